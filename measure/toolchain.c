@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <string.h>
+#include <utime.h>
 
 enum { POLL_MILLISECONDS = 50, BUILD_SECONDS = 300, BUILDS_BETWEEN_TRIMS = 500 };
 
