@@ -15,7 +15,8 @@ typedef struct {
     const char *const *words; /* if not NULL, the names of the values from 0, ending with NULL */
 } Field;
 
-/* An output is right where |actual - expected| <= absolute + relative * |expected|. */
+/* An output is right where |actual - expected| <= absolute + relative * |expected|. An
+ * operator without a `reference` may leave either as NAN, for the runner to fit to each output. */
 typedef struct {
     double relative, absolute;
 } Tolerance;

@@ -2,28 +2,7 @@
 #ifndef HONE_CHECK_H
 #define HONE_CHECK_H
 
-#include "hone_half.h"
-#include "hone_stage.h"
-
-#include <math.h>
-
-enum { F32 = 1, F16 = 10, F64 = 11, BF16 = 16 };
-
-/* NaN for the types that are compared exactly. */
-static double float_at(int dtype, const char *data, int64_t index) {
-    switch (dtype) {
-    case F32:
-        return ((const float *)data)[index];
-    case F64:
-        return ((const double *)data)[index];
-    case F16:
-        return hone_f16_to_f32(((const uint16_t *)data)[index]);
-    case BF16:
-        return hone_bf16_to_f32(((const uint16_t *)data)[index]);
-    default:
-        return NAN;
-    }
-}
+#include "hone_tolerance.h"
 
 static bool check_element(const Stage *stage, int which, int64_t index, Measurement *reply) {
     const FixtureOperand *operand = &stage->header->operands[which];
@@ -36,27 +15,28 @@ static bool check_element(const Stage *stage, int which, int64_t index, Measurem
         return report(reply, "wrong", "element %lld of %s was never written", (long long)index,
                       operand->name);
     int dtype = operand->dtype;
-    if (dtype != F32 && dtype != F64 && dtype != F16 && dtype != BF16)
+    if (!float_type(dtype))
         return report(reply, "wrong", "element %lld of %s differs from the reference",
                       (long long)index, operand->name);
     double got = float_at(dtype, actual, index), wanted = float_at(dtype, expected, index);
+    const Tolerance *tolerance = &stage->tolerances[which];
+    bool is_near = excess_of(tolerance, got, wanted) <= tolerance->loosest;
     return (isnan(got) && isnan(wanted)) ||
-           report(reply, "wrong", "element %lld of %s is %.9g, and should be %.9g",
-                  (long long)index, operand->name, got, wanted);
+           report(reply, "wrong", "element %lld of %s is %.9g, and should be %.9g%s",
+                  (long long)index, operand->name, got, wanted,
+                  is_near ? "; if that is close enough, declare `#pragma hone tolerance absolute=`"
+                          : "");
 }
 
-static bool check_output(const Stage *stage, int which, Measurement *reply) {
-    const FixtureHeader *header = stage->header;
-    const FixtureOperand *operand = &header->operands[which];
+static bool check_output(Stage *stage, int which, Measurement *reply) {
+    const FixtureOperand *operand = &stage->header->operands[which];
     const char *actual = stage->operands[which].data,
                *expected = stage->file + operand->expected_at;
-    for (int64_t i = 0; i < operand->count; i++) {
-        double wanted = float_at(operand->dtype, expected, i);
-        double excess = fabs(float_at(operand->dtype, actual, i) - wanted) -
-                        header->relative * fabs(wanted); /* NaN unless `wanted` is finite */
-        if (!(excess <= header->absolute) && !check_element(stage, which, i, reply))
+    for (int64_t i = 0; i < operand->count; i++)
+        if (!is_tolerated(stage, which, i, float_at(operand->dtype, actual, i),
+                          float_at(operand->dtype, expected, i)) &&
+            !check_element(stage, which, i, reply))
             return false;
-    }
     return true;
 }
 
@@ -68,7 +48,7 @@ static void prepare_run(const Stage *stage) {
     buffer_poison(&stage->scratch);
 }
 
-static bool check_results(const Stage *stage, Measurement *reply) {
+static bool check_results(Stage *stage, Measurement *reply) {
     if (!buffer_is_intact(&stage->scratch))
         return report(reply, "overrun", "wrote outside its scratch memory");
     for (int i = 0; i < stage->header->operand_count; i++) {

@@ -20,7 +20,7 @@ typedef struct {
     int32_t operand_count;
     uint8_t own_threads, cold;
     float scalar;
-    double relative, absolute;
+    double relative, absolute; /* NaN for a tolerance that is to follow each output */
     /* The file has the expected values of every `known_step`th row of `row_length` elements, or
      * of none if that is 0. The anchor supplies the rest. */
     int64_t row_length, known_step;

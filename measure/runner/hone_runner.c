@@ -4,6 +4,7 @@
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
 #endif
 #include "hone_check.h"
+#include "hone_reference.h"
 #include "hone_timing.h"
 
 #include <signal.h>
@@ -67,7 +68,11 @@ static void adopt(const Request *request, Kernel *kernels, Measurement *reply) {
         run_once(source);
         adopt_outputs(&stage);
     }
+    stage.anchor = kernels[0];
+    settle_tolerances(&stage);
     check(request, kernels, reply);
+    if (stage.header->known_step == 0 && strcmp(reply->status, "ok") == 0)
+        check_reference(&stage, reply);
 }
 
 /* Cold weights are a model's, whose kernels share one team. */

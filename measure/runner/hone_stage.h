@@ -16,15 +16,6 @@ typedef struct {
     Buffer buffer;
 } Packed;
 
-typedef struct {
-    char *file; /* a private copy of the fixture */
-    const FixtureHeader *header;
-    int threads;
-    Buffer operands[RUNNER_OPERANDS], scratch;
-    Packed packed[PACKINGS];
-    uint64_t request;
-} Stage;
-
 typedef void KernelFunction(const hone_call *);
 
 typedef struct {
@@ -34,6 +25,25 @@ typedef struct {
     void *tensors[RUNNER_OPERANDS];
     hone_call call;
 } Kernel;
+
+/* An element is right within `relative` times its size, plus `absolute`; or plus as much as
+ * `loosest`, where the inputs sway it that far. */
+typedef struct {
+    double relative, absolute, loosest;
+} Tolerance;
+
+typedef struct {
+    char *file; /* a private copy of the fixture */
+    const FixtureHeader *header;
+    int threads;
+    Buffer operands[RUNNER_OPERANDS], scratch;
+    Packed packed[PACKINGS];
+    uint64_t request;
+
+    Kernel anchor;
+    Tolerance tolerances[RUNNER_OPERANDS];
+    Buffer sways[RUNNER_OPERANDS]; /* of doubles; empty until a check needs them */
+} Stage;
 
 __attribute__((format(printf, 3, 4))) static bool report(Measurement *reply, const char *status,
                                                          const char *format, ...) {

@@ -7,7 +7,6 @@
 #include "schedules/user/wrapper.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 enum { VERSION_DIGITS = 16 };
@@ -41,18 +40,8 @@ static double flops(const Workload *workload) {
     return declaration_of(workload)->flops;
 }
 
-/* Unless declared: room for sums taken in another order, in the least precise output. */
 static Tolerance tolerance(const Workload *workload) {
-    static const double MARGINS[DTYPE_LIMIT] = {
-        [DTYPE_F64] = 1e-10, [DTYPE_F32] = 1e-4, [DTYPE_F16] = 4e-3, [DTYPE_BF16] = 3e-2};
-    const Declaration *declaration = declaration_of(workload);
-    double margin = 0;
-    for (int i = 0; i < declaration->argument_count; i++)
-        if (declaration->arguments[i].operand.role != ROLE_INPUT)
-            margin = MAX(margin, MARGINS[declaration->arguments[i].operand.tensor.dtype]);
-    Tolerance declared = declaration->tolerance;
-    return (Tolerance){isnan(declared.relative) ? margin : declared.relative,
-                       isnan(declared.absolute) ? margin : declared.absolute};
+    return declaration_of(workload)->tolerance;
 }
 
 static bool fill(const Workload *workload, Tensor *operands, GError **error) {
