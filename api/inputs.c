@@ -1,6 +1,7 @@
 #include "api/inputs.h"
 
 #include "api/options.h"
+#include "compiler/formats.h"
 #include "db/tvm_log.h"
 
 #include <string.h>
@@ -33,6 +34,11 @@ static GArray *count_tasks(const GArray *workloads) {
 static GArray *read_workloads(const char *name, const Observer *observer, GError **error) {
     if (tvm_log_detect(name))
         return tvm_log_workloads(name, observer, error);
+    if (format_is_binary(name))
+        return fail_null(error, HONE_INPUT,
+                         "%s is neither a list of workloads in UTF-8 nor a model that hone knows: "
+                         "it reads " MODEL_FORMATS,
+                         name);
     if (g_file_test(name, G_FILE_TEST_EXISTS))
         return workload_read_file(name, error);
     if (!strchr(name, '='))

@@ -1,4 +1,5 @@
 /* Programs from models and from workloads, and the tasks in them. */
+#include "compiler/formats.h"
 #include "compiler/graph/edit.h"
 #include "compiler/overrides.h"
 #include "compiler/passes/passes.h"
@@ -6,22 +7,8 @@
 
 #include <math.h>
 
-static const struct {
-    const char *ending;
-    ModelReader *read;
-} FORMATS[] = {
-    {".onnx", onnx_read}, {".pt2", torch_read}, {".pt", torch_read}, {".pth", torch_read}};
-
-static int find_format(const char *path) {
-    g_autofree char *lower = g_ascii_strdown(path, -1);
-    for (size_t i = 0; i < G_N_ELEMENTS(FORMATS); i++)
-        if (g_str_has_suffix(lower, FORMATS[i].ending))
-            return (int)i;
-    return -1;
-}
-
 bool program_is_model(const char *path) {
-    return find_format(path) >= 0;
+    return format_reader(path) != NULL;
 }
 
 static Program *program_new(void) {
@@ -40,16 +27,16 @@ void program_free(Program *program) {
 
 Program *program_from_model(const char *path, const ModelOptions *options, const Observer *observer,
                             GError **error) {
-    int format = find_format(path);
-    if (format < 0)
-        return fail_null(error, HONE_UNSUPPORTED,
-                         "%s: a model's name must end in .onnx, .pt2, .pt or .pth", path);
+    ModelReader *read = format_reader(path);
+    if (!read)
+        return fail_null(error, HONE_UNSUPPORTED, "%s is no model: hone reads " MODEL_FORMATS,
+                         path);
     g_autoptr(InputOverrides) overrides = overrides_parse(options, error);
     if (!overrides)
         return NULL;
     g_autoptr(Program) program = program_new();
     Builder b = builder_new(program->graph);
-    FORMATS[format].read(&b, path, overrides, observer);
+    read(&b, path, overrides, observer);
     if (!builder_finish(&b, error) || !graph_optimise(program->graph, observer, error)) {
         g_prefix_error(error, "%s: ", path);
         return NULL;

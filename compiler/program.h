@@ -15,7 +15,7 @@ typedef struct {
     bool lenient; /* ignore entries that name nothing here: they are meant for another input */
 } ModelOptions;
 
-/* Whether the name is that of a model file, by its ending. */
+/* Whether it is a model file, by its content or else by its ending. */
 bool program_is_model(const char *path);
 
 Program *program_from_model(const char *path, const ModelOptions *options, const Observer *observer,

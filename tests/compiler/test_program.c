@@ -87,7 +87,7 @@ static void other_formats_are_refused(G_GNUC_UNUSED void **state) {
     assert_false(program_is_model("dense m=1 n=1 k=1"));
     g_autoptr(GError) error = NULL;
     assert_null(program_from_model("net.h5", NULL, NULL, &error));
-    assert_contains(error->message, ".onnx, .pt2");
+    assert_contains(error->message, "ONNX, .pt2");
 }
 
 int main(void) {
