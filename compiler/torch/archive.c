@@ -40,7 +40,7 @@ static void fail_to_open(Builder *b, const char *path, int code) {
     else
         build_fail(b, HONE_INPUT,
                    "this is not a zip archive, as PyTorch's models are; save the model with "
-                   "torch.export.save or torch.jit.save");
+                   "torch.export.save");
     zip_error_fini(&error);
 }
 

@@ -30,5 +30,5 @@ void torch_read(Builder *b, const char *path, const InputOverrides *overrides,
         }
     build_fail(b, HONE_UNSUPPORTED,
                "the archive holds no model that hone can read; save it with torch.export.save from "
-               "torch 2.9 or later, or with torch.jit.save");
+               "torch 2.9 or later");
 }

@@ -11,8 +11,7 @@
 enum { MAX_STEPS = 1 << 23, OPERATOR_STEPS = 32, MAX_NESTING = 1000 };
 
 #define HOW_TO_EXPORT                                                                              \
-    "save the model with torch.export.save(torch.export.export(model, inputs), \"model.pt2\") or " \
-    "torch.jit.trace(model, inputs).save(\"model.pt\")"
+    "save the model with torch.export.save(torch.export.export(model, inputs), \"model.pt2\")"
 
 /* The folder of the inputs that a module was traced with. Their elements are not saved. */
 #define EXAMPLES "traced_inputs"

@@ -102,7 +102,7 @@ static void code_means_what_it_does_in_python(G_GNUC_UNUSED void **state) {
 static void code_that_cannot_be_followed_names_the_cause(G_GNUC_UNUSED void **state) {
     static const char *const CASES[][2] = {
         {"if bool(torch.sum(x)):\n  pass\nreturn x", "line 3: a condition depends on the data"},
-        {"if bool(torch.sum(x)):\n  pass\nreturn x", "torch.jit.trace(model, inputs)"},
+        {"if bool(torch.sum(x)):\n  pass\nreturn x", "torch.export.export(model, inputs)"},
         {"self.w = x\nreturn x", "changes the module's state"},
         {"_0 = torch.append(self.w, 1)\nreturn x", "changes the module's state"},
         {"y = torch.first(x)\nreturn ops.mine.second(y)", "aten::first, mine::second"},
