@@ -41,6 +41,13 @@ bool row_problem(const Selection *selection, const json_t *row, Target *target, 
 /* Whether the template of a row is known to have changed, or gone, since it was measured. */
 bool row_is_stale(const Selection *selection, const json_t *row);
 
+/* Opens the selection, and reads the options that order and limit its rows. */
+bool read_listing(hone *h, const hone_option *options, Selection *selection, Listing *listing,
+                  GError **error);
+
+/* Gives notice of how many of the rows are stale, if any are. */
+void report_stale(hone *h, const Selection *selection, const json_t *rows);
+
 typedef struct {
     hone *h;
     hone_row_visitor *visit;

@@ -86,21 +86,6 @@ void bench_leave(Bench *bench) {
     bench->has_cores = false;
 }
 
-static Build describe_build(const Schedule *schedule, bool shipping) {
-    SourceForm form = {.name = CANDIDATE_NAME, .tuning = !shipping};
-    return (Build){.kind = BUILD_LIBRARY,
-                   .source = schedule_source(schedule, &form),
-                   .flags = (const char *const *)schedule_flags(schedule)};
-}
-
-void builds_clear(Build *builds, int count) {
-    for (Build *build = builds; build < builds + count; build++) {
-        g_free((char *)build->source);
-        g_strfreev((char **)build->flags);
-        build_clear(build);
-    }
-}
-
 /* Builds those that have no problem yet. */
 static bool build_described(Toolchain *toolchain, Build *builds, int count, Report *report,
                             GError **error) {

@@ -28,4 +28,3 @@ bool bench_enter(Bench *bench, Order *order, int64_t deadline, GError **error);
 
 /* Builds the order's schedules, in the form for tuning or in the form that ships. */
 bool bench_build(Bench *bench, Order *order, bool shipping, Build *builds, GError **error);
-void builds_clear(Build *builds, int count);

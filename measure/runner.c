@@ -253,6 +253,21 @@ bool runner_peaks(Runner *runner, const Target *target, Measurement *result, GEr
     return ask(runner, &request, FIRST_CALL_SECONDS, result, error);
 }
 
+Build describe_build(const Schedule *schedule, bool shipping) {
+    SourceForm form = {.name = CANDIDATE_NAME, .tuning = !shipping};
+    return (Build){.kind = BUILD_LIBRARY,
+                   .source = schedule_source(schedule, &form),
+                   .flags = (const char *const *)schedule_flags(schedule)};
+}
+
+void builds_clear(Build *builds, int count) {
+    for (Build *build = builds; build < builds + count; build++) {
+        g_free((char *)build->source);
+        g_strfreev((char **)build->flags);
+        build_clear(build);
+    }
+}
+
 Measurement measurement_of_build(const Build *build) {
     Measurement result = {.status = "build_error"};
     copy_text(result.message, sizeof result.message, build->problem ? build->problem : "");

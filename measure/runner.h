@@ -28,6 +28,10 @@ typedef struct {
     const char *library;
 } Candidate;
 
+/* The build of a candidate, in the form for tuning or in the form that ships. */
+Build describe_build(const Schedule *schedule, bool shipping);
+void builds_clear(Build *builds, int count);
+
 Runner *runner_new(Toolchain *toolchain, const RunnerOptions *options, GError **error);
 void runner_free(Runner *runner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Runner, runner_free)

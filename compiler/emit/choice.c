@@ -1,5 +1,8 @@
 #include "compiler/emit/choice.h"
 
+#include "measure/recheck.h"
+#include "schedules/operator.h"
+
 #include <string.h>
 
 /* Another epilogue, or a size within about a quarter. Further away, the template's own default
@@ -18,6 +21,7 @@ struct Chooser {
     const Target *target;
     int threads;
     const char *compiler;
+    const Observer *observer;
     GHashTable *choices; /* canonical workload to Choice */
     GArray *neighbours;  /* NULL until a workload has no record of its own */
 };
@@ -29,6 +33,7 @@ typedef struct {
     Choice *choice;
     GPtrArray *notes;
     GPtrArray *elsewhere; /* notes that matter only if no record applies */
+    GError *error;
 } Lookup;
 
 const char *schedule_source_name(ScheduleSource source) {
@@ -49,11 +54,13 @@ static void neighbour_clear(void *pointer) {
     json_decref(neighbour->knobs);
 }
 
-Chooser *chooser_new(Db *records, const Target *target, int threads, const char *compiler) {
+Chooser *chooser_new(Db *records, const Target *target, int threads, const char *compiler,
+                     const Observer *observer) {
     Chooser chooser = {.records = records,
                        .target = target,
                        .threads = threads,
                        .compiler = compiler,
+                       .observer = observer,
                        .choices =
                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, choice_free)};
     return g_memdup2(&chooser, sizeof chooser);
@@ -65,7 +72,22 @@ void chooser_free(Chooser *chooser) {
     g_free(chooser);
 }
 
+static void note_staleness(Lookup *lookup, const Trial *best) {
+    Choice *choice = lookup->choice;
+    g_autofree char *version = template_version(choice->schedule.template);
+    if (g_strcmp0(version, best->template_version) != 0)
+        g_ptr_array_add(lookup->notes,
+                        g_strdup_printf("stale: the %s has changed since tuning",
+                                        lookup->problem.workload.op->origin ? "kernel or its check"
+                                                                            : "template"));
+    else if (g_strcmp0(lookup->chooser->compiler, best->compiler) != 0)
+        g_ptr_array_add(lookup->notes, g_strdup_printf("stale: tuned with %s",
+                                                       best->compiler ?: "another compiler"));
+    choice->stale = lookup->notes->len > 0;
+}
+
 static void apply_record(Lookup *lookup, const Trial *best) {
+    const Chooser *chooser = lookup->chooser;
     Choice *choice = lookup->choice;
     g_autoptr(GError) reason = NULL;
     if (!schedule_from_record(&lookup->problem, best->template, best->knobs, &choice->schedule,
@@ -74,14 +96,17 @@ static void apply_record(Lookup *lookup, const Trial *best) {
                         g_strdup_printf("its record does not apply: %s", reason->message));
         return;
     }
-    choice->source = SOURCE_TUNED;
-    g_autofree char *version = template_version(choice->schedule.template);
-    if (g_strcmp0(version, best->template_version) != 0)
-        g_ptr_array_add(lookup->notes, g_strdup("stale: the template has changed since tuning"));
-    else if (g_strcmp0(lookup->chooser->compiler, best->compiler) != 0)
-        g_ptr_array_add(lookup->notes, g_strdup_printf("stale: tuned with %s",
-                                                       best->compiler ?: "another compiler"));
-    choice->stale = lookup->notes->len > 0;
+    Recheck verdict;
+    if (!recheck_winner(&choice->schedule, best->template_version,
+                        g_strcmp0(chooser->compiler, best->compiler) != 0, chooser->observer,
+                        &verdict, &lookup->error))
+        return;
+    if (verdict.usable) {
+        choice->source = SOURCE_TUNED;
+        note_staleness(lookup, best);
+    }
+    if (verdict.note)
+        g_ptr_array_add(lookup->notes, verdict.note);
 }
 
 static bool visit_own_record(void *context, const Trial *best) {
@@ -152,6 +177,10 @@ static bool consult_records(Chooser *chooser, const char *text, Lookup *lookup, 
     if (!db_each_best(chooser->records, &(RecordKey){.workload = text}, visit_own_record, lookup,
                       error))
         return false;
+    if (lookup->error) {
+        g_propagate_error(error, lookup->error);
+        return false;
+    }
     if (lookup->choice->source == SOURCE_TUNED)
         return true;
     if (lookup->notes->len == 0 && lookup->elsewhere->len > 0)
@@ -174,7 +203,7 @@ static Choice *pick_alone(Chooser *chooser, const Workload *workload, GError **e
     g_autoptr(GPtrArray) notes = g_ptr_array_new_null_terminated(2, g_free, TRUE);
     g_autoptr(GPtrArray) elsewhere = g_ptr_array_new_with_free_func(g_free);
     Lookup lookup = {
-        chooser, {*workload, chooser->target, chooser->threads}, choice, notes, elsewhere};
+        chooser, {*workload, chooser->target, chooser->threads}, choice, notes, elsewhere, NULL};
     if (chooser->records && !consult_records(chooser, text, &lookup, error))
         return NULL;
     if (choice->source == SOURCE_DEFAULT)

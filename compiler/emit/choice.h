@@ -16,8 +16,9 @@ typedef struct {
 
 typedef struct Chooser Chooser;
 
-/* Borrows its arguments. `records` may be NULL. */
-Chooser *chooser_new(Db *records, const Target *target, int threads, const char *compiler);
+/* Borrows its arguments. `records` and `observer` may be NULL. */
+Chooser *chooser_new(Db *records, const Target *target, int threads, const char *compiler,
+                     const Observer *observer);
 void chooser_free(Chooser *chooser);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Chooser, chooser_free)
 

@@ -137,8 +137,8 @@ static json_t *compile_into(Staging *staging, const Program *program, const Comp
     g_autofree char *weights_path = staging_path(staging, weights_name);
     g_autoptr(Weights) weights = weights_create(weights_path, error);
     const char *compiler = toolchain_compiler(toolchain);
-    g_autoptr(Chooser) chooser =
-        chooser_new(options->records, options->target, options->threads, compiler);
+    g_autoptr(Chooser) chooser = chooser_new(options->records, options->target, options->threads,
+                                             compiler, options->observer);
     g_autoptr(Emitter) emitter =
         weights ? emitter_run(program, options, chooser, weights, error) : NULL;
     hone_weights_header header;

@@ -9,7 +9,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { VERSION_DIGITS = 16 };
+enum { SOURCE_DIGITS = 16, CHECK_DIGITS = 8 };
+
+/* Raise it when the runner's check gets stricter, so that recorded winners face the new one. */
+static const char CHECK_REVISION[] = "2";
 
 struct UserKernel {
     Operator op;
@@ -173,10 +176,31 @@ static char *spell(const Declaration *declaration) {
     return g_string_free(text, FALSE);
 }
 
+/* A checksum of the source, and after a dot one of what else decides whether a setting passes. The
+ * second is left out if the data cannot be read, which compiling does not need. */
+static char *version_of(const UserKernel *kernel) {
+    g_checksum_update(kernel->unit->digest, (const guchar *)kernel->defines, -1);
+    const char *source = g_checksum_get_string(kernel->unit->digest);
+    g_autoptr(GMappedFile) data =
+        kernel->data ? g_mapped_file_new(kernel->data, FALSE, NULL) : NULL;
+    if (kernel->data && !data)
+        return g_strndup(source, SOURCE_DIGITS);
+    g_autoptr(GChecksum) check = g_checksum_new(G_CHECKSUM_MD5);
+    g_checksum_update(check, (const guchar *)CHECK_REVISION, -1);
+    const GPtrArray *all = kernel->declaration.flags;
+    for (guint i = 0; i < all->len; i++)
+        if (g_str_has_prefix(all->pdata[i], "-l"))
+            g_checksum_update(check, all->pdata[i], -1);
+    if (data)
+        g_checksum_update(check, (const guchar *)g_mapped_file_get_contents(data),
+                          (gssize)g_mapped_file_get_length(data));
+    return g_strdup_printf("%.*s.%.*s", SOURCE_DIGITS, source, CHECK_DIGITS,
+                           g_checksum_get_string(check));
+}
+
 static void describe(UserKernel *kernel) {
     const Declaration *declaration = &kernel->declaration;
     const Directive *origin = declaration->kernel.origin;
-    g_checksum_update(kernel->unit->digest, (const guchar *)kernel->defines, -1);
     kernel->template = (Template){
         .name = "user",
         .add_knobs = add_knobs,
@@ -185,8 +209,7 @@ static void describe(UserKernel *kernel) {
         .feature_count = declaration->space->knob_count,
         .features = features,
         .source = source,
-        .version =
-            keep(kernel, g_strndup(g_checksum_get_string(kernel->unit->digest), VERSION_DIGITS)),
+        .version = keep(kernel, version_of(kernel)),
         .flags = flags,
     };
     kernel->templates[0] = &kernel->template;
@@ -244,6 +267,12 @@ Workload user_kernel_workload(const UserKernel *kernel) {
 
 const char *user_kernel_data(const Workload *workload) {
     return kernel_of(workload)->data;
+}
+
+bool user_kernel_changed_since(const Workload *workload, const char *version) {
+    const char *present = kernel_of(workload)->template.version;
+    size_t shared = version ? MIN(strlen(version), strlen(present)) : 0;
+    return shared < SOURCE_DIGITS || strncmp(version, present, shared) != 0;
 }
 
 json_t *user_kernel_to_json(const Workload *workload) {

@@ -30,6 +30,9 @@ Workload user_kernel_workload(const UserKernel *kernel);
 /* The path of the .npz of a kernel's workload, or NULL. */
 const char *user_kernel_data(const Workload *workload);
 
+/* Whether its source, data or libraries are known to differ from those of a record's version. */
+bool user_kernel_changed_since(const Workload *workload, const char *version);
+
 /* All else that another machine needs to measure it; NULL if some of that is not UTF-8. */
 json_t *user_kernel_to_json(const Workload *workload);
 

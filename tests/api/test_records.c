@@ -1,5 +1,6 @@
 /* The commands that query the records. */
 #include "hone.h"
+#include "measure/host.h"
 #include "tests/support/sample_records.h"
 
 #include <string.h>
@@ -162,11 +163,13 @@ static void a_kernels_file_decides_what_its_winner_may_hold(G_GNUC_UNUSED void *
         folder, "blur.c",
         "#pragma hone kernel blur\n#pragma hone size N = 32\n#pragma hone output y f32[N]\n"
         "#pragma hone knob GAIN = 0.5, -1.5f\n#pragma hone knob OPT = \"-O3\", \"\"\n"
-        "#pragma hone knob NEW = 2, 4\nvoid blur(float *y) { y[N - 1] = GAIN * NEW; }\n");
+        "#pragma hone knob NEW = 2, 4\nvoid blur(float *y) { y[N - 1] = GAIN / GAIN * NEW; }\n");
     g_autoptr(Db) db = sample_open(folder);
     sample_add(db, SAMPLE_KERNEL, 0, "{\"GAIN\": \"-1.5f\", \"OPT\": \"\"}", 0.5, true);
     g_auto(Outcome) outcome = BEST("cflags", path, "--size", "N=64");
-    assert_string_equal(outcome.out, "-DN=64 -DGAIN=-1.5f -DNEW=2\n");
+    assert_string_equal(outcome.out, host_runs(isa_find("avx2")) /* where it is checked again */
+                                         ? "-DN=64 -DGAIN=-1.5f -DNEW=2\n"
+                                         : "-DN=64 -DGAIN=0.5 -O3 -DNEW=2\n");
     assert_contains(outcome.err, "stale");
     assert_succeeds(run_hone(folder, "import", "hone.db", "--db", "copy.db"));
     g_autofree char *text = outcome_text(run_hone(folder, "explain", path, "--size", "N=64"));

@@ -70,7 +70,7 @@ static void check(const Case *given) {
     Target target;
     Workload workload;
     assert_true(target_generic("portable", &target) && workload_parse(WORKLOAD, &workload, NULL));
-    g_autoptr(Chooser) chooser = chooser_new(db, &target, 1, "cc");
+    g_autoptr(Chooser) chooser = chooser_new(db, &target, 1, "cc", NULL);
     const Choice *choice, *again;
     assert_true(chooser_pick(chooser, &workload, 1, &choice, NULL));
     assert_int_equal(choice->source, given->source);
@@ -100,7 +100,7 @@ static void test_untuned_sizes_of_a_layer_share_their_packed_weights(G_GNUC_UNUS
         assert_true(target_generic(TARGETS[i], &target) &&
                     workload_parse("dense m=1 n=768 k=768", &sizes[0], NULL) &&
                     workload_parse("dense m=256 n=768 k=768", &sizes[1], NULL));
-        g_autoptr(Chooser) chooser = chooser_new(NULL, &target, 1, "cc");
+        g_autoptr(Chooser) chooser = chooser_new(NULL, &target, 1, "cc", NULL);
         assert_true(chooser_pick(chooser, sizes, 2, choices, NULL));
         assert_true(schedule_packs_alike(&choices[0]->schedule, &choices[1]->schedule));
     }

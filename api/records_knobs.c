@@ -1,0 +1,141 @@
+/* One winner's knobs, spelt for a build of the user's own. */
+#include "api/records.h"
+
+#include "db/check.h"
+#include "measure/recheck.h"
+
+/* Keeps the rows whose member has the value, which this takes; but if none has, keeps them all. */
+static void prefer(json_t *rows, const char *member, json_t *value) {
+    g_autoptr(json_t) matching = json_array();
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        if (json_equal(json_object_get(json_array_get(rows, i), member), value))
+            json_array_append(matching, json_array_get(rows, i));
+    if (json_array_size(matching)) {
+        json_array_clear(rows);
+        json_array_extend(rows, matching);
+    }
+    json_decref(value);
+}
+
+static json_t *choose_winner(json_t *rows, const Target *host, GError **error) {
+    if (!json_array_size(rows))
+        return fail_null(error, HONE_INPUT,
+                         "no winner is recorded for that input, target and thread count; run "
+                         "`hone tune` on it first");
+    const json_t *first = json_array_get(rows, 0);
+    for (size_t i = 1; i < json_array_size(rows); i++)
+        if (!json_equal(json_object_get(json_array_get(rows, i), "workload"),
+                        json_object_get(first, "workload")))
+            return fail_null(error, HONE_USAGE,
+                             "the knobs of one workload can be printed, but several match, such as "
+                             "'%s' and '%s'; name one",
+                             row_text(first, "workload"),
+                             row_text(json_array_get(rows, i), "workload"));
+    prefer(rows, "threads", json_integer(host->cores));
+    if (json_array_size(rows) > 1)
+        return fail_null(error, HONE_USAGE,
+                         "it was tuned for several thread counts; choose one with --threads");
+    return json_array_get(rows, 0);
+}
+
+/* A user's kernel reads its sizes as macros too. They follow its name in the workload. */
+static json_t *kernel_sizes(const char *workload) {
+    json_t *sizes = json_object();
+    g_auto(GStrv) words =
+        g_strsplit(g_str_has_prefix(workload, "kernel ") ? workload : "", " ", -1);
+    for (char **word = words; *word; word++) {
+        g_auto(GStrv) pair = g_strsplit(*word, "=", 2);
+        if (pair[0] && pair[1])
+            json_object_set_new(sizes, pair[0], json_integer(g_ascii_strtoll(pair[1], NULL, 10)));
+    }
+    return sizes;
+}
+
+static json_t *refuse_winner(GError **error) {
+    g_prefix_error(error, "the stored winner cannot be used, so run `hone tune` again: ");
+    return NULL;
+}
+
+/* Without its template, a winner's knobs must at least be plain. */
+static json_t *plain_knobs(hone *h, const json_t *winner, GError **error) {
+    json_t *knobs = json_object_get(winner, "knobs");
+    if (!check_plain_knobs(knobs, error))
+        return refuse_winner(error);
+    if (g_str_has_prefix(row_text(winner, "workload"), "kernel "))
+        observer_say(&h->observer, HONE_EVENT_NOTICE,
+                     "these knobs suit the kernel as it was tuned; name its .c file as the input "
+                     "to have them checked after an edit");
+    return json_incref(knobs);
+}
+
+/* The winner's, or the default's if an edit may have made the winner wrong. */
+static json_t *checked_knobs(hone *h, const Selection *selection, const json_t *winner,
+                             GError **error) {
+    Target target;
+    Problem problem;
+    Schedule schedule;
+    Recheck verdict;
+    if (!row_problem(selection, winner, &target, &problem))
+        return plain_knobs(h, winner, error);
+    if (!schedule_from_record(&problem, row_text(winner, "template"),
+                              json_object_get(winner, "knobs"), &schedule, error))
+        return refuse_winner(error);
+    if (!recheck_winner(&schedule, row_text(winner, "template_version"), false, &h->observer,
+                        &verdict, error))
+        return NULL;
+    g_autofree char *note = verdict.note;
+    if (note)
+        observer_say(&h->observer, HONE_EVENT_NOTICE, "%s: %s%s", row_text(winner, "workload"),
+                     verdict.usable ? "" : "these are the default's knobs, because ", note);
+    if (!verdict.usable)
+        schedule = schedule_default(&problem);
+    return schedule_knobs(&schedule);
+}
+
+static json_t *spell_knobs(const json_t *winner, json_t *knobs, GError **error) {
+    g_autoptr(json_t) macros = kernel_sizes(row_text(winner, "workload"));
+    if (!check_plain_knobs(macros, error))
+        return refuse_winner(error);
+    json_object_update(macros, knobs);
+    g_autoptr(GString) flags = g_string_new(NULL);
+    g_autoptr(GString) header = g_string_new(NULL);
+    const char *name;
+    json_t *value;
+    json_object_foreach(macros, name, value) {
+        g_autofree char *text = json_is_string(value) ? g_strdup(json_string_value(value))
+                                                      : json_dumps(value, JSON_ENCODE_ANY);
+        g_string_append(flags, flags->len && *text ? " " : "");
+        if (knob_is_flags(value)) {
+            g_string_append(flags, text);
+        } else {
+            g_string_append_printf(flags, "-D%s=%s", name, text);
+            g_string_append_printf(header, "#define %s %s\n", name, text);
+        }
+    }
+    return json_pack("{ss ss sI sO ss ss}", "workload", row_text(winner, "workload"), "target",
+                     row_text(winner, "target"), "threads",
+                     (json_int_t)row_integer(winner, "threads"), "knobs", knobs, "cflags",
+                     flags->str, "header", header->str);
+}
+
+static json_t *best_knobs(hone *h, const hone_option *options, GError **error) {
+    g_auto(Selection) selection = {0};
+    Listing listing = {0};
+    Target target;
+    if (!read_listing(h, options, &selection, &listing, error) ||
+        !option_target(options, selection.db, &target, error))
+        return NULL;
+    json_object_set_new(selection.filter, "source", json_string("hone"));
+    json_object_set_new(selection.filter, "target", json_string(target.name));
+    g_autoptr(json_t) rows = db_list_rows(selection.db, &listing, error);
+    const json_t *winner = rows ? choose_winner(rows, &target, error) : NULL;
+    if (!winner)
+        return NULL;
+    report_stale(h, &selection, rows);
+    g_autoptr(json_t) knobs = checked_knobs(h, &selection, winner, error);
+    return knobs ? spell_knobs(winner, knobs, error) : NULL;
+}
+
+hone_status hone_best_knobs(hone *h, const hone_option *options, char **json) {
+    return handle_call(h, best_knobs, LISTING_OPTIONS, options, json);
+}
