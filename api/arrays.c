@@ -38,15 +38,33 @@ static const json_t *input_for_array(const Folder *folder, const char *name) {
     return g_str_has_prefix(name, "arr_") ? folder_find_input(folder, name + strlen("arr_")) : NULL;
 }
 
+static bool same_array(const Tensor *a, const Tensor *b) {
+    return a->dtype == b->dtype && a->rank == b->rank &&
+           memcmp(a->shape, b->shape, a->rank * sizeof *a->shape) == 0 &&
+           (tensor_bytes(a) == 0 || memcmp(a->data, b->data, tensor_bytes(a)) == 0);
+}
+
+/* Takes the tensor's data. */
+static bool put_once(GPtrArray *arrays, const json_t *port, Tensor *tensor, const char *path,
+                     GError **error) {
+    const Tensor *earlier = arrays_find(arrays, port_name(port));
+    if (earlier && !same_array(earlier, tensor))
+        return fail(error, HONE_USAGE,
+                    "%s contradicts an earlier array for the input '%s'; give it once", path,
+                    port_name(port));
+    arrays_put(arrays, port_name(port), tensor);
+    return true;
+}
+
 static bool add_archive(GPtrArray *arrays, const char *path, const Folder *folder,
                         const Observer *observer, GError **error) {
     g_autoptr(GPtrArray) archive = npz_read(path, error);
     for (guint i = 0; archive && i < archive->len; i++) {
         Array *array = archive->pdata[i];
         const json_t *port = input_for_array(folder, array->name);
-        if (port)
-            arrays_put(arrays, port_name(port), &array->tensor);
-        else
+        if (port && !put_once(arrays, port, &array->tensor, path, error))
+            return false;
+        if (!port)
             observer_say(observer, HONE_EVENT_NOTICE, "Ignoring '%s' in %s: no input has that name",
                          array->name, path);
     }
@@ -56,11 +74,8 @@ static bool add_archive(GPtrArray *arrays, const char *path, const Folder *folde
 static bool add_array(GPtrArray *arrays, const char *text, const Folder *folder, GError **error) {
     const char *path;
     const json_t *port = split_input_option(folder, "input", text, &path, error);
-    Tensor tensor;
-    if (!port || !npy_read(path, &tensor, error))
-        return false;
-    arrays_put(arrays, port_name(port), &tensor);
-    return true;
+    g_auto(Tensor) tensor = {0};
+    return port && npy_read(path, &tensor, error) && put_once(arrays, port, &tensor, path, error);
 }
 
 GPtrArray *option_arrays(const hone_option *options, const Folder *folder, const Observer *observer,
@@ -75,8 +90,16 @@ GPtrArray *option_arrays(const hone_option *options, const Folder *folder, const
             return NULL;
     }
     g_autofree const char **singles = option_list(options, "input");
+    g_autoptr(GPtrArray) chosen = arrays_new();
     for (const char **text = singles; *text; text++)
-        if (!add_array(arrays, *text, folder, error))
+        if (!add_array(chosen, *text, folder, error))
             return NULL;
+    for (guint i = 0; i < chosen->len; i++) {
+        Array *array = chosen->pdata[i];
+        if (arrays_find(arrays, array->name))
+            observer_say(observer, HONE_EVENT_NOTICE, "Taking '%s' from --input, not from --inputs",
+                         array->name);
+        arrays_put(arrays, array->name, &array->tensor);
+    }
     return g_steal_pointer(&arrays);
 }

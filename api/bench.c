@@ -253,5 +253,5 @@ static json_t *bench(hone *h, const hone_option *options, GError **error) {
 }
 
 hone_status hone_bench(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, bench, "folder time profile inputs input shape dim", options, json);
+    return handle_call(h, bench, "folder time profile inputs* input* shape* dim*", options, json);
 }

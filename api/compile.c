@@ -19,9 +19,10 @@ static bool check_usage(const hone_option *options, const CompileOptions *compil
 
 /* A missing default database is no news, but one that the user named may be a slip of the hand. */
 static Db *open_records(hone *h, const hone_option *options, GError **error) {
-    const char *schedules = option_text(options, "schedules"), *named = option_text(options, "db");
-    if (schedules)
-        return db_open_export(schedules, error);
+    g_autofree const char **schedules = option_list(options, "schedules");
+    const char *named = option_text(options, "db");
+    if (*schedules)
+        return db_open_exports(schedules, error);
     if (named && !g_file_test(named, G_FILE_TEST_EXISTS))
         observer_say(&h->observer, HONE_EVENT_NOTICE,
                      "%s does not exist, so every kernel gets its default schedule", named);
@@ -55,6 +56,6 @@ static json_t *compile(hone *h, const hone_option *options, GError **error) {
 }
 
 hone_status hone_compile(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, compile, INPUT_OPTIONS " output name strict schedules db target threads",
+    return handle_call(h, compile, INPUT_OPTIONS " output name strict schedules* db target threads",
                        options, json);
 }

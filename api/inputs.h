@@ -5,7 +5,8 @@
 #include "schedules/user/kernel.h"
 
 /* The options that inputs_open reads, for a call's list of names. */
-#define INPUT_OPTIONS "input shape dtype dim size define include library library-folder inputs"
+#define INPUT_OPTIONS                                                                              \
+    "input* shape* dtype* dim* size* define* include* library* library-folder* inputs"
 
 typedef struct {
     char *name;         /* as the user gave it */

@@ -6,14 +6,66 @@
 #include <math.h>
 #include <string.h>
 
+/* The options whose values are NAME=VALUE. Those of one family set the same names. */
+static const struct {
+    const char *option, *family;
+    char *(*find_sign)(const char *text, int sign); /* an input's name may hold one too */
+} SETTINGS[] = {{"shape", "shape", strrchr},
+                {"dtype", "dtype", strrchr},
+                {"dim", "dim", strrchr},
+                {"size", "macro", strchr},
+                {"define", "macro", strchr}};
+
+/* What the option decides, and in `value` how. NULL for one that only adds to a list. */
+static char *decision(const hone_option *option, bool repeats, char **value) {
+    if (!repeats) {
+        *value = g_strdup(option->value);
+        return g_strdup(option->name);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(SETTINGS); i++) {
+        if (strcmp(SETTINGS[i].option, option->name) != 0)
+            continue;
+        g_autofree char *name = g_strdup(option->value);
+        char *sign = SETTINGS[i].find_sign(name, '=');
+        *value = g_strstrip(g_strdup(sign ? sign + 1 : "1"));
+        if (sign)
+            *sign = '\0';
+        return g_strconcat(SETTINGS[i].family, " ", g_strstrip(name), NULL);
+    }
+    return NULL;
+}
+
+static bool check_agrees(const hone_option *option, bool repeats, GHashTable *decided,
+                         GError **error) {
+    g_autofree char *value = NULL, *earlier_value = NULL;
+    g_autofree char *subject = decision(option, repeats, &value);
+    if (!subject)
+        return true;
+    const hone_option *earlier = g_hash_table_lookup(decided, subject) ?: option;
+    g_hash_table_insert(decided, decision(earlier, repeats, &earlier_value), (void *)earlier);
+    if (g_strcmp0(value, earlier_value) == 0)
+        return true;
+    return fail(error, HONE_USAGE, "--%s '%s' contradicts --%s '%s'; give it once", option->name,
+                option->value, earlier->name, earlier->value);
+}
+
 bool options_check(const hone_option *options, const char *names, GError **error) {
     g_auto(GStrv) known = g_strsplit(names, " ", -1);
+    g_autoptr(GHashTable) decided = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (const hone_option *option = options; option && option->name; option++) {
-        if (!g_strv_contains((const char *const *)known, option->name))
+        g_autofree char *starred = g_strconcat(option->name, "*", NULL);
+        bool repeats = g_strv_contains((const char *const *)known, starred);
+        if (!repeats && (strchr(option->name, '*') ||
+                         !g_strv_contains((const char *const *)known, option->name))) {
+            g_autoptr(GString) plain = g_string_new(names);
+            g_string_replace(plain, "*", "", 0);
             return fail(error, HONE_USAGE, "unknown option '%s'; this call takes: %s", option->name,
-                        names);
+                        plain->str);
+        }
         if (!option->value)
             return fail(error, HONE_USAGE, "option '%s' has no value", option->name);
+        if (!check_agrees(option, repeats, decided, error))
+            return false;
     }
     return true;
 }

@@ -3,10 +3,11 @@
 
 #include "db/db.h"
 
-/* Fails on an option whose name is not in `names`, which spaces separate. */
+/* Fails on an option whose name is not in `names`, which spaces separate, and on one that would
+ * replace an earlier one. A name that ends in * there takes a list. */
 bool options_check(const hone_option *options, const char *names, GError **error);
 
-/* The last value given, or NULL. */
+/* The value given, or the last of a list; else NULL. */
 const char *option_text(const hone_option *options, const char *name);
 
 /* Every value given, ending with NULL. Free the list, not its entries. */

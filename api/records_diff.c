@@ -30,7 +30,7 @@ static json_t *target_side(const Selection *selection, const char *name, GError 
 }
 
 static json_t *file_side(const Selection *selection, const char *path, GError **error) {
-    g_autoptr(Db) db = db_open_export(path, error);
+    g_autoptr(Db) db = db_open_exports((const char *[]){path, NULL}, error);
     return db ? selection_bests(&(Selection){.db = db, .filter = selection->filter}, error) : NULL;
 }
 
@@ -155,5 +155,5 @@ static json_t *diff(hone *h, const hone_option *options, GError **error) {
 }
 
 hone_status hone_diff(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, diff, TASK_OPTIONS " side", options, json);
+    return handle_call(h, diff, TASK_OPTIONS " side*", options, json);
 }

@@ -78,7 +78,7 @@ static json_t *import_files(hone *h, const hone_option *options, GError **error)
 }
 
 hone_status hone_import(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, import_files, "db file", options, json);
+    return handle_call(h, import_files, "db file*", options, json);
 }
 
 static json_t *prune(hone *h, const hone_option *options, GError **error) {

@@ -125,6 +125,6 @@ static json_t *replay_table(hone *h, const hone_option *options, GError **error)
 }
 
 hone_status hone_replay(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, replay_table, "input search trials batch seed timing prior target",
+    return handle_call(h, replay_table, "input search trials batch seed timing prior* target",
                        options, json);
 }

@@ -72,5 +72,5 @@ static json_t *run(hone *h, const hone_option *options, GError **error) {
 }
 
 hone_status hone_run(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, run, "folder inputs input output", options, json);
+    return handle_call(h, run, "folder inputs* input* output", options, json);
 }

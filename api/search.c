@@ -46,7 +46,7 @@ static bool declare(hone_search *search, const hone_option *options, GError **er
 
 static bool start(hone_search *search, const hone_option *options, GError **error) {
     int64_t seed = 0;
-    if (!options_check(options, "knob size require search seed", error) ||
+    if (!options_check(options, "knob* size* require* search seed", error) ||
         !option_integer(options, "seed", 0, INT64_MAX, &seed, error) ||
         !declare(search, options, error))
         return false;

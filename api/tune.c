@@ -207,7 +207,7 @@ static json_t *tune(hone *h, const hone_option *options, GError **error) {
 }
 
 hone_status hone_tune(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, tune, INPUT_OPTIONS " db target threads time trials seed search pool",
+    return handle_call(h, tune, INPUT_OPTIONS " db target* threads time trials seed search pool",
                        options, json);
 }
 

@@ -9,14 +9,21 @@ enum { PAGE_ROWS = 2000 };
 hone_option *listing_options(const Invocation *invocation, Format last, Format *format) {
     static const char *const NAMES[] = {"table", "csv", "json", "cflags", "header"};
     g_autoptr(GArray) others = g_array_new(TRUE, TRUE, sizeof(hone_option));
-    const char *name = invocation->json ? "json" : "table";
-    for (const hone_option *option = invocation->options; option->name; option++)
-        if (strcmp(option->name, "format") == 0)
-            name = option->value;
-        else if (strcmp(option->name, "csv") == 0)
-            name = "csv";
+    const char *name = NULL;
+    for (const hone_option *option = invocation->options; option->name; option++) {
+        const char *asked = strcmp(option->name, "format") == 0 ? option->value
+                            : strcmp(option->name, "csv") == 0  ? "csv"
+                                                                : NULL;
+        if (asked && name && g_ascii_strcasecmp(asked, name) != 0) {
+            fprintf(stderr, "hone: the format '%s' contradicts '%s'; give it once\n", asked, name);
+            return NULL;
+        }
+        if (asked)
+            name = asked;
         else
             g_array_append_vals(others, option, 1);
+    }
+    name = name ?: "table";
     for (*format = 0; *format <= last; (*format)++)
         if (g_ascii_strcasecmp(name, NAMES[*format]) == 0) {
             if (invocation->json && *format < FORMAT_JSON)

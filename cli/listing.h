@@ -31,7 +31,7 @@
 typedef enum { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON, FORMAT_CFLAGS, FORMAT_HEADER } Format;
 
 /* Reads --json, --csv and --format, which may name formats up to `last`, and returns the other
- * options. NULL, after saying why, if the format is unknown. */
+ * options. NULL, after saying why, if the format is unknown or two differ. */
 hone_option *listing_options(const Invocation *invocation, Format last, Format *format);
 
 /* Prints rows as they arrive, in constant memory. */

@@ -148,13 +148,27 @@ static void apply_dtype(Builder *b, const Override *entry, const DeclaredInput *
     input->dtype = entry->dtype;
 }
 
+/* An input may be meant twice: by its name and by its position. */
+static void check_agrees(Builder *b, const Override *entry, const Override **applied) {
+    const Override *earlier = *applied ?: entry;
+    if (earlier->dtype != entry->dtype || earlier->count != entry->count ||
+        memcmp(earlier->sizes, entry->sizes, sizeof entry->sizes) != 0)
+        build_fail(b, HONE_USAGE,
+                   "--%s of \"%s\" contradicts that of \"%s\", the same input; give it once",
+                   entry->option, entry->name, earlier->name);
+    *applied = entry;
+}
+
 static void apply_all(Builder *b, const InputOverrides *overrides, const DeclaredInput *declared,
                       DeclaredInput *inputs, int count) {
     for (int kind = 0; kind < 2; kind++) {
         const GArray *entries = kind ? overrides->dtypes : overrides->shapes;
+        g_autofree const Override **applied = g_new0(const Override *, count + 1);
         for (guint i = 0; i < entries->len; i++) {
             const Override *entry = &g_array_index(entries, Override, i);
             int at = find_input(declared, count, entry->name);
+            if (at >= 0)
+                check_agrees(b, entry, &applied[at]);
             if (at >= 0)
                 (kind ? apply_dtype : apply_shape)(b, entry, &declared[at], &inputs[at]);
             else if (!overrides->lenient)

@@ -20,5 +20,6 @@ typedef struct {
 /* Adds exports, databases and AutoTVM logs: all of them, or nothing. `paths` ends with NULL. */
 bool db_import(Db *db, const char *const *paths, ImportCounts *counts, GError **error);
 
-/* The targets and bests of an export, or of another database, in a temporary database. */
-Db *db_open_export(const char *path, GError **error);
+/* The targets and bests of exports or other databases, merged as by db_import in a temporary
+ * database. */
+Db *db_open_exports(const char *const *paths, GError **error);

@@ -255,10 +255,8 @@ bool db_import(Db *db, const char *const *paths, ImportCounts *counts, GError **
     return import_files(db, paths, false, counts, error);
 }
 
-Db *db_open_export(const char *path, GError **error) {
-    g_autoptr(Db) db = db_open_temporary(path, error);
+Db *db_open_exports(const char *const *paths, GError **error) {
+    g_autoptr(Db) db = db_open_temporary(paths[0], error);
     ImportCounts counts;
-    return db && import_files(db, (const char *[]){path, NULL}, true, &counts, error)
-               ? g_steal_pointer(&db)
-               : NULL;
+    return db && import_files(db, paths, true, &counts, error) ? g_steal_pointer(&db) : NULL;
 }

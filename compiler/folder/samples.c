@@ -1,5 +1,7 @@
 #include "compiler/folder/samples.h"
 
+#include <inttypes.h>
+
 bool tensor_make_sample(Tensor *tensor, GRand *random, GError **error) {
     if (!tensor_allocate(tensor, error))
         return false;
@@ -15,12 +17,21 @@ Tensor port_tensor(const json_t *port) {
                     .rank = (int)json_array_size(json_object_get(port, "shape"))};
 }
 
-static void learn_sizes(const json_t *port, const Tensor *tensor, json_t *sizes) {
+static bool learn_sizes(const json_t *port, const Tensor *tensor, json_t *sizes, GError **error) {
     for (int axis = 0; tensor && axis < tensor->rank; axis++) {
         const char *name = json_string_value(json_array_get(json_object_get(port, "shape"), axis));
-        if (name)
-            json_object_set_new(sizes, name, json_integer(tensor->shape[axis]));
+        if (!name)
+            continue;
+        const json_t *known = json_object_get(sizes, name);
+        if (known && json_integer_value(known) != tensor->shape[axis])
+            return fail(error, HONE_USAGE,
+                        "%s=%" PRId64 " in the input '%s' contradicts %s=%" JSON_INTEGER_FORMAT
+                        " from --dim or another input",
+                        name, tensor->shape[axis], port_name(port), name,
+                        json_integer_value(known));
+        json_object_set_new(sizes, name, json_integer(tensor->shape[axis]));
     }
+    return true;
 }
 
 static int64_t choose_size(const Folder *folder, const json_t *dimension, json_t *sizes) {
@@ -40,7 +51,8 @@ bool folder_make_samples(const Folder *folder, GPtrArray *arrays, json_t *sizes,
     size_t index;
     const json_t *port, *ports = folder_list(folder, "inputs");
     json_array_foreach(ports, index, port) {
-        learn_sizes(port, arrays_find(arrays, port_name(port)), sizes);
+        if (!learn_sizes(port, arrays_find(arrays, port_name(port)), sizes, error))
+            return false;
     }
     json_array_foreach(ports, index, port) {
         const Tensor *given = arrays_find(arrays, port_name(port));

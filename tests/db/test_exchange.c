@@ -63,7 +63,7 @@ static void an_export_of_bests_stands_in_for_the_database(G_GNUC_UNUSED void **s
     assert_int_equal(g_strv_length(lines), 1 + 1 + 3 + 1); /* heading, target, bests, "" */
     g_autofree char *path = scratch_write(folder, "best.jsonl", text);
     g_autoptr(Db) db = sample_open(folder);
-    g_autoptr(Db) copy = db_open_export(path, NULL);
+    g_autoptr(Db) copy = db_open_exports((const char *[]){path, NULL}, NULL);
     g_autofree char *expected = spell_bests(db);
     g_autofree char *got = spell_bests(copy);
     assert_string_equal(got, expected);
