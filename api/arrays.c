@@ -103,3 +103,16 @@ GPtrArray *option_arrays(const hone_option *options, const Folder *folder, const
     }
     return g_steal_pointer(&arrays);
 }
+
+GPtrArray *option_files(const hone_option *options, const Folder *folder) {
+    GPtrArray *files = folder_files(folder, option_text(options, "folder"));
+    for (const hone_option *option = options; option->name; option++) {
+        if (strcmp(option->name, "input") != 0 && strcmp(option->name, "inputs") != 0)
+            continue;
+        const char *path = option->value;
+        if (strcmp(option->name, "input") == 0 || g_str_has_suffix(path, ".npy"))
+            split_input_option(folder, option->name, option->value, &path, NULL);
+        g_ptr_array_add(files, g_strdup(path));
+    }
+    return files;
+}

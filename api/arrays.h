@@ -11,6 +11,9 @@ Folder *option_folder(const hone_option *options, GError **error);
 GPtrArray *option_arrays(const hone_option *options, const Folder *folder, const Observer *observer,
                          GError **error);
 
+/* The paths of the files that those two read. */
+GPtrArray *option_files(const hone_option *options, const Folder *folder);
+
 /* Splits NAME=VALUE, where NAME is an input's name or position and may be left out if there is only
  * one input. Returns that input, and points `value` into the text. */
 const json_t *split_input_option(const Folder *folder, const char *option, const char *text,

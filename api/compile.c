@@ -52,7 +52,11 @@ static json_t *compile(hone *h, const hone_option *options, GError **error) {
         return NULL;
     settings.records = records;
     g_autoptr(GPtrArray) inputs = inputs_open(options, &target, &h->observer, error);
-    return inputs ? compile_input(inputs->pdata[0], &settings, error) : NULL;
+    if (!inputs)
+        return NULL;
+    g_autoptr(GPtrArray) files = inputs_files(options, inputs);
+    settings.inputs = files;
+    return compile_input(inputs->pdata[0], &settings, error);
 }
 
 hone_status hone_compile(hone *h, const hone_option *options, char **json) {

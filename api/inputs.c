@@ -4,6 +4,7 @@
 #include "compiler/formats.h"
 #include "db/tvm_log.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static void input_free(gpointer pointer) {
@@ -120,4 +121,50 @@ GPtrArray *inputs_open(const hone_option *options, const Target *target, const O
             return NULL;
     }
     return g_steal_pointer(&inputs);
+}
+
+static void add_paths(GPtrArray *files, const GPtrArray *paths) {
+    for (guint i = 0; i < paths->len; i++)
+        g_ptr_array_add(files, g_strdup(paths->pdata[i]));
+}
+
+/* SQLite keeps the others beside the file that links lead to. */
+static void add_database(GPtrArray *files, const char *path) {
+    g_autofree char *real = realpath(path, NULL);
+    g_ptr_array_add(files, g_strdup(path));
+    for (const char **ending = (const char *[]){"-wal", "-shm", "-journal", NULL}; *ending;
+         ending++)
+        g_ptr_array_add(files, g_strconcat(real ?: path, *ending, NULL));
+}
+
+static void add_kernel(GPtrArray *files, const UserKernel *kernel, const hone_option *options) {
+    Workload workload = user_kernel_workload(kernel);
+    add_paths(files, user_kernel_sources(kernel));
+    if (user_kernel_data(&workload))
+        g_ptr_array_add(files, g_strdup(user_kernel_data(&workload)));
+    g_autofree const char **folders = option_list(options, "library-folder");
+    g_autofree const char **libraries = option_list(options, "library");
+    for (const char **folder = folders; *folder; folder++)
+        for (const char **library = libraries; *library; library++) {
+            g_ptr_array_add(files, g_strconcat(*folder, "/lib", *library, ".so", NULL));
+            g_ptr_array_add(files, g_strconcat(*folder, "/lib", *library, ".a", NULL));
+        }
+}
+
+GPtrArray *inputs_files(const hone_option *options, const GPtrArray *inputs) {
+    GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; inputs && i < inputs->len; i++) {
+        const Input *input = inputs->pdata[i];
+        if (g_file_test(input->name, G_FILE_TEST_EXISTS))
+            g_ptr_array_add(files, g_strdup(input->name));
+        if (input->program)
+            add_paths(files, program_data_files(input->program));
+        if (input->kernel)
+            add_kernel(files, input->kernel, options);
+    }
+    g_autofree const char **schedules = option_list(options, "schedules");
+    for (const char **path = schedules; *path; path++)
+        add_database(files, *path);
+    add_database(files, option_db_path(options));
+    return files;
 }

@@ -44,7 +44,7 @@ static json_t *export_file(hone *h, const hone_option *options, GError **error) 
     if (!path)
         return fail_null(error, HONE_USAGE, "option 'output' is missing");
     if (!selection_open(h, options, SELECT_EXISTING, &selection, error) ||
-        !output_open(&output, path, options, error))
+        !output_open(&output, path, options, selection.inputs, error))
         return NULL;
     RowStream stream = {h, write_line, output.file, EXPORT_FLAGS, false};
     if (!output_close(&output, export_to(&selection, options, &stream, error), error))

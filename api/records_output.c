@@ -1,23 +1,19 @@
 #include "api/records_output.h"
 
-#include "api/options.h"
+#include "api/inputs.h"
+#include "base/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
-bool output_open(Output *output, const char *path, const hone_option *options, GError **error) {
+bool output_open(Output *output, const char *path, const hone_option *options,
+                 const GPtrArray *inputs, GError **error) {
     *output = (Output){.path = path};
-    if (same_file(path, option_db_path(options)))
-        return fail(error, HONE_USAGE, "%s is the database itself; name another file with -o",
-                    path);
+    g_autoptr(GPtrArray) files = inputs_files(options, inputs);
+    if (!check_not_input(path, files, error))
+        return false;
     struct stat existing;
     g_autofree char *draft = NULL;
     if (lstat(path, &existing) == 0 && !S_ISREG(existing.st_mode)) {

@@ -209,7 +209,7 @@ static json_t *make_report(hone *h, const hone_option *options, GError **error) 
         return NULL;
     write_page(&report, option_db_path(options), row_integer(selection.filter, "job"));
     Output output;
-    if (!output_open(&output, path, options, error))
+    if (!output_open(&output, path, options, selection.inputs, error))
         return NULL;
     fputs(report.page->str, output.file);
     if (!output_close(&output, true, error))

@@ -3,6 +3,7 @@
 #include "api/arrays.h"
 #include "api/handle.h"
 #include "api/options.h"
+#include "base/files.h"
 
 #include <math.h>
 
@@ -63,12 +64,16 @@ static json_t *run(hone *h, const hone_option *options, GError **error) {
     g_autoptr(Folder) folder = option_folder(options, error);
     if (!folder)
         return NULL;
+    const char *output = option_text(options, "output");
+    g_autoptr(GPtrArray) files = option_files(options, folder);
+    if (output && !check_not_input(output, files, error))
+        return NULL;
     g_autoptr(GPtrArray) inputs = option_arrays(options, folder, &h->observer, error);
     if (!inputs || !folder_bind(folder, inputs, error) || !folder_run(folder, NULL, error))
         return NULL;
     if (observer_interrupted(&h->observer))
         return fail_null(error, HONE_INTERRUPTED, "interrupted");
-    return deliver_outputs(folder, option_text(options, "output"), error);
+    return deliver_outputs(folder, output, error);
 }
 
 hone_status hone_run(hone *h, const hone_option *options, char **json) {

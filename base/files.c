@@ -4,6 +4,7 @@
 #include <ftw.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 bool make_folder(const char *path, GError **error) {
     if (g_mkdir_with_parents(path, 0777) != 0)
@@ -28,6 +29,35 @@ bool write_text(const char *path, const char *text, GError **error) {
     if (!g_file_set_contents_full(path, text, -1, flags, 0666, &cause))
         return fail(error, HONE_IO, "cannot write %s: %s", path, cause->message);
     return true;
+}
+
+static bool same_inode(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static bool same_entry(const char *a, const char *b) {
+    g_autofree char *a_name = g_path_get_basename(a), *a_folder = g_path_get_dirname(a);
+    g_autofree char *b_name = g_path_get_basename(b), *b_folder = g_path_get_dirname(b);
+    return strcmp(a_name, b_name) == 0 && same_inode(a_folder, b_folder);
+}
+
+/* A terminal or a pipe may well be both read and written. */
+const char *find_same_file(const char *path, const GPtrArray *paths) {
+    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return NULL;
+    for (guint i = 0; paths && i < paths->len; i++)
+        if (same_inode(path, paths->pdata[i]) || same_entry(path, paths->pdata[i]))
+            return paths->pdata[i];
+    return NULL;
+}
+
+bool check_not_input(const char *output, const GPtrArray *inputs, GError **error) {
+    const char *input = find_same_file(output, inputs);
+    return !input || fail(error, HONE_USAGE,
+                          "writing %s would replace the input %s; name another output with -o",
+                          output, input);
 }
 
 /* Stops once past the limit, so that an endless stream is refused too. */

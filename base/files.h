@@ -12,6 +12,13 @@ void remove_tree(const char *path);
 /* Replaces the file in one step: readers see the old text or the new. */
 bool write_text(const char *path, const char *text, GError **error);
 
+/* The first of `paths` that leads to the same file as `path`, by any link or spelling; or NULL. The
+ * file need not exist yet. `paths` may be NULL. */
+const char *find_same_file(const char *path, const GPtrArray *paths);
+
+/* Refuses to let a call write `output` if that is one of the files that it reads. */
+bool check_not_input(const char *output, const GPtrArray *inputs, GError **error);
+
 /* The UTF-8 text of a file of at most `limit` bytes, without its byte-order mark. */
 char *read_text(const char *path, size_t limit, GError **error);
 

@@ -45,6 +45,10 @@ Program *program_from_model(const char *path, const ModelOptions *options, const
     return g_steal_pointer(&program);
 }
 
+const GPtrArray *program_data_files(const Program *program) {
+    return program->graph->data_files;
+}
+
 /* The strides of operands that are laid out as the workload describes them. */
 static void set_plain_strides(Builder *b, Tuned *tuned) {
     const int64_t *size = tuned->workload.size;

@@ -27,6 +27,9 @@ Program *program_from_workloads(const Workload *workloads, int count, GError **e
 void program_free(Program *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_free)
 
+/* Of char: the paths of a model's external data. */
+const GPtrArray *program_data_files(const Program *program);
+
 /* The distinct workloads in order of first use, as a GArray of Task. */
 GArray *program_tasks(const Program *program, const Target *target);
 
@@ -35,8 +38,9 @@ typedef struct {
     const char *name; /* prefixes files and symbols */
     const Target *target;
     int threads;
-    Db *records; /* NULL for default schedules throughout */
-    bool strict; /* fail unless every kernel is tuned */
+    Db *records;             /* NULL for default schedules throughout */
+    bool strict;             /* fail unless every kernel is tuned */
+    const GPtrArray *inputs; /* of char: paths that must not be replaced; may be NULL */
     const Observer *observer;
 } CompileOptions;
 

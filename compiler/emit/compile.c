@@ -147,7 +147,8 @@ static json_t *compile_into(Staging *staging, const Program *program, const Comp
         !write_library(staging, emitter, toolchain, &header, error))
         return NULL;
     g_autoptr(json_t) manifest = manifest_new(emitter, &header, compiler);
-    if (!write_manifest(staging, manifest, error) || !staging_commit(staging, error))
+    if (!write_manifest(staging, manifest, error) ||
+        !staging_commit(staging, options->inputs, error))
         return NULL;
     add_summary(manifest, emitter);
     return g_steal_pointer(&manifest);

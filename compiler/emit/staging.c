@@ -175,6 +175,27 @@ static bool check_nothing_in_the_way(const Staging *staging, const GPtrArray *in
     return true;
 }
 
+static bool same_bytes(const char *a, const char *b) {
+    g_autoptr(GMappedFile) first = g_mapped_file_new(a, FALSE, NULL);
+    g_autoptr(GMappedFile) second = g_mapped_file_new(b, FALSE, NULL);
+    g_autoptr(GBytes) x = first ? g_mapped_file_get_bytes(first) : NULL;
+    g_autoptr(GBytes) y = second ? g_mapped_file_get_bytes(second) : NULL;
+    return x && y && g_bytes_equal(x, y);
+}
+
+/* A kernel may include a header of the folder itself, which loses nothing by being written again.
+ */
+static bool check_inputs_kept(const Staging *staging, const GPtrArray *earlier,
+                              const GPtrArray *inputs, GError **error) {
+    for (guint i = 0; i < earlier->len; i++) {
+        g_autofree char *old = g_build_filename(staging->destination, earlier->pdata[i], NULL);
+        g_autofree char *new = staging_path(staging, earlier->pdata[i]);
+        if (find_same_file(old, inputs) && !same_bytes(old, new))
+            return check_not_input(old, inputs, error);
+    }
+    return true;
+}
+
 /* The manifest leaves first and arrives last, so a folder that has one is whole. */
 static bool swap_files(const Staging *staging, const GPtrArray *incoming, const GPtrArray *earlier,
                        GArray *done, GError **error) {
@@ -191,14 +212,15 @@ static bool swap_files(const Staging *staging, const GPtrArray *incoming, const 
     return move_file(done, MANIFEST_FILE, staging->incoming, staging->destination, error);
 }
 
-bool staging_commit(Staging *staging, GError **error) {
+bool staging_commit(Staging *staging, const GPtrArray *inputs, GError **error) {
     if (!staging->existed) {
         g_autofree char *destination = g_canonicalize_filename(staging->destination, NULL);
         return rename_into(staging->incoming, destination, error);
     }
     g_autoptr(GPtrArray) incoming = incoming_files(staging);
     g_autoptr(GPtrArray) earlier = earlier_files(staging, incoming);
-    if (!check_nothing_in_the_way(staging, incoming, earlier, error))
+    if (!check_nothing_in_the_way(staging, incoming, earlier, error) ||
+        !check_inputs_kept(staging, earlier, inputs, error))
         return false;
     g_autoptr(GArray) done = g_array_new(FALSE, FALSE, sizeof(Move));
     g_array_set_clear_func(done, move_clear);

@@ -26,5 +26,6 @@ bool staging_write(const Staging *staging, const char *name, const char *text, G
 json_t *staging_files(const Staging *staging);
 
 /* Replaces the files that an earlier manifest in the destination lists, and keeps all others. If
- * one of those others is in the way, or a move fails, the destination stays as it was. */
-bool staging_commit(Staging *staging, GError **error);
+ * one of those others is in the way, one of the paths in `inputs` would be lost, or a move fails,
+ * the destination stays as it was. */
+bool staging_commit(Staging *staging, const GPtrArray *inputs, GError **error);

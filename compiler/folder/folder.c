@@ -136,6 +136,19 @@ static char *named_file(const Folder *folder, const char *path, const char *key)
     return g_canonicalize_filename(file, NULL);
 }
 
+GPtrArray *folder_files(const Folder *folder, const char *path) {
+    GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(files, g_build_filename(path, "manifest.json", NULL));
+    g_ptr_array_add(files, named_file(folder, path, "library"));
+    g_ptr_array_add(files, named_file(folder, path, "weights"));
+    size_t index;
+    const json_t *name;
+    json_array_foreach(folder_list(folder, "files"), index, name) {
+        g_ptr_array_add(files, g_build_filename(path, json_string_value(name), NULL));
+    }
+    return files;
+}
+
 static bool load_library(Folder *folder, const char *path, GError **error) {
     g_autofree char *file = named_file(folder, path, "library");
     if (!g_file_test(file, G_FILE_TEST_EXISTS))

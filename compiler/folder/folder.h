@@ -16,6 +16,9 @@ const json_t *folder_manifest(const Folder *folder);
 /* The manifest's "inputs", "outputs", "kernels" or "steps". */
 const json_t *folder_list(const Folder *folder, const char *key);
 
+/* The paths of the manifest and of the files that it names, given the folder's own. */
+GPtrArray *folder_files(const Folder *folder, const char *path);
+
 /* The name of an entry of "inputs" or "outputs". */
 const char *port_name(const json_t *port);
 

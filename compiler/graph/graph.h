@@ -158,6 +158,7 @@ struct Graph {
     GPtrArray *output_names; /* of char, one for each result */
     GPtrArray *values;       /* every Value ever made, by id, in use or not */
     GPtrArray *regions;      /* every Region ever made */
+    GPtrArray *data_files;   /* of char: the files beside the model that constants came from */
 };
 
 Graph *graph_new(void);

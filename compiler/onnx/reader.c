@@ -259,6 +259,13 @@ static void warn_of_newer_opset(const ModelProto *model, const Observer *observe
     }
 }
 
+static void list_data_files(const ModelFiles *files, Graph *graph) {
+    g_autofree const char **locations =
+        (const char **)g_hash_table_get_keys_as_array(files->external, NULL);
+    for (const char **location = locations; *location; location++)
+        g_ptr_array_add(graph->data_files, g_build_filename(files->folder, *location, NULL));
+}
+
 void onnx_read(Builder *b, const char *path, const InputOverrides *overrides,
                const Observer *observer) {
     g_autoptr(GError) error = NULL;
@@ -277,4 +284,5 @@ void onnx_read(Builder *b, const char *path, const InputOverrides *overrides,
     warn_of_newer_opset(model, observer);
     read_main_graph(&(Reader){.b = b, .files = &files, .catalogue = &catalogue}, model->graph,
                     overrides);
+    list_data_files(&files, b->graph);
 }

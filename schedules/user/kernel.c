@@ -261,6 +261,10 @@ void user_kernel_free(UserKernel *kernel) {
     g_free(kernel);
 }
 
+const GPtrArray *user_kernel_sources(const UserKernel *kernel) {
+    return kernel->unit->files;
+}
+
 Workload user_kernel_workload(const UserKernel *kernel) {
     return workload_new(&kernel->op);
 }

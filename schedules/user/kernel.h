@@ -24,6 +24,9 @@ UserKernel *user_kernel_open(const char *path, const UserKernelOptions *options,
 void user_kernel_free(UserKernel *kernel);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(UserKernel, user_kernel_free)
 
+/* Of char: the paths of its source and of the headers that were pasted in. */
+const GPtrArray *user_kernel_sources(const UserKernel *kernel);
+
 /* It lasts as long as the kernel does. */
 Workload user_kernel_workload(const UserKernel *kernel);
 

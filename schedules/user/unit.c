@@ -167,6 +167,7 @@ static File *load(Reader *reader, const char *path, GError **error) {
     *file = (File){.number = (int)g_hash_table_size(reader->files), .lines = split_lines(text)};
     for (char **line = file->lines; *line; line++)
         g_checksum_update(reader->unit->digest, (const guchar *)*line, (gssize)strlen(*line) + 1);
+    g_ptr_array_add(reader->unit->files, g_strdup(path));
     g_hash_table_insert(reader->files, g_strdup(real ? real : path), file);
     return file;
 }
@@ -294,7 +295,7 @@ static bool paste(Reader *reader, const char *path, int conditions, GError **err
 
 static Unit *unit_new(const char *text, const char *code) {
     Unit unit = {g_string_new(text), g_string_new(code), g_checksum_new(G_CHECKSUM_SHA256),
-                 directives_new(), directives_new()};
+                 directives_new(),   directives_new(),   g_ptr_array_new_with_free_func(g_free)};
     return g_memdup2(&unit, sizeof unit);
 }
 
@@ -351,5 +352,6 @@ void unit_free(Unit *unit) {
     g_checksum_free(unit->digest);
     g_ptr_array_unref(unit->pragmas);
     g_ptr_array_unref(unit->macros);
+    g_ptr_array_unref(unit->files);
     g_free(unit);
 }

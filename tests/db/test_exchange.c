@@ -36,7 +36,8 @@ static void exports_and_databases_round_trip_and_add_nothing_twice(G_GNUC_UNUSED
         assert_string_equal(again, exported);
     }
     assert_added(run_hone(folder, "import", "hone.db", "--json"), 0, 0);
-    assert_refused(run_hone(folder, "export", "-o", "./hone.db"), 2, "the database itself");
+    assert_refused(run_hone(folder, "export", "-o", "./hone.db"), 2,
+                   "would replace the input hone.db");
     assert_refused(run_hone(folder, "export", "-o", "/dev/full"), 1, "No space left");
     assert_refused(run_hone(folder, "export", "--db", "absent.db"), 1, "does not exist");
     assert_intact(folder);
