@@ -5,8 +5,11 @@ outputs = Model()(x=array)  # a dict of arrays, by output name
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
+import decimal
 import json
+import numbers
 import os
 import threading
 import weakref
@@ -45,18 +48,51 @@ class _Tensor(ctypes.Structure):
     )
 
 
+def _is_real(element: Any, whole: bool) -> bool:
+    if isinstance(element, (numbers.Integral, np.bool_)):
+        return True
+    return not whole and isinstance(element, (numbers.Real, decimal.Decimal))
+
+
+def _convert(name: str, value: ArrayLike, wanted: np.dtype[Any]) -> NDArray[Any]:
+    """Floats round to the nearest. NumPy would also wrap, cut and parse without a word."""
+    given = np.asarray(value)
+    whole = wanted.kind != "f"
+    if given.size and given.dtype.kind not in ("biu" if whole else "biuf"):
+        # NumPy takes integers near or past 64 bits for floats or objects.
+        exact = np.array(value, dtype=object)
+        if given.dtype.kind in "mM" or not all(_is_real(x, whole) for x in exact.flat):
+            raise TypeError(f"input {name!r} must be {wanted}, not {given.dtype}")
+        given = exact
+    if whole:
+        least, most = (0, 1) if wanted.kind == "b" else (np.iinfo(wanted).min, np.iinfo(wanted).max)
+        if given.dtype.kind == "O":
+            given = np.array([int(x) for x in given.flat], dtype=object).reshape(given.shape)
+        if not given.size or (least <= int(given.min()) and int(given.max()) <= most):
+            return given.astype(wanted)
+    else:
+        with np.errstate(over="ignore", under="ignore"), contextlib.suppress(OverflowError):
+            array = given.astype(wanted)
+            infinite = np.isinf(array)
+            if (given[infinite] == array[infinite]).all():
+                return array
+    raise ValueError(f"input {name!r} holds a value outside the range of {wanted}")
+
+
 def _input_array(port: dict[str, Any], value: ArrayLike) -> NDArray[Any]:
     """Lists and numbers take the input's type. An array must have it, so no precision is lost."""
     wanted = np.dtype(_TYPES[port["dtype"]][1])
-    array = np.asarray(value)
-    if port["dtype"] == "bf16" and array.dtype.name == "bfloat16":
-        array = array.view(wanted)
-    if hasattr(value, "dtype"):
-        fits = array.dtype.newbyteorder("=") == wanted
+    # In a list for bf16, 1 could be a number or its bits.
+    is_bf16 = port["dtype"] == "bf16"
+    if hasattr(value, "dtype") or is_bf16:
+        array = np.asarray(value)
     else:
-        fits = array.size == 0 or array.dtype.kind != "f" or wanted.kind == "f"
-    if not fits:
-        raise TypeError(f"input {port['name']!r} must be {wanted}, not {array.dtype}")
+        array = _convert(port["name"], value, wanted)
+    if is_bf16 and array.dtype.name == "bfloat16":
+        array = array.view(wanted)
+    if array.dtype.newbyteorder("=") != wanted:
+        kind = "an array of bfloat16, or of its bits as uint16" if is_bf16 else wanted
+        raise TypeError(f"input {port['name']!r} must be {kind}, not {array.dtype}")
     if array.ndim != len(port["shape"]):
         raise ValueError(
             f"input {port['name']!r} must have shape {port['shape']}, not {list(array.shape)}"
