@@ -80,15 +80,28 @@ static GString *read_bytes(const char *path, size_t limit, GError **error) {
     return g_steal_pointer(&bytes);
 }
 
-char *read_text(const char *path, size_t limit, GError **error) {
+static char *without_mark(const GString *bytes) {
     static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
-    g_autoptr(GString) bytes = read_bytes(path, limit, error);
-    if (!bytes)
-        return NULL;
-    if (!g_utf8_validate_len(bytes->str, bytes->len, NULL))
-        return fail_null(error, HONE_INPUT, "%s is not UTF-8 text; save it as UTF-8", path);
     bool marked = g_str_has_prefix(bytes->str, BYTE_ORDER_MARK);
     return g_strdup(bytes->str + (marked ? strlen(BYTE_ORDER_MARK) : 0));
+}
+
+char *read_text(const char *path, size_t limit, GError **error) {
+    g_autoptr(GString) bytes = read_bytes(path, limit, error);
+    if (bytes && !g_utf8_validate_len(bytes->str, bytes->len, NULL))
+        return fail_null(error, HONE_INPUT, "%s is not UTF-8 text; save it as UTF-8", path);
+    return bytes ? without_mark(bytes) : NULL;
+}
+
+char *read_source(const char *path, size_t limit, GError **error) {
+    g_autoptr(GString) bytes = read_bytes(path, limit, error);
+    if (bytes && strlen(bytes->str) < bytes->len)
+        return fail_null(
+            error, HONE_INPUT,
+            "%s has zero bytes, as UTF-16 text or a binary file has, and is not C source; "
+            "save it as UTF-8",
+            path);
+    return bytes ? without_mark(bytes) : NULL;
 }
 
 char **split_lines(const char *text) {

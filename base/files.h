@@ -22,5 +22,8 @@ bool check_not_input(const char *output, const GPtrArray *inputs, GError **error
 /* The UTF-8 text of a file of at most `limit` bytes, without its byte-order mark. */
 char *read_text(const char *path, size_t limit, GError **error);
 
+/* The same for C source, which is bytes in no particular encoding. */
+char *read_source(const char *path, size_t limit, GError **error);
+
 /* Splits text at LF, CRLF or CR. */
 char **split_lines(const char *text);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Raise it with any change to the messages, the subjects or the way that orders are measured. */
-static const char PROTOCOL[] = "1";
+static const char PROTOCOL[] = "2";
 
 char *message_version(void) {
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA1);
@@ -56,9 +56,7 @@ static bool attach_data(json_t *kernel, const char *path, GError **error) {
 
 static bool attach_kernel(json_t *message, const Workload *workload, GError **error) {
     json_t *kernel = user_kernel_to_json(workload);
-    if (json_object_set_new(message, "kernel", kernel) != 0)
-        return fail(error, HONE_INPUT, "%s: a pool needs its options and paths to be UTF-8",
-                    workload->op->origin);
+    json_object_set_new(message, "kernel", kernel);
     return !user_kernel_data(workload) || attach_data(kernel, user_kernel_data(workload), error);
 }
 

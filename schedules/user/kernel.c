@@ -284,10 +284,10 @@ json_t *user_kernel_to_json(const Workload *workload) {
     const GPtrArray *all = kernel->declaration.flags;
     g_autoptr(json_t) words = json_array();
     for (guint i = 0; i < all->len; i++)
-        if (json_array_append_new(words, json_string(all->pdata[i])) != 0)
-            return NULL;
-    return json_pack("{so ss ss sO}", "unit", unit_to_json(kernel->unit), "spelling",
-                     kernel->op.spelling, "defines", kernel->defines, "flags", words);
+        json_array_append_new(words, bytes_to_json(all->pdata[i]));
+    return json_pack("{so ss so sO}", "unit", unit_to_json(kernel->unit), "spelling",
+                     kernel->op.spelling, "defines", bytes_to_json(kernel->defines), "flags",
+                     words);
 }
 
 UserKernel *user_kernel_from_json(json_t *json, const char *data, GError **error) {
@@ -307,8 +307,8 @@ UserKernel *user_kernel_from_json(json_t *json, const char *data, GError **error
     for (size_t i = 0; json_is_string(json_array_get(words, i)); i++)
         g_ptr_array_add(
             kernel->declaration.flags,
-            (char *)keep(kernel, g_strdup(json_string_value(json_array_get(words, i)))));
-    kernel->defines = keep(kernel, g_strdup(defines));
+            (char *)keep(kernel, g_strcompress(json_string_value(json_array_get(words, i)))));
+    kernel->defines = keep(kernel, g_strcompress(defines));
     kernel->data = data ? keep(kernel, g_strdup(data)) : NULL;
     g_autofree char *whole = json_dumps(json, JSON_COMPACT);
     g_checksum_update(kernel->unit->digest, (const guchar *)whole, -1);

@@ -36,7 +36,7 @@ const char *user_kernel_data(const Workload *workload);
 /* Whether its source, data or libraries are known to differ from those of a record's version. */
 bool user_kernel_changed_since(const Workload *workload, const char *version);
 
-/* All else that another machine needs to measure it; NULL if some of that is not UTF-8. */
+/* All else that another machine needs to measure it. */
 json_t *user_kernel_to_json(const Workload *workload);
 
 /* `data` is as above. The copy's version is a checksum of the JSON, with anything added to it. */

@@ -102,6 +102,9 @@ static bool add_item(Values *values, const char *item, GError **error) {
     static const char FRACTION[] = "^-?(\\d+\\.\\d*|\\.\\d+|\\d+(?=e))(e[-+]?\\d+)?[fl]?$";
     if (!*item)
         return fail(error, HONE_INPUT, "a value is missing; write knob NAME = 1, 2, 4");
+    if (!g_utf8_validate(item, -1, NULL))
+        return fail(error, HONE_INPUT,
+                    "a knob's values are recorded as text, and '%s' is not UTF-8", item);
     if (item[0] == '"' || (item[0] == '-' && (item[1] == '-' || g_ascii_isalpha(item[1])) &&
                            !is_size(values, item + 1)))
         return add_flags(values, item, error);

@@ -83,6 +83,14 @@ static void append_without_comments(GString *out, const char *at, bool *in_comme
     }
 }
 
+/* In Shift JIS a comment's last character may end with a backslash's byte, which must not cost the
+ * file the directive that follows. */
+static bool continues(const char *line, const char *next) {
+    size_t length = strlen(line);
+    return g_str_has_suffix(line, "\\") &&
+           !(length > 1 && (guchar)line[length - 2] > 0x80 && next && next[0] == '#');
+}
+
 /* The next line as the preprocessor sees it: continuations joined and comments removed. */
 static char *next_logical_line(Pass *pass) {
     GString *line = g_string_new(NULL);
@@ -90,7 +98,7 @@ static char *next_logical_line(Pass *pass) {
         g_autoptr(GString) joined = g_string_new(NULL);
         for (bool continued = true; continued && pass->file->lines[pass->next];) {
             g_autofree char *part = g_strchomp(g_strdup(pass->file->lines[pass->next++]));
-            continued = g_str_has_suffix(part, "\\");
+            continued = continues(part, pass->file->lines[pass->next]);
             g_string_append_len(joined, part, (gssize)strlen(part) - continued);
         }
         append_without_comments(line, joined->str, &pass->in_comment);
@@ -160,7 +168,7 @@ static File *load(Reader *reader, const char *path, GError **error) {
     File *file = real ? g_hash_table_lookup(reader->files, real) : NULL;
     if (file)
         return file;
-    g_autofree char *text = read_text(path, LARGEST_UNIT, error);
+    g_autofree char *text = read_source(path, LARGEST_UNIT, error);
     if (!text)
         return NULL;
     file = g_new(File, 1);
@@ -299,37 +307,46 @@ static Unit *unit_new(const char *text, const char *code) {
     return g_memdup2(&unit, sizeof unit);
 }
 
+json_t *bytes_to_json(const char *bytes) {
+    g_autofree char *escaped = g_strescape(bytes, "\t\n\"");
+    return json_string(escaped);
+}
+
 static json_t *directives_to_json(const GPtrArray *list) {
     json_t *json = json_array();
     for (guint i = 0; i < list->len; i++) {
         const Directive *directive = list->pdata[i];
-        g_autofree char *file = g_utf8_make_valid(directive->file, -1);
-        json_array_append_new(json, json_pack("[sis]", file, directive->line, directive->text));
+        json_array_append_new(json, json_pack("[oio]", bytes_to_json(directive->file),
+                                              directive->line, bytes_to_json(directive->text)));
     }
     return json;
 }
 
 static bool directives_from_json(json_t *json, GPtrArray *list) {
     for (size_t i = 0; i < json_array_size(json); i++) {
-        const char *file, *text;
+        const char *escaped_file, *escaped_text;
         int line;
-        if (json_unpack(json_array_get(json, i), "[sis]", &file, &line, &text) != 0)
+        if (json_unpack(json_array_get(json, i), "[sis]", &escaped_file, &line, &escaped_text) != 0)
             return false;
+        g_autofree char *file = g_strcompress(escaped_file);
+        g_autofree char *text = g_strcompress(escaped_text);
         directives_add(list, file, line, text);
     }
     return true;
 }
 
 json_t *unit_to_json(const Unit *unit) {
-    return json_pack("[ssoo]", unit->text->str, unit->code->str, directives_to_json(unit->pragmas),
-                     directives_to_json(unit->macros));
+    return json_pack("[oooo]", bytes_to_json(unit->text->str), bytes_to_json(unit->code->str),
+                     directives_to_json(unit->pragmas), directives_to_json(unit->macros));
 }
 
 Unit *unit_from_json(json_t *json) {
-    const char *text, *code;
+    const char *escaped_text, *escaped_code;
     json_t *pragmas, *macros;
-    if (json_unpack(json, "[ssoo]", &text, &code, &pragmas, &macros) != 0)
+    if (json_unpack(json, "[ssoo]", &escaped_text, &escaped_code, &pragmas, &macros) != 0)
         return NULL;
+    g_autofree char *text = g_strcompress(escaped_text);
+    g_autofree char *code = g_strcompress(escaped_code);
     g_autoptr(Unit) unit = unit_new(text, code);
     if (!directives_from_json(pragmas, unit->pragmas) ||
         !directives_from_json(macros, unit->macros))

@@ -30,6 +30,10 @@ Unit *unit_read(const char *path, const char *const *folders, GError **error);
 void unit_free(Unit *unit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unit, unit_free)
 
+/* Source and paths need not be UTF-8, so JSON carries them with C's escapes, which g_strcompress
+ * undoes. */
+json_t *bytes_to_json(const char *bytes);
+
 /* The copy has the same text and directives, and an empty digest. NULL if the JSON is no unit. */
 json_t *unit_to_json(const Unit *unit);
 Unit *unit_from_json(json_t *json);

@@ -144,12 +144,47 @@ static void a_tuned_kernel_links_into_a_program_until_a_header_changes(G_GNUC_UN
         json_object_get(json_array_get(json_object_get(manifest, "kernels"), 0), "stale")));
 }
 
+/* Latin-1, Windows-1252 and Shift JIS, where the second byte of a character may be a backslash. */
+static const char ENCODED[] = "/* \xA9 M\xFCller */\r\n#pragma hone kernel f // \x93quoted\x94\r\n"
+                              "#pragma hone output y u8[3] // \x90\xAB\x94\x5C\r\n"
+                              "#pragma hone knob K = 0..2\r\n#include \"caf\xE9.h\"\r\n"
+                              "#if K == 1\r\n#error d\xE9j\xE0 vu\r\n#endif\r\n"
+                              "void f(unsigned char *y) {\r\n"
+                              "    assert(K != 2 && \"na\xEFve\");\r\n"
+                              "    for (int i = 0; i < 3; i++) y[i] = TEXT[i];\r\n}\r\n";
+
+static void source_is_bytes(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) folder = scratch_new();
+    g_free(scratch_write(folder, "k.c", ENCODED));
+    g_free(scratch_write(folder, "caf\xE9.h",
+                         "\xEF\xBB\xBF#include <assert.h>\n#define TEXT \"\xB5\x80\xFF\"\n"));
+    json_decref(outcome_json(run_hone(folder, "tune", "k.c", "--threads", "1", "--json")));
+    assert_succeeds(run_hone(folder, "export", "-o", "all.jsonl"));
+    assert_succeeds(run_hone(folder, "import", "all.jsonl", "--db", "copy.db"));
+    g_auto(Outcome) failed = run_hone(folder, "trials", "--db", "copy.db", "--json");
+    assert_contains(failed.out, " vu");
+    assert_contains(failed.out, "ve\\\"' failed");
+    assert_succeeds(run_hone(folder, "report", "-o", "report.html"));
+    assert_succeeds(run_program(folder, "iconv", "-f", "UTF-8", "-t", "UTF-8", "report.html"));
+    assert_succeeds(run_hone(folder, "compile", "k.c", "--threads", "1", "--strict", "-o", "out"));
+    g_auto(Outcome) bytes =
+        run_program(folder, g_getenv("PYTHON"), "-c",
+                    "from out.model import Model; print(Model()()['y'].tobytes().hex())");
+    assert_string_equal(bytes.out, "b580ff\n");
+
+    assert_succeeds(
+        run_program(folder, "iconv", "-f", "LATIN1", "-t", "UTF-16", "-o", "wide.c", "k.c"));
+    g_auto(Outcome) wide = run_hone(folder, "tasks", "wide.c");
+    assert_contains(wide.err, "wide.c has zero bytes, as UTF-16");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_examples_tune_compile_and_build_alone),
         cmocka_unit_test(unruly_settings_are_recorded_and_never_win),
         cmocka_unit_test(a_default_that_fails_names_its_line),
         cmocka_unit_test(a_tuned_kernel_links_into_a_program_until_a_header_changes),
+        cmocka_unit_test(source_is_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -104,6 +104,7 @@ static void mistakes_name_the_line_and_the_cause(G_GNUC_UNUSED void **state) {
         {PRAGMA "knob A = 9..1", "k.c:4: '9..1' is not a rising range"},
         {PRAGMA "knob A = 1..9999999999", "k.c:4: a knob may have at most 65535 values"},
         {PRAGMA "knob A = -O2, 3", "k.c:4: A mixes compiler flags"},
+        {PRAGMA "knob A = \"-DB=\xE9\"", "k.c:4: a knob's values are recorded as text"},
         {PRAGMA "knob N = 1", "k.c:4: N is declared twice"},
         {PRAGMA "kernel g", "k.c:4: a file may have one such pragma"},
         {PRAGMA "input x float[N]", "k.c:4: unknown type 'float'; the types are: f32"},
