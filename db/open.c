@@ -60,9 +60,10 @@ static Db *connect_to_file(const char *path, const char *mode, GError **error) {
     return connect_to(path, uri, error);
 }
 
-/* A private database in the present layout, which starts as a copy of `source` if there is one. */
+/* A private database in the present layout, which starts as a copy of `source` if there is one.
+ * Only a copy may be too large for memory, and so needs a temporary file. */
 static Db *open_copy(const char *path, Db *source, GError **error) {
-    g_autoptr(Db) db = connect_to(path, "", error);
+    g_autoptr(Db) db = connect_to(path, source ? "" : ":memory:", error);
     if (!db)
         return NULL;
     if (source) {
@@ -100,14 +101,10 @@ static bool check_writable(const char *path, GError **error) {
     return true;
 }
 
-/* A read-only connection to a database at rest would leave an empty log behind, or fail where it
- * cannot make one. A writable one tidies up, and an immutable one needs no log. */
-static const char *reading_mode(const char *path) {
+static bool has_beside(const char *path, const char *ending) {
     g_autofree char *real = real_path(path);
-    g_autofree char *log = g_strconcat(real, "-wal", NULL);
-    if (g_file_test(log, G_FILE_TEST_EXISTS))
-        return "mode=ro";
-    return check_writable(path, NULL) ? "mode=rw" : "mode=ro&immutable=1";
+    g_autofree char *other = g_strconcat(real, ending, NULL);
+    return g_file_test(other, G_FILE_TEST_EXISTS);
 }
 
 static bool check_file(const char *path, bool *exists, GError **error) {
@@ -125,12 +122,45 @@ static bool check_file(const char *path, bool *exists, GError **error) {
     return true;
 }
 
-static Db *open_for_reading(const char *path, int *version, GError **error) {
-    g_autoptr(Db) db = connect_to_file(path, reading_mode(path), error);
-    if (!db || !sql_script(db, "PRAGMA query_only = ON", error) ||
-        !schema_version(db, version, error))
+/* Reads in step with any writers, through the index of the log that all connections share. A
+ * read-only connection to a database at rest would leave an empty log behind, whereas a writable
+ * one tidies up. */
+static Db *connect_shared(const char *path, GError **error) {
+    return connect_to_file(path, has_beside(path, "-wal") ? "mode=ro" : "mode=rw", error);
+}
+
+/* Reads without writing a byte or taking a lock. A connection that believes it has the file to
+ * itself keeps the log's index in its own memory, and an immutable one needs no log. */
+static Db *connect_alone(const char *path, GError **error) {
+    const char *mode = has_beside(path, "-wal") ? "mode=ro&vfs=unix-none" : "mode=ro&immutable=1";
+    g_autoptr(Db) db = connect_to_file(path, mode, error);
+    if (!db)
         return NULL;
-    return g_steal_pointer(&db);
+    sql_watch_file(db);
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    return sql_script(db, "PRAGMA locking_mode = EXCLUSIVE", error) ? g_steal_pointer(&db) : NULL;
+}
+
+static bool begin_reading(Db *db, int *version, GError **error) {
+    db->only_reads = true;
+    return sql_script(db, "PRAGMA query_only = ON", error) && schema_version(db, version, error);
+}
+
+/* The shared index is a file, which a read-only folder or a full disk may not allow. If it cannot
+ * be had, no job is at work either. */
+static Db *open_for_reading(const char *path, int *version, GError **error) {
+    if (check_writable(path, NULL) || (has_beside(path, "-wal") && has_beside(path, "-shm"))) {
+        g_autoptr(GError) cause = NULL;
+        g_autoptr(Db) shared = connect_shared(path, &cause);
+        if (shared && begin_reading(shared, version, &cause))
+            return g_steal_pointer(&shared);
+        if (!shared || !shared->lacked_file) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return NULL;
+        }
+    }
+    g_autoptr(Db) alone = connect_alone(path, error);
+    return alone && begin_reading(alone, version, error) ? g_steal_pointer(&alone) : NULL;
 }
 
 /* SQLite does not wait for the lock when two processes make this change at once. */

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /* A decimal of this many digits survives the trip through a double. */
 enum { DUMP_FLAGS = JSON_COMPACT | JSON_REAL_PRECISION(15) };
@@ -12,6 +13,31 @@ enum { DUMP_FLAGS = JSON_COMPACT | JSON_REAL_PRECISION(15) };
 static bool out_of_space(int code, int cause) {
     return code == SQLITE_FULL ||
            (code == SQLITE_IOERR && (cause == ENOSPC || cause == EDQUOT || cause == EFBIG));
+}
+
+static bool is_about_a_file(int code) {
+    return code == SQLITE_FULL || code == SQLITE_IOERR || code == SQLITE_CANTOPEN ||
+           code == SQLITE_READONLY;
+}
+
+static int64_t modification_time(const char *path) {
+    struct stat file;
+    if (stat(path, &file) != 0)
+        return 0;
+    return file.st_mtim.tv_sec * G_USEC_PER_SEC + file.st_mtim.tv_nsec / 1000;
+}
+
+void sql_watch_file(Db *db) {
+    db->watches = true;
+    db->modified = modification_time(db->path);
+}
+
+/* A writer leaves alone all that a reader sees, until it moves its log into the file. */
+static bool check_unchanged(const Db *db, GError **error) {
+    return !db->watches || db->modified == modification_time(db->path) ||
+           fail(error, HONE_DATABASE,
+                "another program changed %s while it was being read; run the command again",
+                db->path);
 }
 
 bool sql_fail(Db *db, GError **error) {
@@ -28,8 +54,11 @@ bool sql_fail(Db *db, GError **error) {
     int cause = errno, code = sqlite3_errcode(db->handle) & 0xFF;
     if (sqlite3_extended_errcode(db->handle) != SQLITE_IOERR_WRITE)
         cause = sqlite3_system_errno(db->handle);
+    db->lacked_file = is_about_a_file(code);
     if (code == SQLITE_INTERRUPT || (code == SQLITE_BUSY && observer_interrupted(db->observer)))
         return fail(error, HONE_INTERRUPTED, "interrupted");
+    if (!check_unchanged(db, error))
+        return false;
     if (out_of_space(code, cause))
         return fail(error, HONE_DATABASE,
                     "cannot write %s: the disk is full, or the file is at its size limit; what "
@@ -98,10 +127,24 @@ static json_t *read_row(sqlite3_stmt *statement) {
     return row;
 }
 
+/* A large sort, which comes before the first row, spills into temporary files. Where there is no
+ * room for those, a reader does better to use memory than to fail. */
+static int first_step(Db *db, sqlite3_stmt *statement) {
+    bool in_transaction = !sqlite3_get_autocommit(db->handle);
+    int code = sqlite3_step(statement);
+    if (!db->only_reads || !is_about_a_file(code))
+        return code;
+    sqlite3_reset(statement);
+    sql_script(db, "PRAGMA temp_store = MEMORY", NULL);
+    if (in_transaction && sqlite3_get_autocommit(db->handle)) /* the failure ended it */
+        sql_script(db, "BEGIN", NULL);
+    return sqlite3_step(statement);
+}
+
 static bool step_all(Db *db, sqlite3_stmt *statement, RowVisitor *visit, void *context,
                      GError **error) {
-    int code;
-    while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
+    int code = first_step(db, statement);
+    for (; code == SQLITE_ROW; code = sqlite3_step(statement)) {
         if (!visit)
             continue;
         g_autoptr(json_t) row = read_row(statement);
@@ -128,7 +171,7 @@ bool sql_each(Db *db, const char *sql, const json_t *parameters, RowVisitor *vis
                                               : sql_fail(db, error);
     sqlite3_reset(statement);
     g_hash_table_replace(db->statements, key ? key : g_strdup(sql), statement);
-    return ok;
+    return ok && check_unchanged(db, error);
 }
 
 bool sql_run(Db *db, const char *sql, const json_t *parameters, GError **error) {

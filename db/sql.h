@@ -11,6 +11,10 @@ struct Db {
     char *path;
     GHashTable *statements; /* idle prepared statements, by their text */
     const Observer *observer;
+    bool only_reads;
+    bool lacked_file; /* its last failure was to make, write or read a file */
+    bool watches;     /* see sql_watch_file */
+    int64_t modified;
 };
 
 /* Returns false to stop: early, or with an error if it sets one. It may keep a reference. */
@@ -18,6 +22,9 @@ typedef bool RowVisitor(void *context, json_t *row, GError **error);
 
 /* Describes the connection's last failure, and returns false. */
 bool sql_fail(Db *db, GError **error);
+
+/* Makes queries fail once the file has changed, for a connection that takes no locks. */
+void sql_watch_file(Db *db);
 
 /* Runs statements that take no parameters. */
 bool sql_script(Db *db, const char *sql, GError **error);
