@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: scripts/conda.sh FOLDER PACKAGE...
 # Makes an environment of those conda-forge packages in the folder, unless it already has them.
-# Only the benchmarks use one: for the OpenMP build of oneDNN, and for PyTorch without CUDA.
+# They hold current compilers, the OpenMP build of oneDNN, and PyTorch without CUDA.
 set -eu
 
 if [ $# -lt 2 ]; then
@@ -13,7 +13,7 @@ shift
 [ "$(cat "$folder/hone-packages" 2>/dev/null)" != "$*" ] || exit 0
 
 if ! manager=$(command -v micromamba || command -v mamba || command -v conda); then
-    echo "The benchmarks get their peers from conda-forge: install micromamba, mamba or conda." >&2
+    echo "These come from conda-forge, so install micromamba, mamba or conda: $*" >&2
     exit 1
 fi
 echo "Installing into $folder: $*" >&2
