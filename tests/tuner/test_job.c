@@ -90,6 +90,42 @@ static void test_wrong_candidates_never_win(G_GNUC_UNUSED void **state) {
     assert_int_equal(count_where(more, "status", "ok"), 2);
 }
 
+static void assert_lacks_a_best(const Scratch *folder, Outcome outcome, const char *words) {
+    assert_contains(outcome.err, words);
+    assert_int_equal(outcome.status, 1);
+    outcome_clear(&outcome);
+    g_autoptr(json_t) jobs = stored(folder, "jobs");
+    assert_string_equal(text_at(jobs, json_array_size(jobs) - 1, "status"), "failed");
+}
+
+static void test_a_job_too_slow_for_any_best_fails(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) folder = scratch_new();
+    g_autofree char *path = scratch_write(folder, "slow", "sleep 0.2; exec cc \"$@\"\n");
+    g_autofree char *slow = g_strconcat("CC=sh ", path, NULL);
+    const char *const hurried[] = {"env",    slow,   g_getenv("HONE"), "tune", DENSE,
+                                   "--time", "0.1s", "--threads",      "1",    NULL};
+    assert_lacks_a_best(folder, run_argv(folder, hurried), "--time ran out with no best");
+
+    /* An earlier job's best is still a best. */
+    json_decref(outcome_json(tune_with(folder, "CC=cc", "1")));
+    g_auto(Outcome) again = run_argv(folder, hurried);
+    assert_int_equal(again.status, 0);
+}
+
+static void test_too_few_trials_for_every_best_fail(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) folder = scratch_new();
+    const char *const command[] = {g_getenv("HONE"),  "tune",     DENSE,
+                                   "softmax m=3 n=9", "--trials", "1",
+                                   "--threads",       "1",        NULL};
+    assert_lacks_a_best(
+        folder, run_argv(folder, command),
+        "--trials ran out with no best recorded for 1 of 2 workloads, such as softmax");
+    g_auto(Outcome) again = run_argv(folder, command);
+    assert_int_equal(again.status, 0);
+    g_autoptr(json_t) best = stored(folder, "best");
+    assert_int_equal(json_array_size(best), 2);
+}
+
 static void test_refusals_store_nothing(G_GNUC_UNUSED void **state) {
     static const struct {
         const char *variable, *input, *option, *value, *message;
@@ -133,6 +169,8 @@ int main(void) {
         cmocka_unit_test(test_a_second_run_carries_on),
         cmocka_unit_test(test_a_small_space_ends_by_itself),
         cmocka_unit_test(test_wrong_candidates_never_win),
+        cmocka_unit_test(test_a_job_too_slow_for_any_best_fails),
+        cmocka_unit_test(test_too_few_trials_for_every_best_fail),
         cmocka_unit_test(test_refusals_store_nothing),
         cmocka_unit_test(test_tasks_are_counted),
     };

@@ -46,18 +46,12 @@ void errand_add(Errand *errand, Entry entry, double predicted) {
         await(errand, entry.lane, 1);
 }
 
-static bool keep_best(void *found, G_GNUC_UNUSED const Trial *best) {
-    *(bool *)found = true;
-    return false;
-}
-
 /* The default is the best until something beats it, so that a job stopped at any time leaves one.
  */
 static bool record_default(Errand *errand, GError **error) {
     Tuning *tuning = errand->tuning;
     const Measurement *result = &errand->order.report.anchor;
     Entry entry = tuning_default(tuning);
-    RecordKey key = tuning_key(tuning);
     bool has_best = false;
     if (!tuning->default_recorded && job_trials_left(errand->job) > 0 &&
         !record_trial(errand, entry, NAN, result, 0, error))
@@ -66,7 +60,7 @@ static bool record_default(Errand *errand, GError **error) {
     if (!measurement_ok(result))
         return true;
     tuning->default_seconds = measurement_seconds(result, 0);
-    return db_each_best(errand->job->db, &key, keep_best, &has_best, error) &&
+    return history_has_best(errand->job, tuning, &has_best, error) &&
            (has_best || record_best(errand, entry, result, 0, error));
 }
 

@@ -83,6 +83,17 @@ bool history_load(Job *job, Tuning *tuning, GError **error) {
     return true;
 }
 
+static bool note_best(void *found, G_GNUC_UNUSED const Trial *best) {
+    *(bool *)found = true;
+    return false;
+}
+
+bool history_has_best(const Job *job, const Tuning *tuning, bool *found, GError **error) {
+    RecordKey key = tuning_key(tuning);
+    *found = false;
+    return db_each_best(job->db, &key, note_best, found, error);
+}
+
 typedef struct {
     Workload workload;
     char target[sizeof((Target){0}.name)];

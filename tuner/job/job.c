@@ -98,6 +98,27 @@ static bool prepare(Job *job, GError **error) {
     return db_begin_job(job->db, options->command, &job->id, error);
 }
 
+/* A script that goes on to compile must not take a job that left a workload untuned for a success.
+ */
+static bool check_bests(const Job *job, GError **error) {
+    const Tuning *first = NULL;
+    int lacking = 0;
+    for (guint i = 0; i < job->tunings->len; i++) {
+        bool has_best;
+        if (!history_has_best(job, job->tunings->pdata[i], &has_best, error))
+            return false;
+        if (!has_best && lacking++ == 0)
+            first = job->tunings->pdata[i];
+    }
+    if (!first)
+        return true;
+    return fail(error, HONE_FAILED,
+                "%s ran out with no best recorded for %d of %u workloads, such as %s; run the "
+                "same command again to carry on, or allow more",
+                job_trials_left(job) > 0 ? "--time" : "--trials", lacking, job->tunings->len,
+                first->text);
+}
+
 static bool check_outcome(const Job *job, GError **error) {
     int unmeasured = 0;
     for (guint i = 0; i < job->tunings->len; i++) {
@@ -107,10 +128,12 @@ static bool check_outcome(const Job *job, GError **error) {
                         tuning->failure);
         unmeasured += tuning->default_seconds == 0;
     }
+    if (!check_bests(job, error))
+        return false;
     if (unmeasured)
         observer_say(job->observer, HONE_EVENT_NOTICE,
-                     "the budget ran out before %d of the %u workloads were measured; the same "
-                     "command carries on",
+                     "the budget ran out before %d of the %u workloads were measured again, so "
+                     "their earlier bests stand; the same command carries on",
                      unmeasured, job->tunings->len);
     return true;
 }

@@ -122,6 +122,9 @@ double tuning_cost(const Tuning *tuning);
 /* Learns the stored trials and best. Those of another compiler or template version only suggest. */
 bool history_load(Job *job, Tuning *tuning, GError **error);
 
+/* Asks the records, which another job may have added to. */
+bool history_has_best(const Job *job, const Tuning *tuning, bool *found, GError **error);
+
 /* Gives the searches what was found for similar workloads, other threads and other machines. */
 bool history_transfer(Job *job, Tuning *tuning, GError **error);
 

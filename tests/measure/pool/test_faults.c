@@ -135,6 +135,22 @@ static void test_a_server_that_lost_its_store(void **state) {
     restart_server(*state, true);
 }
 
+static void test_time_that_runs_out_before_any_best(void **state) {
+    TestPool *pool = *state;
+    g_free(scratch_write(pool->folder, "twice.c", KERNEL));
+    g_autofree char *path = scratch_write(
+        pool->folder, "slow", "if grep -qs hoard source.c; then sleep 60; fi; exec cc \"$@\"\n");
+    g_autofree char *slow = g_strconcat("CC=sh ", path, NULL);
+    Process *worker = pool_spawn(pool, "env", slow, "HONE_CACHE=cache", "hone", "worker", "--pool",
+                                 "worker.json");
+    g_free(await_words(worker, "joined the pool"));
+    g_auto(Outcome) outcome = await_end(pool_spawn(pool, TUNE, "--time", "2s"));
+    assert_contains(outcome.err, "--time ran out with no best recorded");
+    assert_int_equal(outcome.status, 1);
+    kill(worker->pid, SIGTERM);
+    g_auto(Outcome) left = await_end(worker);
+}
+
 static void test_a_killed_tuner(void **state) {
     Process *worker = start_worker(*state);
     process_finish(start_job_and_freeze(*state, worker), true);
@@ -187,6 +203,7 @@ int main(void) {
         pool_test(test_workers_that_leave_hand_their_batch_back),
         pool_test(test_a_restarted_server),
         pool_test(test_a_server_that_lost_its_store),
+        pool_test(test_time_that_runs_out_before_any_best),
         pool_test(test_a_killed_tuner),
         pool_test(test_a_batch_that_kills_every_worker),
         pool_test(test_the_runners_memory_is_limited),
