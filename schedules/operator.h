@@ -28,6 +28,7 @@ struct Operator {
     const Field *const *fields; /* in canonical order, ending with NULL; optional */
     const char *spelling;       /* the whole canonical text, for an operator without fields */
     const char *origin;         /* "file:line" of a user's kernel, to start messages; optional */
+    const char *exported; /* the name of a user's own function, which libraries export; optional */
     KeySet free_keys;
     const Operator *integer_form;     /* what it is with an 8-bit dtype; optional */
     const Template *const *templates; /* ends with NULL; one at least applies to any workload */

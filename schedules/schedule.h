@@ -55,6 +55,8 @@ typedef struct {
     const char *name; /* the NAME of hone_call.h; a C identifier */
     KeySet free;      /* sizes read from the call; a subset of workload_free_keys */
     bool tuning;      /* read run-time knobs from the call, so that one build serves many trials */
+    bool guarded; /* an operator's `exported` function loses its symbol, and NAME_entry points to it
+                   */
 } SourceForm;
 
 /* One C file: constants, the epilogue, and an #include of the template. It builds beside the

@@ -6,6 +6,10 @@
 
 #define HONE_LACKS(needs, name, present) (__builtin_strstr(needs, name) && !(present))
 
+#define HONE_CPU_REFUSAL(needs)                                                                    \
+    "this CPU lacks instructions that the library was compiled for (" needs                        \
+    "); compile it again on this machine, or with a --target that suits it"
+
 #if defined(__x86_64__)
 #include <cpuid.h>
 

@@ -1,6 +1,7 @@
 #include "compiler/emit/sources.h"
 
 #include "compiler/emit/staging.h"
+#include "schedules/operator.h"
 
 #include <inttypes.h>
 
@@ -158,9 +159,16 @@ static void define_direct_functions(Code *code, const Emitter *emitter, guint in
         const DirectFunction *function = &DIRECT_FUNCTIONS[i];
         g_autofree char *name = direct_function_name(emitter, index, function);
         code_blank(code);
-        code_line(code, "HONE_EXPORT %s %s(%s) {", function->result, name, function->parameters);
+        bool guarded = emitter_guards(emitter);
+        code_line(code, "%s %s %s%s(%s) {", guarded ? "static" : "HONE_EXPORT", function->result,
+                  name, guarded ? "_body" : "", function->parameters);
         code_line(code, "%s", statements[i]);
         code_line(code, "}");
+        if (guarded)
+            code_line(code,
+                      "HONE_INTERNAL __attribute__((used)) void (*%s_entry)(void) = (void "
+                      "(*)(void))%s_body;",
+                      name, name);
     }
 }
 
@@ -199,6 +207,36 @@ static void add_runtime_files(GArray *files, const Emitter *emitter) {
     add_file(files, emitter, "_order", &order);
 }
 
+/* A file for each, so that a program takes from the static library only what it calls. */
+static void add_guard_file(GArray *files, const Emitter *emitter, const char *suffix,
+                           const char *guards) {
+    g_auto(Code) code = start_file(emitter);
+    code_line(&code, "#define HONE_CPU_NEEDS \"%s\"", emitter->options->target->isa->features);
+    code_line(&code, "#include \"include/hone_guard.h\"");
+    code_blank(&code);
+    g_string_append(code.text, guards);
+    add_file(files, emitter, suffix, &code);
+}
+
+static void add_guard_files(GArray *files, const Emitter *emitter) {
+    g_auto(Code) direct = code_new();
+    g_auto(Code) own = code_new();
+    for (guint index = 0; index < emitter->usages->len; index++) {
+        const Usage *usage = &g_array_index(emitter->usages, Usage, index);
+        const char *exported = usage->choice->schedule.problem.workload.op->exported;
+        if (exported)
+            code_line(&own, "HONE_GUARD(\"%s\", %s_entry);", exported,
+                      g_array_index(emitter->kernels, Kernel, usage->kernel).name);
+        for (int i = 0; i < DIRECT_FUNCTION_COUNT; i++) {
+            g_autofree char *name = direct_function_name(emitter, index, &DIRECT_FUNCTIONS[i]);
+            code_line(&direct, "HONE_GUARD(\"%s\", %s_entry);", name, name);
+        }
+    }
+    add_guard_file(files, emitter, "_direct", direct.text->str);
+    if (own.text->len > 0)
+        add_guard_file(files, emitter, "_export", own.text->str);
+}
+
 char **source_flags(const SourceFile *file, bool linking) {
     g_autoptr(GStrvBuilder) flags = g_strv_builder_new();
     for (const char *const *flag = file->flags; *flag; flag++)
@@ -230,5 +268,7 @@ GArray *sources_list(const Emitter *emitter, const hone_weights_header *weights)
         g_array_append_val(files, file);
     }
     add_runtime_files(files, emitter);
+    if (emitter_guards(emitter))
+        add_guard_files(files, emitter);
     return files;
 }

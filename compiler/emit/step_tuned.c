@@ -18,7 +18,8 @@ static int kernel_number(Emitter *emitter, const Schedule *schedule, KeySet free
     for (guint i = 0; i < emitter->kernels->len; i++)
         if (strcmp(g_array_index(emitter->kernels, Kernel, i).name, name) == 0)
             return (int)i;
-    Kernel kernel = {.source = schedule_source(schedule, &(SourceForm){.name = name, .free = free}),
+    SourceForm form = {.name = name, .free = free, .guarded = emitter_guards(emitter)};
+    Kernel kernel = {.source = schedule_source(schedule, &form),
                      .flags = schedule_flags(schedule),
                      .fixed = free == 0};
     kernel.name = g_steal_pointer(&name);

@@ -95,9 +95,7 @@ static __attribute__((noinline)) hone_model *new_model(const char *weights_path)
 HONE_EXPORT HONE_ANY_CPU hone_model *HONE_SYMBOL(open)(const char *weights_path) {
 #ifdef HONE_CPU_NEEDS
     if (!hone_cpu_has(HONE_CPU_NEEDS)) {
-        open_error =
-            "this CPU lacks instructions that the library was compiled for (" HONE_CPU_NEEDS
-            "); compile it again on this machine, or with a --target that suits it";
+        open_error = HONE_CPU_REFUSAL(HONE_CPU_NEEDS);
         return NULL;
     }
 #endif

@@ -80,8 +80,7 @@ static void features(const Schedule *schedule, float *values) {
 
 static char *source(const Schedule *schedule, const SourceForm *form) {
     const UserKernel *kernel = kernel_of(&schedule->problem.workload);
-    return wrapper_source(&kernel->declaration, kernel->unit, kernel->defines, schedule,
-                          form->name);
+    return wrapper_source(&kernel->declaration, kernel->unit, kernel->defines, schedule, form);
 }
 
 static char **flags(const Schedule *schedule) {
@@ -217,6 +216,7 @@ static void describe(UserKernel *kernel) {
         .name = "kernel",
         .spelling = keep(kernel, spell(declaration)),
         .origin = keep(kernel, g_strdup_printf("%s:%d", origin->file, origin->line)),
+        .exported = declaration->kernel.name,
         .templates = kernel->templates,
         .operands = list_operands,
         .flops = flops,

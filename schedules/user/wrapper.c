@@ -66,8 +66,28 @@ static void append_entry(GString *text, const char *name, const char *role, cons
             name, role, role);
 }
 
+/* Changes the symbol alone, where a macro would also change words such as OpenMP's `reduction`. gcc
+ * cannot rename the first global that a file defines, so another comes first. */
+static void append_renaming(GString *text, const char *name, const char *function) {
+    g_string_append_printf(text,
+                           "__attribute__((visibility(\"hidden\"))) const char %s_first = 1;\n"
+                           "#pragma redefine_extname %s %s_body\n",
+                           name, function, name);
+}
+
+/* gcc renames at the `extern`, which also gives an inline function a body to point to. A kernel
+ * that is a macro has none. */
+static void append_pointer(GString *text, const char *name, const char *function) {
+    g_string_append_printf(text,
+                           "__attribute__((used, visibility(\"hidden\"))) void (*%s_entry)(void);\n"
+                           "#ifndef %s\nextern __typeof__(%s) %s;\n"
+                           "void (*%s_entry)(void) = (void (*)(void))%s;\n#endif\n",
+                           name, function, function, function, name, function);
+}
+
 char *wrapper_source(const Declaration *declaration, const Unit *unit, const char *defines,
-                     const Schedule *schedule, const char *name) {
+                     const Schedule *schedule, const SourceForm *form) {
+    const char *name = form->name;
     const struct {
         const char *role;
         const Callee *callee;
@@ -81,7 +101,11 @@ char *wrapper_source(const Declaration *declaration, const Unit *unit, const cha
     define_settings(text, declaration, schedule->knobs);
     g_string_append(text, "#pragma GCC diagnostic error \"-Wimplicit-function-declaration\"\n"
                           "#pragma GCC diagnostic error \"-Wint-conversion\"\n");
+    if (form->guarded)
+        append_renaming(text, name, declaration->kernel.name);
     g_string_append(text, unit->text->str);
+    if (form->guarded)
+        append_pointer(text, name, declaration->kernel.name);
     g_string_append(text, "#include <stdint.h>\n");
     for (size_t i = 0; i < G_N_ELEMENTS(entries); i++)
         append_adapter(text, declaration, entries[i].role, entries[i].callee);

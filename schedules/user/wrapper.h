@@ -7,6 +7,6 @@
 /* Operands are the arguments with inputs first and outputs last. This gives an argument's place. */
 int operand_position(const Declaration *declaration, int argument);
 
-/* The macros, the user's text, and the functions of hone_call.h under `name`. */
+/* The macros, the user's text, and the functions of hone_call.h. */
 char *wrapper_source(const Declaration *declaration, const Unit *unit, const char *defines,
-                     const Schedule *schedule, const char *name);
+                     const Schedule *schedule, const SourceForm *form);
