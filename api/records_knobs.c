@@ -118,6 +118,33 @@ static json_t *spell_knobs(const json_t *winner, json_t *knobs, GError **error) 
                      flags->str, "header", header->str);
 }
 
+static bool has_task(const json_t *rows, const json_t *row) {
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *other = json_array_get(rows, i);
+        if (g_str_equal(row_text(other, "workload"), row_text(row, "workload")) &&
+            row_integer(other, "threads") == row_integer(row, "threads"))
+            return true;
+    }
+    return false;
+}
+
+/* Each task's winner under the first of the target's names that has one. */
+static json_t *list_winners(Selection *selection, const Listing *listing, const Target *target,
+                            GError **error) {
+    g_autoptr(json_t) winners = json_array();
+    const char *names[MAX_TARGET_NAMES];
+    for (int i = 0, count = target_names(target, names); i < count; i++) {
+        json_object_set_new(selection->filter, "target", json_string(names[i]));
+        g_autoptr(json_t) rows = db_list_rows(selection->db, listing, error);
+        if (!rows)
+            return NULL;
+        for (size_t at = 0; at < json_array_size(rows); at++)
+            if (!has_task(winners, json_array_get(rows, at)))
+                json_array_append(winners, json_array_get(rows, at));
+    }
+    return g_steal_pointer(&winners);
+}
+
 static json_t *best_knobs(hone *h, const hone_option *options, GError **error) {
     g_auto(Selection) selection = {0};
     Listing listing = {0};
@@ -126,8 +153,7 @@ static json_t *best_knobs(hone *h, const hone_option *options, GError **error) {
         !option_target(options, selection.db, &target, error))
         return NULL;
     json_object_set_new(selection.filter, "source", json_string("hone"));
-    json_object_set_new(selection.filter, "target", json_string(target.name));
-    g_autoptr(json_t) rows = db_list_rows(selection.db, &listing, error);
+    g_autoptr(json_t) rows = list_winners(&selection, &listing, &target, error);
     const json_t *winner = rows ? choose_winner(rows, &target, error) : NULL;
     if (!winner)
         return NULL;

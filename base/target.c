@@ -35,6 +35,20 @@ const Isa *isa_find(const char *name) {
     return NULL;
 }
 
+/* An Arm name starts with the implementer's number. Stored records may have that of a little core
+ * in its place, or none at all. */
+int target_names(const Target *target, const char *names[MAX_TARGET_NAMES]) {
+    int count = 0;
+    names[count++] = target->name;
+    if (!g_str_has_prefix(target->name, "0x"))
+        return count;
+    if (g_str_has_prefix(target->package_name, "0x") &&
+        strcmp(target->package_name, target->name) != 0)
+        names[count++] = target->package_name;
+    names[count++] = target->isa->name;
+    return count;
+}
+
 json_t *target_to_json(const Target *target) {
     return json_pack("{ss ss ss si sI sI sI}", "name", target->name, "cpu", target->cpu, "isa",
                      target->isa->name, "cores", target->cores, "l1_bytes", (json_int_t)target->l1,

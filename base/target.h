@@ -20,13 +20,19 @@ extern const Isa ISAS[];
 /* NULL for an unknown name. */
 const Isa *isa_find(const char *name);
 
+enum { TARGET_NAME_BYTES = 128, MAX_TARGET_NAMES = 3 };
+
 typedef struct {
-    char name[128]; /* the key in the records, such as "amd-25-1-avx2" */
-    char cpu[128];  /* the maker's name for the processor */
+    char name[TARGET_NAME_BYTES];         /* the key in the records, such as "amd-25-1-avx2" */
+    char package_name[TARGET_NAME_BYTES]; /* by hwloc's details alone; only the host has one */
+    char cpu[128];                        /* the maker's name for the processor */
     const Isa *isa;
     int cores;          /* physical cores that this process may use */
     int64_t l1, l2, l3; /* data cache sizes in bytes; l3 is 0 where there is none */
 } Target;
+
+/* The names that its records may be under, its own first. Returns how many. */
+int target_names(const Target *target, const char *names[MAX_TARGET_NAMES]);
 
 /* The form that `hone target --json` prints and the records keep. */
 json_t *target_to_json(const Target *target);

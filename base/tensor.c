@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 int64_t tensor_count(const Tensor *tensor) {
     int64_t count = 1;
@@ -14,10 +13,6 @@ int64_t tensor_count(const Tensor *tensor) {
 
 size_t tensor_bytes(const Tensor *tensor) {
     return (size_t)tensor_count(tensor) * dtype_info(tensor->dtype)->size;
-}
-
-uint64_t memory_limit(void) {
-    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
 static bool fits_memory(const Tensor *tensor) {

@@ -3,6 +3,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/machine.h"
 
 enum { MAX_RANK = 8 };
 
@@ -23,6 +24,3 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Tensor, tensor_clear)
 
 /* "f32[1,3,224,224]" */
 char *tensor_describe(const Tensor *tensor);
-
-/* This machine's memory in bytes, the limit on any one tensor or workload. */
-uint64_t memory_limit(void);

@@ -93,3 +93,8 @@ bool db_each_recent_trial(Db *db, const RecordKey *key, const char *template, in
 /* The bests that match. A NULL workload or target, or 0 threads, matches any. */
 bool db_each_best(Db *db, const RecordKey *pattern, TrialVisitor *visit, void *context,
                   GError **error);
+
+/* The bests that apply on a target: for each task its own, else one under another of target_names.
+ * A NULL workload matches any. */
+bool db_each_best_on(Db *db, const Target *target, const char *workload, int threads,
+                     TrialVisitor *visit, void *context, GError **error);

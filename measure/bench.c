@@ -144,13 +144,12 @@ bool bench_prebuild(Bench *bench, const Schedule *anchors, int count, int64_t de
 
 /* Keeps the fixtures that fit, since each took a run of the reference to make. */
 static void drop_spare_fixtures(GQueue *fixtures) {
-    size_t bytes = 0;
+    size_t bytes = 0, room = MIN(FIXTURE_BYTES, memory_limit() / 8);
     int count = 0;
     for (GList *link = fixtures->head, *next; link; link = next) {
         KeptFixture *kept = link->data;
         next = link->next;
-        if (count == 0 ||
-            (bytes + kept->fixture->bytes <= FIXTURE_BYTES && count < FIXTURE_COUNT)) {
+        if (count == 0 || (bytes + kept->fixture->bytes <= room && count < FIXTURE_COUNT)) {
             bytes += kept->fixture->bytes;
             count++;
         } else {

@@ -102,7 +102,7 @@ bool fixture_check_size(const Workload *workload, GError **error) {
     return needed <= (double)memory_limit() ||
            fail(error, HONE_INPUT,
                 "the shape is too large for memory: measuring it needs %.3g GB, and this machine "
-                "has %.3g GB",
+                "or container has %.3g GB",
                 1e-9 * needed, 1e-9 * (double)memory_limit());
 }
 

@@ -46,7 +46,7 @@ Runner *runner_new(Toolchain *toolchain, const RunnerOptions *options, GError **
     runner->options = *options;
     runner->toolchain = toolchain;
     runner->deadline = INT64_MAX;
-    runner->cpus = host_cpus(error);
+    runner->cpus = host_fastest_cpus(options->threads, error);
     g_autofree char *program = runner->cpus ? build_program(runner, error) : NULL;
     return program ? g_steal_pointer(&runner) : NULL;
 }
@@ -73,25 +73,29 @@ void runner_set_deadline(Runner *runner, int64_t deadline) {
     runner->deadline = deadline;
 }
 
-/* The last cores, since the first takes most interrupts; NULL if there are too few. */
-static const int *chosen_cpus(const Runner *runner) {
-    int spare = (int)runner->cpus->len - runner->options.threads;
-    return spare < 0 ? NULL : &g_array_index(runner->cpus, int, spare);
-}
-
 /* Only the runner gets these: binding our own threads would leave the compilers one core. */
 static char **runner_environment(const Runner *runner) {
-    const int *cpus = chosen_cpus(runner);
+    const int *cpus =
+        (int)runner->cpus->len == runner->options.threads ? (int *)runner->cpus->data : NULL;
     g_autofree char *threads = g_strdup_printf("%d", runner->options.threads);
     char **environment = g_environ_setenv(g_get_environ(), "OMP_NUM_THREADS", threads, TRUE);
     environment = g_environ_unsetenv(environment, "OMP_THREAD_LIMIT");
     environment = g_environ_unsetenv(environment, "OMP_WAIT_POLICY");
+    environment = g_environ_unsetenv(environment, "GOMP_CPU_AFFINITY");
+    environment = g_environ_unsetenv(environment, "KMP_AFFINITY");
     environment = g_environ_setenv(environment, "OMP_DYNAMIC", "false", TRUE);
     environment = g_environ_setenv(environment, "OMP_PROC_BIND", cpus ? "true" : "false", TRUE);
     g_autoptr(GString) places = g_string_new(cpus ? NULL : "threads");
     for (int i = 0; cpus && i < runner->options.threads; i++)
         g_string_append_printf(places, "%s{%d}", i ? "," : "", cpus[i]);
     return g_environ_setenv(environment, "OMP_PLACES", places->str, TRUE);
+}
+
+/* Several threads with a core each pin themselves to their places, and too many go anywhere. */
+static bool confine(const Runner *runner, GError **error) {
+    int threads = runner->options.threads, cpus = (int)runner->cpus->len;
+    return (threads > 1 && threads >= cpus) ||
+           host_pin(runner->process.pid, (const int *)runner->cpus->data, cpus, error);
 }
 
 static bool start_process(Runner *runner, GError **error) {
@@ -124,9 +128,7 @@ static bool start_process(Runner *runner, GError **error) {
         g_prefix_error(error, "cannot start the runner (set HONE_CACHE to a folder that allows "
                               "programs to run): ");
     }
-    /* Several threads pin themselves, each to its place. */
-    return started && (runner->options.threads > 1 ||
-                       host_pin(runner->process.pid, chosen_cpus(runner), 1, error));
+    return started && confine(runner, error);
 }
 
 void copy_text(char *to, size_t size, const char *text) {
@@ -248,8 +250,9 @@ bool runner_race(Runner *runner, const Candidate *candidates, int count, RacePla
 }
 
 bool runner_peaks(Runner *runner, const Target *target, Measurement *result, GError **error) {
+    int64_t bytes = CLAMP(3 * target->l3, 64 << 20, 192 << 20);
     Request request = {.kind = REQUEST_PEAKS,
-                       .memory_bytes = CLAMP(3 * target->l3, 64 << 20, 192 << 20)};
+                       .memory_bytes = MIN(bytes, (int64_t)memory_limit() / 4)};
     return ask(runner, &request, FIRST_CALL_SECONDS, result, error);
 }
 

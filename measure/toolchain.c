@@ -1,6 +1,7 @@
 #include "measure/toolchain.h"
 
 #include "base/files.h"
+#include "base/machine.h"
 #include "measure/cache.h"
 #include "measure/process.h"
 
@@ -12,6 +13,9 @@
 #include <utime.h>
 
 enum { POLL_MILLISECONDS = 50, BUILD_SECONDS = 300, BUILDS_BETWEEN_TRIMS = 500 };
+
+/* Room for a compiler at work on a large template, and for the job that waits. */
+enum { BUILD_BYTES = 256 << 20 };
 
 static const char COMMON_FLAGS[] = "-std=gnu11 -O2 -fPIC -ffp-contract=fast -fno-math-errno";
 
@@ -219,8 +223,9 @@ int64_t toolchain_build_count(const Toolchain *toolchain) {
 
 int toolchain_parallelism(void) {
     cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                               : (int)g_get_num_processors();
+    int cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                                   : (int)g_get_num_processors();
+    return (int)CLAMP(memory_limit() / BUILD_BYTES, 1, (uint64_t)cpus_within_quota(cpus));
 }
 
 void build_clear(Build *build) {

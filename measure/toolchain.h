@@ -31,7 +31,7 @@ char *toolchain_temporary_folder(const Toolchain *toolchain, GError **error);
 /* How many times the compiler has been run to build something. */
 int64_t toolchain_build_count(const Toolchain *toolchain);
 
-/* How many builds run at once. */
+/* How many builds run at once: one for each CPU, as far as the quota and the memory allow. */
 int toolchain_parallelism(void);
 
 typedef enum { BUILD_OBJECT, BUILD_LIBRARY, BUILD_PROGRAM } BuildKind;

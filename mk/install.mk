@@ -21,7 +21,7 @@ deb:
 package: all
 	@$(INSTALLED) scripts/deb.sh
 
-$(BUILD)/tests/examples/test_examples.run: $(BUILD)/libhone.so
+$(BUILD)/tests/examples/test_examples.run $(BUILD)/tests/measure/test_affinity.run: $(BUILD)/libhone.so
 
 demo:
 	@scripts/setup.sh demo

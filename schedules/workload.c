@@ -31,11 +31,12 @@ bool workload_check(const Workload *workload, GError **error) {
     if (workload->op->check && !workload->op->check(workload, error))
         return false;
     double bytes = workload_bytes(workload);
-    if (bytes > (double)memory_limit())
+    /* Not memory_limit, since a small container may still compile it, or import its records. */
+    if (bytes > (double)machine_memory())
         return fail(error, HONE_INPUT,
                     "the shape is too large for memory: its tensors need %.3g GB, and this "
                     "machine has %.3g GB",
-                    bytes / 1e9, (double)memory_limit() / 1e9);
+                    bytes / 1e9, (double)machine_memory() / 1e9);
     return true;
 }
 

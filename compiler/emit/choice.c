@@ -109,7 +109,12 @@ static void apply_record(Lookup *lookup, const Trial *best) {
         g_ptr_array_add(lookup->notes, verdict.note);
 }
 
-static bool visit_own_record(void *context, const Trial *best) {
+static bool visit_own_record(void *lookup, const Trial *best) {
+    apply_record(lookup, best);
+    return true;
+}
+
+static bool visit_other_record(void *context, const Trial *best) {
     Lookup *lookup = context;
     const Chooser *chooser = lookup->chooser;
     if (strcmp(best->key.target, chooser->target->name) != 0)
@@ -120,8 +125,6 @@ static bool visit_own_record(void *context, const Trial *best) {
         g_ptr_array_insert(
             lookup->elsewhere, 0,
             g_strdup_printf("tuned for --threads %d, not %d", best->key.threads, chooser->threads));
-    else
-        apply_record(lookup, best);
     return true;
 }
 
@@ -144,8 +147,8 @@ static int compare_neighbours(const void *a, const void *b) {
 static bool load_neighbours(Chooser *chooser, GError **error) {
     chooser->neighbours = g_array_new(FALSE, FALSE, sizeof(Neighbour));
     g_array_set_clear_func(chooser->neighbours, neighbour_clear);
-    RecordKey pattern = {.target = chooser->target->name, .threads = chooser->threads};
-    if (!db_each_best(chooser->records, &pattern, visit_neighbour, chooser->neighbours, error))
+    if (!db_each_best_on(chooser->records, chooser->target, NULL, chooser->threads, visit_neighbour,
+                         chooser->neighbours, error))
         return false;
     g_array_sort(chooser->neighbours, compare_neighbours);
     return true;
@@ -174,8 +177,8 @@ static void borrow_nearest(Lookup *lookup) {
 }
 
 static bool consult_records(Chooser *chooser, const char *text, Lookup *lookup, GError **error) {
-    if (!db_each_best(chooser->records, &(RecordKey){.workload = text}, visit_own_record, lookup,
-                      error))
+    if (!db_each_best_on(chooser->records, chooser->target, text, chooser->threads,
+                         visit_own_record, lookup, error))
         return false;
     if (lookup->error) {
         g_propagate_error(error, lookup->error);
@@ -183,6 +186,9 @@ static bool consult_records(Chooser *chooser, const char *text, Lookup *lookup, 
     }
     if (lookup->choice->source == SOURCE_TUNED)
         return true;
+    if (!db_each_best(chooser->records, &(RecordKey){.workload = text}, visit_other_record, lookup,
+                      error))
+        return false;
     if (lookup->notes->len == 0 && lookup->elsewhere->len > 0)
         g_ptr_array_add(lookup->notes, g_ptr_array_steal_index(lookup->elsewhere, 0));
     if (!chooser->neighbours && !load_neighbours(chooser, error))

@@ -61,11 +61,20 @@ static bool pack_weights(const Folder *folder, const json_t *entry, DirectKernel
     return true;
 }
 
+static bool check_fits(const Workload *workload, GError **error) {
+    return workload_bytes(workload) <= (double)memory_limit() ||
+           fail(error, HONE_INPUT,
+                "the kernel's tensors need %.3g GB of memory, and this machine or container has "
+                "%.3g GB",
+                1e-9 * workload_bytes(workload), 1e-9 * (double)memory_limit());
+}
+
 DirectKernel *direct_kernel_open(const Folder *folder, const json_t *entry, GError **error) {
     g_autoptr(DirectKernel) kernel = g_new0(DirectKernel, 1);
     kernel->run = (void (*)(void *const *, void *))find_function(folder, entry, "run", error);
     if (!kernel->run || !workload_parse(workload_text(entry), &kernel->workload, error) ||
-        !make_operands(kernel, error) || !pack_weights(folder, entry, kernel, error) ||
+        !check_fits(&kernel->workload, error) || !make_operands(kernel, error) ||
+        !pack_weights(folder, entry, kernel, error) ||
         !allocate(folder, entry, "scratch_bytes", &kernel->scratch, error))
         return NULL;
     return g_steal_pointer(&kernel);

@@ -2,6 +2,7 @@
 #ifndef HONE_EXECUTE_H
 #define HONE_EXECUTE_H
 
+#include "hone_limits.h"
 #include "hone_program.h"
 
 #include <inttypes.h>
@@ -16,6 +17,7 @@
 
 enum {
     HUGE_PAGE = 2 << 20,
+    LARGE_BLOCK = 16 << 20, /* beside filling it, asking for the memory's limit costs nothing */
     TASK_COST = 16384, /* about two microseconds: less is not worth handing to another thread */
     TASKS_PER_THREAD = 4,
 };
@@ -36,7 +38,7 @@ int hone_fail(hone_model *m, const char *problem) {
 
 /* Large blocks ask for huge pages, since kernels stride across more memory than the TLB covers. */
 static char *allocate(size_t bytes) {
-    if (bytes / (size_t)sysconf(_SC_PAGESIZE) > (size_t)sysconf(_SC_PHYS_PAGES))
+    if (bytes >= LARGE_BLOCK && (double)bytes > hone_memory_limit(""))
         return NULL;
     size_t alignment = bytes >= HUGE_PAGE / 2 ? HUGE_PAGE : HONE_ALIGNMENT;
     size_t rounded = (bytes / alignment + 1) * alignment;

@@ -16,7 +16,8 @@ typedef struct {
 } Reading;
 
 static bool is_fresh(const Tuning *tuning, const Lane *lane, const Trial *trial) {
-    return g_strcmp0(trial->template_version, lane->version) == 0 &&
+    return strcmp(trial->key.target, tuning->problem.target->name) == 0 &&
+           g_strcmp0(trial->template_version, lane->version) == 0 &&
            g_strcmp0(trial->compiler, tuning->station->compiler) == 0 &&
            g_strcmp0(trial->flags, tuning->station->flags) == 0 && trial->cold == tuning->cold;
 }
@@ -60,6 +61,12 @@ static bool learn_best(void *context, const Trial *best) {
     return false;
 }
 
+static bool visit_best(const Job *job, const Tuning *tuning, TrialVisitor *visit, void *context,
+                       GError **error) {
+    return db_each_best_on(job->db, tuning->problem.target, tuning->text, tuning->problem.threads,
+                           visit, context, error);
+}
+
 bool history_load(Job *job, Tuning *tuning, GError **error) {
     RecordKey key = tuning_key(tuning);
     Reading reading = {.tuning = tuning};
@@ -68,15 +75,16 @@ bool history_load(Job *job, Tuning *tuning, GError **error) {
         if (!db_each_recent_trial(job->db, &key, template_name(reading.lane->template),
                                   REMEMBERED_TRIALS, learn_trial, &reading, error))
             return false;
-    if (!db_each_best(job->db, &key, learn_best, &reading, error))
+    if (!visit_best(job, tuning, learn_best, &reading, error))
         return false;
     for (int i = 1; i < tuning->lane_count; i++)
         search_suggest(tuning->lanes[i].search, &tuning->lanes[i].space->start);
     if (reading.champion_is_stale)
-        observer_say(job->observer, HONE_EVENT_NOTICE,
-                     "%s: its best is stale (the compiler, the template or the way it is timed has "
-                     "changed), and is measured again first",
-                     tuning->text);
+        observer_say(
+            job->observer, HONE_EVENT_NOTICE,
+            "%s: its best is stale (the compiler, the template, the target's name or the way "
+            "it is timed has changed), and is measured again first",
+            tuning->text);
     /* A job that was stopped may have left trials that never had their race. */
     tuning->unraced =
         reading.champion_is_stale || tuning_cost(tuning) < 0.97 * tuning->champion.cost;
@@ -89,9 +97,8 @@ static bool note_best(void *found, G_GNUC_UNUSED const Trial *best) {
 }
 
 bool history_has_best(const Job *job, const Tuning *tuning, bool *found, GError **error) {
-    RecordKey key = tuning_key(tuning);
     *found = false;
-    return db_each_best(job->db, &key, note_best, found, error);
+    return visit_best(job, tuning, note_best, found, error);
 }
 
 typedef struct {
