@@ -11,7 +11,8 @@
 typedef struct {
     int64_t groups, columns, depth, width;
     /* If not 0, a filter is kernel x kernel x depth, and a panel holds points x points Winograd
-     * transforms of it, one after another. */
+     * transforms of it, one after another. For patches with outliers, floats go on with plain
+     * panels of the same filters, and then each channel's gain. */
     int64_t points, kernel;
     /* If not 0, the weights are i8, and so many go into each word of a panel: one as a float, two
      * as i16, or four as they are. Each filter's total follows the panels of two or four, as an
@@ -34,7 +35,10 @@ static inline size_t hone_packed_bytes(hone_packing p) {
     int64_t panels = (p.columns + p.width - 1) / p.width;
     int64_t planes = p.points ? p.points * p.points : 1;
     int64_t lines = planes * (p.terms ? (p.depth + p.terms - 1) / p.terms : p.depth);
-    return (size_t)(p.groups * panels * (lines + (p.terms > 1)) * p.width) * sizeof(float);
+    int64_t words = p.groups * panels * (lines + (p.terms > 1)) * p.width;
+    if (p.points && !p.terms)
+        words += (panels * p.kernel * p.kernel * p.width + 1) * p.depth;
+    return (size_t)words * sizeof(float);
 }
 
 static inline void hone_pack_panel(hone_packing p, const float *filters, int64_t count,
@@ -95,7 +99,8 @@ static inline void hone_pack_winograd_panel(hone_packing p, const float *filters
     }
 }
 
-static inline void hone_pack_floats(hone_packing p, const float *weights, float *packed) {
+/* Returns the end of the panels. */
+static inline float *hone_pack_panels(hone_packing p, const float *weights, float *packed) {
     int64_t filter_size = p.points ? p.kernel * p.kernel * p.depth : p.depth;
     int64_t panel_size = (p.points ? p.points * p.points : 1) * p.depth * p.width;
     for (int64_t group = 0; group < p.groups; group++) {
@@ -107,6 +112,31 @@ static inline void hone_pack_floats(hone_packing p, const float *weights, float 
                 hone_pack_panel(p, filters, p.columns - first, packed);
         }
     }
+    return packed;
+}
+
+/* Each channel's share of a filter's sum of squares, over all filters; 1 on average. Weights that
+ * are not finite give NaN. */
+static inline void hone_pack_gains(hone_packing p, const float *filter, float *gains) {
+    int64_t cells = p.kernel * p.kernel;
+    __builtin_memset(gains, 0, p.depth * sizeof(float));
+    for (int64_t f = 0; f < p.columns; f++, filter += cells * p.depth) {
+        double total = 0;
+        for (int64_t i = 0; i < cells * p.depth; i++)
+            total += (double)filter[i] * filter[i];
+        double scale = total == 0 ? 0 : (double)p.depth / (double)p.columns / total;
+        for (const float *cell = filter; cell < filter + cells * p.depth; cell += p.depth)
+            for (int64_t k = 0; k < p.depth; k++)
+                gains[k] += (float)(scale * cell[k] * cell[k]);
+    }
+}
+
+static inline void hone_pack_floats(hone_packing p, const float *weights, float *packed) {
+    packed = hone_pack_panels(p, weights, packed);
+    if (!p.points)
+        return;
+    hone_packing plain = {1, p.columns, p.kernel * p.kernel * p.depth, p.width, 0, 0, 0};
+    hone_pack_gains(p, weights, hone_pack_panels(plain, weights, packed));
 }
 
 /* Puts term `k` of a filter into its word, which starts as 0. */

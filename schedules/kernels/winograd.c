@@ -27,9 +27,11 @@
 #define INPUT_STRIDE (DEPTH < 256 ? ROUND_UP(DEPTH, LANES) : ODD_LINES(DEPTH))
 #define INPUT_PLANE ODD_LINES(BLOCK_ROWS *INPUT_STRIDE)
 #define SUMS_STRIDE (PLANES * PANEL_WIDTH + LINE_FLOATS)
-/* A thread's scratch starts with a line that says which block of patches it holds. */
+#define SUMS_FLOATS ROUND_UP(BLOCK_ROWS *SUMS_STRIDE, LINE_FLOATS)
+/* A thread's scratch starts with a line that says which block of patches it holds, and ends with
+ * whether each has an outlier. */
 #define THREAD_FLOATS                                                                              \
-    (LINE_FLOATS + PLANES * INPUT_PLANE + ROUND_UP(BLOCK_ROWS * SUMS_STRIDE, LINE_FLOATS))
+    (LINE_FLOATS + PLANES * INPUT_PLANE + SUMS_FLOATS + ROUND_UP(BLOCK_ROWS, LINE_FLOATS))
 
 /* For each point, the inputs times the polynomial that vanishes at all the other points. */
 INLINE void transform_inputs(const Inputs *d, Inputs *v) {
@@ -73,8 +75,31 @@ INLINE Patch patch_at(const hone_call *call, uint64_t row) {
                    row % PATCHES_W * SIDE};
 }
 
+INLINE void find_cells(const hone_call *call, Patch patch, const Element *padding,
+                       const Element *cells[POINTS][POINTS]) {
+    for (int i = 0; i < POINTS; i++) {
+        for (int j = 0; j < POINTS; j++) {
+            int64_t down = patch.top - PAD_TOP + i, across = patch.left - PAD_LEFT + j;
+            cells[i][j] =
+                within(down, H) && within(across, W)
+                    ? (const Element *)OPERAND(X) + ((patch.image * H + down) * W + across) * C
+                    : padding;
+        }
+    }
+}
+
+#ifdef DTYPE /* exact, whatever the data */
+typedef struct {
+} Energy;
+#define energy_add(...) (void)0
+#define has_outlier(...) false
+#define convolve_patch(...) (void)0
+#else
+#include "hone_winograd_outliers.h"
+#endif
+
 INLINE void transform_channels(const hone_call *call, const Element *cells[POINTS][POINTS],
-                               int64_t channel, int64_t count, float *to) {
+                               int64_t channel, int64_t count, Energy *energy, float *to) {
     Inputs half[POINTS][POINTS];
     UNROLLED
     for (int i = 0; i < POINTS; i++) {
@@ -82,6 +107,7 @@ INLINE void transform_channels(const hone_call *call, const Element *cells[POINT
         UNROLLED
         for (int j = 0; j < POINTS; j++)
             d[j] = inputs_load(cells[i][j] + channel, count);
+        energy_add(call, energy, d, i, channel, count);
         transform_inputs(d, half[i]);
     }
     UNROLLED
@@ -98,24 +124,19 @@ INLINE void transform_channels(const hone_call *call, const Element *cells[POINT
     }
 }
 
-static void transform_patch(const hone_call *call, int64_t row, float *to) {
+/* Returns whether the patch must be computed directly. */
+static bool transform_patch(const hone_call *call, int64_t row, float *to) {
     Patch patch = patch_at(call, row);
     DECLARE_PADDING(padding);
     const Element *cells[POINTS][POINTS];
-    for (int i = 0; i < POINTS; i++) {
-        for (int j = 0; j < POINTS; j++) {
-            int64_t down = patch.top - PAD_TOP + i, across = patch.left - PAD_LEFT + j;
-            cells[i][j] =
-                within(down, H) && within(across, W)
-                    ? (const Element *)OPERAND(X) + ((patch.image * H + down) * W + across) * C
-                    : padding;
-        }
-    }
+    find_cells(call, patch, padding, cells);
+    Energy energy = {};
     ROLLED
     for (int64_t channel = 0; channel + INPUT_LANES <= C; channel += INPUT_LANES)
-        transform_channels(call, cells, channel, INPUT_LANES, to);
+        transform_channels(call, cells, channel, INPUT_LANES, &energy, to);
     if (C % INPUT_LANES)
-        transform_channels(call, cells, C - C % INPUT_LANES, C % INPUT_LANES, to);
+        transform_channels(call, cells, C - C % INPUT_LANES, C % INPUT_LANES, &energy, to);
+    return has_outlier(call, patch, cells, &energy);
 }
 
 INLINE void finish_channels(const hone_call *call, const Output *whole, Patch patch,
@@ -213,15 +234,21 @@ static void winograd_task(const void *context, int64_t index, int thread) {
     Range rows = {tile_first_row(call, tiles.begin), tile_first_row(call, tiles.end)};
     float *inputs = (float *)held_block(call, thread) + LINE_FLOATS;
     float *sums = inputs + PLANES * INPUT_PLANE;
+    bool *direct = (bool *)(sums + SUMS_FLOATS);
     if (*held_block(call, thread) != block)
         for (int64_t row = rows.begin; row < rows.end; row++)
-            transform_patch(call, row, inputs + (row - rows.begin) * INPUT_STRIDE);
+            direct[row - rows.begin] =
+                transform_patch(call, row, inputs + (row - rows.begin) * INPUT_STRIDE);
     *held_block(call, thread) = block;
     for (int64_t panel = panels.begin; panel < panels.end; panel++) {
         multiply_panel(call, tiles, panel, inputs, sums);
         Range columns = {panel * PANEL_WIDTH, LESSER((panel + 1) * PANEL_WIDTH, F)};
-        for (int64_t row = rows.begin; row < rows.end; row++)
-            finish_patch(call, row, sums + (row - rows.begin) * SUMS_STRIDE, columns);
+        for (int64_t row = rows.begin; row < rows.end; row++) {
+            if (direct[row - rows.begin])
+                convolve_patch(call, row, columns);
+            else
+                finish_patch(call, row, sums + (row - rows.begin) * SUMS_STRIDE, columns);
+        }
     }
 }
 
