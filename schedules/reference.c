@@ -26,10 +26,15 @@ static void fill(double *y, int64_t count, double value) {
         y[i] = value;
 }
 
+/* Unlike fmax, it keeps a NaN. */
+static double larger(double a, double b) {
+    return a > b || isnan(a) ? a : b;
+}
+
 static double activate(Activation activation, double x) {
     switch (activation) {
     case ACT_RELU:
-        return fmax(x, 0);
+        return larger(x, 0);
     case ACT_RELU6:
         return CLAMP(x, 0, 6);
     case ACT_SIGMOID:
@@ -163,7 +168,7 @@ void pool_reference(const Workload *workload, const Tensor *operands, int64_t ro
         const float *x = window_cell(workload, floats(operands, 0), row, cell);
         inside += x != NULL;
         for (int64_t c = 0; x && c < size[KEY_C]; c++)
-            y[c] = average ? y[c] + x[c] : fmax(y[c], x[c]);
+            y[c] = average ? y[c] + x[c] : larger(y[c], x[c]);
     }
     for (int64_t c = 0; average && c < size[KEY_C]; c++)
         y[c] /= (double)(size[KEY_COUNT_PAD] ? cells : inside);

@@ -138,6 +138,15 @@ INLINE vec vec_min(vec a, vec b) {
 #endif
 }
 
+/* A NaN in either comes through. All ones, which a comparison gives, are a NaN too. */
+INLINE vec vec_max_or_nan(vec a, vec b) {
+#ifdef HONE_NEON
+    return vec_max(a, b);
+#else
+    return (vec)((ivec)vec_max(b, a) | (b != b));
+#endif
+}
+
 INLINE vec vec_clamp(vec x, float least, float most) {
     return vec_min(vec_splat(most), vec_max(vec_splat(least), x));
 }

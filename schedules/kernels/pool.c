@@ -11,7 +11,7 @@
 #define FINISH(total, cells) ((total) * (1.0F / (COUNT_PAD ? KERNEL_H * KERNEL_W : (cells))))
 #else
 #define START (-__builtin_inff())
-#define COMBINE(total, value) vec_max(total, value)
+#define COMBINE(total, value) vec_max_or_nan(total, value)
 #define FINISH(total, cells) (total)
 #endif
 

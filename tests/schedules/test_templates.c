@@ -1,14 +1,15 @@
 /* Every template against the plain-loop reference, on seeded random shapes and knobs, for each
- * instruction set that this machine runs or emulates. HONE_TEST_ROUNDS asks for more cases, and
- * HONE_TEST_SEED for others. */
+ * instruction set that this machine runs or emulates, on ordinary data and with outliers.
+ * HONE_TEST_ROUNDS asks for more cases, and HONE_TEST_SEED for others. */
 #include "measure/host.h"
 #include "measure/runner.h"
 #include "schedules/template.h"
+#include "tests/support/outliers.h"
 #include "tests/support/testing.h"
 
 #include <stdlib.h>
 
-enum { RUN_TIME_VARIANTS = 6 };
+enum { RUN_TIME_VARIANTS = 6, OUTLIER_RUNS = 4 };
 
 /* Each "%" becomes a random size up to the number after it, and each "(a|b)" one of its parts. */
 #define EPILOGUE                                                                                   \
@@ -145,6 +146,22 @@ static void run_case(Runner *runner, const Case *test, const char *library, GRan
     }
 }
 
+static void run_with_outliers(Runner *runner, const Case *test, const char *library,
+                              GRand *random) {
+    const Workload *workload = &test->problem.workload;
+    Schedule schedule = schedule_at(&test->problem, test->template, test->space, &test->config);
+    for (int i = 0; i < OUTLIER_RUNS && !workload->size[KEY_DTYPE]; i++) {
+        g_autoptr(GError) error = NULL;
+        g_autoptr(Fixture) fixture = fixture_new(workload, false, NULL, &error);
+        assert_no_error(error);
+        fixture_add_outlier(fixture, workload, random);
+        Measurement result;
+        assert_true(runner_use(runner, fixture, (Candidate){&schedule, library}, &result, &error));
+        assert_right(&schedule, workload, test->form, &result);
+        runner_stop(runner);
+    }
+}
+
 static void run_round(Toolchain *toolchain, Runner *runner, Problem problem, int round,
                       bool integers_only, GRand *random) {
     Case cases[G_N_ELEMENTS(FAMILIES)];
@@ -169,6 +186,7 @@ static void run_round(Toolchain *toolchain, Runner *runner, Problem problem, int
         if (!builds[i].path)
             fail_msg("%s\n%s", builds[i].source, builds[i].problem);
         run_case(runner, &cases[i], builds[i].path, random);
+        run_with_outliers(runner, &cases[i], builds[i].path, random);
         space_free(cases[i].space);
         g_free((char *)builds[i].source);
         build_clear(&builds[i]);
