@@ -22,7 +22,7 @@
  *                             additive mask[b,m,n] -> y[b,m,heads,k]: softmax(scale q.key + mask) v
  *     A call's `strides`, unless NULL, replace these layouts: for each of q, key, v, mask and y
  *     (always five), the elements between batches, between heads and between rows. A stride of 0
- *     broadcasts; the last axis is always contiguous. A row masked wholly with -inf gives NaN.
+ *     broadcasts; the last axis is always contiguous. Its `rules` are in hone_rules.h.
  */
 #pragma once
 

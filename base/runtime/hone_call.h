@@ -13,6 +13,7 @@
 #ifndef HONE_CALL_H
 #define HONE_CALL_H
 
+#include "hone_rules.h"
 #include "hone_team.h"
 
 #include <stddef.h>
@@ -25,6 +26,7 @@ typedef struct {
     const int64_t *knobs;   /* read only while tuning: kernels that ship have constants */
     const int64_t *strides; /* attention only, see schedules/workload.h */
     float scalar;           /* layer_norm's epsilon; attention's scale */
+    hone_rules rules;       /* attention only */
 } hone_call;
 
 #endif

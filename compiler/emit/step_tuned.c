@@ -125,6 +125,9 @@ static void declare_call(Step *step) {
         code_line(code, "call.sizes = (const int64_t[%d]){%s};", KEY_LIMIT, sizes);
     if (strides)
         code_line(code, "call.strides = (const int64_t[]){%s};", strides);
+    if (tuned->rules.flags)
+        code_line(code, "call.rules = (hone_rules){%d, %s};", tuned->rules.flags,
+                  c_real(code, DTYPE_F32, tuned->rules.least));
 }
 
 /* A kernel is never called with a size of 0: its outputs are then empty, or sums of nothing. */

@@ -1,6 +1,7 @@
 /* The graph: regions of nodes, in the order they run, over dense row-major values. */
 #pragma once
 
+#include "base/runtime/hone_rules.h"
 #include "compiler/graph/dim.h"
 #include "schedules/workload.h"
 
@@ -117,6 +118,7 @@ typedef struct {
      * key, v and the mask, which may be parts of one larger value. */
     Dim strides[ATTENTION_STRIDES];
     Dim offsets[4];
+    hone_rules rules;
 } Tuned;
 
 struct Node {

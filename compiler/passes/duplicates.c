@@ -27,6 +27,7 @@ static GBytes *identity_of(const Region *region, const Node *node) {
         APPEND(key, node->tuned->scalar);
         APPEND(key, node->tuned->strides);
         APPEND(key, node->tuned->offsets);
+        APPEND(key, node->tuned->rules);
     }
     return g_byte_array_free_to_bytes(key);
 }

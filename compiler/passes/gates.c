@@ -9,6 +9,10 @@ static bool is_candidate(const Node *node) {
     if (!node->tuned || node->tuned->workload.op != &OP_CONV2D || tuned_free_keys(node->tuned))
         return false;
     const int64_t *size = node->tuned->workload.size;
+    /* Padding is not gated, so it must not meet a gate that is NaN. */
+    for (Key key = KEY_PAD_TOP; key <= KEY_PAD_RIGHT; key++)
+        if (size[key])
+            return false;
     return size[KEY_KERNEL_H] * size[KEY_KERNEL_W] * size[KEY_GROUPS] == 1 &&
            size[KEY_N] * size[KEY_H] * size[KEY_W] >= LEAST_GAIN * size[KEY_F];
 }

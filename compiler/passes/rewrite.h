@@ -41,6 +41,10 @@ GPtrArray *loads_in(Expr x);
 /* Whether a load in a Map of this shape reads the element at the Map's own offset. */
 bool is_elementwise(Expr load, const Shape *shape);
 
+/* If a load in a Map of this shape reads a reduction along the last axis, the term that is reduced,
+ * over the Map's own axes; else NULL. */
+Expr reduced_along_rows(const Shape *shape, Expr load, Reducer reducer);
+
 /* The offset that a load reads, with any division that cancels out removed. */
 Expr flat_offset(Expr load);
 

@@ -122,23 +122,47 @@ static __attribute__((noinline)) void score(const hone_call *call, Range tiles, 
     }
 }
 
+INLINE void mask_scores(const hone_call *call, int64_t head, int64_t query, float *row) {
+#if MASK
+    Rows masks = rows_of(call, MASKS, OPERAND(MASK), head);
+    const float *mask = masks.first + query * masks.stride;
+    if (call->rules.flags & HONE_HIDE_SCORES) {
+        for (int64_t j = 0; j < N; j += LANES) {
+            ivec shown = (ivec)vec_load_part(mask + N + j, N - j) == 0;
+            vec_store(row + j,
+                      (vec)((ivec)vec_load(row + j) & shown) + vec_load_part(mask + j, N - j));
+        }
+    } else {
+        for (int64_t j = 0; j < N; j += LANES)
+            vec_store(row + j, vec_load(row + j) + vec_load_part(mask + j, N - j));
+    }
+#endif
+    if (call->rules.flags & HONE_LIMIT_SCORES)
+        for (int64_t j = 0; j < N; j += LANES)
+            vec_store(row + j, vec_max(vec_splat(call->rules.least), vec_load(row + j)));
+}
+
+/* Turns a row of scores into weights, but for the factor that it returns. Weights of 0 still
+ * multiply the values, so that a NaN among those comes through. */
+INLINE float weigh_scores(const hone_call *call, float *row, float largest) {
+    bool masked = largest == -__builtin_inff() && call->rules.flags & HONE_ZERO_MASKED_ROWS;
+    float sum = row_exponentials(row, row, N, masked ? 0 : largest);
+    if (sum != sum && call->rules.flags & HONE_ZERO_NAN_ROWS) {
+        zero_floats(row, N);
+        return 0;
+    }
+    return sum == 0 ? 0 : 1 / sum;
+}
+
 /* In two loops over the rows, so that one row's wait for its largest score overlaps the next's. */
 static void exponentiate(const hone_call *call, int64_t head, Range rows, float *scores,
                          float *factors) {
     for (int64_t i = 0; i < rows.end - rows.begin; i++) {
-        float *row = scores + i * SCORE_STRIDE;
-#if MASK
-        Rows masks = rows_of(call, MASKS, OPERAND(MASK), head);
-        const float *mask = masks.first + (rows.begin + i) * masks.stride;
-        for (int64_t j = 0; j < N; j += LANES)
-            vec_store(row + j, vec_load(row + j) + vec_load_part(mask + j, N - j));
-#endif
-        factors[i] = row_largest(row, N);
+        mask_scores(call, head, rows.begin + i, scores + i * SCORE_STRIDE);
+        factors[i] = row_largest(scores + i * SCORE_STRIDE, N);
     }
-    for (int64_t i = 0; i < rows.end - rows.begin; i++) {
-        float *row = scores + i * SCORE_STRIDE;
-        factors[i] = 1 / row_exponentials(row, row, N, factors[i]);
-    }
+    for (int64_t i = 0; i < rows.end - rows.begin; i++)
+        factors[i] = weigh_scores(call, scores + i * SCORE_STRIDE, factors[i]);
 }
 
 static __attribute__((noinline)) void weigh(const hone_call *call, Range tiles, Rows outputs,

@@ -7,7 +7,7 @@
 #include <math.h>
 
 Sketch sketch_new(guint32 seed) {
-    Sketch s = {graph_new(), g_new(Builder, 1), g_rand_new_with_seed(seed)};
+    Sketch s = {graph_new(), g_new(Builder, 1), g_rand_new_with_seed(seed), 0};
     *s.b = builder_new(s.graph);
     return s;
 }
@@ -85,46 +85,64 @@ static float *floats(const Value *value) {
     return (float *)value->data;
 }
 
-/* One operand of attention, from its strides to the layout that the workload describes. */
-static void restride(const Run *run, const Node *node, int operand, const float *strided,
-                     Tensor *plain) {
-    const int64_t *shape = plain->shape;
-    int64_t stride[3], width = shape[3], position = 0;
-    for (int axis = 0; axis < 3; axis++)
-        stride[axis] = dim_evaluate(node->tuned->strides[3 * operand + axis], run->symbols);
-    for (int64_t b = 0; b < shape[0]; b++)
-        for (int64_t row = 0; row < shape[1]; row++)
-            for (int64_t head = 0; head < shape[2]; head++)
-                for (int64_t i = 0; i < width; i++)
-                    ((float *)plain->data)[position++] =
-                        strided[b * stride[0] + head * stride[1] + row * stride[2] + i];
+typedef struct {
+    int64_t batch, head, row;
+} Position;
+
+/* Operand 4 is the output. */
+static int64_t row_offset(const Run *run, const Tuned *tuned, int operand, Position at) {
+    const Dim *strides = &tuned->strides[3 * operand];
+    return (operand < 4 ? dim_evaluate(tuned->offsets[operand], run->symbols) : 0) +
+           at.batch * dim_evaluate(strides[0], run->symbols) +
+           at.head * dim_evaluate(strides[1], run->symbols) +
+           at.row * dim_evaluate(strides[2], run->symbols);
 }
 
-/* The reference knows one mask for all heads, so each row is given that of its own head. */
-static void run_attention(const Run *run, const Node *node, const Workload *workload,
-                          Operand *operands, float *y) {
-    const int64_t *size = workload->size;
-    int64_t heads = size[KEY_HEADS], n = size[KEY_N], k = size[KEY_K];
-    Tensor plain[4] = {0}, masks = {DTYPE_F32, 4, {size[KEY_B], size[KEY_M], heads, n}, NULL};
-    assert_true(tensor_allocate(&masks, NULL));
-    for (int i = 0; i < node->operands; i++) {
-        plain[i] = operands[i].tensor;
-        assert_true(tensor_allocate(&plain[i], NULL));
-        int64_t skip = dim_evaluate(node->tuned->offsets[i], run->symbols);
-        restride(run, node, i, floats(known(run, node->inputs[i])) + skip,
-                 i < 3 ? &plain[i] : &masks);
+static const float *row_of(const Run *run, const Node *node, int operand, Position at) {
+    return floats(known(run, node->inputs[operand])) + row_offset(run, node->tuned, operand, at);
+}
+
+static double score_of(const Run *run, const Node *node, const int64_t *size, Position at,
+                       int64_t j) {
+    const float *query = row_of(run, node, 0, at);
+    const float *key = row_of(run, node, 1, (Position){at.batch, at.head, j});
+    const float *mask = size[KEY_MASK] ? row_of(run, node, 3, at) : NULL;
+    hone_rules rules = node->tuned->rules;
+    double score = 0;
+    for (int64_t i = 0; i < size[KEY_K]; i++)
+        score += (double)query[i] * key[i] * node->tuned->scalar;
+    if (mask)
+        score = rules.flags & HONE_HIDE_SCORES && mask[size[KEY_N] + j] ? mask[j] : score + mask[j];
+    return rules.flags & HONE_LIMIT_SCORES && score < rules.least ? rules.least : score;
+}
+
+static void attend(const Run *run, const Node *node, const int64_t *size, Position at, float *y) {
+    int flags = node->tuned->rules.flags;
+    g_autofree double *weights = g_new(double, size[KEY_N]);
+    double largest = -INFINITY, sum = 0;
+    bool masked = true;
+    for (int64_t j = 0; j < size[KEY_N]; j++) {
+        weights[j] = score_of(run, node, size, at, j);
+        largest = fmax(largest, weights[j]);
+        masked &= weights[j] == -INFINITY;
     }
-    g_autofree double *line = g_new(double, k);
-    for (int64_t row = 0; row < size[KEY_B] * size[KEY_M] * heads; row++) {
-        for (int64_t j = 0; plain[3].data && j < n; j++)
-            ((float *)plain[3].data)[row / heads * n + j] = ((float *)masks.data)[row * n + j];
-        workload->op->reference(workload, plain, row, line);
-        for (int64_t i = 0; i < k; i++)
-            y[row * k + i] = (float)line[i];
+    for (int64_t j = 0; j < size[KEY_N]; j++)
+        sum += weights[j] = exp(weights[j] - largest);
+    bool zeroed =
+        (masked && flags & HONE_ZERO_MASKED_ROWS) || (isnan(sum) && flags & HONE_ZERO_NAN_ROWS);
+    for (int64_t j = 0; j < size[KEY_N]; j++) {
+        const float *value = row_of(run, node, 2, (Position){at.batch, at.head, j});
+        for (int64_t i = 0; i < size[KEY_K]; i++)
+            y[i] += (float)(zeroed ? 0 : weights[j] / sum) * value[i];
     }
-    for (int i = 0; i < 4; i++)
-        tensor_clear(&plain[i]);
-    tensor_clear(&masks);
+}
+
+/* The operator's reference knows neither strides nor rules. */
+static void run_attention(const Run *run, const Node *node, const int64_t *size, float *y) {
+    for (Position at = {0}; at.batch < size[KEY_B]; at.batch++)
+        for (at.head = 0; at.head < size[KEY_HEADS]; at.head++)
+            for (at.row = 0; at.row < size[KEY_M]; at.row++)
+                attend(run, node, size, at, y + row_offset(run, node->tuned, 4, at));
 }
 
 static void run_tuned(const Run *run, const Node *node, Value *output) {
@@ -134,17 +152,16 @@ static void run_tuned(const Run *run, const Node *node, Value *output) {
     Operand operands[MAX_OPERANDS];
     const Tensor *result = &operands[workload_operands(&workload, operands) - 1].tensor;
     assert_int_equal(tensor_count(result), value_count(output)->low);
-    /* The references read epsilon and the scale from their operator, and tell operators apart by
-     * address, so only those two get a copy. */
-    Operator scaled = *workload.op;
-    scaled.scalar = node->tuned->scalar;
-    bool attention = workload.op == &OP_ATTENTION;
-    if (attention || workload.op == &OP_LAYER_NORM)
-        workload.op = &scaled;
-    if (attention) {
-        run_attention(run, node, &workload, operands, floats(output));
+    if (workload.op == &OP_ATTENTION) {
+        run_attention(run, node, workload.size, floats(output));
         return;
     }
+    /* The references read epsilon from their operator, and tell operators apart by address, so only
+     * layer norm gets a copy. */
+    Operator scaled = *workload.op;
+    scaled.scalar = node->tuned->scalar;
+    if (workload.op == &OP_LAYER_NORM)
+        workload.op = &scaled;
     Tensor inputs[MAX_OPERANDS];
     for (int i = 0; i < node->operands; i++) {
         inputs[i] = operands[i].tensor;
@@ -255,7 +272,9 @@ GPtrArray *sketch_run(Sketch *s, int64_t size) {
     for (guint i = 0; i < main->parameters->len; i++) {
         const Value *input = main->parameters->pdata[i];
         Shape shape = sized(&run, &input->shape);
-        values[input->id] = filled(s->graph, input->dtype, &shape, random);
+        Value *data = values[input->id] = filled(s->graph, input->dtype, &shape, random);
+        if (s->outlier != 0 && input->dtype == DTYPE_F32 && value_count(data)->low > 0)
+            floats(data)[g_rand_int_range(random, 0, (int)value_count(data)->low)] = s->outlier;
     }
     run_region(&run, main);
     GPtrArray *outputs = run.failed ? NULL : g_ptr_array_new();
@@ -289,7 +308,8 @@ void assert_same_outputs(const GPtrArray *actual, const GPtrArray *expected, dou
             assert_int_equal(x->shape.dims[axis]->low, y->shape.dims[axis]->low);
         double largest = 1;
         for (int64_t i = 0; i < count; i++)
-            largest = fmax(largest, fabs(dtype_load(y->dtype, y->data, i)));
+            if (isfinite(dtype_load(y->dtype, y->data, i)))
+                largest = fmax(largest, fabs(dtype_load(y->dtype, y->data, i)));
         for (int64_t i = 0; i < count; i++) {
             double got = dtype_load(x->dtype, x->data, i),
                    wanted = dtype_load(y->dtype, y->data, i);

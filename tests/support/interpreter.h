@@ -10,6 +10,7 @@ typedef struct {
     Graph *graph;
     Builder *b;
     GRand *random;
+    float outlier; /* unless 0, replaces one element of each f32 input */
 } Sketch;
 
 Sketch sketch_new(guint32 seed);

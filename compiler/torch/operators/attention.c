@@ -1,14 +1,8 @@
-/* Attention, spelt as PyTorch's ONNX export spells it, so that it becomes the same kernel. */
+/* Attention, spelt out in products and softmax for the passes to recognise. */
 #include "compiler/lowering/heads.h"
 #include "compiler/torch/operator.h"
 
 #include <math.h>
-
-/* A query that may see no key gives zeros, where softmax gives NaN. */
-static Value *nan_as_zero(Builder *b, Value *weights) {
-    return build_where(b, build_unary(b, EXPR_IS_NAN, weights), build_scalar(b, weights->dtype, 0),
-                       weights);
-}
 
 static Expr map_body(const Value *x) {
     return x && x->node && x->node->kind == NODE_MAP ? x->node->body : NULL;
@@ -43,26 +37,26 @@ static Value *operand_of_any(const Value *x) {
 
 Value *aten_masked_softmax(Builder *b, Value *condition, Value *yes, Value *no) {
     const Value *masked = operand_of(operand_of_any(operand_of(condition, EXPR_NOT)), EXPR_NOT);
-    const Value *scores = operand_of(masked, EXPR_EQ);
+    Value *scores = operand_of(masked, EXPR_EQ);
     const Tuned *tuned = no->node ? no->node->tuned : NULL;
     bool found = scores && expr_is(map_body(masked)->args[1], -INFINITY) && tuned &&
                  tuned->workload.op == &OP_SOFTMAX && no->node->inputs[0] == scores &&
                  expr_is(map_body(yes), 0) && shape_equal(&yes->shape, &no->shape);
-    return found ? nan_as_zero(b, no) : NULL;
+    return found ? build_zero_masked_rows(b, no, scores) : NULL;
 }
 
-/* What to add to the scores, or NULL. */
-static Value *additive_mask(Builder *b, Value *mask, bool causal, const Value *scores) {
+/* As in PyTorch's kernel, is_causal replaces scores, and a mask of any type adds to them. */
+static Value *masked_scores(Builder *b, Value *scores, Value *mask, bool causal) {
+    Value *never = build_scalar(b, scores->dtype, -INFINITY);
     if (causal) {
         build_expect(b, !mask, "attention takes a mask or is_causal, not both");
         Shape shape = *SHAPE(size_along(b, scores, -2), size_along(b, scores, -1));
         Index i = shape_axes(&shape);
-        mask = build_map(b, &shape, expr_le(i.at[1], i.at[0]));
+        return build_where(b, build_map(b, &shape, expr_le(i.at[1], i.at[0])), scores, never);
     }
-    if (!mask || mask->dtype != DTYPE_BOOL)
-        return mask ? build_cast(b, mask, scores->dtype) : NULL;
-    return build_where(b, mask, build_scalar(b, scores->dtype, 0),
-                       build_scalar(b, scores->dtype, -INFINITY));
+    if (mask && mask->dtype == DTYPE_BOOL)
+        mask = build_where(b, mask, build_scalar(b, scores->dtype, 0), never);
+    return mask ? build_binary(b, EXPR_ADD, scores, build_cast(b, mask, scores->dtype)) : scores;
 }
 
 static Aten attention(const AtenCall *c) {
@@ -81,9 +75,8 @@ static Aten attention(const AtenCall *c) {
     Expr scale = arg_given(c, SCALE) ? arg_number(c, SCALE) : expr_with(EXPR_POW, depth, -0.5);
     Value *x = build_matmul(b, in[QUERY], build_move_axis(b, in[KEY], -1, -2));
     x = build_binary(b, EXPR_MUL, x, build_map(b, &(Shape){0}, expr_cast(scale, x->dtype)));
-    Value *mask = additive_mask(b, arg_optional(c, MASK), arg_flag(c, CAUSAL), x);
-    x = build_softmax(b, mask ? build_binary(b, EXPR_ADD, x, mask) : x, -1);
-    x = build_matmul(b, arg_given(c, MASK) ? nan_as_zero(b, x) : x, in[VALUE]);
+    x = masked_scores(b, x, arg_optional(c, MASK), arg_flag(c, CAUSAL));
+    x = build_matmul(b, build_zero_masked_rows(b, build_softmax(b, x, -1), x), in[VALUE]);
     return strided_result(c, build_cast(b, x, arg_tensor(c, QUERY)->dtype));
 }
 

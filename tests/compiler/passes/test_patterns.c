@@ -182,7 +182,7 @@ static void cached_attention_keeps_masked_rows_at_zero(G_GNUC_UNUSED void **stat
     weights = build_where(b, build_unary(b, EXPR_IS_NAN, weights), build_scalar(b, DTYPE_F32, 0),
                           weights);
     assert_becomes(&s, merge_heads(&s, weights, keys),
-                   "map dense map dense map attention map dense", "mask=1");
+                   "map map dense map dense map attention dense", "mask=1");
 }
 
 static void attention_whose_weights_are_an_output_stays_apart(G_GNUC_UNUSED void **state) {

@@ -1,7 +1,10 @@
-/* Random small graphs give the same answers with the passes as without. $HONE_SEEDS runs more. */
+/* Random small graphs give the same answers with the passes as without, also where an input is
+ * not finite. $HONE_SEEDS runs more. */
 #include "tests/support/interpreter.h"
 
-enum { STEPS = 14, MOST_ELEMENTS = 600, SEEDS = 250 };
+#include <math.h>
+
+enum { STEPS = 14, MOST_ELEMENTS = 600, SEEDS = 500 };
 
 typedef struct {
     Sketch *s;
@@ -155,6 +158,11 @@ static Value *attend(Maker *m, Value *x) {
     Value *keys = build_move_axis(m->b, partner(m, x), -1, -2);
     Value *scores = build_with(m->b, EXPR_MUL, build_matmul(m->b, x, keys), 0.25);
     scores = below(m, 2) ? adjust(m, scores) : scores;
+    if (below(m, 2) && size_of(scores, scores->shape.rank - 1)) {
+        Value *signs = weights(m, "%d", size_of(scores, scores->shape.rank - 1));
+        scores = build_where(m->b, build_with(m->b, EXPR_LT, signs, 0), scores,
+                             build_scalar(m->b, DTYPE_F32, -1e30));
+    }
     return build_matmul(m->b, build_softmax(m->b, scores, -1), partner(m, x));
 }
 
@@ -197,12 +205,14 @@ static void build_random_graph(Sketch *s) {
 }
 
 static void passes_keep_the_answers(G_GNUC_UNUSED void **state) {
+    static const float OUTLIERS[] = {NAN, INFINITY, -INFINITY};
     const char *wanted = g_getenv("HONE_SEEDS");
     guint64 seeds = wanted ? g_ascii_strtoull(wanted, NULL, 10) : SEEDS;
     for (guint32 seed = 0; seed < seeds; seed++) {
         if (wanted)
             print_message("seed %u\n", seed);
-        g_auto(Sketch) s = sketch_new(seed);
+        g_auto(Sketch) s = sketch_new(seed / 2);
+        s.outlier = seed % 2 ? OUTLIERS[seed / 2 % G_N_ELEMENTS(OUTLIERS)] : 0;
         build_random_graph(&s);
         optimise_and_compare(&s);
     }
