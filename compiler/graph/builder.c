@@ -197,7 +197,7 @@ Value *build_from_elements(Builder *b, DType dtype, const Shape *shape, const Ex
     Expr *typed = (Expr *)pool_alloc(b->pool, count * sizeof(Expr));
     int uses = 0;
     for (int64_t i = 0; i < count; i++) {
-        typed[i] = expr_cast(elements[i], dtype);
+        typed[i] = build_widened_sizes(b, expr_cast(elements[i], dtype));
         if (!builder_ready(b, typed[i]))
             return b->nothing;
         uses |= typed[i]->uses;
@@ -232,7 +232,7 @@ Expr build_element(Builder *b, Value *x, int64_t position) {
 }
 
 Dim build_bind(Builder *b, Expr x) {
-    x = expr_cast(x, DTYPE_I64);
+    x = build_widened_sizes(b, expr_cast(x, DTYPE_I64));
     if (!builder_ready(b, x))
         return build_dim(b, 0);
     if (!(x->uses & ~USES_SYMBOL))

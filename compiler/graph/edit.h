@@ -95,3 +95,6 @@ Value *geometry_pad(Builder *b, Geometry *geometry, Value *x, Expr fill);
 /* [n,...,channels] from the geometry's output sizes. */
 Shape geometry_channels_last(const Geometry *geometry, Dim batch, Dim channels);
 Shape geometry_channels_first(const Geometry *geometry, Dim batch, Dim channels);
+
+/* An expression of sizes alone, without its trips through 32 bits; any other is left as it is. */
+Expr build_widened_sizes(Builder *b, Expr x);

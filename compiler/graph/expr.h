@@ -191,6 +191,9 @@ double expr_real(Expr constant);
 /* Calls `visit` once for each distinct subexpression, arguments first. */
 void expr_walk(Expr root, void (*visit)(Expr x, void *context), void *context);
 
+/* The same operation on other arguments. */
+Expr expr_with_arguments(Expr x, const Expr *args);
+
 /* Rebuilds from the leaves up. `change` sees each subexpression, with its arguments already
  * rebuilt, and returns it or what replaces it. */
 Expr expr_rewrite(Expr root, Expr (*change)(Expr x, void *context), void *context);

@@ -23,7 +23,7 @@ void expr_walk(Expr root, void (*visit)(Expr x, void *context), void *context) {
     walk_from(&(Walk){.seen = seen, .visit = visit, .context = context}, root);
 }
 
-static Expr with_arguments(Expr x, const Expr *args) {
+Expr expr_with_arguments(Expr x, const Expr *args) {
     switch (x->op) {
     case EXPR_LOAD:
         return expr_load(x->value, args);
@@ -50,7 +50,7 @@ static Expr rewrite_from(Walk *walk, Expr x) {
         args[i] = rewrite_from(walk, x->args[i]);
         changed |= args[i] != x->args[i];
     }
-    Expr result = changed ? with_arguments(x, args) : x;
+    Expr result = changed ? expr_with_arguments(x, args) : x;
     /* If simplifying left another kind of expression, that has been through `change` or is new. */
     bool is_argument = false;
     for (int i = 0; changed && i < x->count; i++)

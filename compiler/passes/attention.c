@@ -1,6 +1,5 @@
 /* Attention: product, scale, mask, softmax and product become one kernel. Its strides reach back
  * through the transposes, splits and scalings around it, which then vanish. */
-#include "compiler/graph/intern.h"
 #include "compiler/passes/attention_scores.h"
 
 #include <math.h>
@@ -36,6 +35,19 @@ static Shape without_repeats(Builder *b, Shape shape, uint32_t axes) {
     return shape;
 }
 
+/* A value of the attention's own. Its strides are products of sizes, whatever their bounds say. */
+static void attach_copy(Builder *b, Kernel *kernel, int operand, Value *copy) {
+    const Shape *shape = &copy->shape;
+    if (b->error)
+        return;
+    kernel->operands[operand] = value_storage(copy);
+    kernel->tuned.offsets[operand] = build_dim(b, 0);
+    for (int axis = BATCH; axis <= ROW; axis++)
+        kernel->tuned.strides[3 * operand + axis] =
+            expr_is(shape->dims[axis], 1) ? build_dim(b, 0)
+                                          : shape_product(b->pool, shape, axis + 1, shape->rank);
+}
+
 /* Reads the operand from as far back as its rows stay contiguous, and else from a copy. */
 static void attach(Builder *b, Kernel *kernel, int operand, Expr x, Shape shape) {
     double scale = 1, taken = 1;
@@ -54,8 +66,7 @@ static void attach(Builder *b, Kernel *kernel, int operand, Expr x, Shape shape)
     if (kernel->operands[operand])
         return;
     shape = without_repeats(b, shape, x->axes);
-    try_strides(kernel, operand, intern_load(build_map(b, &shape, x), shape_axes(&shape).at),
-                &shape);
+    attach_copy(b, kernel, operand, build_map(b, &shape, x));
 }
 
 /* Each row of the mask is followed by a row that says which scores are hidden. */
@@ -63,9 +74,7 @@ static void attach_hiding_mask(Builder *b, Kernel *kernel, const Scores *scores,
     grid = without_repeats(b, grid, scores->mask->axes | scores->hidden->axes);
     Value *halves[] = {build_map(b, &grid, scores->mask),
                        build_map(b, &grid, expr_cast(scores->hidden, DTYPE_F32))};
-    Value *mask = build_concat(b, halves, 2, COLUMN);
-    if (!b->error)
-        try_strides(kernel, MASK, intern_load(mask, shape_axes(&grid).at), &grid);
+    attach_copy(b, kernel, MASK, build_concat(b, halves, 2, COLUMN));
 }
 
 /* Reads a product's operand, which holds [batch,head,rows,columns], or else its transpose. */

@@ -145,7 +145,8 @@ def images():
         block = Relu(e) wide = Conv<pads=[2,2,2,2]>(x, w5)
         most = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>(x)
         mean = AveragePool<kernel_shape=[2,2]>(x) top = GlobalMaxPool(x)
-        g = Mul(x, gate) gated = Conv(g, w1) h = Mul(skip, gate) framed = Conv<pads=[1,1,1,1]>(h, w1)"""
+        g = Mul(x, gate) gated = Conv(g, w1)
+        h = Mul(skip, gate) framed = Conv<pads=[1,1,1,1]>(h, w1)"""
 
     def reference(x, skip, gate):
         return {

@@ -185,6 +185,36 @@ static void cached_attention_keeps_masked_rows_at_zero(G_GNUC_UNUSED void **stat
                    "map map dense map dense map attention dense", "mask=1");
 }
 
+/* x again, in a shape that has been through another type, and some arithmetic there. */
+static Value *reshaped_through(Sketch *s, Value *x, DType dtype) {
+    Builder *b = s->b;
+    Value *sizes = build_cast(b, build_from_dims(b, x->shape.dims, x->shape.rank), dtype);
+    sizes = build_with(b, EXPR_DIV, build_with(b, EXPR_MUL, sizes, 2), 2);
+    Shape shape = build_to_shape(b, build_cast(b, sizes, DTYPE_I64));
+    return build_reshape(b, x, &shape);
+}
+
+static void sizes_may_pass_through_other_types(G_GNUC_UNUSED void **state) {
+    static const DType TYPES[] = {DTYPE_I32, DTYPE_U32, DTYPE_I16, DTYPE_F32};
+    for (size_t i = 0; i < G_N_ELEMENTS(TYPES); i++) {
+        g_auto(Sketch) s = sketch_new(0);
+        Value *x = sketch_input(&s, "batch,2,seq,4"), *y = reshaped_through(&s, x, TYPES[i]);
+        assert_true(i >= 2 || shape_equal(&x->shape, &y->shape));
+        y = build_matmul(s.b, build_softmax(s.b, scores_of(&s, y, y), -1), y);
+        build_output(s.b, "y", y);
+        optimise_and_compare(&s);
+    }
+}
+
+static void a_size_that_would_wrap_fails_the_run(G_GNUC_UNUSED void **state) {
+    g_auto(Sketch) s = sketch_new(0);
+    Value *x = sketch_input(&s, "n");
+    Value *size = build_cast(s.b, build_from_dims(s.b, x->shape.dims, 1), DTYPE_I32);
+    size = build_cast(s.b, build_with(s.b, EXPR_MUL, size, 0x1p29), DTYPE_I64);
+    assert_computes(&s, size, "[1]", "1.611e+09");
+    assert_null(sketch_run(&s, 4));
+}
+
 static void attention_whose_weights_are_an_output_stays_apart(G_GNUC_UNUSED void **state) {
     g_auto(Sketch) s = sketch_new(0);
     Value *x = sketch_input(&s, "batch,2,seq,4");
@@ -229,6 +259,8 @@ int main(void) {
         cmocka_unit_test(spelled_out_norms_are_recognised),
         cmocka_unit_test(self_attention_needs_no_copies),
         cmocka_unit_test(cached_attention_keeps_masked_rows_at_zero),
+        cmocka_unit_test(sizes_may_pass_through_other_types),
+        cmocka_unit_test(a_size_that_would_wrap_fails_the_run),
         cmocka_unit_test(attention_whose_weights_are_an_output_stays_apart),
         cmocka_unit_test(rows_that_nothing_uses_are_not_computed),
         cmocka_unit_test(constants_fold_unless_they_grow_or_fail),
