@@ -43,7 +43,7 @@ hone_status handle_finish(hone *h, GError *error) {
 
 hone_status handle_call(hone *h, JsonCall *call, const char *names, const hone_option *options,
                         char **json) {
-    g_auto(Unbinding) unbinding = affinity_unbind();
+    G_GNUC_UNUSED g_auto(Unbinding) unbinding = affinity_unbind();
     GError *error = NULL;
     g_autoptr(json_t) result = NULL;
     if (options_check(options, names, &error))

@@ -7,7 +7,7 @@
 /* hwloc's flag spares other cores its probes, but restricts nothing if the process's threads are
  * bound differently. What counts is this thread's binding, since children inherit it. */
 Topology *topology_load(GError **error) {
-    g_auto(Unbinding) unbinding = affinity_unbind();
+    G_GNUC_UNUSED g_auto(Unbinding) unbinding = affinity_unbind();
     g_autoptr(Topology) topology = NULL;
     g_autoptr(CpuSet) allowed = hwloc_bitmap_alloc();
     unsigned long flags =

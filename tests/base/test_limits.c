@@ -79,7 +79,7 @@ static void a_quota_sets_threads_and_builds(G_GNUC_UNUSED void **state) {
     g_autoptr(Scratch) root = scratch_new();
     machine_enter(root, EIGHT_CORES, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(QUOTAS); i++) {
-        machine_files(root, GROUPS, "0::/\n", AT "cpu.max", QUOTAS[i].quota);
+        machine_files(root, GROUPS, "0::/\n", "sys/fs/cgroup/cpu.max", QUOTAS[i].quota);
         g_autoptr(json_t) target = outcome_json(run_hone(root, "target", "--json"));
         assert_int_equal(json_integer_value(json_object_get(target, "cores")), QUOTAS[i].cores);
     }
@@ -99,7 +99,7 @@ static void a_memory_limit_refuses_only_what_would_use_the_memory(G_GNUC_UNUSED 
     static const char LARGE[] = "softmax m=4096 n=3072";
     g_autoptr(Scratch) root = scratch_new();
     machine_enter(root, EIGHT_CORES, NULL);
-    machine_files(root, GROUPS, "0::/\n", AT "memory.max", "67108864\n");
+    machine_files(root, GROUPS, "0::/\n", "sys/fs/cgroup/memory.max", "67108864\n");
     assert_too_large(run_hone(root, "tune", LARGE, "--trials", "1", "--threads", "1"));
     assert_succeeds(run_hone(root, "tune", "softmax m=3 n=9", "--trials", "1", "--threads", "1"));
 
@@ -126,7 +126,7 @@ static Outcome run_in_container(const Scratch *root, const char *inputs) {
 }
 
 static void a_compiled_model_refuses_to_outgrow_the_limit(G_GNUC_UNUSED void **state) {
-    g_auto(Outcome) possible = run_program(NULL, "unshare", "-Urm", "test", "-d", "/" AT);
+    g_auto(Outcome) possible = run_program(NULL, "unshare", "-Urm", "test", "-d", "/sys/fs/cgroup");
     if (possible.status != 0)
         skip();
     g_autoptr(Scratch) root = scratch_new();

@@ -45,6 +45,7 @@ static void assert_compilers_run_on(const char *cpus, const char *binding) {
     g_auto(Outcome) stopped =
         run_program(folder, "taskset", "-c", cpus, "env", binding, compiler, g_getenv("HONE"),
                     "tune", "softmax m=3 n=9", "--time", "0.001s");
+    assert_contains(stopped.err, "--time ran out");
     g_autofree char *expected = outcome_text(
         run_program(NULL, "taskset", "-c", cpus, "grep", "Cpus_allowed_list", "/proc/self/status"));
     g_autofree char *found = outcome_text(run_program(folder, "sort", "-u", "spy.log"));

@@ -5,7 +5,7 @@
 
 typedef struct {
     int cores;
-    int64_t l1, l2;
+    int l1, l2; /* in bytes */
     int rank; /* for hwloc's kinds; -1 if the system would not say */
 } Cluster;
 

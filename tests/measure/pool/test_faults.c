@@ -149,6 +149,7 @@ static void test_time_that_runs_out_before_any_best(void **state) {
     assert_int_equal(outcome.status, 1);
     kill(worker->pid, SIGTERM);
     g_auto(Outcome) left = await_end(worker);
+    assert_int_equal(left.status, 130);
 }
 
 static void test_a_killed_tuner(void **state) {
