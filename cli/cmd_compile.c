@@ -7,6 +7,21 @@ static const char *text_of(const json_t *object, const char *field) {
     return json_string_value(json_object_get(object, field));
 }
 
+/* Only the whole rounds to 100%, and only nothing to 0%. */
+static double percent(const json_t *answer, const char *field) {
+    double share = json_number_value(json_object_get(answer, field));
+    return share > 0 && share < 1 ? CLAMP(100 * share, 0.1, 99.9) : 100 * share;
+}
+
+static void print_coverage(const json_t *answer) {
+    printf("%d of %zu kernels tuned, covering %.1f%% of the work",
+           (int)json_integer_value(json_object_get(answer, "tuned_kernels")),
+           json_array_size(json_object_get(answer, "kernels")), percent(answer, "tuned_share"));
+    if (percent(answer, "untunable_share") > 0)
+        printf("; %.1f%% is in loops that cannot be tuned", percent(answer, "untunable_share"));
+    putchar('\n');
+}
+
 static void print_compiled(const json_t *answer) {
     const json_t *kernels = json_object_get(answer, "kernels");
     Column columns[] = {{"source", "schedule", CELL_TEXT},
@@ -17,13 +32,9 @@ static void print_compiled(const json_t *answer) {
     for (size_t i = 0; i < json_array_size(kernels); i++)
         if (text_of(json_array_get(kernels, i), "note"))
             columns[3] = (Column){"note", "note", CELL_TEXT};
-    if (json_array_size(kernels) > 0) {
+    if (json_array_size(kernels) > 0)
         table_print(kernels, columns);
-        printf("%d of %zu kernels tuned, covering %.1f%% of the work\n",
-               (int)json_integer_value(json_object_get(answer, "tuned_kernels")),
-               json_array_size(kernels),
-               100 * json_real_value(json_object_get(answer, "tuned_share")));
-    }
+    print_coverage(answer);
     int threads = (int)json_integer_value(json_object_get(answer, "threads"));
     g_autofree char *library =
         g_build_filename(text_of(answer, "folder"), text_of(answer, "library"), NULL);

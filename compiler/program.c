@@ -127,6 +127,11 @@ GArray *program_node_workloads(const Program *program, const Node *node) {
 /* A loop whose length is not known is taken to make this many trips. */
 enum { TYPICAL_TRIPS = 16, MOST_TRIPS = 1 << 20 };
 
+double node_typical_trips(const Node *node, const int64_t *sample) {
+    int64_t trips = node->trips ? dim_evaluate(node->trips, sample) : 1;
+    return trips > MOST_TRIPS ? TYPICAL_TRIPS : (double)MAX(trips, 1);
+}
+
 typedef struct {
     GArray *tasks;
     GHashTable *positions; /* from a workload's text to its place in `tasks`, plus 1 */
@@ -161,10 +166,9 @@ static void count_region(Census *census, const Region *region, const int64_t *sa
             count_workload(census, &workload, calls);
             count_weights(census, node);
         }
-        int64_t trips = node->trips ? dim_evaluate(node->trips, sample) : 1;
-        trips = trips > MOST_TRIPS ? TYPICAL_TRIPS : MAX(trips, 1);
         for (int r = 0; r < 2 && node->regions[r]; r++)
-            count_region(census, node->regions[r], sample, calls * (double)trips);
+            count_region(census, node->regions[r], sample,
+                         calls * node_typical_trips(node, sample));
     }
 }
 

@@ -48,6 +48,9 @@ typedef struct {
     double predicted; /* the speed-up that the cost model expected; NAN if it had no say */
     const double *samples;
     int sample_count;
+
+    bool default_only; /* of a best that is read back: it is the default, and nothing else was tried
+                        */
 } Trial;
 
 /* Visitors return false to stop early. What they are shown lasts only for the call. They

@@ -14,8 +14,15 @@ typedef struct {
 #define ORIGIN "measured_at, cold, flops, bytes, template_version, compiler, flags"
 #define JOB "(SELECT uuid FROM job WHERE job.id = job) AS job"
 
+/* Compiling reads only the bests of an export, so they say what their trials would. */
+#define MARK(view)                                                                                 \
+    "(SELECT 1 FROM task t JOIN winner m ON m.task = t.id AND m.reigning WHERE (t.workload, "      \
+    "t.target,"                                                                                    \
+    " t.threads) = (" view ".workload, " view ".target, " view ".threads) AND " DEFAULT_ONLY ")"
+
 static const Section BEST_SECTIONS[] = {
-    {"'best' AS record, " SCHEDULE ", " ORIGIN, "best", KEY, true},
+    {"'best' AS record, " SCHEDULE ", " ORIGIN ", " MARK("best") " AS default_only", "best", KEY,
+     true},
     {0},
 };
 
@@ -24,7 +31,8 @@ static const Section ALL_SECTIONS[] = {
     {"'job' AS record, uuid, status, started_at, ended_at, command, summary", "jobs",
      "started_at, uuid", false},
     {"'layer' AS record, " JOB ", input, " KEY ", count", "layers", "2, input, " KEY, true},
-    {"iif(reigning, 'best', 'winner') AS record, " SCHEDULE ", " ORIGIN ", samples, " JOB,
+    {"iif(reigning, 'best', 'winner') AS record, " SCHEDULE ", " ORIGIN ", samples, " JOB
+     ", iif(reigning, " MARK("winners") ", NULL) AS default_only",
      "winners", KEY ", measured_at, template, knobs", true},
     {0},
 };

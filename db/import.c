@@ -99,6 +99,8 @@ static bool import_winner(Import *import, json_t *line, GError **error) {
 static bool displaces(const json_t *line, const json_t *best) {
     if (!json_object_size(best))
         return true;
+    if (row_integer(line, "default_only"))
+        return false;
     if (!row_integer(line, "threads"))
         return row_number(line, "seconds") < row_number(best, "seconds");
     bool comparable =
@@ -119,10 +121,21 @@ static json_t *reigning_winner(Import *import, const json_t *line, GError **erro
                    line, error);
 }
 
+/* A best marked `default_only` stands for its one trial, where that will not follow by itself as it
+ * does after the jobs of a whole export. */
+static bool import_lone_trial(Import *import, json_t *line, bool in_whole_export, GError **error) {
+    if (!row_integer(line, "default_only") || (in_whole_export && !import->only_best))
+        return true;
+    bool added;
+    json_object_set_new(line, "status", json_string("ok"));
+    return store_trial(import->db, line, &added, error);
+}
+
 /* A winner that is known here already has been beaten here, or reigns. */
 static bool import_best(Import *import, json_t *line, GError **error) {
-    bool added;
-    if (!import_measurement(import, store_winner, line, &added, error))
+    bool added, has_job = row_text(line, "job");
+    if (!import_measurement(import, store_winner, line, &added, error) ||
+        (added && !import_lone_trial(import, line, has_job, error)))
         return false;
     g_autoptr(json_t) best = reigning_winner(import, line, error);
     if (!best)

@@ -11,6 +11,14 @@
 /* A condition on a view, for a task as the parameters. */
 #define OF_TASK "workload = :workload AND target = :target AND threads IS :threads"
 
+/* Whether the winner `m` is the default for want of any other trial. The latest few tell, since a
+ * job measures the default at most once. A lone trial that is not the winner's own measurement is
+ * what pruning has left of a search. */
+#define DEFAULT_ONLY                                                                               \
+    "(m.speedup = 1 AND (SELECT min((r.template, r.knobs) = (m.template, m.knobs))"                \
+    " AND (count(*) > 1 OR max(r.seconds = m.seconds)) FROM (SELECT template, knobs, seconds"      \
+    " FROM trial WHERE task = m.task ORDER BY template DESC, instant DESC LIMIT 4) r))"
+
 /* A condition on a view, for the filter as the parameters. */
 char *filter_condition(const json_t *filter);
 

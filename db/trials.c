@@ -1,4 +1,5 @@
 /* Trials and winners, as the tuner writes them and as it and the compiler read them back. */
+#include "db/query.h"
 #include "db/row.h"
 #include "db/sql.h"
 #include "db/store.h"
@@ -107,6 +108,7 @@ static bool visit_row(void *context, json_t *row, G_GNUC_UNUSED GError **error) 
         .predicted = row_number(row, "predicted"),
         .samples = samples,
         .sample_count = count,
+        .default_only = row_integer(row, "default_only"),
     };
     return visit->visit(visit->context, &trial);
 }
@@ -119,7 +121,7 @@ static bool visit_row(void *context, json_t *row, G_GNUC_UNUSED GError **error) 
     SELECT_FROM("trial", "status, message, predicted")                                             \
     " AND workload = :workload AND target = :target AND threads = :threads"
 #define BESTS(condition)                                                                           \
-    SELECT_FROM("winner", "'ok' AS status")                                                        \
+    SELECT_FROM("winner", "'ok' AS status, " DEFAULT_ONLY " AS default_only")                      \
     " AND reigning AND (:target IS NULL OR target = :target) AND :threads IN (0, "                 \
     "threads)" condition " ORDER BY workload, target, threads"
 

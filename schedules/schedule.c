@@ -104,6 +104,24 @@ Schedule schedule_default(const Problem *problem) {
     return schedule_at(problem, templates[0], space, &space->start);
 }
 
+bool problem_has_one_schedule(const Problem *problem) {
+    enum { MOST_PROBES = 100000 };
+    const Template *templates[MAX_TEMPLATES];
+    if (problem_templates(problem, templates) != 1)
+        return false;
+    g_autoptr(Space) space = template_space(templates[0], problem);
+    if (space_size(space) > MOST_PROBES)
+        return false;
+    for (int number = 0; number < (int)space_size(space); number++) {
+        Config config = {{0}};
+        for (int i = 0, rest = number; i < space->knob_count; rest /= space->knobs[i++].count)
+            config.choice[i] = rest % space->knobs[i].count;
+        if (!config_equal(&config, &space->start) && space_valid(space, &config))
+            return false;
+    }
+    return true;
+}
+
 bool schedule_from_record(const Problem *problem, const char *template, const json_t *knobs,
                           Schedule *schedule, GError **error) {
     const Template *found = problem_find_template(problem, template, error);

@@ -41,6 +41,9 @@ Config schedule_config(const Schedule *schedule, const Space *space);
 
 Schedule schedule_default(const Problem *problem);
 
+/* Whether the default is the only valid schedule. A space too large to go through has others. */
+bool problem_has_one_schedule(const Problem *problem);
+
 /* The schedule that a record names. The error says why the record does not apply. */
 bool schedule_from_record(const Problem *problem, const char *template, const json_t *knobs,
                           Schedule *schedule, GError **error);

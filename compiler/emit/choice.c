@@ -109,14 +109,20 @@ static void apply_record(Lookup *lookup, const Trial *best) {
         g_ptr_array_add(lookup->notes, verdict.note);
 }
 
-static bool visit_own_record(void *lookup, const Trial *best) {
-    apply_record(lookup, best);
+static bool visit_own_record(void *context, const Trial *best) {
+    Lookup *lookup = context;
+    if (best->default_only && !problem_has_one_schedule(&lookup->problem))
+        g_ptr_array_add(lookup->notes, g_strdup("only the default was measured; tune for longer"));
+    else
+        apply_record(lookup, best);
     return true;
 }
 
 static bool visit_other_record(void *context, const Trial *best) {
     Lookup *lookup = context;
     const Chooser *chooser = lookup->chooser;
+    if (best->default_only)
+        return true;
     if (strcmp(best->key.target, chooser->target->name) != 0)
         g_ptr_array_add(lookup->elsewhere,
                         g_strdup_printf("tuned for target %s, not %s", best->key.target,
@@ -130,7 +136,7 @@ static bool visit_other_record(void *context, const Trial *best) {
 
 static bool visit_neighbour(void *neighbours, const Trial *best) {
     Neighbour neighbour;
-    if (workload_parse(best->key.workload, &neighbour.workload, NULL)) {
+    if (!best->default_only && workload_parse(best->key.workload, &neighbour.workload, NULL)) {
         neighbour.text = g_strdup(best->key.workload);
         neighbour.template = g_strdup(best->template);
         neighbour.knobs = json_deep_copy(best->knobs);

@@ -112,23 +112,14 @@ static bool write_manifest(const Staging *staging, json_t *manifest, GError **er
 /* What depends on records that were not used stays out of the folder, whose bytes it would change.
  */
 static void add_summary(json_t *answer, const Emitter *emitter) {
-    double work = 0, tuned_work = 0;
-    int tuned = 0;
     for (guint i = 0; i < emitter->usages->len; i++) {
-        const Usage *usage = &g_array_index(emitter->usages, Usage, i);
-        const Choice *choice = usage->choice;
-        double own = MAX(workload_flops(&choice->schedule.problem.workload), 1) * usage->calls;
-        work += own;
-        tuned_work += choice->source == SOURCE_TUNED ? own : 0;
-        tuned += choice->source == SOURCE_TUNED;
+        const Choice *choice = choice_at(emitter, i);
         g_autofree char *note = choice->note ? g_utf8_make_valid(choice->note, -1) : NULL;
         json_object_set_new(json_array_get(json_object_get(answer, "kernels"), i), "note",
                             json_pack("s?", note));
     }
     g_autofree char *folder = g_filename_display_name(emitter->options->folder);
     json_object_set_new(answer, "folder", json_string(folder));
-    json_object_set_new(answer, "tuned_kernels", json_integer(tuned));
-    json_object_set_new(answer, "tuned_share", json_real(work > 0 ? tuned_work / work : 1));
 }
 
 static json_t *compile_into(Staging *staging, const Program *program, const CompileOptions *options,

@@ -1,3 +1,4 @@
+#include "compiler/emit/coverage.h"
 #include "compiler/emit/support.h"
 
 enum { MANIFEST_FORMAT = 1 };
@@ -96,6 +97,7 @@ json_t *manifest_new(const Emitter *emitter, const hone_weights_header *weights,
     const Graph *graph = emitter->program->graph;
     double flops = 0;
     json_t *steps = steps_json(emitter, &flops);
+    Coverage coverage = coverage_of(emitter);
     const struct {
         const char *key;
         json_t *value;
@@ -115,6 +117,9 @@ json_t *manifest_new(const Emitter *emitter, const hone_weights_header *weights,
         {"flops", json_real(flops)},
         {"weights_bytes", json_integer((json_int_t)weights->bytes)},
         {"arena_bytes", json_integer((json_int_t)emitter->memory.arena_bytes)},
+        {"tuned_kernels", json_integer(coverage.tuned_kernels)},
+        {"tuned_share", json_real(coverage.tuned_share)},
+        {"untunable_share", json_real(coverage.untunable_share)},
         {"kernels", kernels_json(emitter)},
         {"steps", steps},
     };

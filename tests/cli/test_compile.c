@@ -82,6 +82,60 @@ static void test_records_and_their_export_give_the_same_bytes(G_GNUC_UNUSED void
     succeeds(run_program(scratch, "diff", "-r", "a", "b"));
 }
 
+#define ON_ONE_THREAD(command, input) command, input, "--threads", "1"
+
+/* From the database, from either export, and from the import of either. */
+static void assert_strict(const char *folder, int status, const char *message) {
+    succeeds(run_hone(folder, "export", "--best", "-o", "best.jsonl"));
+    succeeds(run_hone(folder, "export", "-o", "all.jsonl"));
+    succeeds(run_program(folder, "rm", "-f", "best.db", "all.db"));
+    succeeds(run_hone(folder, "import", "best.jsonl", "--db", "best.db"));
+    succeeds(run_hone(folder, "import", "all.jsonl", "--db", "all.db"));
+    static const char *const RECORDS[] = {"--db=hone.db", "--db=best.db", "--db=all.db",
+                                          "--schedules=best.jsonl", "--schedules=all.jsonl"};
+    for (size_t i = 0; i < G_N_ELEMENTS(RECORDS); i++)
+        says(run_hone(folder, ON_ONE_THREAD("compile", "k.c"), RECORDS[i], "--strict", "-o", "out"),
+             status, message);
+}
+
+static void test_a_default_is_tuned_only_once_it_has_had_rivals(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) scratch = scratch_new();
+    g_free(
+        scratch_write(scratch, "k.c",
+                      "#pragma hone kernel f\n#pragma hone output y f32[1]\n"
+                      "#pragma hone knob WAIT = 0, 10000\n"
+                      "void f(float *y) { for (volatile int i = 0; i <= WAIT; i++) *y = 1; }\n"));
+    succeeds(run_hone(scratch, ON_ONE_THREAD("tune", "k.c"), "--trials", "1"));
+    says(run_hone(scratch, ON_ONE_THREAD("compile", "k.c"), "-o", "out"), 0,
+         "0 of 1 kernels tuned, covering 0.0%");
+    assert_strict(scratch, 1, "only the default was measured");
+    succeeds(run_hone(scratch, ON_ONE_THREAD("tune", "k.c")));
+    assert_strict(scratch, 0, "1 of 1 kernels tuned, covering 100.0%");
+    succeeds(run_hone(scratch, "prune", "--keep", "1"));
+    assert_strict(scratch, 0, "1 of 1 kernels tuned");
+
+    succeeds(run_hone(scratch, ON_ONE_THREAD("tune", "softmax m=1 n=8")));
+    says(run_hone(scratch, ON_ONE_THREAD("compile", "softmax m=1 n=8"), "--strict", "-o", "out"), 0,
+         "1 of 1 kernels tuned");
+}
+
+/* Products of f64 have no template. This one has three times the terms of the other. */
+static void test_loops_count_as_work_that_is_not_tuned(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) scratch = scratch_new();
+    succeeds(run_program(
+        scratch, g_getenv("PYTHON"), "-c",
+        "import onnx, onnx.parser; onnx.save(onnx.parser.parse_model('''\n"
+        "<ir_version: 8, opset_import: [\"\": 17]>\n"
+        "g (float[8,16] a, float[16,32] b, double[8,48] c, double[48,32] d)\n"
+        "=> (float[8,32] y, double[8,32] z) { y = MatMul(a, b) z = MatMul(c, d) }'''), 'm.onnx')"));
+    succeeds(run_hone(scratch, ON_ONE_THREAD("tune", "m.onnx"), "--trials", "2"));
+    says(run_hone(scratch, ON_ONE_THREAD("compile", "m.onnx"), "--strict", "-o", "out"), 0,
+         "1 of 1 kernels tuned, covering 25.0% of the work; 75.0% is in loops");
+    g_autoptr(json_t) manifest = outcome_json(run_program(scratch, "cat", "out/manifest.json"));
+    assert_true(json_number_value(json_object_get(manifest, "tuned_share")) == 0.25);
+    assert_true(json_number_value(json_object_get(manifest, "untunable_share")) == 0.75);
+}
+
 static void test_recompiling_replaces_only_its_own_files(G_GNUC_UNUSED void **state) {
     g_autoptr(Scratch) scratch = scratch_new();
     succeeds(run_hone(scratch, "compile", DENSE, "-o", "a/fresh"));
@@ -119,6 +173,8 @@ int main(void) {
         cmocka_unit_test(test_two_models_link_statically_from_their_makefiles),
         cmocka_unit_test(test_python_needs_only_numpy),
         cmocka_unit_test(test_records_and_their_export_give_the_same_bytes),
+        cmocka_unit_test(test_a_default_is_tuned_only_once_it_has_had_rivals),
+        cmocka_unit_test(test_loops_count_as_work_that_is_not_tuned),
         cmocka_unit_test(test_recompiling_replaces_only_its_own_files),
         cmocka_unit_test(test_a_failure_leaves_nothing),
     };

@@ -73,7 +73,8 @@ static void the_library_refuses_them_too(G_GNUC_UNUSED void **state) {
 
 static void schedules_files_are_merged(void **state) {
     g_free(scratch_write(*state, "w.txt", SMALL "\n" LARGE "\n"));
-    assert_succeeds(run_hone(*state, "tune", "w.txt", "--trials=4", "--threads=1"));
+    assert_succeeds(run_hone(*state, "tune", SMALL, "--trials=2", "--threads=1"));
+    assert_succeeds(run_hone(*state, "tune", LARGE, "--trials=2", "--threads=1"));
     assert_succeeds(run_hone(*state, "export", SMALL, "--best", "-osmall.jsonl"));
     assert_succeeds(run_hone(*state, "export", LARGE, "--best", "-olarge.jsonl"));
     assert_succeeds(run_hone(*state, "compile", "w.txt", "--threads=1", "--strict", "-odirect"));

@@ -78,7 +78,7 @@ static void a_program_uses_the_library(void **state) {
     g_autoptr(json_t) timing = outcome_json(
         run_installed(*state, "cc " LIBRARY_FLAGS " $examples/api.c $(pkg-config --cflags --libs "
                               "hone) -Wl,-rpath,prefix/lib -o api;"
-                              "./api 'dense m=4 n=8 k=8 bias=1 act=relu' 1 by-api"));
+                              "./api 'dense m=4 n=8 k=8 bias=1 act=relu' 2 by-api"));
     const json_t *kernel = json_array_get(json_object_get(timing, "profile"), 0);
     assert_string_equal(json_string_value(json_object_get(kernel, "source")), "tuned");
 }
@@ -97,7 +97,7 @@ static void the_debian_package_works_where_it_is_unpacked(void **state) {
         run_program(*state, "sh", "-ec",
                     "dpkg-deb --field hone_*.deb Depends; dpkg-deb --extract hone_*.deb root;"
                     "test -s root/usr/share/man/man1/hone.1.gz;"
-                    "root/usr/bin/hone compile network.onnx -o by-deb --strict; root/usr/bin/hone "
+                    "root/usr/bin/hone compile network.onnx -o by-deb; root/usr/bin/hone "
                     "run by-deb -i image.npy"));
     assert_contains(said, "libxgboost");
     assert_contains(said, "logits");
