@@ -103,6 +103,10 @@ static char *next_logical_line(Pass *pass) {
         }
         append_without_comments(line, joined->str, &pass->in_comment);
     } while (pass->in_comment && pass->file->lines[pass->next]);
+    /* A no-break space, as pasted from a web page, would hide a pragma without a word from the
+     * compiler. */
+    if (line->str[strspn(line->str, " \t")] == '#')
+        g_string_replace(line, "\xC2\xA0", " ", 0);
     return g_strstrip(g_strdelimit(g_string_free(line, FALSE), "\t\f\v", ' '));
 }
 

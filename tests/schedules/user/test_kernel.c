@@ -74,7 +74,7 @@ static void pragmas_are_read_as_a_preprocessor_would(G_GNUC_UNUSED void **state)
                   "const char *s = \"/*\"; char c = '\"';\r\n"
                   "#if 0\r\n#pragma hone knob D = 1\r\n#else\r\n#pragma hone size N=8\r\n#endif\r\n"
                   "#pragma hone knob A = 1, /* two\r\n */ 2, \\ \r\n 3\r\n"
-                  "#pragma hone output y F32 [ N ]",
+                  "#pragma\u00A0hone output\u00A0y F32 [ N ]",
                   (UserKernelOptions){0});
     assert_string_equal(summary, "kernel f N=8; *1,2,3; 3");
 }
