@@ -18,20 +18,48 @@ static GBytes *map_file(const char *path, GError **error) {
     return g_mapped_file_get_bytes(file);
 }
 
+static char *real_folder_of(const char *path) {
+    g_autofree char *folder = g_path_get_dirname(path);
+    return realpath(folder, NULL);
+}
+
+/* A model may come with links that lead to any of the user's files, so its data must really lie
+ * beside it, or beside what it links to. huggingface_hub links each file to CACHE/REPOSITORY/blobs,
+ * and some of those on to CACHE/blobs. That last path is not resolved: as a link, it could lead
+ * anywhere. */
+static GPtrArray *find_data_folders(const char *model) {
+    enum { MAX_LINKS = 40 };
+    GPtrArray *folders = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *path = g_strdup(model);
+    for (int links = 0; path && links <= MAX_LINKS; links++) {
+        g_autofree char *folder = real_folder_of(path), *target = g_file_read_link(path, NULL);
+        if (!folder)
+            break;
+        bool cached = links && g_regex_match_simple("--[^/]+/blobs$", folder, G_REGEX_RAW, 0);
+        if (!links || !target || cached)
+            g_ptr_array_add(folders, g_strdup(folder));
+        if (cached)
+            g_ptr_array_add(folders, g_canonicalize_filename("../../blobs", folder));
+        g_free(path);
+        path = !target || g_path_is_absolute(target) ? g_strdup(target)
+                                                     : g_build_filename(folder, target, NULL);
+    }
+    return folders;
+}
+
 bool model_files_open(ModelFiles *files, const char *path, GError **error) {
     files->folder = g_path_get_dirname(path);
     files->external =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
     files->model = map_file(path, error);
-    g_autofree char *target = realpath(path, NULL);
-    files->target_folder = g_path_get_dirname(target ? target : path);
+    files->data_folders = find_data_folders(path);
     return files->model;
 }
 
 void model_files_clear(ModelFiles *files) {
     g_clear_pointer(&files->model, g_bytes_unref);
     g_clear_pointer(&files->folder, g_free);
-    g_clear_pointer(&files->target_folder, g_free);
+    g_clear_pointer(&files->data_folders, g_ptr_array_unref);
     g_clear_pointer(&files->external, g_hash_table_unref);
 }
 
@@ -69,11 +97,13 @@ static bool describe(int32_t dtype, const int64_t *dims, size_t rank, Tensor *sh
     return true;
 }
 
-static bool is_inside(const char *path, const char *folder) {
-    g_autofree char *real = realpath(folder, NULL);
-    if (!real || !g_str_has_prefix(path, real))
-        return false;
-    return strcmp(real, "/") == 0 || path[strlen(real)] == '/';
+static bool is_inside(const char *path, const GPtrArray *folders) {
+    for (guint i = 0; i < folders->len; i++) {
+        g_autofree char *start = g_build_filename(folders->pdata[i], "/", NULL);
+        if (g_str_has_prefix(path, start))
+            return true;
+    }
+    return false;
 }
 
 static bool climbs_out(const char *location) {
@@ -81,14 +111,13 @@ static bool climbs_out(const char *location) {
     return g_path_is_absolute(location) || g_strv_contains((const char *const *)parts, "..");
 }
 
-/* Download caches keep a model and its data as links into one folder, so that folder counts too. */
 static GBytes *map_external(const ModelFiles *files, const char *location, GError **error) {
     g_autofree char *joined = g_build_filename(files->folder, location, NULL);
     g_autofree char *path = climbs_out(location) ? NULL : realpath(joined, NULL);
     if (!path && !climbs_out(location))
         return fail_null(error, HONE_INPUT, "%s; keep the data file beside the model",
                          errno == ENOENT ? "it is missing" : g_strerror(errno));
-    if (!path || !(is_inside(path, files->folder) || is_inside(path, files->target_folder)))
+    if (!path || !is_inside(path, files->data_folders))
         return fail_null(error, HONE_INPUT, "the path leaves the model's folder");
     g_autoptr(GBytes) data = map_file(path, error);
     return data && check_not_lfs_pointer(data, error) ? g_steal_pointer(&data) : NULL;

@@ -8,8 +8,8 @@
 typedef struct {
     GBytes *model;
     char *folder;
-    char *target_folder;  /* where the model lies once links are followed */
-    GHashTable *external; /* location to GBytes */
+    GPtrArray *data_folders; /* real paths of the folders that external data may lie in */
+    GHashTable *external;    /* location to GBytes */
 } ModelFiles;
 
 bool model_files_open(ModelFiles *files, const char *path, GError **error);

@@ -72,6 +72,43 @@ def write_damaged_files() -> None:
     Path("nested.onnx").write_bytes(field(7, nested))
 
 
+def link(path: Path, target: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.symlink_to(os.path.relpath(target, path.parent))
+
+
+def write_cache(name: str, shared: Sequence[str], location: str = "w.data") -> Path:
+    """Lays a model out as huggingface_hub does, with the files in `shared` in the common store."""
+    save_external("staged", location=location)
+    repository = Path(name, "models--a--b")
+    files = {"model.onnx": Path("staged.onnx").read_bytes(), "w.data": VALUES.tobytes()}
+    for file, data in files.items():
+        blob = repository / "blobs" / file[0]
+        stored = Path(name, "blobs", file[0], file[0]) if file in shared else blob
+        stored.parent.mkdir(parents=True, exist_ok=True)
+        stored.write_bytes(data)
+        if stored != blob:
+            link(blob, stored)
+        link(repository / "snapshots/1/onnx" / file, blob)
+    link(Path(f"{name}_snapshot"), repository / "snapshots/1/onnx")
+    return repository
+
+
+def write_caches() -> None:
+    both = ["model.onnx", "w.data"]
+    write_cache("older", [])
+    write_cache("shared", both)
+    write_cache("shared_model", both[:1])
+    write_cache("shared_data", both[1:])
+    write_cache("climbing", both, "../../../blobs/w")
+    blob = write_cache("escaping", both) / "blobs/w"
+    blob.unlink()
+    link(blob, Path("weights.data"))
+    write_cache("linked_store", both[1:])
+    os.rename("linked_store/blobs", "private")
+    link(Path("linked_store/blobs"), Path("private"))
+
+
 def write_weights() -> None:
     Path("weights.data").write_bytes(b"?" + VALUES.tobytes())
     Path("inner").mkdir()
@@ -131,4 +168,5 @@ def write_graphs() -> None:
 
 write_damaged_files()
 write_weights()
+write_caches()
 write_graphs()

@@ -30,6 +30,9 @@ static void refusals_name_the_cause(void **state) {
         {"inner/climbing", "leaves the model's folder"},
         {"inner/absolute", "leaves the model's folder"},
         {"inner/linked", "leaves the model's folder"},
+        {"climbing_snapshot/model", "leaves the model's folder"},
+        {"escaping_snapshot/model", "leaves the model's folder"},
+        {"linked_store_snapshot/model", "leaves the model's folder"},
         {"few_values", "holds 8 bytes where its shape needs 12"},
         {"huge_shape", "too large"},
         {"strings", "element type string"},
@@ -71,9 +74,19 @@ static void every_truncation_is_refused(void **state) {
 }
 
 static void unusual_files_give_the_same_constant(void **state) {
-    static const char *const NAMES[] = {"whole",         "unaligned",         "snapshot/model",
-                                        "listed_halves", "listed_u32",        "sparse",
-                                        "unsorted",      "weights_as_inputs", "allowed_calls"};
+    static const char *const NAMES[] = {"whole",
+                                        "unaligned",
+                                        "snapshot/model",
+                                        "listed_halves",
+                                        "listed_u32",
+                                        "sparse",
+                                        "unsorted",
+                                        "weights_as_inputs",
+                                        "allowed_calls",
+                                        "older_snapshot/model",
+                                        "shared_snapshot/model",
+                                        "shared_model_snapshot/model",
+                                        "shared_data_snapshot/model"};
     static const float EXPECTED[] = {1, 2, 3};
     for (size_t i = 0; i < G_N_ELEMENTS(NAMES); i++) {
         g_autoptr(GError) error = NULL;
