@@ -1,5 +1,6 @@
 """Writes the models, inputs and expected outputs that the reader's tests use."""
 
+import itertools
 import sys
 from functools import partial
 from pathlib import Path
@@ -113,6 +114,22 @@ def checked_values() -> Bundle:
     return b
 
 
+def slices() -> Bundle:
+    """Backwards from and to places around both ends, with constants and with run-time values."""
+    b = Bundle(5)
+    ramp, axis = np.arange(3, dtype=np.float32), b.constant([0])
+    fixed, free = b.given(ramp), b.given(ramp, free=[0])
+    places = [-(2**63), -4, -3, -1, 1, 3, 2**63 - 1]
+    constant, given = ({n: make([n]) for n in (*places, -2)} for make in (b.constant, b.given))
+    for start, end in itertools.product(places, repeat=2):
+        b.add("Slice", [b.pick(fixed, free), constant[start], constant[end], axis, constant[-1]])
+    for x in (free, b.given(ramp[:1], free=[0]), b.given(ramp[:0], free=[0])):
+        for start, end, step in ((-4, -(2**63), -2), (-3, 2**63 - 1, -1), (-4, 3, 1)):
+            b.add("Slice", [x, given[start], given[end], axis, given[step]])
+            b.add("Slice", [x, constant[start], constant[end], axis, constant[step]])
+    return b
+
+
 def main() -> None:
     folder = Path(sys.argv[1])
     bundles = {
@@ -120,6 +137,7 @@ def main() -> None:
         "control_flow": control_flow(),
         "local_functions": local_functions(),
         "checked_values": checked_values(),
+        "slices": slices(),
     }
     nodes = {"pad": 12, "resize": 10, "boxes": 6, "recurrent": 4, "einsum": 5, "sized_by_data": 14}
     bundles |= {family: random_bundle(family, 0, count) for family, count in nodes.items()}

@@ -130,6 +130,19 @@ static Value *read_split(Op *op) {
     return op->out[0];
 }
 
+/* Backwards from before the start, ONNX takes the first element, where Python takes none. And for
+ * ONNX Runtime, an end that is the largest integer means no end in either direction. */
+static Value *slice_axis(Builder *b, Value *x, int axis, Dim start, Dim end, Dim step) {
+    Expr backwards = expr_with(EXPR_LT, step, 0);
+    Expr endless =
+        expr_or(expr_eq(end, build_dim(b, INT32_MAX)), expr_eq(end, build_dim(b, INT64_MAX)));
+    if (start && start->low < -1)
+        start =
+            expr_select(backwards, expr_max(start, dim_affine(x->shape.dims[axis], -1, 0)), start);
+    end = expr_select(expr_and(backwards, endless), build_dim(b, INT64_MIN), end);
+    return build_slice(b, x, axis, start, end, step);
+}
+
 static Value *read_slice(Op *op) {
     Builder *b = op->b;
     Value *x = op->in[0], *first = input_or_attr(op, 1, "starts");
@@ -144,9 +157,9 @@ static Value *read_slice(Op *op) {
         read_dims(op, op->in[4], steps, count, "steps");
     for (int d = 0; d < rank && !b->error; d++)
         if (!expr_is(axes_contain(b, &axes, d), 0))
-            x = build_slice(b, x, d, axes_choose(&axes, d, starts, build_dim(b, 0)),
-                            axes_choose(&axes, d, ends, x->shape.dims[d]),
-                            axes_choose(&axes, d, steps, one));
+            x = slice_axis(b, x, d, axes_choose(&axes, d, starts, build_dim(b, 0)),
+                           axes_choose(&axes, d, ends, x->shape.dims[d]),
+                           axes_choose(&axes, d, steps, one));
     return x;
 }
 

@@ -65,6 +65,7 @@ int main(void) {
         FIXTURE("control_flow"),
         FIXTURE("local_functions"),
         FIXTURE("pad"),
+        FIXTURE("slices"),
         FIXTURE("resize"),
         FIXTURE("boxes"),
         FIXTURE("recurrent"),
