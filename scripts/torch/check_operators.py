@@ -1,6 +1,7 @@
 """Run PyTorch's own samples of each operator through hone, and compare with eager PyTorch.
 
-An operator that hone refuses is listed, and only a wrong result or a crash fails the check.
+An operator that hone refuses is listed, and only a wrong result or a crash fails the check. Where
+PyTorch's own run of a .pt2 file differs from eager mode, the file's result is right too.
 """
 
 import collections
@@ -13,11 +14,15 @@ from typing import Any
 
 import torch
 from harness import (
+    EXPORTED,
     TYPES,
     Case,
+    Compiled,
     Function,
     Refusal,
     compare,
+    copied,
+    differences,
     expected,
     file_name,
     make_parser,
@@ -62,6 +67,15 @@ def usable(operator: Any, sample: Any) -> bool:
     )
 
 
+def follows_the_file(hone: str, case: Case, path: Path) -> bool:
+    """Decomposing changes some results: an integer linspace no longer truncates its ends first."""
+    with torch.no_grad():
+        saved = tensors_in(torch.export.load(path).module()(*copied(case.inputs)))
+    got = Compiled(hone, path, path.with_name("again"))(case.inputs)
+    changed = differences(saved, expected(case, case.inputs), case.tolerance)
+    return bool(changed) and not differences(got, saved, case.tolerance)
+
+
 def verdicts(hone: str, operator: Any, samples: list[Any], form: str) -> list[tuple[str, str]]:
     """A model that fails is halved until the samples to blame are found."""
     case = as_case(operator, samples)
@@ -74,6 +88,13 @@ def verdicts(hone: str, operator: Any, samples: list[Any], form: str) -> list[tu
         try:
             faults = compare(hone, case, form, path)
             verdict = ("WRONG", faults[0]) if faults else ("right", "")
+            if (
+                faults
+                and len(samples) == 1
+                and form in EXPORTED
+                and follows_the_file(hone, case, path)
+            ):
+                verdict = ("changed by export", faults[0])
         except Refusal as refusal:
             verdict = ("refused", str(refusal).split(": ", 2)[-1])
         except ValueError as refusal:
@@ -114,7 +135,8 @@ def main() -> None:
                 if verdict != "right":
                     print(f"{operator.full_name}, {form}: {verdict} {detail}", flush=True)
     print(
-        f"Samples: {totals['right']} right, {totals['refused']} refused, {totals['WRONG']} wrong."
+        f"Samples: {totals['right']} right, {totals['refused']} refused, "
+        f"{totals['changed by export']} changed by export, {totals['WRONG']} wrong."
     )
     print(f"Operators: {totals['unknown']} unknown, {totals['unsaved']} that PyTorch cannot save.")
     sys.exit(0 if totals["right"] and not totals["WRONG"] else 1)
