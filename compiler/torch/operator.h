@@ -66,6 +66,9 @@ Shape arg_shape(const AtenCall *c, int i);
 /* `count` integers known now. One stands for all; None or an empty list leaves them as they are. */
 void arg_ints(const AtenCall *c, int i, int64_t *integers, int count);
 
+/* A tensor of positions that must lie from 0 to below `size`: none counts from the end. */
+Value *arg_positions(const AtenCall *c, int i, Dim size);
+
 /* The tensors of a list, and NULL for each None in it. */
 Value **arg_tensors(const AtenCall *c, int i, int *count);
 

@@ -81,7 +81,8 @@ static Aten cross(const AtenCall *c) {
 static Aten take_along(const AtenCall *c) {
     Builder *b = c->b;
     if (!arg_given(c, 2))
-        return ATEN(b, "aten::take", c->at[0], ATEN(b, "aten::flatten", c->at[1]));
+        return ATEN(b, "aten::gather", ATEN(b, "aten::flatten", c->at[0]), aten_int(b, 0),
+                    ATEN(b, "aten::flatten", c->at[1]));
     Value *in[] = {arg_tensor(c, 0), arg_tensor(c, 1)};
     int axis = arg_axis(c, 2, in[0]);
     for (int i = 0; i < 2; i++) {

@@ -103,8 +103,19 @@ static Aten index_put(const AtenCall *c) {
                                    arg_flag(c, 3) ? adder(x) : REDUCE_REPLACE));
 }
 
+Value *arg_positions(const AtenCall *c, int i, Dim size) {
+    build_bounded(c->b, arg_tensor(c, i), size, "an index is out of range");
+    return arg_tensor(c, i);
+}
+
+/* The index of an operator that starts with (self, dim, index). */
+static Value *positions_along(const AtenCall *c) {
+    return arg_positions(c, 2, size_along(c->b, arg_tensor(c, 0), arg_int(c, 1)));
+}
+
 static Aten embedding(const AtenCall *c) {
-    return result(c, build_gather(c->b, arg_tensor(c, 0), arg_tensor(c, 1), 0));
+    Value *table = arg_tensor(c, 0);
+    return result(c, build_gather(c->b, table, arg_positions(c, 1, size_along(c->b, table, 0)), 0));
 }
 
 static Value *flattened(Builder *b, Value *x) {
@@ -112,8 +123,8 @@ static Value *flattened(Builder *b, Value *x) {
 }
 
 static Aten index_select(const AtenCall *c) {
-    return result(
-        c, build_gather(c->b, arg_tensor(c, 0), flattened(c->b, arg_tensor(c, 2)), arg_int(c, 1)));
+    return result(c, build_gather(c->b, arg_tensor(c, 0), flattened(c->b, positions_along(c)),
+                                  arg_int(c, 1)));
 }
 
 static Aten take(const AtenCall *c) {
@@ -122,7 +133,7 @@ static Aten take(const AtenCall *c) {
 
 static Aten gather(const AtenCall *c) {
     return result(c,
-                  build_gather_elements(c->b, arg_tensor(c, 0), arg_tensor(c, 2), arg_int(c, 1)));
+                  build_gather_elements(c->b, arg_tensor(c, 0), positions_along(c), arg_int(c, 1)));
 }
 
 static Aten masked_select(const AtenCall *c) {
@@ -159,7 +170,7 @@ static Aten nonzero(const AtenCall *c) {
 /* x[..., index[i, j...], ...] = reducer(itself, source[i, j...]) */
 static Value *scatter_along(const AtenCall *c, Value *x, Aten source, Reducer reducer) {
     Builder *b = c->b;
-    Value *positions = arg_tensor(c, 2), *values = aten_operand(b, source, x->dtype);
+    Value *positions = positions_along(c), *values = aten_operand(b, source, x->dtype);
     int axis = build_axis(b, arg_int(c, 1), x->shape.rank), rank = x->shape.rank;
     expect_rank(b, positions, rank, rank, "the index");
     if (values->shape.rank)
@@ -206,14 +217,18 @@ static Aten scatter_reduce(const AtenCall *c) {
         c, build_cast(b, build_binary(b, divide, x, build_with(b, EXPR_MAX, counts, 1)), x->dtype));
 }
 
-/* index_copy, index_fill and, for variant 1, index_add. */
+enum { COPY, ADD, FILL };
+
+/* Of these, only index_fill counts a negative index from the end. */
 static Aten put_along(const AtenCall *c) {
     Builder *b = c->b;
     int axis = arg_axis(c, 1, arg_tensor(c, 0));
     Aten indices = aten_list(b, NULL, axis + 1);
-    indices.items[axis] = result(c, flattened(b, arg_tensor(c, 2)));
-    Aten source = c->op->variant ? ATEN(b, "aten::mul", c->at[3], c->at[4]) : c->at[3];
-    return ATEN(b, "aten::index_put", c->at[0], indices, source, aten_bool(b, c->op->variant));
+    indices.items[axis] =
+        result(c, flattened(b, c->op->variant == FILL ? arg_tensor(c, 2) : positions_along(c)));
+    bool adds = c->op->variant == ADD;
+    Aten source = adds ? ATEN(b, "aten::mul", c->at[3], c->at[4]) : c->at[3];
+    return ATEN(b, "aten::index_put", c->at[0], indices, source, aten_bool(b, adds));
 }
 
 const AtenOperator ATEN_INDEXING[] = {
@@ -232,7 +247,8 @@ const AtenOperator ATEN_INDEXING[] = {
     {"scatter", "self dim index src reduce=None", scatter, 0, 0},
     {"scatter_add", "self dim index src reduce=add", scatter, 0, 0},
     {"scatter_reduce", "self dim index src reduce include_self=True", scatter_reduce, 0, 0},
-    {"index_copy index_fill", "self dim index source", put_along, 0, 0},
-    {"index_add", "self dim index source alpha=1", put_along, 1, 0},
+    {"index_copy", "self dim index source", put_along, COPY, 0},
+    {"index_fill", "self dim index source", put_along, FILL, 0},
+    {"index_add", "self dim index source alpha=1", put_along, ADD, 0},
     {0},
 };

@@ -200,12 +200,12 @@ static Aten adaptive_max_pool(const AtenCall *c) {
 static Aten max_unpool(const AtenCall *c) {
     Builder *b = c->b;
     Value *x = build_flatten(b, batched(c, c->op->variant), 2);
-    Value *positions = build_reshape(b, arg_tensor(c, 1), &x->shape);
     Shape shape = {0}, sizes = arg_shape(c, 2), given = arg_tensor(c, 0)->shape;
     shape_extend(b, &shape, &given, 0, given.rank - c->op->variant);
     shape_extend(b, &shape, &sizes, 0, sizes.rank);
-    Value *y = build_filled(
-        b, SHAPE(size_along(b, x, 0), shape_product(b->pool, &sizes, 0, sizes.rank)), x->dtype, 0);
+    Dim cells = shape_product(b->pool, &sizes, 0, sizes.rank);
+    Value *positions = build_reshape(b, arg_positions(c, 1, cells), &x->shape);
+    Value *y = build_filled(b, SHAPE(size_along(b, x, 0), cells), x->dtype, 0);
     Expr index[] = {shape_axes(&x->shape).at[0], value_load(positions)};
     y = build_scatter(b, y, &x->shape, index, 2, value_load(x), REDUCE_REPLACE);
     return result(c, build_reshape(b, y, &shape));
