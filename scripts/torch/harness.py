@@ -1,6 +1,7 @@
 """Saving a PyTorch module in each form, compiling it with hone and comparing the results."""
 
 import argparse
+import copy
 import json
 import logging
 import runpy
@@ -16,7 +17,8 @@ from torch.utils import _pytree
 
 FORMS = ("exported", "decomposed", "traced", "frozen")
 EXPORTED = FORMS[:2]
-ALL_FORMS = (*FORMS, "function", "scripted")  # the last two are for cases that ask for them
+PT2_FORMS = (*EXPORTED, "strict")
+ALL_FORMS = (*FORMS, "strict", "function", "scripted")  # the last three where a case asks for them
 
 TYPES = {
     "bool": torch.bool,
@@ -60,6 +62,7 @@ class Case:
     dynamic_shapes: Any = None
     other_inputs: list[tuple[Any, ...]] = field(default_factory=list)  # to run on as well
     tolerance: float | None = None
+    free_numbers: bool = False  # the integers among the inputs are not built in
 
 
 class Refusal(Exception):
@@ -84,6 +87,11 @@ def copied(tree: Any) -> Any:
     return _pytree.tree_map_only(torch.Tensor, torch.clone, tree)
 
 
+def as_given(case: Case, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A compiled model takes a free number as a 0-d tensor."""
+    return tuple(torch.as_tensor(x) for x in inputs) if case.free_numbers else inputs
+
+
 def expected(case: Case, inputs: tuple[Any, ...]) -> list[torch.Tensor]:
     with torch.no_grad():
         leaves = _pytree.tree_leaves(case.module.eval()(*copied(inputs)))
@@ -95,19 +103,22 @@ def expected(case: Case, inputs: tuple[Any, ...]) -> list[torch.Tensor]:
 
 
 def file_name(name: str, form: str) -> str:
-    return f"{name}.{form}.{'pt2' if form in EXPORTED else 'pt'}"
+    return f"{name}.{form}.{'pt2' if form in PT2_FORMS else 'pt'}"
 
 
 def export(case: Case, form: str) -> Any:
     shapes = case.dynamic_shapes
     shapes = (shapes,) if shapes and isinstance(case.module, Function) else shapes
-    program = torch.export.export(case.module.eval(), copied(case.inputs), dynamic_shapes=shapes)
+    inputs = _pytree.tree_map_only(torch.Tensor, copy.deepcopy, case.inputs)  # keeps the strides
+    program = torch.export.export(
+        case.module.eval(), inputs, dynamic_shapes=shapes, strict=form == "strict"
+    )
     return program.run_decompositions() if form == "decomposed" else program
 
 
 def save(case: Case, form: str, path: Path) -> None:
     module, inputs = case.module.eval(), copied(case.inputs)
-    if form in EXPORTED:
+    if form in PT2_FORMS:
         torch.export.save(export(case, form), path)
     elif form == "scripted":
         torch.jit.save(torch.jit.script(module), path)
@@ -122,7 +133,7 @@ def input_options(case: Case, form: str) -> list[str]:
     names = {dtype: name for name, dtype in TYPES.items()}
     return [
         option
-        for i, x in enumerate(tensors_in(case.inputs) if form not in (*EXPORTED, "traced") else [])
+        for i, x in enumerate(tensors_in(case.inputs) if form not in (*PT2_FORMS, "traced") else [])
         for option in (
             f"--shape={i}={'x'.join(map(str, x.shape))}",
             f"--dtype={i}={names[x.dtype]}",
@@ -186,5 +197,7 @@ def compare(hone: str, case: Case, form: str, path: Path) -> list[str]:
     return [
         difference
         for inputs in (case.inputs, *case.other_inputs)
-        for difference in differences(model(inputs), expected(case, inputs), case.tolerance)
+        for difference in differences(
+            model(as_given(case, inputs)), expected(case, inputs), case.tolerance
+        )
     ]

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from harness import EXPORTED, TYPES, Case, Function
 from torch import Tensor, nn
 from torch.export import Dim
 from torch.nn import functional as F
+from torch.utils import _pytree
 
 CASES: dict[str, Callable[[], Case]] = {}
 
@@ -190,6 +191,21 @@ def in_place(x: Tensor, row: Tensor) -> Any:
     return y, column, right + 1, counts, copy, row * 2
 
 
+@on([4, 3], *(torch.tensor([2, 0]) for _ in range(10)), torch.tensor([-1, 1]))
+def positions(x: Tensor, *indices: Tensor) -> Any:
+    """PyTorch counts the last index from the end. It refuses a negative one in any other."""
+    *i, back = indices
+    return (
+        *(F.embedding(i[0], x), x.index_select(1, i[1]), x.gather(0, i[2][None])),
+        *(x.scatter(0, i[3][None], 1.0), x.scatter_add(0, i[4][None], x)),
+        *(x.scatter_reduce(0, i[5][None], x, "amax"), x.index_add(0, i[6], x[:2])),
+        *(x.index_copy(0, i[7], x[:2]), x.take_along_dim(i[8])),
+        torch.ops.aten.max_unpool2d(x[None, :1, :2], i[9][None, None], [1, 4]),
+        *(x[back], x.take(back), x.take_along_dim(back[:, None], 0), x.index_fill(0, back, 1.0)),
+        x.index_put((back,), x[:2]),
+    )
+
+
 @on([3, 4, 5], torch.tensor([[2, 0], [-1, 1]]))
 def indexing(x: Tensor, i: Tensor) -> Any:
     return (
@@ -349,6 +365,42 @@ def guarded(x: Tensor, y: Tensor) -> Any:
     return x * 2 if x.shape[0] != 5 else x, y + 1 if longer else y
 
 
+@on([3], 5, forms=EXPORTED, dynamic_shapes=(None, Dim.AUTO), free_numbers=True)
+def counted(x: Tensor, count: int) -> Any:
+    """No guard records the sign: PyTorch takes it from the number's range."""
+    return x + count if count % 3 and count >= 0 else x
+
+
+class Pair(NamedTuple):
+    first: Any
+    second: Tensor
+
+
+_pytree._register_namedtuple(Pair, serialized_type_name="Pair")
+torch.serialization.add_safe_globals([Pair])
+
+
+class Branches(nn.Module):
+    """Each input has a guard of its own, and most have another name in the graph than in it."""
+
+    def forward(self, x: Tensor, X: Tensor, batch: Any, pair: Pair, *rest: Tensor) -> Any:
+        padded = F.pad(x, (0, 8 - x.shape[0] % 8)) if x.shape[0] % 8 else x
+        others = (batch["a b"][0], batch[3], pair.second, rest[0])
+        odd = [y + 1 if y.shape[0] % 2 else y for y in others]
+        return padded, X[: int(X.shape[0] * 0.7)] * 2, *odd
+
+
+@enrolled
+def branches() -> Case:
+    def inputs(x: int, other: int, odd: int) -> tuple[Any, ...]:
+        a, b, c, d = (torch.randn(odd) for _ in range(4))
+        return torch.randn(x), torch.randn(other), {"a b": [a], 3: b}, Pair(None, c), d
+
+    free = {0: Dim.AUTO}
+    shapes = (free, free, {"a b": [free], 3: free}, Pair(None, free), (free,))
+    return Case(Branches(), inputs(13, 9, 3), (*EXPORTED, "strict"), shapes, [inputs(3, 9, 5)])
+
+
 @enrolled
 def fast_path() -> Case:
     """Without gradients, PyTorch's transformer layers are traced as single operators."""
@@ -389,5 +441,10 @@ def write_to_reshaped(x: Tensor) -> Tensor:
 REFUSED: dict[str, Callable[[], Case]] = {
     "counter": lambda: Case(Counter(), (torch.randn(2),)),
     "maybe_shared": lambda: Case(Function(write_to_reshaped), (torch.randn(2, 4),)),
+    "strided": lambda: Case(
+        Function(lambda x: x.reshape(-1) + 1),
+        (torch.randn(3, 9)[:, :4],),
+        dynamic_shapes=({0: Dim.AUTO, 1: Dim.AUTO},),
+    ),
     "unknown": lambda: Case(Function(lambda x: torch.linalg.inv(x).lgamma()), (torch.eye(2),)),
 }

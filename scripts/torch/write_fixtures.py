@@ -7,14 +7,25 @@ from typing import Any
 
 import numpy as np
 import torch
-from harness import TYPES, Case, copied, expected, export, file_name, make_parser, tensors_in
+from harness import (
+    TYPES,
+    Case,
+    as_given,
+    copied,
+    expected,
+    export,
+    file_name,
+    make_parser,
+    tensors_in,
+)
 from small_cases import CASES, REFUSED, SCALARS, four_ways, operand
 from torch.utils import _pytree
 
 FIXTURES = {
     "exported": "promotion f64_constants max_pool1d pools images run_time_sizes in_place indexing "
-    "control weights layers sequences encoder related_sizes guarded",
+    "control weights layers sequences encoder related_sizes guarded branches counted positions",
     "decomposed": "in_place layers encoder",
+    "strict": "branches",
 }
 AS_SAVED = "weights"  # the others are deflated, to keep them small
 
@@ -54,7 +65,7 @@ def save_arrays(case: Case, inputs: tuple[Any, ...], stem: Path) -> None:
         if isinstance(name, str)
     ]
     for kind, keys, tensors in (
-        ("inputs", names, tensors_in(inputs)),
+        ("inputs", names, tensors_in(as_given(case, inputs))),
         ("outputs", output_names(case), expected(case, inputs)),
     ):
         arrays = {key: x.numpy() for key, x in zip(keys, tensors, strict=True)}

@@ -53,8 +53,32 @@ void define_weights(Frame *frame, Archive *archive, const json_t *specs);
 /* Adds the others to the graph, with checks of the sizes that they were exported for. */
 void define_inputs(Frame *frame, const json_t *program, const InputOverrides *overrides);
 
-/* Checks the conditions on the inputs' sizes under which the graph was traced. */
-void require_guards(const Frame *frame, const json_t *guards);
+/* Checks the conditions on the inputs under which the graph was traced. */
+void require_guards(const Frame *frame, const json_t *program);
+
+enum { CONDITION_MAX_TEXT = 1 << 16, CONDITION_MAX_NESTING = 200 };
+
+/* Steps over a name in a condition and gives its value, or NULL. */
+typedef Expr ConditionLeaf(const char **at, void *context);
+
+/* A Python condition as a bool, which is false also where Python would raise an error or an integer
+ * passes 2^62. NULL if it cannot be followed. */
+Expr parse_condition(Builder *b, const char *text, ConditionLeaf *leaf, void *context);
+
+/* How `forward` was called. */
+typedef struct {
+    const json_t *names, *tuples; /* of the arguments; the fields of each named tuple */
+    json_t *trees, *leaves;       /* a pytree for each argument; an InputSpec for each leaf */
+} CallSignature;
+
+CallSignature call_signature_new(const json_t *module);
+void call_signature_clear(CallSignature *call);
+
+/* Steps over a path such as L['batch']['ids'], and gives that input's Argument, or NULL. */
+const json_t *parse_input_path(const CallSignature *call, const char **at);
+
+/* Steps over Symbol('s0', positive=True, integer=True) and gives its name, or NULL. */
+const char *parse_symbol(Builder *b, const char **at);
 
 /* Steps over the text, if it comes next. */
 bool skip_text(const char **at, const char *text);

@@ -1,94 +1,116 @@
-/* Guards: Python conditions on the inputs' sizes, such as L['x'].size()[0] % 3 == 1, which decided
- * branches while the model was traced. Those on anything but whole sizes are not followed. */
+/* Guards: Python conditions on the inputs, such as L['x'].size()[0] % 3 == 1, which decided
+ * branches and sizes while the model was traced. The graph is right only where all of them hold. */
 #include "compiler/torch/exported/exported.h"
 
-#include <string.h>
+#include <inttypes.h>
 
-enum { MAX_GUARD_TEXT = 2048 };
+enum { QUOTED_CHARACTERS = 300 };
 
-/* PyTorch assumes that no size is 0 or 1, and its graphs nearly always hold for them too. */
-static const char ASSUMPTION[] = "( != [01]| > [01]| >= 2)$|^(2 <=|[01] <|[01] !=) ";
+typedef struct {
+    const Frame *frame;
+    const json_t *ranges;
+    CallSignature call;
+} Guards;
 
-enum { OR, AND, COMPARISON, SUM, PRODUCT, TERM };
+static const Aten *input_of(const Guards *g, const json_t *argument) {
+    const char *name = argument_name(argument);
+    return name ? g_hash_table_lookup(g->frame->values, name) : NULL;
+}
 
-static const struct {
-    const char *text;
-    int level;
-    ExprOp op;
-    bool swapped, negated;
-} OPERATORS[] = {
-    {" or ", OR, EXPR_OR, false, false},         {" and ", AND, EXPR_AND, false, false},
-    {" == ", COMPARISON, EXPR_EQ, false, false}, {" != ", COMPARISON, EXPR_EQ, false, true},
-    {" < ", COMPARISON, EXPR_LT, false, false},  {" <= ", COMPARISON, EXPR_LE, false, false},
-    {" > ", COMPARISON, EXPR_LT, true, false},   {" >= ", COMPARISON, EXPR_LE, true, false},
-    {" + ", SUM, EXPR_ADD, false, false},        {" - ", SUM, EXPR_SUB, false, false},
-    {"*", PRODUCT, EXPR_MUL, false, false},      {" // ", PRODUCT, EXPR_FLOOR_DIV, false, false},
-    {" % ", PRODUCT, EXPR_MOD, false, false},
-};
+static const json_t *declared_sizes(const Guards *g, const json_t *argument) {
+    return member(g->frame->graph, "tensor_values", argument_name(argument), "sizes");
+}
 
-/* Each parser gives NULL for what it does not know. */
-static Expr parse_level(const Frame *frame, const char **at, int level);
-
-/* L['batch']['ids'][0].size()[1] is a size of the input batch_ids_0. */
-static Expr parse_size(const Frame *frame, const char **at) {
-    g_autoptr(GString) name = g_string_new("");
-    while (skip_text(at, "['") || skip_text(at, "[")) {
-        size_t length = strcspn(*at, "']");
-        g_string_append_printf(name, "%s%.*s", name->len ? "_" : "", (int)length, *at);
-        *at += length + strspn(*at + length, "']");
-    }
-    const Aten *input = g_hash_table_lookup(frame->values, g_string_ascii_down(name)->str);
+/* .size()[1], or -1. */
+static int parse_axis(const char **at, const Aten *input) {
     if (!input || input->kind != ATEN_TENSOR || !skip_text(at, ".size()["))
-        return NULL;
-    const Shape *shape = &input->tensor->value->shape;
+        return -1;
     uint64_t axis = g_ascii_strtoull(*at, (char **)at, 10);
-    return skip_text(at, "]") && axis < (uint64_t)shape->rank ? shape->dims[axis] : NULL;
+    return skip_text(at, "]") && axis < (uint64_t)input->tensor->value->shape.rank ? (int)axis : -1;
 }
 
-static Expr parse_term(const Frame *frame, const char **at) {
-    if (g_ascii_isdigit((*at)[**at == '-']))
-        return build_dim(frame->b, g_ascii_strtoll(*at, (char **)at, 10));
-    if (skip_text(at, "L"))
-        return parse_size(frame, at);
-    ExprOp op = skip_text(at, "min") ? EXPR_MIN : skip_text(at, "max") ? EXPR_MAX : EXPR_LIMIT;
-    Expr x = skip_text(at, "(") ? parse_level(frame, at, OR) : NULL;
-    while (x && op != EXPR_LIMIT && skip_text(at, ", "))
-        x = expr_binary(op, x, parse_level(frame, at, OR));
-    return skip_text(at, ")") ? x : NULL;
+/* A size of an input, or an input that is a number. */
+static Expr parse_input(const char **at, void *context) {
+    const Guards *g = context;
+    const Aten *input = input_of(g, parse_input_path(&g->call, at));
+    if (input && input->kind != ATEN_TENSOR)
+        return input->number;
+    int axis = parse_axis(at, input);
+    return axis < 0 ? NULL : input->tensor->value->shape.dims[axis];
 }
 
-static int next_operator(const char **at, int level) {
-    for (size_t i = 0; i < G_N_ELEMENTS(OPERATORS); i++)
-        if (OPERATORS[i].level == level && skip_text(at, OPERATORS[i].text))
-            return (int)i;
-    return -1;
+/* PyTorch traces a free size as if it were at least 2, and runs the graph at 0 and 1 all the same.
+ * Where the size's range has 0 or 1, it assumed nothing, and the guard is a branch like any other.
+ */
+static bool is_assumption(const Guards *g, const char *text) {
+    static const char *const ASSUMED[] = {" != 0", " != 1", " >= 2", NULL};
+    const json_t *argument = parse_input_path(&g->call, &text);
+    int axis = parse_axis(&text, input_of(g, argument));
+    if (axis < 0 || !g_strv_contains(ASSUMED, text))
+        return false;
+    const json_t *size = json_array_get(declared_sizes(g, argument), axis);
+    const char *at = text_of(member(size, "as_expr", "expr_str"));
+    const char *symbol = parse_symbol(g->frame->b, &at);
+    return symbol && json_integer_value(member(g->ranges, symbol, "min_val")) >= 2;
 }
 
-/* As in Python, a < b < c compares b twice. */
-static Expr parse_level(const Frame *frame, const char **at, int level) {
-    if (level == TERM)
-        return parse_term(frame, at);
-    Expr x = parse_level(frame, at, level + 1), left = x;
-    for (int i, count = 0; x && (i = next_operator(at, level)) >= 0; count++) {
-        Expr right = parse_level(frame, at, level + 1), sides[] = {left, right};
-        Expr y =
-            expr_binary(OPERATORS[i].op, sides[OPERATORS[i].swapped], sides[!OPERATORS[i].swapped]);
-        y = OPERATORS[i].negated ? expr_not(y) : y;
-        x = level == COMPARISON && count ? expr_and(x, y) : y;
-        left = level == COMPARISON ? right : x;
+/* Appends the --shape that gives a tensor the example's sizes, unless it has them. */
+static void append_example(GString *options, const Guards *g, const json_t *argument) {
+    const Shape *shape = &input_of(g, argument)->tensor->value->shape;
+    g_autoptr(GString) sizes = g_string_new("");
+    bool same = true;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        const json_t *size = json_array_get(declared_sizes(g, argument), axis);
+        size = member(size, "as_int") ? size : member(size, "as_expr", "hint");
+        int64_t example = json_integer_value(member(size, "as_int"));
+        same &= expr_is(shape->dims[axis], (double)example);
+        g_string_append_printf(sizes, "%s%" PRId64, axis ? "x" : "", example);
     }
-    return x;
+    if (!same)
+        g_string_append_printf(options, " --shape %s=%s", argument_name(argument), sizes->str);
 }
 
-void require_guards(const Frame *frame, const json_t *guards) {
-    for (size_t i = 0; !frame->b->error && i < json_array_size(guards); i++) {
-        const char *text = text_of(json_array_get(guards, i)), *at = text;
-        if (strlen(text) > MAX_GUARD_TEXT || g_regex_match_simple(ASSUMPTION, text, 0, 0))
+/* Whatever a guard says, it held for the example. */
+static void require_example(const Guards *g, const char *guard) {
+    g_autoptr(GString) options = g_string_new("");
+    bool numbers = false;
+    for (size_t i = 0; i < json_array_size(g->call.leaves); i++) {
+        const json_t *argument = member(json_array_get(g->call.leaves, i), "user_input", "arg");
+        const Aten *input = input_of(g, argument);
+        if (input && input->kind == ATEN_TENSOR)
+            append_example(options, g, argument);
+        numbers |= input && input->kind != ATEN_TENSOR;
+    }
+    bool strided = g_regex_match_simple("\\.(_base|stride|storage_offset)\\b", guard, 0, 0);
+    if (numbers || options->len)
+        build_fail(g->frame->b, HONE_UNSUPPORTED,
+                   "the model holds only where %s, which hone cannot check; %s%s%s", guard,
+                   strided ? "export it with a .clone() of each example, or " : "",
+                   numbers ? "export it with fixed sizes and numbers"
+                           : "fix the example's sizes with",
+                   numbers ? "" : options->str);
+}
+
+void require_guards(const Frame *frame, const json_t *program) {
+    Builder *b = frame->b;
+    Guards g = {frame, member(program, "range_constraints"),
+                call_signature_new(member(program, "graph_module"))};
+    const json_t *guards = member(program, "guards_code");
+    g_autoptr(GHashTable) checked = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; !b->error && i < json_array_size(guards); i++) {
+        const char *text = text_of(json_array_get(guards, i));
+        if (is_assumption(&g, text))
             continue;
-        Expr holds = parse_level(frame, &at, OR);
+        Expr holds = parse_condition(b, text, parse_input, &g);
+        g_autofree char *quoted =
+            g_utf8_substring(text, 0, MIN(g_utf8_strlen(text, -1), QUOTED_CHARACTERS));
         g_autofree char *message =
-            g_strdup_printf("the model was exported only for sizes where %s", text);
-        if (holds && !*at)
-            build_require(frame->b, holds, message);
+            g_strdup_printf("the model was exported only for sizes where %s%s", quoted,
+                            g_str_equal(quoted, text) ? "" : "...");
+        if (!holds)
+            require_example(&g, quoted);
+        else if (g_hash_table_add(checked, (void *)holds))
+            build_require(b, holds, message);
     }
+    call_signature_clear(&g.call);
 }

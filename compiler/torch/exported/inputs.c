@@ -22,8 +22,7 @@ bool skip_text(const char **at, const char *text) {
     return found;
 }
 
-/* Symbol('s0', positive=True, integer=True) */
-static const char *parse_symbol(Builder *b, const char **at) {
+const char *parse_symbol(Builder *b, const char **at) {
     if (!skip_text(at, "Symbol('"))
         return NULL;
     g_autofree char *name = g_strndup(*at, strcspn(*at, "'"));
@@ -86,19 +85,24 @@ static void require_derived(Builder *b, GHashTable *symbols, const char *text, D
     build_require(b, expr_eq(size, expected), message);
 }
 
-/* PyTorch itself lets 0 and 1 through where the least size is 2, which it only assumed. */
+/* PyTorch itself lets 0 and 1 through where the least size is 2, which it only assumed. It assumes
+ * that of no input that is a number, which alone can be far below 0. */
 static void require_ranges(Builder *b, GHashTable *symbols, const json_t *ranges) {
     const char *name;
     const json_t *range;
     json_object_foreach((json_t *)ranges, name, range) {
         Dim size = g_hash_table_lookup(symbols, name);
-        const json_t *most = member(range, "max_val");
-        int64_t low = json_integer_value(member(range, "min_val"));
-        int64_t high = json_is_integer(most) ? json_integer_value(most) : MAX_DIM;
+        if (!size)
+            continue;
+        bool number = size->low < -MAX_DIM;
+        const json_t *least = member(range, "min_val"), *most = member(range, "max_val");
+        int64_t low = json_is_integer(least) ? json_integer_value(least) : number ? INT64_MIN : 0;
+        int64_t high = json_is_integer(most) ? json_integer_value(most)
+                       : number              ? INT64_MAX
+                                             : MAX_DIM;
         g_autofree char *message = g_strdup_printf(
             "the model was exported for %s from %" PRId64 " to %" PRId64, name, low, high);
-        if (size)
-            require_between(b, size, low > 2 ? low : INT64_MIN, high, message);
+        require_between(b, size, low > 2 || number ? low : 0, high, message);
     }
 }
 
@@ -147,8 +151,14 @@ static void require_exported_sizes(const Frame *frame, const json_t *program,
                     b, symbols,
                     size_text(member(frame->graph, "tensor_values", inputs[i].name), axis),
                     values[i]->shape.dims[axis], inputs[i].name);
+    for (int i = 0; i < count; i++) {
+        const json_t *number = member(frame->graph, "sym_int_values", inputs[i].name, "as_expr");
+        if (number)
+            require_derived(b, symbols, text_of(member(number, "expr_str")),
+                            build_bind(b, build_element(b, values[i], 0)), inputs[i].name);
+    }
     require_ranges(b, symbols, member(program, "range_constraints"));
-    require_guards(frame, member(program, "guards_code"));
+    require_guards(frame, program);
 }
 
 void define_inputs(Frame *frame, const json_t *program, const InputOverrides *overrides) {

@@ -18,12 +18,16 @@ static void assert_refused(const char *path, ModelOptions options, const char *m
     assert_contains(error->message, message);
 }
 
-/* The fixture that is just as PyTorch saved it. */
-static GString *saved_file(void) {
+static GString *read_file(const char *path) {
     g_autofree char *data = NULL;
     size_t size = 0;
-    assert_true(g_file_get_contents(FOLDER "weights.exported.pt2", &data, &size, NULL));
+    assert_true(g_file_get_contents(path, &data, &size, NULL));
     return g_string_new_len(data, (gssize)size);
+}
+
+/* The fixture that is just as PyTorch saved it. */
+static GString *saved_file(void) {
+    return read_file(FOLDER "weights.exported.pt2");
 }
 
 static char *write_file(const Scratch *folder, const GString *file) {
@@ -39,16 +43,14 @@ static void assert_bytes_refused(const GString *file, const char *message) {
 }
 
 /* Replaces the first `from` in an entry; or for NULL, removes the entry. */
-static void assert_edit_refused(const char *entry, const char *from, const char *to,
-                                const char *message) {
-    g_autoptr(Scratch) folder = scratch_new();
-    g_autoptr(GString) file = saved_file(), text = g_string_sized_new(file->len);
-    g_autofree char *path = write_file(folder, file);
+static void edit(const char *path, const char *entry, const char *from, const char *to) {
+    enum { ROOM = 1 << 20 };
+    g_autoptr(GString) text = g_string_sized_new(ROOM);
     zip_t *zip = zip_open(path, 0, NULL);
     zip_int64_t index = zip_name_locate(zip, entry, 0);
     zip_file_t *old = zip_fopen(zip, entry, 0);
     assert_non_null(old);
-    g_string_set_size(text, zip_fread(old, text->str, file->len));
+    g_string_set_size(text, zip_fread(old, text->str, ROOM));
     zip_fclose(old);
     if (from) {
         assert_int_equal(g_string_replace(text, from, to, 1), 1);
@@ -57,6 +59,14 @@ static void assert_edit_refused(const char *entry, const char *from, const char 
         zip_delete(zip, index);
     }
     assert_int_equal(zip_close(zip), 0);
+}
+
+static void assert_edit_refused(const char *entry, const char *from, const char *to,
+                                const char *message) {
+    g_autoptr(Scratch) folder = scratch_new();
+    g_autoptr(GString) file = saved_file();
+    g_autofree char *path = write_file(folder, file);
+    edit(path, entry, from, to);
     assert_refused(path, (ModelOptions){0}, message);
 }
 
@@ -143,6 +153,28 @@ static void inputs_that_contradict_the_file(G_GNUC_UNUSED void **state) {
     assert_refused(path, (ModelOptions){.shapes = LIST("0=8", "1=7")}, "exported only for");
 }
 
+static void a_guard_that_cannot_be_checked(G_GNUC_UNUSED void **state) {
+    const char *path = FOLDER "strided.exported.pt2";
+    assert_refused(path, (ModelOptions){0}, "which hone cannot check");
+    assert_refused(path, (ModelOptions){.shapes = LIST("0=3x5")}, "--shape inputs_0=3x4");
+    g_autoptr(Program) program =
+        program_from_model(path, &(ModelOptions){.shapes = LIST("0=3x4")}, NULL, NULL);
+    assert_non_null(program);
+}
+
+static void a_size_of_one_passes_only_where_pytorch_assumed_more(G_GNUC_UNUSED void **state) {
+    const char *entry = "guarded.exported/models/model.json";
+    g_autoptr(Scratch) folder = scratch_new();
+    g_autoptr(GString) file = read_file(FOLDER "guarded.exported.pt2");
+    g_autofree char *path = write_file(folder, file);
+    ModelOptions options = {.shapes = LIST("0=1", "1=7")};
+    edit(path, entry, "!= 5", "!= 1");
+    g_autoptr(Program) program = program_from_model(path, &options, NULL, NULL);
+    assert_non_null(program);
+    edit(path, entry, "\"min_val\": 2", "\"min_val\": 0");
+    assert_refused(path, options, ".size()[0] != 1");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_truncated_archive),
@@ -152,6 +184,8 @@ int main(void) {
         cmocka_unit_test(what_the_format_has_and_hone_lacks),
         cmocka_unit_test(models_that_cannot_be_run),
         cmocka_unit_test(inputs_that_contradict_the_file),
+        cmocka_unit_test(a_guard_that_cannot_be_checked),
+        cmocka_unit_test(a_size_of_one_passes_only_where_pytorch_assumed_more),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
