@@ -125,7 +125,13 @@ static void the_highest_peaks_stay(G_GNUC_UNUSED void **state) {
 
 static void targets_are_found_by_name(G_GNUC_UNUSED void **state) {
     g_autoptr(Db) db = db_open_temporary("test", NULL);
-    Target stored = {"far", "Far CPU", isa_find("neon"), 8, 1 << 16, 1 << 20, 0}, found;
+    Target stored = {.name = "far",
+                     .cpu = "Far CPU",
+                     .isa = isa_find("neon"),
+                     .cores = 8,
+                     .l1 = 1 << 16,
+                     .l2 = 1 << 20};
+    Target found;
     assert_true(db_add_target(db, &stored, NULL));
     assert_true(db_find_target(db, "far", &found, NULL));
     assert_true(found.isa == stored.isa && found.cores == 8 && found.l2 == stored.l2);
