@@ -107,14 +107,14 @@ static void check_records_made_under(const char *const *details) {
     Target before, after;
     machine_enter(root, LITTLE_FIRST, details);
     assert_true(host_target(&before, NULL));
-    assert_succeeds(run_hone(root, "tune", DENSE, "--threads", "1", "--trials", "1"));
+    assert_succeeds(run_hone(root, "tune", DENSE, "--threads", "1", "--trials", "3"));
 
     enter_arm(root, "0xd05", "0xd0b", OF_A_LITTLE_CORE);
     assert_true(host_target(&after, NULL));
     assert_string_not_equal(before.name, after.name);
     assert_winner_applies(root, before.name);
 
-    g_auto(Outcome) tuned = run_hone(root, "tune", DENSE, "--threads", "1", "--trials", "1");
+    g_auto(Outcome) tuned = run_hone(root, "tune", DENSE, "--threads", "1", "--trials", "3");
     assert_contains(tuned.err, "is measured again first");
     g_autoptr(json_t) best = outcome_json(run_hone(root, "best", "--json"));
     assert_int_equal(json_array_size(best), 2);
