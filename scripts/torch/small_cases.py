@@ -371,6 +371,15 @@ def counted(x: Tensor, count: int) -> Any:
     return x + count if count % 3 and count >= 0 else x
 
 
+@on(torch.zeros(1, dtype=torch.int64), forms=["exported"])
+def whole_steps(x: Tensor) -> Any:
+    """Some steps land within one rounding of an integer."""
+    ends = [(start, end) for start in (-21, 0, 5) for end in (-9, 7, 30)]
+    return x + torch.cat(
+        [torch.linspace(*pair, n, dtype=x.dtype) for pair in ends for n in (43, 91)]
+    )
+
+
 class Pair(NamedTuple):
     first: Any
     second: Tensor

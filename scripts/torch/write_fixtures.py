@@ -23,7 +23,8 @@ from torch.utils import _pytree
 
 FIXTURES = {
     "exported": "promotion f64_constants max_pool1d pools images run_time_sizes in_place indexing "
-    "control weights layers sequences encoder related_sizes guarded branches counted positions",
+    "control weights layers sequences encoder related_sizes guarded branches counted positions "
+    "whole_steps",
     "decomposed": "in_place layers encoder",
     "strict": "branches",
 }

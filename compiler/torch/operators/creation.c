@@ -65,6 +65,13 @@ static Aten arange(const AtenCall *c) {
     return result(c, build_range(b, bounds[0], bounds[1], bounds[2], dtype));
 }
 
+/* base + step * i, rounded once as by PyTorch's fused multiply-add, since truncation shows the last
+ * bit: the product of each half of the step is exact. */
+static Expr fused_step(Expr base, Expr step, Expr i) {
+    Expr high = expr_cast(expr_cast(step, DTYPE_F32), DTYPE_F64);
+    return expr_add(expr_add(base, expr_mul(high, i)), expr_mul(expr_sub(step, high), i));
+}
+
 /* The second half counts back from the end, so that both ends are exact. */
 static Aten linspace(const AtenCall *c) {
     DType dtype = arg_dtype(c, 3, DTYPE_F32);
@@ -75,8 +82,9 @@ static Aten linspace(const AtenCall *c) {
     Expr step = expr_div(expr_sub(end, start), expr_with(EXPR_MAX, last, 1));
     Expr i = expr_axis(0, count);
     Expr early = expr_lt(i, expr_with(EXPR_MAX, expr_with(EXPR_FLOOR_DIV, count, 2), 1));
-    Expr y = expr_select(early, expr_add(start, expr_mul(step, i)),
-                         expr_sub(end, expr_mul(step, expr_sub(last, i))));
+    Expr base = expr_select(early, start, end), steps = expr_select(early, i, expr_sub(i, last));
+    Expr y = dtype_is_float(dtype) ? expr_add(base, expr_mul(step, steps))
+                                   : fused_step(base, step, steps);
     return result(c, build_map(c->b, SHAPE(count), expr_cast(y, dtype)));
 }
 

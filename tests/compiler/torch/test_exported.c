@@ -126,6 +126,7 @@ int main(void) {
         FIXTURE("in_place.exported"),
         FIXTURE("in_place.decomposed"),
         FIXTURE("indexing.exported"),
+        FIXTURE("whole_steps.exported"),
         FIXTURE("weights.exported"),
         FIXTURE("layers.exported"),
         FIXTURE("layers.decomposed"),
