@@ -12,7 +12,7 @@ typedef struct {
     ConditionLeaf *leaf;
     void *context;
     int depth;
-    Expr defined; /* Python would raise no error, and no integer outgrows 64 bits */
+    Expr defined; /* as in a Condition */
 } Parser;
 
 static bool take(Parser *p, const char *text) {
@@ -285,8 +285,8 @@ static Expr parse_expression(Parser *p) {
     return take(p, "else ") ? expr_select(condition, x, parse_nested(p, OR)) : NULL;
 }
 
-Expr parse_condition(Builder *b, const char *text, ConditionLeaf *leaf, void *context) {
+Condition parse_condition(Builder *b, const char *text, ConditionLeaf *leaf, void *context) {
     Parser p = {b, text, leaf, context, 0, expr_number(b->pool, DTYPE_BOOL, true)};
     Expr holds = strlen(text) <= CONDITION_MAX_TEXT ? truth(parse_expression(&p)) : NULL;
-    return *p.at ? NULL : expr_and(p.defined, holds);
+    return (Condition){*p.at ? NULL : holds, p.defined};
 }

@@ -61,9 +61,12 @@ enum { CONDITION_MAX_TEXT = 1 << 16, CONDITION_MAX_NESTING = 200 };
 /* Steps over a name in a condition and gives its value, or NULL. */
 typedef Expr ConditionLeaf(const char **at, void *context);
 
-/* A Python condition as a bool, which is false also where Python would raise an error or an integer
- * passes 2^62. NULL if it cannot be followed. */
-Expr parse_condition(Builder *b, const char *text, ConditionLeaf *leaf, void *context);
+typedef struct {
+    Expr holds;   /* NULL if the text cannot be followed */
+    Expr defined; /* Python would raise no error, and no integer passes 2^62 */
+} Condition;
+
+Condition parse_condition(Builder *b, const char *text, ConditionLeaf *leaf, void *context);
 
 /* How `forward` was called. */
 typedef struct {

@@ -10,6 +10,8 @@ typedef struct {
     const Frame *frame;
     const json_t *ranges;
     CallSignature call;
+    const char *assumed; /* the formula of a size that this guard only takes to be 2 or more */
+    Builder *scratch;    /* where every symbol is free, whatever --shape says */
 } Guards;
 
 static const Aten *input_of(const Guards *g, const json_t *argument) {
@@ -29,14 +31,33 @@ static int parse_axis(const char **at, const Aten *input) {
     return skip_text(at, "]") && axis < (uint64_t)input->tensor->value->shape.rank ? (int)axis : -1;
 }
 
+/* In SymPy's terms; "" for a fixed size. */
+static const char *formula_of(const Guards *g, const json_t *argument, int axis) {
+    const json_t *size = json_array_get(declared_sizes(g, argument), axis);
+    return text_of(member(size, "as_expr", "expr_str"));
+}
+
+/* NULL for a size that is fixed or derived. */
+static const char *symbol_of(const Guards *g, const json_t *argument, int axis) {
+    const char *at = formula_of(g, argument, axis);
+    return parse_symbol(g->frame->b, &at);
+}
+
 /* A size of an input, or an input that is a number. */
 static Expr parse_input(const char **at, void *context) {
     const Guards *g = context;
-    const Aten *input = input_of(g, parse_input_path(&g->call, at));
+    const json_t *argument = parse_input_path(&g->call, at);
+    const Aten *input = input_of(g, argument);
+    if (member(argument, "as_int"))
+        return build_dim(g->frame->b, json_integer_value(member(argument, "as_int")));
     if (input && input->kind != ATEN_TENSOR)
         return input->number;
     int axis = parse_axis(at, input);
-    return axis < 0 ? NULL : input->tensor->value->shape.dims[axis];
+    if (axis < 0)
+        return NULL;
+    Dim size = input->tensor->value->shape.dims[axis];
+    bool assumed = g_strcmp0(formula_of(g, argument, axis), g->assumed) == 0;
+    return assumed ? expr_with(EXPR_MAX, size, 2) : size;
 }
 
 /* PyTorch traces a free size as if it were at least 2, and runs the graph at 0 and 1 all the same.
@@ -48,10 +69,46 @@ static bool is_assumption(const Guards *g, const char *text) {
     int axis = parse_axis(&text, input_of(g, argument));
     if (axis < 0 || !g_strv_contains(ASSUMED, text))
         return false;
-    const json_t *size = json_array_get(declared_sizes(g, argument), axis);
-    const char *at = text_of(member(size, "as_expr", "expr_str"));
-    const char *symbol = parse_symbol(g->frame->b, &at);
+    const char *symbol = symbol_of(g, argument, axis);
     return symbol && json_integer_value(member(g->ranges, symbol, "min_val")) >= 2;
+}
+
+static Expr parse_free_size(const char **at, void *context) {
+    const Guards *g = context;
+    const json_t *argument = parse_input_path(&g->call, at);
+    int axis = parse_axis(at, input_of(g, argument));
+    const char *formula = axis < 0 ? "" : formula_of(g, argument, axis);
+    return *formula ? build_symbol(g->scratch, formula) : NULL;
+}
+
+/* x % (x * size), x == x * size and x < x * size are the same at every size from 2 on. */
+static Expr drop_factor(Expr e, void *size) {
+    bool compares = e->op == EXPR_EQ || e->op == EXPR_LT;
+    for (int i = 0; (compares || e->op == EXPR_MOD) && i <= (e->op == EXPR_EQ); i++) {
+        Expr x = e->args[i];
+        if (e->args[!i] == expr_mul(x, size) && !(compares && expr_is(x, 1)))
+            return expr_binary(e->op, x, expr_with(EXPR_MUL, x, 2));
+    }
+    return e;
+}
+
+/* The assumption also comes with a factor that SymPy did not cancel, as n % (batch * n) != 0 from
+ * a reshape. Gives the formula of the bare size of which a guard says no more than that, or NULL.
+ */
+static const char *find_assumed_factor(Guards *g, const char *text) {
+    g_autoptr(Graph) graph = graph_new();
+    Builder scratch = builder_new(graph);
+    g->scratch = &scratch;
+    Expr holds = parse_condition(&scratch, text, parse_free_size, g).holds;
+    g->scratch = NULL;
+    for (int i = 0; holds && i < pool_symbol_count(scratch.pool); i++) {
+        Expr size = pool_symbol(scratch.pool, i);
+        Expr rest = expr_rewrite(holds, drop_factor, (void *)size);
+        if (g_str_has_prefix(size->text, "Symbol(") && rest != holds &&
+            expr_replace(rest, size, build_dim(&scratch, 2)) == rest)
+            return pool_text(g->frame->b->pool, size->text);
+    }
+    return NULL;
 }
 
 /* Appends the --shape that gives a tensor the example's sizes, unless it has them. */
@@ -93,15 +150,18 @@ static void require_example(const Guards *g, const char *guard) {
 
 void require_guards(const Frame *frame, const json_t *program) {
     Builder *b = frame->b;
-    Guards g = {frame, member(program, "range_constraints"),
-                call_signature_new(member(program, "graph_module"))};
+    Guards g = {.frame = frame,
+                .ranges = member(program, "range_constraints"),
+                .call = call_signature_new(member(program, "graph_module"))};
     const json_t *guards = member(program, "guards_code");
     g_autoptr(GHashTable) checked = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; !b->error && i < json_array_size(guards); i++) {
         const char *text = text_of(json_array_get(guards, i));
         if (is_assumption(&g, text))
             continue;
-        Expr holds = parse_condition(b, text, parse_input, &g);
+        g.assumed = find_assumed_factor(&g, text);
+        Condition condition = parse_condition(b, text, parse_input, &g);
+        Expr holds = expr_and(condition.defined, condition.holds);
         g_autofree char *quoted =
             g_utf8_substring(text, 0, MIN(g_utf8_strlen(text, -1), QUOTED_CHARACTERS));
         g_autofree char *message =

@@ -87,7 +87,9 @@ static size_t parse_path(const CallSignature *call, const char **at) {
 
 const json_t *parse_input_path(const CallSignature *call, const char **at) {
     size_t leaf = skip_text(at, "L") ? parse_path(call, at) : SIZE_MAX;
-    return member(json_array_get(call->leaves, leaf), "user_input", "arg");
+    const json_t *input = json_array_get(call->leaves, leaf);
+    return member(input, "user_input") ? member(input, "user_input", "arg")
+                                       : member(input, "constant_input", "value");
 }
 
 CallSignature call_signature_new(const json_t *module) {

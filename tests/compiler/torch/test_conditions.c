@@ -17,7 +17,8 @@ static void assert_holds(const char *text, int64_t h, int64_t w, bool expected) 
     Dim sizes[][2] = {{build_symbol(s.b, "h"), build_symbol(s.b, "w")},
                       {build_dim(s.b, h), build_dim(s.b, w)}};
     for (int i = 0; i < 2; i++) {
-        Expr holds = parse_condition(s.b, text, parse_h_or_w, sizes[i]);
+        Condition condition = parse_condition(s.b, text, parse_h_or_w, sizes[i]);
+        Expr holds = expr_and(condition.defined, condition.holds);
         if (!holds || dim_evaluate(expr_cast(holds, DTYPE_I64), (int64_t[]){h, w}) != expected)
             fail_msg("%s is not %d at %d, %d", text, expected, (int)h, (int)w);
     }
@@ -58,7 +59,7 @@ static void what_is_not_known_is_not_guessed(G_GNUC_UNUSED void **state) {
     g_auto(Sketch) s = sketch_new(0);
     Dim sizes[] = {build_symbol(s.b, "h"), build_symbol(s.b, "w")};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        assert_null(parse_condition(s.b, texts[i], parse_h_or_w, sizes));
+        assert_null(parse_condition(s.b, texts[i], parse_h_or_w, sizes).holds);
 }
 
 int main(void) {

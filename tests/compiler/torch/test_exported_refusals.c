@@ -175,6 +175,29 @@ static void a_size_of_one_passes_only_where_pytorch_assumed_more(G_GNUC_UNUSED v
     assert_refused(path, options, ".size()[0] != 1");
 }
 
+#define N "L['inputs'][0].size()[0]"
+#define M "L['inputs'][1].size()[0]"
+
+static void the_assumption_is_known_with_a_factor(G_GNUC_UNUSED void **state) {
+    static const struct {
+        const char *guard;
+        bool runs;
+    } CASES[] = {{"(" M " % (" N "*" M ")) != 0", true},
+                 {"(" N "*" M ") != " M, true},
+                 {"(" M " % (" N "*" M ")) != 0 and " M " > 7", false},
+                 {"(" M " % (" N "*" M ")) != 0 and " N " % 2 == 0", false},
+                 {N "*" M " > 7", false}};
+    for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
+        g_autoptr(Scratch) folder = scratch_new();
+        g_autoptr(GString) file = read_file(FOLDER "guarded.exported.pt2");
+        g_autofree char *path = write_file(folder, file);
+        edit(path, "guarded.exported/models/model.json", N " != 5", CASES[i].guard);
+        g_autoptr(Program) program =
+            program_from_model(path, &(ModelOptions){.shapes = LIST("0=1", "1=7")}, NULL, NULL);
+        assert_int_equal(program != NULL, CASES[i].runs);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_truncated_archive),
@@ -186,6 +209,7 @@ int main(void) {
         cmocka_unit_test(inputs_that_contradict_the_file),
         cmocka_unit_test(a_guard_that_cannot_be_checked),
         cmocka_unit_test(a_size_of_one_passes_only_where_pytorch_assumed_more),
+        cmocka_unit_test(the_assumption_is_known_with_a_factor),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
