@@ -35,6 +35,7 @@ Program *program_from_model(const char *path, const ModelOptions *options, const
     if (!overrides)
         return NULL;
     g_autoptr(Program) program = program_new();
+    pool_observe(program->graph->pool, observer);
     Builder b = builder_new(program->graph);
     read(&b, path, overrides, observer);
     if (!builder_finish(&b, error) || !graph_optimise(program->graph, observer, error)) {

@@ -21,7 +21,14 @@ bool builder_finish(Builder *b, GError **error) {
     return false;
 }
 
+bool builder_may_go_on(Builder *b) {
+    if (!b->error && pool_interrupted(b->pool))
+        b->error = g_error_new_literal(HONE_ERROR, HONE_INTERRUPTED, "interrupted");
+    return !b->error;
+}
+
 void builder_name(Builder *b, const char *name) {
+    builder_may_go_on(b);
     b->name = pool_text(b->pool, name ? name : "");
 }
 

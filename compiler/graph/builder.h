@@ -29,8 +29,12 @@ Builder builder_new(Graph *graph);
 /* Hands over the error, if any, and returns whether there was none. */
 bool builder_finish(Builder *b, GError **error);
 
-/* Names the nodes and errors that follow, such as "/layer1/conv (Conv)". The text is copied. */
+/* Names the nodes and errors that follow, such as "/layer1/conv (Conv)". The text is copied.
+ * Fails the builder if its pool has been interrupted. */
 void builder_name(Builder *b, const char *name);
+
+/* Fails if the pool has been interrupted. Returns whether there is still no error. */
+bool builder_may_go_on(Builder *b);
 
 /* Fails, unless it has already, and returns b->nothing. */
 Value *build_fail(Builder *b, hone_status status, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -119,6 +119,11 @@ static const Scalar *tape_advance(Tape *tape, int count) {
     return tape->result->lanes;
 }
 
+static bool tape_goes_on(Tape *tape) {
+    tape->failed |= pool_interrupted(tape->result->x->pool);
+    return !tape->failed;
+}
+
 static void store_block(Tape *tape, void *output, int64_t first, int count) {
     const Scalar *lanes = tape_advance(tape, count);
     for (int lane = 0; lane < count; lane++)
@@ -130,7 +135,7 @@ bool evaluate_map(const Shape *shape, Expr body, void *output) {
     if (count == 0 || copy_strided(shape, body, output))
         return true;
     g_autoptr(Tape) tape = tape_new(body, shape, &(Shape){0});
-    for (int64_t first = 0; first < count; first += BLOCK)
+    for (int64_t first = 0; first < count && tape_goes_on(tape); first += BLOCK)
         store_block(tape, output, first, (int)MIN(BLOCK, count - first));
     return !tape->failed;
 }
@@ -156,7 +161,7 @@ static Scalar reduce_next(const Node *node, Tape *terms, int64_t count, Scalar t
     /* Sums of floats are kept in double, so that their length costs no accuracy. */
     DType dtype = dtype_is_float(node->body->dtype) ? DTYPE_F64 : node->body->dtype;
     Scalar best = {0};
-    for (int64_t first = 0; first < count; first += BLOCK) {
+    for (int64_t first = 0; first < count && tape_goes_on(terms); first += BLOCK) {
         int width = (int)MIN(BLOCK, count - first);
         const Scalar *lanes = tape_advance(terms, width);
         for (int lane = 0; lane < width; lane++)
@@ -177,7 +182,7 @@ bool evaluate_reduce(const Node *node, void *output) {
     int64_t count = value_count(node->outputs[0])->low;
     int64_t length = shape_product(node->body->pool, &node->domain, 0, node->domain.rank)->low;
     Scalar empty = empty_total(node);
-    for (int64_t first = 0; first < count; first += BLOCK) {
+    for (int64_t first = 0; first < count && tape_goes_on(terms); first += BLOCK) {
         int width = (int)MIN(BLOCK, count - first);
         for (int lane = 0; lane < width; lane++)
             finish->totals[lane] = reduce_next(node, terms, length, empty);
@@ -192,7 +197,7 @@ bool evaluate_scatter(const Node *node, void *output) {
     g_autoptr(Tape) targets = tape_new(node->target, &node->domain, &(Shape){0});
     g_autoptr(Tape) updates = tape_new(node->body, &node->domain, &(Shape){0});
     int64_t count = shape_product(node->body->pool, &node->domain, 0, node->domain.rank)->low;
-    for (int64_t point = 0; point < count; point++) {
+    for (int64_t point = 0; point < count && tape_goes_on(targets); point++) {
         int64_t target = tape_advance(targets, 1)->integer;
         Scalar update = *tape_advance(updates, 1);
         if (target < 0)

@@ -12,6 +12,7 @@ struct ExprPool {
     GPtrArray *blocks;
     GPtrArray *symbols;
     GStringChunk *texts;
+    const Observer *observer;
 };
 
 static guint hash_node(gconstpointer key) {
@@ -36,7 +37,7 @@ ExprPool *expr_pool_new(void) {
     ExprPool *pool = g_new(ExprPool, 1);
     *pool = (ExprPool){g_hash_table_new_full(hash_node, same_node, g_free, NULL),
                        g_ptr_array_new_with_free_func(g_free), g_ptr_array_new(),
-                       g_string_chunk_new(4096)};
+                       g_string_chunk_new(4096), NULL};
     return pool;
 }
 
@@ -56,6 +57,14 @@ void *pool_alloc(ExprPool *pool, size_t bytes) {
 
 const char *pool_text(ExprPool *pool, const char *text) {
     return text ? g_string_chunk_insert_const(pool->texts, text) : NULL;
+}
+
+void pool_observe(ExprPool *pool, const Observer *observer) {
+    pool->observer = observer;
+}
+
+bool pool_interrupted(const ExprPool *pool) {
+    return observer_interrupted(pool->observer);
 }
 
 int pool_symbol_count(const ExprPool *pool) {

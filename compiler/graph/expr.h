@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "base/observer.h"
 #include "base/tensor.h"
 
 typedef struct Value Value;
@@ -118,6 +119,11 @@ void expr_pool_free(ExprPool *pool);
 void *pool_alloc(ExprPool *pool, size_t bytes);
 const char *pool_text(ExprPool *pool, const char *text);
 
+/* Long work on the pool's expressions and graph stops when this observer, or NULL, is interrupted.
+ */
+void pool_observe(ExprPool *pool, const Observer *observer);
+bool pool_interrupted(const ExprPool *pool);
+
 /* The symbols made so far. */
 int pool_symbol_count(const ExprPool *pool);
 Expr pool_symbol(const ExprPool *pool, int number);
@@ -203,6 +209,9 @@ Expr expr_substitute(Expr root, const Expr *index, int count);
 
 /* Replaces one subexpression with another. */
 Expr expr_replace(Expr root, Expr from, Expr to);
+
+/* The same for each key of the table and its value. Of two that nest, the outer counts. */
+Expr expr_replace_all(Expr root, GHashTable *replacements);
 
 /* For people: "max(%3[i0, i1] + 1, 0)". Symbols appear by name, or as $NUMBER. */
 char *expr_format(Expr x);

@@ -3,6 +3,7 @@
 
 typedef struct {
     GHashTable *seen;
+    GHashTable *replacements; /* may be NULL */
     void (*visit)(Expr, void *);
     Expr (*change)(Expr, void *);
     void *context;
@@ -41,8 +42,8 @@ Expr expr_with_arguments(Expr x, const Expr *args) {
 }
 
 static Expr rewrite_from(Walk *walk, Expr x) {
-    void *known = NULL;
-    if (g_hash_table_lookup_extended(walk->seen, x, NULL, &known))
+    void *known = walk->replacements ? g_hash_table_lookup(walk->replacements, x) : NULL;
+    if (known || g_hash_table_lookup_extended(walk->seen, x, NULL, &known))
         return known;
     Expr args[MAX_RANK] = {0};
     bool changed = false;
@@ -97,4 +98,11 @@ Expr expr_replace(Expr root, Expr from, Expr to) {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_hash_table_insert(seen, (void *)from, (void *)to);
     return rewrite_from(&(Walk){.seen = seen, .change = keep}, root);
+}
+
+Expr expr_replace_all(Expr root, GHashTable *replacements) {
+    if (!root)
+        return NULL;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    return rewrite_from(&(Walk){.seen = seen, .replacements = replacements, .change = keep}, root);
 }

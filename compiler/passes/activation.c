@@ -65,31 +65,49 @@ static Activation identify(Expr f, Expr x) {
     return ACT_NONE;
 }
 
-typedef struct {
-    Expr root, x, variable, applied;
-    Activation act;
-} Search;
-
-/* Larger candidates come later, and win: SiLU contains a sigmoid. */
-static void try_candidate(Expr e, void *context) {
-    Search *search = context;
-    if (e->id <= search->x->id || e->dtype != DTYPE_F32)
-        return;
-    Expr f = expr_replace(e, search->x, search->variable);
-    Activation act = f->uses == USES_TOTAL ? identify(f, search->variable) : ACT_NONE;
-    if (act == ACT_NONE)
-        return;
-    Expr stand_in = expr_cast(expr_axis(0, expr_int(e->pool, 2)), DTYPE_F32);
-    Expr rest = expr_replace(search->root, e, stand_in);
-    if (!(expr_replace(rest, search->x, search->variable)->uses & USES_TOTAL)) {
-        search->act = act;
-        search->applied = e;
-    }
+/* Adds the users of x that are not there yet. False if they cannot all be part of an activation. */
+static bool add_users(GPtrArray *reached, const Body *body, Expr x) {
+    const GPtrArray *users = body_users(body, x);
+    if (!users || users->len > MAX_ACTIVATION_SIZE)
+        return false;
+    for (guint i = 0; i < users->len; i++)
+        if (!g_ptr_array_find(reached, users->pdata[i], NULL))
+            g_ptr_array_add(reached, users->pdata[i]);
+    return true;
 }
 
-Activation activation_around(Expr root, Expr x, Expr *applied) {
-    Search search = {root, x, expr_total(x->pool, DTYPE_F32), NULL, ACT_NONE};
-    expr_walk(root, try_candidate, &search);
-    *applied = search.applied;
-    return search.act;
+static bool reads_only(Expr e, GPtrArray *reached) {
+    for (int i = 0; i < e->count; i++)
+        if (e->args[i]->uses && !g_ptr_array_find(reached, e->args[i], NULL))
+            return false;
+    return true;
+}
+
+static int oldest_first(const void *a, const void *b) {
+    return (*(const Expr *)a)->id - (*(const Expr *)b)->id;
+}
+
+/* Climbs from x, arguments before their users. Where only one operation is left to visit, every use
+ * of x passes through it. Larger candidates come later, and win: SiLU contains a sigmoid. */
+Activation activation_around(const Body *body, Expr x, Expr *applied) {
+    Expr variable = expr_total(x->pool, DTYPE_F32), e = x;
+    Activation found = ACT_NONE;
+    bool nonlinear = false;
+    g_autoptr(GPtrArray) reached = g_ptr_array_new();
+    g_ptr_array_add(reached, (void *)x);
+    for (guint next = 1; next <= MAX_ACTIVATION_SIZE && add_users(reached, body, e); next++) {
+        g_ptr_array_sort(reached, oldest_first);
+        e = reached->pdata[next];
+        if (!reads_only(e, reached))
+            break;
+        nonlinear |= e->op < EXPR_ADD || e->op > EXPR_DIV;
+        if (!nonlinear || next + 1 < reached->len || e->dtype != DTYPE_F32)
+            continue;
+        Activation act = identify(expr_replace(e, x, variable), variable);
+        if (act != ACT_NONE) {
+            found = act;
+            *applied = e;
+        }
+    }
+    return found;
 }

@@ -8,6 +8,9 @@
 /* Weights that other nodes read too are copied only if they are this small. */
 enum { MOST_SHARED_WEIGHTS = 1 << 22 };
 
+/* Constants have been folded by now, so a larger operand is not worth searching. */
+enum { MAX_OPERAND_SIZE = 128 };
+
 typedef struct {
     const Node *producer;
     int64_t channels;
@@ -38,8 +41,10 @@ static bool start_affine(const Node *producer, const Shape *shape, Affine *affin
 
 /* The operand's value for each channel, if it depends on nothing else. */
 static float *channel_constants(const Affine *affine, Expr operand) {
-    bool known =
-        !(operand->uses & USES_SYMBOL) && varies_only_by_channel(operand, &affine->per_channel);
+    if (operand->size > MAX_OPERAND_SIZE || (operand->uses & USES_SYMBOL) ||
+        !varies_only_by_channel(operand, &affine->per_channel))
+        return NULL;
+    bool known = true;
     g_autoptr(GPtrArray) loads = loads_in(operand);
     for (guint i = 0; i < loads->len; i++)
         known &= ((Expr)loads->pdata[i])->value->data != NULL;
@@ -71,7 +76,7 @@ static bool apply_step(Affine *affine, ExprOp op, Expr operand) {
 }
 
 /* The largest expression around x that is an affine function of it. */
-static Expr grow(Affine *affine, Expr body, Expr x) {
+static Expr grow(Affine *affine, const Body *body, Expr x) {
     for (;;) {
         Expr parent = sole_parent(body, x), applied = NULL;
         if (!parent || parent->op < EXPR_ADD || parent->op > EXPR_DIV)
@@ -79,7 +84,7 @@ static Expr grow(Affine *affine, Expr body, Expr x) {
         bool commutes = parent->op == EXPR_ADD || parent->op == EXPR_MUL;
         /* A hard sigmoid starts with a scale and a shift, which it must keep to be recognised. */
         if ((!commutes && parent->args[0] != x) || activation_around(body, x, &applied) ||
-            !apply_step(affine, parent->op, other_argument(parent, x)))
+            !apply_step(affine, parent->op, other_argument(body, parent, x)))
             return x;
         x = parent;
     }
@@ -117,20 +122,19 @@ static Value *apply_affine(Builder *b, const Affine *affine, const Shape *shape)
     return build_tuned_as(b, producer, &tuned, operands, 2 + biased, shape);
 }
 
-static Expr fold_around(Builder *b, const Node *map, Expr body, Expr load) {
-    const Shape *shape = &map->outputs[0]->shape;
-    const Node *producer = absorbable_producer(map, body, load);
+static void fold_around(Builder *b, const Node *producer, const Shape *shape, Body *body,
+                        Expr load) {
     Affine affine;
-    if (!producer || !start_affine(producer, shape, &affine))
-        return body;
+    if (!start_affine(producer, shape, &affine))
+        return;
     g_autofree double *numbers = g_new0(double, 2 * affine.channels);
     affine.scale = numbers;
     affine.shift = numbers + affine.channels;
     for (int64_t c = 0; c < affine.channels; c++)
         affine.scale[c] = 1;
     Expr whole = grow(&affine, body, load);
-    return whole == load ? body
-                         : expr_replace(body, whole, value_load(apply_affine(b, &affine, shape)));
+    if (whole != load)
+        body_replace(body, whole, value_load(apply_affine(b, &affine, shape)));
 }
 
 void fold_affine(Builder *b) {

@@ -8,18 +8,18 @@ typedef struct {
     Expr result; /* the part of the Map's body that the kernel computes */
 } Epilogue;
 
-static void take_residual(Epilogue *e, Expr body, const Shape *shape) {
+static void take_residual(Epilogue *e, const Body *body, const Shape *shape) {
     int64_t *size = e->tuned.workload.size;
     Expr sum = sole_parent(body, e->result);
     if (size[KEY_RESIDUAL] || !sum || sum->op != EXPR_ADD ||
-        !is_elementwise(other_argument(sum, e->result), shape))
+        !is_elementwise(other_argument(body, sum, e->result), shape))
         return;
     size[KEY_RESIDUAL] = size[KEY_ACT] ? RESIDUAL_AFTER : RESIDUAL_BEFORE;
-    e->operands[e->count++] = other_argument(sum, e->result)->value;
+    e->operands[e->count++] = other_argument(body, sum, e->result)->value;
     e->result = sum;
 }
 
-static void take_activation(Epilogue *e, Expr body) {
+static void take_activation(Epilogue *e, const Body *body) {
     int64_t *size = e->tuned.workload.size;
     Expr applied = NULL;
     Activation act = size[KEY_ACT] ? ACT_NONE : activation_around(body, e->result, &applied);
@@ -35,11 +35,10 @@ static bool takes_epilogue(const Tuned *tuned) {
     return op == &OP_DENSE || op == &OP_CONV2D || (op == &OP_BATCH_MATMUL && !tuned->free[KEY_K]);
 }
 
-static Expr absorb_around(Builder *b, const Node *map, Expr body, Expr load) {
-    const Shape *shape = &map->outputs[0]->shape;
-    const Node *producer = absorbable_producer(map, body, load);
-    if (!producer || !takes_epilogue(producer->tuned))
-        return body;
+static void absorb_around(Builder *b, const Node *producer, const Shape *shape, Body *body,
+                          Expr load) {
+    if (!takes_epilogue(producer->tuned))
+        return;
     Epilogue e = {.tuned = *producer->tuned, .count = producer->operands, .result = load};
     for (int i = 0; i < e.count; i++)
         e.operands[i] = producer->inputs[i];
@@ -47,9 +46,9 @@ static Expr absorb_around(Builder *b, const Node *map, Expr body, Expr load) {
     take_activation(&e, body);
     take_residual(&e, body, shape);
     if (e.result == load)
-        return body;
+        return;
     Value *fused = build_tuned_as(b, producer, &e.tuned, e.operands, e.count, shape);
-    return expr_replace(body, e.result, value_load(fused));
+    body_replace(body, e.result, value_load(fused));
 }
 
 void absorb_epilogues(Builder *b) {

@@ -46,42 +46,6 @@ bool divides_axes(Expr x) {
     return found;
 }
 
-Node *absorbable_producer(const Node *map, Expr body, Expr load) {
-    Value *storage = value_storage(load->value);
-    Node *producer = producer_of(storage, NODE_TUNED);
-    if (!producer || storage->readers != 1 || !is_elementwise(load, &map->outputs[0]->shape))
-        return NULL;
-    g_autoptr(GPtrArray) loads = loads_in(body);
-    for (guint i = 0; i < loads->len; i++)
-        if (loads->pdata[i] != load && value_storage(((Expr)loads->pdata[i])->value) == storage)
-            return NULL;
-    return producer;
-}
-
-typedef struct {
-    Expr part, parent;
-    int uses;
-} ParentSearch;
-
-static void note_parent(Expr x, void *context) {
-    ParentSearch *search = context;
-    for (int i = 0; i < x->count; i++)
-        if (x->args[i] == search->part) {
-            search->parent = x;
-            search->uses++;
-        }
-}
-
-Expr sole_parent(Expr root, Expr part) {
-    ParentSearch search = {.part = part};
-    expr_walk(root, note_parent, &search);
-    return search.uses == 1 ? search.parent : NULL;
-}
-
-Expr other_argument(Expr parent, Expr argument) {
-    return parent->args[parent->args[0] == argument];
-}
-
 bool find_channel_shape(const Shape *shape, int64_t channels, Shape *per_channel) {
     *per_channel = *shape;
     for (int axis = 0; axis < shape->rank; axis++) {

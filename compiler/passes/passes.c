@@ -44,12 +44,12 @@ static bool dump(const Graph *graph, size_t pass, GError **error) {
 }
 
 bool graph_optimise(Graph *graph, const Observer *observer, GError **error) {
+    pool_observe(graph->pool, observer);
     Builder b = builder_new(graph);
     for (size_t pass = 0; pass < G_N_ELEMENTS(PASSES); pass++) {
-        if (observer_interrupted(observer))
-            return fail(error, HONE_INTERRUPTED, "interrupted");
         if (PASSES[pass].run)
             PASSES[pass].run(&b);
+        builder_may_go_on(&b);
         if (!builder_finish(&b, error))
             return false;
         remove_dead_code(graph);

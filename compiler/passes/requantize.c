@@ -8,7 +8,7 @@
 #include <math.h>
 
 typedef struct {
-    Expr body;
+    const Body *body;
     const Shape *shape;
     Shape per_channel;
     DType stored;
@@ -36,7 +36,8 @@ static Expr next(const Chain *c, ExprOp op) {
 }
 
 static Expr operand(const Chain *c, ExprOp op) {
-    return next(c, op) ? other_argument(next(c, op), c->result) : NULL;
+    Expr parent = next(c, op);
+    return parent ? body_rebuild(c->body, other_argument(c->body, parent, c->result)) : NULL;
 }
 
 /* NaN unless the next operation is this one, with a constant. */
@@ -190,27 +191,27 @@ static Value *build_requantized(Builder *b, const Node *producer, const Chain *c
     return build_tuned_as(b, producer, &tuned, operands, count, c->shape);
 }
 
-static Expr absorb_around(Builder *b, const Node *map, Expr body, Expr load) {
-    const Node *producer = absorbable_producer(map, body, load);
-    if (!producer || producer->tuned->workload.size[KEY_OUT] != OUT_I32)
-        return body;
+static void absorb_around(Builder *b, const Node *producer, const Shape *shape, Body *body,
+                          Expr load) {
+    if (producer->tuned->workload.size[KEY_OUT] != OUT_I32)
+        return;
     const int64_t *size = producer->tuned->workload.size;
     Chain c = {.body = body,
-               .shape = &map->outputs[0]->shape,
+               .shape = shape,
                .stored = producer->inputs[0]->dtype,
                .result = load,
                .scale = expr_number(b->pool, DTYPE_F32, 1),
                .bias = expr_number(b->pool, DTYPE_F32, 0),
                .quant = {[QUANT_LOW] = -INFINITY, [QUANT_HIGH] = INFINITY}};
     if (!find_channel_shape(c.shape, size[size[KEY_GROUPS] ? KEY_F : KEY_N], &c.per_channel))
-        return body;
+        return;
     take_affine(&c, EXPR_ADD); /* a bias in the units of the sums */
     if (!take_cast(&c, DTYPE_F32))
-        return body;
+        return;
     take_real_operations(&c);
     if (take_quantize(&c))
         take_later_residual(&c);
-    return expr_replace(body, c.result, value_load(build_requantized(b, producer, &c)));
+    body_replace(body, c.result, value_load(build_requantized(b, producer, &c)));
 }
 
 void absorb_requantization(Builder *b) {

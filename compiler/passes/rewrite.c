@@ -35,7 +35,7 @@ static void replace(Value *old, Value *with) {
 static void rewrite_region(Builder *b, Region *region, NodeRewrite *rewrite, void *state) {
     g_autoptr(GPtrArray) nodes = region->nodes;
     region->nodes = g_ptr_array_sized_new(nodes->len);
-    for (guint i = 0; i < nodes->len && !b->error; i++) {
+    for (guint i = 0; i < nodes->len && builder_may_go_on(b); i++) {
         Node *node = nodes->pdata[i];
         for (int r = 0; r < 2 && node->regions[r]; r++)
             rewrite_region(b, node->regions[r], rewrite, state);
@@ -77,11 +77,19 @@ static Value *absorb_loads(Builder *b, Node *node, void *state) {
     if (node->kind != NODE_MAP)
         return NULL;
     Absorber *absorb = *(Absorber **)state;
-    Expr body = node->body;
-    g_autoptr(GPtrArray) loads = loads_in(body);
-    for (guint i = 0; i < loads->len; i++)
-        body = absorb(b, node, body, loads->pdata[i]);
-    return body == node->body ? NULL : build_map(b, &node->outputs[0]->shape, body);
+    const Shape *shape = &node->outputs[0]->shape;
+    g_autoptr(Body) body = body_new(node->body);
+    g_autoptr(GPtrArray) loads = loads_in(node->body);
+    for (guint i = 0; i < loads->len; i++) {
+        Expr load = loads->pdata[i];
+        Value *storage = value_storage(load->value);
+        const Node *producer = producer_of(storage, NODE_TUNED);
+        if (producer && storage->readers == 1 && body_load_count(body, storage) == 1 &&
+            is_elementwise(load, shape))
+            absorb(b, producer, shape, body, load);
+    }
+    Expr rest = body_rebuild(body, node->body);
+    return rest == node->body ? NULL : build_map(b, shape, rest);
 }
 
 void absorb_into_producers(Builder *b, Absorber *absorb) {

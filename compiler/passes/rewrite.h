@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/graph/edit.h"
+#include "compiler/passes/body.h"
 
 /* Builds something to stand for the node's one output and returns it, or returns NULL to keep the
  * node. A node without outputs is dropped by returning b->nothing. */
@@ -29,10 +30,11 @@ Value *rebuild_node(Builder *b, const Node *node, const Shape *shape, Expr body,
 Value *build_tuned_as(Builder *b, const Node *original, const Tuned *tuned, Value *const *operands,
                       int count, const Shape *shape);
 
-/* Returns the Map's `body`, less whatever around `load` it has moved into a new tuned node. */
-typedef Expr Absorber(Builder *b, const Node *map, Expr body, Expr load);
+/* Moves some of what lies around a load of the producer into a new tuned node, and replaces that
+ * part of the body. `shape` is the Map's. */
+typedef void Absorber(Builder *b, const Node *producer, const Shape *shape, Body *body, Expr load);
 
-/* Offers it each load of each Map. */
+/* Offers it each load in a Map that alone uses a tuned node's result, element for element. */
 void absorb_into_producers(Builder *b, Absorber *absorb);
 
 /* The distinct loads in an expression, as a GPtrArray of Expr. */
@@ -51,18 +53,10 @@ Expr flat_offset(Expr load);
 /* Whether an axis is divided anywhere in it. */
 bool divides_axes(Expr x);
 
-/* The tuned node whose result is used only by this load in a Map, element for element; or NULL. */
-Node *absorbable_producer(const Node *map, Expr body, Expr load);
-
 /* `shape` with 1 for each axis before those that hold a row of channels; false if none do. */
 bool find_channel_shape(const Shape *shape, int64_t channels, Shape *per_channel);
 bool varies_only_by_channel(Expr x, const Shape *per_channel);
 
-/* The only operation in `root` that has `part` as an argument; else NULL. */
-Expr sole_parent(Expr root, Expr part);
-
-/* The other argument of a binary operation. */
-Expr other_argument(Expr parent, Expr argument);
-
-/* The activation through which alone `root` uses x, and in `applied` its result; else ACT_NONE. */
-Activation activation_around(Expr root, Expr x, Expr *applied);
+/* The activation through which alone the body uses x, and in `applied` its result; else ACT_NONE.
+ */
+Activation activation_around(const Body *body, Expr x, Expr *applied);
