@@ -67,7 +67,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Emitter, emitter_free)
 
 /* Whether functions that are called without a handle are exported through hone_guard.h. */
 static inline bool emitter_guards(const Emitter *emitter) {
-    return emitter->program->from_workloads && *emitter->options->target->isa->features;
+    return emitter->program->from_workloads && emitter->options->target->isa->machine;
 }
 
 /* "f32[batch,3]" */

@@ -125,12 +125,21 @@ static void define_table(Code *code, const Emitter *emitter, const char *name, g
     code_line(code, "},");
 }
 
+/* Inside the team's region, those of a user's kernel would be nested and get one thread each. */
+static int team_threads(const Emitter *emitter) {
+    for (guint i = 0; i < emitter->usages->len; i++)
+        if (g_array_index(emitter->usages, Usage, i)
+                .choice->schedule.problem.workload.op->own_threads)
+            return 1;
+    return emitter->options->threads;
+}
+
 static void define_program(Code *code, const Emitter *emitter, const hone_weights_header *weights) {
     const Region *main = emitter->program->graph->main;
     code_line(code, "const hone_program hone_this_program = {");
     code_line(code, ".weights = {HONE_WEIGHTS_MAGIC, %" PRIu64 ", %" PRIu64 ", \"%s\"},",
               weights->format, weights->bytes, weights->digest);
-    code_line(code, ".threads = %d,", emitter->options->threads);
+    code_line(code, ".threads = %d,", team_threads(emitter));
     code_line(code, ".arena_bytes = %" PRIu64 ",", emitter->memory.arena_bytes);
     code_line(code, ".buffer_count = %u,", emitter->memory.buffer_sizes->len);
     code_line(code, ".symbol_count = %d,", pool_symbol_count(emitter->pool));
@@ -224,9 +233,12 @@ static void add_guard_files(GArray *files, const Emitter *emitter) {
     for (guint index = 0; index < emitter->usages->len; index++) {
         const Usage *usage = &g_array_index(emitter->usages, Usage, index);
         const char *exported = usage->choice->schedule.problem.workload.op->exported;
-        if (exported)
-            code_line(&own, "HONE_GUARD(\"%s\", %s_entry);", exported,
-                      g_array_index(emitter->kernels, Kernel, usage->kernel).name);
+        const char *kernel = g_array_index(emitter->kernels, Kernel, usage->kernel).name;
+        if (exported) {
+            code_line(&own, "HONE_GUARD(\"%s\", %s_entry);", exported, kernel);
+            code_line(&own, "#define HONE_ENTRY %s_entry", kernel);
+            code_line(&own, "#include \"include/hone_fork_export.h\"");
+        }
         for (int i = 0; i < DIRECT_FUNCTION_COUNT; i++) {
             g_autofree char *name = direct_function_name(emitter, index, &DIRECT_FUNCTIONS[i]);
             code_line(&direct, "HONE_GUARD(\"%s\", %s_entry);", name, name);

@@ -2,6 +2,7 @@
 #ifndef HONE_EXECUTE_H
 #define HONE_EXECUTE_H
 
+#include "hone_fork.h"
 #include "hone_limits.h"
 #include "hone_program.h"
 
@@ -195,6 +196,20 @@ int hone_run_kernel(hone_model *m, int kernel, hone_call *call) {
 }
 
 typedef struct {
+    void (*program)(hone_team *team, void *context);
+    void *context;
+} team_job;
+
+static void run_team_job(void *context) {
+    const team_job *job = context;
+    hone_team_run(hone_this_program.threads, job->program, job->context);
+}
+
+static void run_with_team(void (*program)(hone_team *, void *), void *context) {
+    hone_with_threads(run_team_job, &(team_job){program, context});
+}
+
+typedef struct {
     int kernel;
     hone_call *call;
 } lone_call;
@@ -206,7 +221,7 @@ static void run_lone_call(hone_team *team, void *context) {
 }
 
 void hone_run_alone(int kernel, hone_call *call) {
-    hone_team_run(hone_this_program.threads, run_lone_call, &(lone_call){kernel, call});
+    run_with_team(run_lone_call, &(lone_call){kernel, call});
 }
 
 int hone_closest(const int64_t *sizes, int count, const int64_t *candidates, int rows) {

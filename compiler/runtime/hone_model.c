@@ -206,7 +206,7 @@ static int run_model(hone_model *m, const hone_tensor *inputs, hone_tensor *outp
             return 1;
     m->outputs = outputs;
     m->seconds = seconds;
-    hone_team_run(program->threads, run_program, m);
+    run_with_team(run_program, m);
     return m->status;
 }
 

@@ -121,13 +121,28 @@ class Model:
             return prototype((f"{manifest['name']}_{suffix}", library))
 
         pointer = ctypes.c_void_p
+        self._open = function("open", pointer, ctypes.c_char_p)
+        self._close = function("close", None, pointer)
         self._run = function("run", ctypes.c_int, pointer, pointer, pointer)
         self._error = function("error", ctypes.c_char_p, pointer)
-        path = os.fsencode(_FOLDER / manifest["weights"] if weights is None else weights)
-        self._handle = function("open", pointer, ctypes.c_char_p)(path)
-        if not self._handle:
+        self._weights = os.fsencode(_FOLDER / manifest["weights"] if weights is None else weights)
+        self._lock = threading.Lock()
+        self._open_handle()
+        self._weights = os.path.realpath(self._weights)
+        _MODELS.add(self)
+
+    def _open_handle(self) -> None:
+        handle = self._open(self._weights)
+        if not handle:
             raise RuntimeError(self._error(None).decode(errors="replace"))
-        self._release = weakref.finalize(self, function("close", None, pointer), self._handle)
+        self._handle = handle
+        self._release = weakref.finalize(self, self._close, handle)
+        self._abandoned = False
+
+    def _after_fork(self) -> None:
+        """A thread that was in a call is gone in the child, and left the handle half changed."""
+        if self._lock.locked():
+            self._abandoned |= self._release.detach() is not None
         self._lock = threading.Lock()
 
     def __call__(self, /, *ordered: ArrayLike, **named: ArrayLike) -> dict[str, NDArray[Any]]:
@@ -145,6 +160,8 @@ class Model:
             inputs[i] = _Tensor(array.ctypes.data, number, array.ndim, array.shape)
         outputs = (_Tensor * len(self.outputs))()
         with self._lock:
+            if self._abandoned:
+                self._open_handle()
             if not self._release.alive:
                 raise RuntimeError("the model is closed")
             if self._run(self._handle, inputs, outputs) != 0:
@@ -156,4 +173,16 @@ class Model:
     def close(self) -> None:
         """Frees the handle now, rather than when the Model is collected."""
         with self._lock:
+            self._abandoned = False
             self._release()
+
+
+_MODELS: weakref.WeakSet[Model] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for model in _MODELS:
+        model._after_fork()
+
+
+os.register_at_fork(after_in_child=_after_fork)
