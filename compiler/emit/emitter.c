@@ -94,6 +94,8 @@ static void write_region(Emitter *emitter, const Region *region) {
         const Node *node = region->nodes->pdata[n];
         if (!emitter->error && observer_interrupted(emitter->options->observer))
             g_set_error(&emitter->error, HONE_ERROR, HONE_INTERRUPTED, "interrupted");
+        if (emitter->error && region == emitter->program->graph->main)
+            return;
         if (WRITERS[node->kind])
             write_step(emitter, node);
         release(emitter, region, node, node->inputs, node->input_count);
@@ -163,7 +165,10 @@ Emitter *emitter_run(const Program *program, const CompileOptions *options, Choo
                          .pool = graph->pool,
                          .memory = memory_plan_new(),
                          .storage = g_new0(Storage, graph->values->len),
-                         .packings = array_of(sizeof(Packing), NULL),
+                         .packings =
+                             g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+                         .kernel_index = g_hash_table_new(g_str_hash, g_str_equal),
+                         .usage_index = g_hash_table_new(NULL, NULL),
                          .loop_index = g_hash_table_new(g_str_hash, g_str_equal),
                          .functions = g_string_new(NULL),
                          .steps = array_of(sizeof(StepInfo), step_info_clear),
@@ -173,7 +178,8 @@ Emitter *emitter_run(const Program *program, const CompileOptions *options, Choo
     for (guint i = 0; i < graph->main->parameters->len; i++)
         *value_place(emitter, graph->main->parameters->pdata[i]) = (Place){PLACE_INPUT, i};
     write_region(emitter, graph->main);
-    write_function(emitter, NULL, -1, "fill_outputs", write_outputs);
+    if (!emitter->error)
+        write_function(emitter, NULL, -1, "fill_outputs", write_outputs);
     tie_weights_to_code(emitter);
     if (!emitter->error)
         return g_steal_pointer(&emitter);
@@ -184,7 +190,9 @@ Emitter *emitter_run(const Program *program, const CompileOptions *options, Choo
 void emitter_free(Emitter *emitter) {
     memory_plan_clear(&emitter->memory);
     g_free(emitter->storage);
-    g_array_unref(emitter->packings);
+    g_hash_table_unref(emitter->packings);
+    g_hash_table_unref(emitter->kernel_index);
+    g_hash_table_unref(emitter->usage_index);
     g_hash_table_unref(emitter->loop_index);
     g_string_free(emitter->functions, TRUE);
     g_array_unref(emitter->steps);

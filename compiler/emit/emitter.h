@@ -46,9 +46,10 @@ typedef struct {
     GError *error;
 
     MemoryPlan memory;
-    Storage *storage;       /* by the id of a value */
-    GArray *packings;       /* of the constants packed so far */
-    GHashTable *loop_index; /* from a loop's text to its position, plus 1 */
+    Storage *storage;                       /* by the id of a value */
+    GHashTable *packings;                   /* from a constant to a GArray of its Packings so far */
+    GHashTable *loop_index;                 /* from a loop's text to its position, plus 1 */
+    GHashTable *kernel_index, *usage_index; /* the same, from a name and from a Choice */
 
     /* The results. */
     GString *functions; /* step_0, step_1, ... and fill_outputs */

@@ -4,34 +4,64 @@
 
 typedef struct {
     uint64_t start, end;
-} Block;
+} Gap;
 
 MemoryPlan memory_plan_new(void) {
-    return (MemoryPlan){.blocks = g_array_new(FALSE, FALSE, sizeof(Block)),
+    GArray *gaps = g_array_new(FALSE, FALSE, sizeof(Gap));
+    return (MemoryPlan){.gaps = g_array_append_vals(gaps, &(Gap){0, UINT64_MAX}, 1),
+                        .block_sizes = g_hash_table_new(NULL, NULL),
                         .spares = g_array_new(FALSE, FALSE, sizeof(guint)),
                         .buffer_sizes = g_ptr_array_new()};
 }
 
 void memory_plan_clear(MemoryPlan *plan) {
-    g_array_unref(plan->blocks);
+    g_array_unref(plan->gaps);
+    g_hash_table_unref(plan->block_sizes);
     g_array_unref(plan->spares);
     g_ptr_array_unref(plan->buffer_sizes);
 }
 
 /* The lowest gap that fits: layer after layer then works in the same few addresses. */
 static Place take_block(MemoryPlan *plan, uint64_t bytes) {
-    uint64_t size = MAX(bytes + -bytes % HONE_ALIGNMENT, HONE_ALIGNMENT), start = 0;
-    guint index = 0;
-    for (; index < plan->blocks->len; index++) {
-        const Block *next = &g_array_index(plan->blocks, Block, index);
-        if (next->start - start >= size)
-            break;
-        start = next->end;
-    }
-    Block block = {start, start + size};
-    g_array_insert_val(plan->blocks, index, block);
-    plan->arena_bytes = MAX(plan->arena_bytes, block.end);
+    uint64_t size = MAX(bytes + -bytes % HONE_ALIGNMENT, HONE_ALIGNMENT);
+    Gap *gaps = (Gap *)plan->gaps->data, *gap = gaps;
+    while (gap->end - gap->start < size)
+        gap++;
+    uint64_t start = gap->start;
+    gap->start += size;
+    if (gap->start == gap->end)
+        g_array_remove_index(plan->gaps, gap - gaps);
+    g_hash_table_insert(plan->block_sizes, GSIZE_TO_POINTER(start), GSIZE_TO_POINTER(size));
+    plan->arena_bytes = MAX(plan->arena_bytes, start + size);
     return (Place){PLACE_ARENA, start};
+}
+
+static guint first_gap_after(const GArray *gaps, uint64_t position) {
+    guint low = 0, high = gaps->len - 1;
+    while (low < high) {
+        guint middle = (low + high) / 2;
+        if (g_array_index(gaps, Gap, middle).start > position)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static void release_block(MemoryPlan *plan, uint64_t start) {
+    void *size;
+    if (!g_hash_table_steal_extended(plan->block_sizes, GSIZE_TO_POINTER(start), NULL, &size))
+        return;
+    guint index = first_gap_after(plan->gaps, start);
+    Gap freed = {start, start + GPOINTER_TO_SIZE(size)};
+    if (g_array_index(plan->gaps, Gap, index).start == freed.end) {
+        freed.end = g_array_index(plan->gaps, Gap, index).end;
+        g_array_remove_index(plan->gaps, index);
+    }
+    if (index > 0 && g_array_index(plan->gaps, Gap, index - 1).end == start)
+        g_array_index(plan->gaps, Gap, index - 1).end = freed.end;
+    else
+        g_array_insert_val(plan->gaps, index, freed);
 }
 
 /* The latest spare of the same size, so that small tensors do not pin large buffers; failing that,
@@ -42,9 +72,11 @@ static Place take_buffer(MemoryPlan *plan, Dim bytes) {
         return (Place){PLACE_BUFFER, plan->buffer_sizes->len - 1};
     }
     guint chosen = plan->spares->len - 1;
-    for (guint i = 0; i < plan->spares->len; i++)
-        if (plan->buffer_sizes->pdata[g_array_index(plan->spares, guint, i)] == bytes)
+    for (guint i = plan->spares->len; i-- > 0;)
+        if (plan->buffer_sizes->pdata[g_array_index(plan->spares, guint, i)] == bytes) {
             chosen = i;
+            break;
+        }
     guint buffer = g_array_index(plan->spares, guint, chosen);
     g_array_remove_index(plan->spares, chosen);
     plan->buffer_sizes->pdata[buffer] = (void *)bytes;
@@ -68,10 +100,6 @@ Place memory_take(MemoryPlan *plan, ExprPool *pool, int element_bytes, const Sha
 void memory_release(MemoryPlan *plan, Place place) {
     if (place.kind == PLACE_BUFFER)
         g_array_append_vals(plan->spares, &(guint){(guint)place.at}, 1);
-    for (guint i = plan->blocks->len; place.kind == PLACE_ARENA && i-- > 0;) {
-        if (g_array_index(plan->blocks, Block, i).start == place.at) {
-            g_array_remove_index(plan->blocks, i);
-            return;
-        }
-    }
+    if (place.kind == PLACE_ARENA)
+        release_block(plan, place.at);
 }

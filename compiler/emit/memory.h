@@ -12,7 +12,8 @@ typedef struct {
 } Place;
 
 typedef struct {
-    GArray *blocks; /* the arena's taken ranges, in order */
+    GArray *gaps;            /* the arena's free ranges, in order; the last has no end */
+    GHashTable *block_sizes; /* of the taken ones, by their start */
     uint64_t arena_bytes;
     GArray *spares;          /* the free buffers, the latest last */
     GPtrArray *buffer_sizes; /* of Dim: the bytes that each buffer held last */

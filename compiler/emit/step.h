@@ -14,7 +14,6 @@ typedef struct {
 
 /* A constant that a schedule wanted packed. */
 typedef struct {
-    const Value *value;
     const Schedule *schedule;
     Place place;
 } Packing;

@@ -16,10 +16,11 @@ static guint loop_number(Emitter *emitter, const char *body) {
 static const char *declare_messages(Step *step, const GPtrArray *messages) {
     if (messages->len == 0)
         return "NULL";
-    const char *list = NULL;
+    g_autoptr(GString) list = g_string_new(NULL);
     for (guint i = 0; i < messages->len; i++)
-        list = code_list(step->code, list, c_string(step->code, messages->pdata[i]));
-    code_line(step->code, "static const char *const messages[] = {%s};", list);
+        g_string_append_printf(list, "%s%s", i ? ", " : "",
+                               c_string(step->code, messages->pdata[i]));
+    code_line(step->code, "static const char *const messages[] = {%s};", list->str);
     return "messages";
 }
 
@@ -34,10 +35,10 @@ static void call_loop(Step *step, Nest plain, const char *result) {
     Loop loop = {.nest = &nest, .code = &body, .scope = &scope};
     loop_emit(&loop);
 
-    const char *tensors = result;
+    g_autoptr(GString) tensors = g_string_new(result);
     for (guint i = 0; i < nest.operands->len; i++)
-        tensors = code_list(step->code, tensors, step_address(step, nest.operands->pdata[i]));
-    code_line(step->code, "void *const tensors[] = {%s};", tensors);
+        g_string_append_printf(tensors, ", %s", step_address(step, nest.operands->pdata[i]));
+    code_line(step->code, "void *const tensors[] = {%s};", tensors->str);
     const char *messages = declare_messages(step, scope.messages);
     const char *rows = step_dim(step, shape_product(pool, &loop.rows, 0, loop.rows.rank));
     const char *columns = step_dim(step, loop.columns);
@@ -50,22 +51,22 @@ static void call_loop(Step *step, Nest plain, const char *result) {
 }
 
 typedef struct {
-    Value *storage;
     Expr offset; /* NULL for none */
-    bool elsewhere;
+    GHashTable *storages;
 } Reading;
 
 static void note_load(Expr x, void *context) {
     Reading *reading = context;
-    if (x->op == EXPR_LOAD && value_storage(x->value) == reading->storage)
-        reading->elsewhere |= load_offset(x) != reading->offset;
+    if (x->op == EXPR_LOAD && load_offset(x) != reading->offset)
+        g_hash_table_add(reading->storages, value_storage(x->value));
 }
 
-/* Whether x loads the value at any offset but the given one. */
-static bool reads_elsewhere(Expr x, Value *value, Expr offset) {
-    Reading reading = {value_storage(value), offset, false};
-    expr_walk(x, note_load, &reading);
-    return reading.elsewhere;
+/* The set of storages that the node loads at any offset but the given one. */
+static GHashTable *read_elsewhere(const Node *node, Expr offset) {
+    Reading reading = {offset, g_hash_table_new(NULL, NULL)};
+    expr_walk(node->body, note_load, &reading);
+    expr_walk(node->target, note_load, &reading);
+    return reading.storages;
 }
 
 /* Writing over an input that is read at just the point written halves the memory traffic. */
@@ -73,10 +74,12 @@ static const char *map_result(Step *step) {
     const Node *node = step->node;
     Value *output = node->outputs[0];
     Expr offset = shape_offset(step->emitter->pool, &output->shape, shape_axes(&output->shape).at);
+    g_autoptr(GHashTable) elsewhere = read_elsewhere(node, offset);
     for (int i = 0; i < node->input_count; i++) {
         Value *input = node->inputs[i];
         if (input->dtype == output->dtype && value_count(input) == value_count(output) &&
-            !reads_elsewhere(node->body, input, offset) && step_inherit(step, output, input))
+            !g_hash_table_contains(elsewhere, value_storage(input)) &&
+            step_inherit(step, output, input))
             return step_address(step, output);
     }
     return step_output(step, output, &output->shape);
@@ -106,8 +109,9 @@ void write_reduce(Step *step) {
 void write_scatter(Step *step) {
     const Node *node = step->node;
     Value *initial = node->inputs[0], *output = node->outputs[0];
-    if (reads_elsewhere(node->body, initial, NULL) ||
-        reads_elsewhere(node->target, initial, NULL) || !step_inherit(step, output, initial)) {
+    g_autoptr(GHashTable) loaded = read_elsewhere(node, NULL);
+    if (g_hash_table_contains(loaded, value_storage(initial)) ||
+        !step_inherit(step, output, initial)) {
         const char *copy = step_output(step, output, &output->shape);
         step_copy(step, copy, step_address(step, initial), value_bytes(output));
     }

@@ -15,42 +15,48 @@ static int kernel_number(Emitter *emitter, const Schedule *schedule, KeySet free
         g_strdup_printf("%s_%s_%.*s", emitter->options->name, template_name(schedule->template),
                         DIGEST_DIGITS, digest);
     g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
-    for (guint i = 0; i < emitter->kernels->len; i++)
-        if (strcmp(g_array_index(emitter->kernels, Kernel, i).name, name) == 0)
-            return (int)i;
+    int known = GPOINTER_TO_INT(g_hash_table_lookup(emitter->kernel_index, name));
+    if (known)
+        return known - 1;
     SourceForm form = {.name = name, .free = free, .guarded = emitter_guards(emitter)};
     Kernel kernel = {.source = schedule_source(schedule, &form),
                      .flags = schedule_flags(schedule),
                      .fixed = free == 0};
     kernel.name = g_steal_pointer(&name);
     g_array_append_val(emitter->kernels, kernel);
+    g_hash_table_insert(emitter->kernel_index, kernel.name,
+                        GUINT_TO_POINTER(emitter->kernels->len));
     return (int)emitter->kernels->len - 1;
 }
 
 static void count_usage(Emitter *emitter, Usage call) {
-    guint index = 0;
-    while (index < emitter->usages->len &&
-           g_array_index(emitter->usages, Usage, index).choice != call.choice)
-        index++;
-    if (index == emitter->usages->len)
-        g_array_append_val(emitter->usages, call);
-    g_array_index(emitter->usages, Usage, index).calls++;
+    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(emitter->usage_index, call.choice));
+    if (!place) {
+        place = g_array_append_val(emitter->usages, call)->len;
+        g_hash_table_insert(emitter->usage_index, (void *)call.choice, GUINT_TO_POINTER(place));
+    }
+    g_array_index(emitter->usages, Usage, place - 1).calls++;
 }
 
 static Place pack_constant(Emitter *emitter, const Value *value, const Schedule *schedule) {
-    for (guint i = 0; i < emitter->packings->len; i++) {
-        const Packing *known = &g_array_index(emitter->packings, Packing, i);
-        if (known->value == value && schedule_packs_alike(known->schedule, schedule))
+    GArray *packings = g_hash_table_lookup(emitter->packings, value);
+    if (!packings) {
+        packings = g_array_new(FALSE, FALSE, sizeof(Packing));
+        g_hash_table_insert(emitter->packings, (void *)value, packings);
+    }
+    for (guint i = 0; i < packings->len; i++) {
+        const Packing *known = &g_array_index(packings, Packing, i);
+        if (schedule_packs_alike(known->schedule, schedule))
             return known->place;
     }
     g_auto(Tensor) packed = {
         .dtype = DTYPE_U8, .rank = 1, .shape = {(int64_t)schedule_packed_bytes(schedule)}};
-    Packing packing = {value, schedule, {.kind = PLACE_WEIGHTS}};
+    Packing packing = {schedule, {.kind = PLACE_WEIGHTS}};
     if (!emitter->error && tensor_allocate(&packed, &emitter->error)) {
         schedule_pack(schedule, value->data, packed.data);
         packing.place.at = weights_add(emitter->weights, packed.data, packed.shape[0]);
     }
-    g_array_append_val(emitter->packings, packing);
+    g_array_append_val(packings, packing);
     return packing.place;
 }
 

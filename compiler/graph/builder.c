@@ -238,15 +238,17 @@ Expr build_element(Builder *b, Value *x, int64_t position) {
     return b->error ? build_dim(b, 0) : expr_load(x, shape_unravel(&x->shape, at).at);
 }
 
+Dim build_new_symbol(Builder *b, Expr x) {
+    Dim symbol = expr_symbol(b->pool, NULL, x->low, x->high);
+    builder_append(b, (Node){.kind = NODE_BIND, .body = x, .binds = &symbol, .bind_count = 1}, 0);
+    return symbol;
+}
+
 Dim build_bind(Builder *b, Expr x) {
     x = build_widened_sizes(b, expr_cast(x, DTYPE_I64));
     if (!builder_ready(b, x))
         return build_dim(b, 0);
-    if (!(x->uses & ~USES_SYMBOL))
-        return x;
-    Dim symbol = expr_symbol(b->pool, NULL, x->low, x->high);
-    builder_append(b, (Node){.kind = NODE_BIND, .body = x, .binds = &symbol, .bind_count = 1}, 0);
-    return symbol;
+    return x->uses & ~USES_SYMBOL ? build_new_symbol(b, x) : x;
 }
 
 int build_to_dims(Builder *b, Value *x, Dim *dims, int limit) {

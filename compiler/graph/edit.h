@@ -34,6 +34,9 @@ int builder_axis_of(Builder *b, const Value *x, int64_t axis);
 /* Requires a rank within the limit, and sizes that are neither negative nor too large. */
 bool builder_check_shape(Builder *b, const Shape *shape);
 
+/* A symbol that takes the value of x, an i64 without axes, at run time. */
+Dim build_new_symbol(Builder *b, Expr x);
+
 /* A reshape that the caller knows to keep the count. */
 Value *build_alias(Builder *b, Value *x, const Shape *shape);
 

@@ -163,6 +163,12 @@ static Expr load_parts(const Concatenation *c, int first, int end) {
                       load_parts(c, middle, end));
 }
 
+/* Each part's index holds the sum of the sizes before it, so a long sum becomes one symbol. */
+static Dim kept_short(Builder *b, Dim sum) {
+    enum { LONGEST_SUM = 256 };
+    return sum->size > LONGEST_SUM ? build_new_symbol(b, sum) : sum;
+}
+
 Value *build_concat(Builder *b, Value *const *values, int count, int64_t axis) {
     if (!build_expect(b, count > 0, "there is nothing to concatenate") ||
         !builder_accepts(b, (const void *const *)values, count))
@@ -189,7 +195,7 @@ Value *build_concat(Builder *b, Value *const *values, int count, int64_t axis) {
                 shape.dims[other] = build_same_dim(b, shape.dims[other], part->dims[other],
                                                    "the sizes of concatenated tensors");
         starts[i] = total;
-        total = expr_add(total, part->dims[at]);
+        total = kept_short(b, expr_add(total, part->dims[at]));
     }
     if (b->error)
         return b->nothing;

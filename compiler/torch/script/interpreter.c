@@ -256,7 +256,7 @@ static void assign(Frame *f, const Syntax *target, Aten value) {
 static void execute(Frame *f, const Syntax *x);
 
 static bool goes_on(const Frame *f) {
-    return !f->returned && !f->s->b->error;
+    return !f->returned && builder_may_go_on(f->s->b);
 }
 
 static bool holds(Frame *f, const Syntax *condition) {
