@@ -37,12 +37,11 @@ static void work_grows_in_proportion(G_GNUC_UNUSED void **state) {
 }
 
 static void write_model(const char *folder, const char *body) {
-    assert_succeeds(
-        run_python(folder, "-c",
-                   "import sys, onnx, onnx.parser\n"
-                   "onnx.save(onnx.parser.parse_model('<ir_version: 8, opset_import: [\"\": 17]>'\n"
-                   "    'g (double[1] x) => (double[1] y) { %s }' % sys.argv[1]), 'm.onnx')",
-                   body));
+    static const char PROGRAM[] =
+        "import sys, onnx, onnx.parser\n"
+        "onnx.save(onnx.parser.parse_model('<ir_version: 8, opset_import: [\"\": 17]>'\n"
+        "    'g (double[1] x) => (double[1] y) { %s }' % sys.argv[1]), 'm.onnx')";
+    assert_succeeds(run_python(folder, "-c", PROGRAM, body));
 }
 
 /* One pass has two billion terms of constants to fold here. */
