@@ -20,22 +20,29 @@
 /* Every window holds some of the pixels at the centre of the patch. */
 enum { CENTRES = 2, FIRST_CENTRE = POINTS / 2 - 1 };
 
+/* What the transform notes in passing, to clear ordinary patches with no second look at the image.
+ */
 typedef struct {
-    vec centre[CENTRES][CENTRES], rest;
+    vec centre[CENTRES][CENTRES];
+    vec mixed;
 } Energy;
 
-/* Takes in one vector of channels of row `i` of the patch. */
-INLINE void energy_add(const hone_call *call, Energy *energy, const vec *row, const int i,
-                       int64_t channel, int64_t count) {
-    vec gain = vec_load_part(GAINS + channel, count), rest = {0};
+/* One vector of channels of row `i` of the patch. */
+INLINE void note_pixels(const hone_call *call, Energy *energy, const vec *row, const int i,
+                        int64_t channel, int64_t count) {
     UNROLLED
-    for (int j = 0; j < POINTS; j++) {
-        if (within(i - FIRST_CENTRE, CENTRES) && within(j - FIRST_CENTRE, CENTRES))
-            energy->centre[i - FIRST_CENTRE][j - FIRST_CENTRE] += row[j] * row[j] * gain;
-        else
-            rest = j ? rest + row[j] * row[j] : row[j] * row[j];
-    }
-    energy->rest += rest * gain;
+    for (int j = 0; j < CENTRES && within(i - FIRST_CENTRE, CENTRES); j++)
+        energy->centre[i - FIRST_CENTRE][j] +=
+            row[FIRST_CENTRE + j] * row[FIRST_CENTRE + j] * vec_load_part(GAINS + channel, count);
+}
+
+/* The same of column `j` of its transform. Points 0, 1 and the last take in every pixel between
+ * them, with factors of 1 or more that do not let fill values cancel. */
+INLINE void note_transform(const hone_call *call, Energy *energy, const vec *v, const int j,
+                           int64_t channel, int64_t count) {
+    if (j <= 1 || j == POINTS - 1)
+        energy->mixed += (v[0] * v[0] + v[1] * v[1] + v[POINTS - 1] * v[POINTS - 1]) *
+                         vec_load_part(GAINS + channel, count);
 }
 
 /* Without its largest pixel, if it has others: a filter may have a small weight for that one. */
@@ -50,10 +57,10 @@ INLINE float window_energy(float pixels[][POINTS], int left) {
     return others > 0 ? others : largest > 0 ? largest : EMPTY_WINDOW;
 }
 
-/* Of the windows whose outputs lie in the image. */
-static __attribute__((noinline)) float least_window(const hone_call *call, Patch patch,
-                                                    const float *cells[POINTS][POINTS]) {
-    float pixels[POINTS][POINTS], least = __builtin_inff();
+/* Compares the patch with each window whose output lies in the image. */
+static __attribute__((noinline)) bool dwarfs_a_window(const hone_call *call, Patch patch,
+                                                      const float *cells[POINTS][POINTS]) {
+    float pixels[POINTS][POINTS], total = 0, least = __builtin_inff();
     for (int i = 0; i < POINTS; i++) {
         vec sums[POINTS] = {{0}};
         for (int64_t channel = 0; channel < C; channel += LANES) {
@@ -66,7 +73,7 @@ static __attribute__((noinline)) float least_window(const hone_call *call, Patch
         }
         UNROLLED
         for (int j = 0; j < POINTS; j++)
-            pixels[i][j] = vec_sum(sums[j]);
+            total += pixels[i][j] = vec_sum(sums[j]);
     }
     for (int i = 0; i < LESSER(SIDE, OUT_H - patch.top); i++) {
         for (int j = 0; j < LESSER(SIDE, OUT_W - patch.left); j++) {
@@ -74,24 +81,21 @@ static __attribute__((noinline)) float least_window(const hone_call *call, Patch
             least = LESSER(least, window);
         }
     }
-    return least;
+    return total / MOST_CONTRAST > least;
 }
 
-/* The centres settle it for nearly every patch, with no second look at the image. */
 INLINE bool has_outlier(const hone_call *call, Patch patch, const float *cells[POINTS][POINTS],
                         const Energy *energy) {
-    vec all = energy->rest;
-    float least = __builtin_inff();
+    float least = __builtin_inff(), mixed = vec_sum(energy->mixed);
     UNROLLED
     for (int i = 0; i < CENTRES * CENTRES; i++) {
         float centre = vec_sum(energy->centre[i / CENTRES][i % CENTRES]);
         least = LESSER(least, centre);
-        all += energy->centre[i / CENTRES][i % CENTRES];
     }
-    float total = vec_sum(all), needed = total * (1 / MOST_CONTRAST);
-    if (!(total < __builtin_inff()))
+    if (!(mixed < __builtin_inff()))
         return true;
-    return least < needed && needed > 0 && least_window(call, patch, cells) < needed;
+    /* A window has 8 pixels or more beside its largest. */
+    return mixed * (1 / (8 * MOST_CONTRAST)) > least && dwarfs_a_window(call, patch, cells);
 }
 
 /* One row of a patch's outputs, for one panel. `cells` starts at the top row of its windows. */

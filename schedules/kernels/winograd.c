@@ -91,7 +91,8 @@ INLINE void find_cells(const hone_call *call, Patch patch, const Element *paddin
 #ifdef DTYPE /* exact, whatever the data */
 typedef struct {
 } Energy;
-#define energy_add(...) (void)0
+#define note_pixels(...) (void)0
+#define note_transform(...) (void)0
 #define has_outlier(...) false
 #define convolve_patch(...) (void)0
 #else
@@ -107,7 +108,7 @@ INLINE void transform_channels(const hone_call *call, const Element *cells[POINT
         UNROLLED
         for (int j = 0; j < POINTS; j++)
             d[j] = inputs_load(cells[i][j] + channel, count);
-        energy_add(call, energy, d, i, channel, count);
+        note_pixels(call, energy, d, i, channel, count);
         transform_inputs(d, half[i]);
     }
     UNROLLED
@@ -117,6 +118,7 @@ INLINE void transform_channels(const hone_call *call, const Element *cells[POINT
         for (int i = 0; i < POINTS; i++)
             d[i] = half[i][j];
         transform_inputs(d, v);
+        note_transform(call, energy, v, j, channel, count);
         UNROLLED
         for (int i = 0; i < POINTS; i++)
             vec_store(to + (i * POINTS + j) * INPUT_PLANE + channel / (INPUT_LANES / LANES),
