@@ -16,7 +16,7 @@ BENCH_OPTIONS = --hone $(BUILD)/hone --work $(BUILD)/bench $(call bench_option,t
     $(call bench_option,tune,TUNE) $(call bench_option,time,TIME) $(call bench_option,db,DB) \
     $(call bench_option,only,ONLY) $(call bench_option,isa,ISA) $(call bench_option,json,JSON)
 
-.PHONY: bench bench-models bench-dynamic bench-int8 bench-setup export-tools
+.PHONY: bench bench-models bench-dynamic bench-free bench-int8 bench-setup export-tools
 bench-setup:
 	@scripts/setup.sh bench
 	@$(MAKE) --silent $(PARALLEL) all
@@ -41,8 +41,11 @@ bench-models bench-dynamic: bench-setup $(BENCH_PYTHON) $(MODELS)/vit.script.onn
 	    $(call bench_option,lengths,LENGTHS) $(if $(WARM),--warm) $(if $(BATCHED),--batched) \
 	    $(if $(BUSY),--busy)
 
+bench-free: bench-setup $(BENCH_PYTHON)
+	@$(BENCH_PYTHON) scripts/bench/free_sizes.py $(BENCH_OPTIONS) $(call bench_option,lengths,LENGTHS)
+
 build/venv/bench/bin/python: FORCE | bench-setup
-	@scripts/venv.sh bench numpy onnxruntime openvino
+	@scripts/venv.sh bench numpy onnx onnxruntime openvino
 
 # This model is exported last, so it stands for all of them.
 $(MODELS)/vit.script.onnx:
@@ -50,7 +53,7 @@ $(MODELS)/vit.script.onnx:
 	$(EXPORT_TOOLS)/bin/python scripts/bench/export_models.py $(MODELS)
 
 export-tools:
-	@scripts/conda.sh $(EXPORT_TOOLS) python=3.12 pip pytorch-cpu 'torchvision=*=cpu*'
+	@scripts/conda.sh $(EXPORT_TOOLS) python=3.12 pip 'pytorch-cpu<2.16' 'torchvision=*=cpu*'
 	$(EXPORT_TOOLS)/bin/python -m pip install --quiet timm transformers onnx onnxscript onnxruntime
 
 # PyTorch is a contestant here, so this runs in the Python that exports the models.

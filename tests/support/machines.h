@@ -6,7 +6,7 @@
 typedef struct {
     int cores;
     int l1, l2; /* in bytes */
-    int rank; /* for hwloc's kinds; -1 if the system would not say */
+    int rank;   /* for hwloc's kinds; -1 if the system would not say */
 } Cluster;
 
 /* Writes pairs of a path and its text, up to a NULL, with the folders that they need. */
