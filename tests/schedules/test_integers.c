@@ -26,7 +26,7 @@ static bool fill_extremes(const Workload *workload, Tensor *operands,
 }
 
 static void assert_exact(Toolchain *toolchain, Runner *runner, Schedule schedule) {
-    g_autofree char *source = schedule_source(&schedule, &(SourceForm){CANDIDATE_NAME, 0, false});
+    g_autofree char *source = schedule_source(&schedule, &(SourceForm){.name = CANDIDATE_NAME});
     Build build = {.kind = BUILD_LIBRARY, .source = source};
     assert_true(toolchain_build(toolchain, &build, 1, NULL) && build.path);
     Operator extreme = *schedule.problem.workload.op;

@@ -175,9 +175,9 @@ static void run_round(Toolchain *toolchain, Runner *runner, Problem problem, int
         Space *space = template_space(FAMILIES[family].template, &problem);
         cases[i] = (Case){problem, FAMILIES[family].template, space,
                           pick_config(space, NULL, random), (Form)((i + round) % FORM_COUNT)};
-        SourceForm form = {CANDIDATE_NAME,
-                           cases[i].form == FORM_FREE ? workload_free_keys(&problem.workload) : 0,
-                           cases[i].form == FORM_TUNING};
+        KeySet free = cases[i].form == FORM_FREE ? workload_free_keys(&problem.workload) : 0;
+        SourceForm form = {
+            .name = CANDIDATE_NAME, .free = free, .tuning = cases[i].form == FORM_TUNING};
         Schedule schedule = schedule_at(&problem, cases[i].template, space, &cases[i].config);
         builds[i] = (Build){.kind = BUILD_LIBRARY, .source = schedule_source(&schedule, &form)};
     }
