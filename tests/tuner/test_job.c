@@ -112,14 +112,14 @@ static void test_a_job_too_slow_for_any_best_fails(G_GNUC_UNUSED void **state) {
     assert_int_equal(again.status, 0);
 }
 
-static void test_too_few_trials_for_every_best_fail(G_GNUC_UNUSED void **state) {
+static void test_too_few_trials_for_every_best_say_so(G_GNUC_UNUSED void **state) {
     g_autoptr(Scratch) folder = scratch_new();
     const char *const command[] = {g_getenv("HONE"),  "tune",     DENSE,
                                    "softmax m=3 n=9", "--trials", "1",
                                    "--threads",       "1",        NULL};
-    assert_lacks_a_best(
-        folder, run_argv(folder, command),
-        "--trials ran out with no best recorded for 1 of 2 workloads, such as softmax");
+    g_auto(Outcome) first = run_argv(folder, command);
+    assert_contains(first.err, "before 1 of the 2 workloads were measured");
+    assert_int_equal(first.status, 0);
     g_auto(Outcome) again = run_argv(folder, command);
     assert_int_equal(again.status, 0);
     g_autoptr(json_t) best = stored(folder, "best");
@@ -170,7 +170,7 @@ int main(void) {
         cmocka_unit_test(test_a_small_space_ends_by_itself),
         cmocka_unit_test(test_wrong_candidates_never_win),
         cmocka_unit_test(test_a_job_too_slow_for_any_best_fails),
-        cmocka_unit_test(test_too_few_trials_for_every_best_fail),
+        cmocka_unit_test(test_too_few_trials_for_every_best_say_so),
         cmocka_unit_test(test_refusals_store_nothing),
         cmocka_unit_test(test_tasks_are_counted),
     };

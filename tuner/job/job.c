@@ -98,11 +98,11 @@ static bool prepare(Job *job, GError **error) {
     return db_begin_job(job->db, options->command, &job->id, error);
 }
 
-/* A script that goes on to compile must not take a job that left a workload untuned for a success.
- */
+/* A script that goes on to compile must not take it for a success that time ran out on a workload.
+ * A count of trials does not depend on the machine's load, so it ends where the user meant. */
 static bool check_bests(const Job *job, GError **error) {
     const Tuning *first = NULL;
-    int lacking = 0;
+    guint lacking = 0;
     for (guint i = 0; i < job->tunings->len; i++) {
         bool has_best;
         if (!history_has_best(job, job->tunings->pdata[i], &has_best, error))
@@ -110,13 +110,13 @@ static bool check_bests(const Job *job, GError **error) {
         if (!has_best && lacking++ == 0)
             first = job->tunings->pdata[i];
     }
-    if (!first)
+    bool counted = job_trials_left(job) <= 0;
+    if (!first || (counted && lacking < job->tunings->len))
         return true;
     return fail(error, HONE_FAILED,
-                "%s ran out with no best recorded for %d of %u workloads, such as %s; run the "
+                "%s ran out with no best recorded for %u of %u workloads, such as %s; run the "
                 "same command again to carry on, or allow more",
-                job_trials_left(job) > 0 ? "--time" : "--trials", lacking, job->tunings->len,
-                first->text);
+                counted ? "--trials" : "--time", lacking, job->tunings->len, first->text);
 }
 
 static bool check_outcome(const Job *job, GError **error) {
@@ -132,8 +132,8 @@ static bool check_outcome(const Job *job, GError **error) {
         return false;
     if (unmeasured)
         observer_say(job->observer, HONE_EVENT_NOTICE,
-                     "the budget ran out before %d of the %u workloads were measured again, so "
-                     "their earlier bests stand; the same command carries on",
+                     "the budget ran out before %d of the %u workloads were measured; the same "
+                     "command carries on",
                      unmeasured, job->tunings->len);
     return true;
 }
