@@ -20,6 +20,10 @@ static void print_coverage(const json_t *answer) {
     if (percent(answer, "untunable_share") > 0)
         printf("; %.1f%% is in loops that cannot be tuned", percent(answer, "untunable_share"));
     putchar('\n');
+    size_t spares = json_array_size(json_object_get(answer, "spares"));
+    if (spares > 0)
+        printf("%zu more for other values of the free sizes; --dim names the values to tune for\n",
+               spares);
 }
 
 static void print_compiled(const json_t *answer) {

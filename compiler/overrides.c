@@ -1,12 +1,11 @@
 #include "compiler/overrides.h"
 
+#include "compiler/free_sizes.h"
+
 #include <inttypes.h>
 #include <string.h>
 
 enum { MAX_DIM_SIZES = 16, MAX_SAMPLES = 64 };
-
-/* What a free size is taken to be when --dim does not say. */
-enum { TYPICAL_BATCH = 1, TYPICAL_LENGTH = 128, TYPICAL_IMAGE = 224, TYPICAL_COUNT = 64 };
 
 typedef struct {
     const char *option;
@@ -223,24 +222,12 @@ void reader_add_inputs(Builder *b, const InputOverrides *overrides, const Declar
         check_dims_exist(b, overrides->dims);
 }
 
-static int64_t *typical_sizes(const Graph *graph) {
-    int count = pool_symbol_count(graph->pool);
-    int64_t *sizes = g_new(int64_t, count + 1);
-    for (int i = 0; i < count; i++) {
-        Dim symbol = pool_symbol(graph->pool, i);
-        sizes[i] = CLAMP(TYPICAL_COUNT, symbol->low, symbol->high);
-    }
-    for (guint i = graph->main->parameters->len; i-- > 0;) {
-        const Shape *shape = &((const Value *)graph->main->parameters->pdata[i])->shape;
-        for (int axis = 0; axis < shape->rank; axis++) {
-            bool image = shape->rank == 4 && expr_is(shape->dims[1], 3);
-            if (shape->dims[axis]->op == EXPR_SYMBOL)
-                sizes[shape->dims[axis]->number] = axis == 0 && shape->rank > 1 ? TYPICAL_BATCH
-                                                   : image                      ? TYPICAL_IMAGE
-                                                                                : TYPICAL_LENGTH;
-        }
-    }
-    return sizes;
+bool *overrides_unlisted(const InputOverrides *overrides, const Graph *graph) {
+    int symbols = pool_symbol_count(graph->pool);
+    bool *unlisted = g_new(bool, symbols + 1);
+    for (int i = 0; i < symbols; i++)
+        unlisted[i] = !find_named(overrides->dims, pool_symbol(graph->pool, i)->text);
+    return unlisted;
 }
 
 /* Every combination of the sizes; or, if those are too many, the lists side by side. */

@@ -8,5 +8,6 @@ InputOverrides *overrides_parse(const ModelOptions *options, GError **error);
 void overrides_free(InputOverrides *overrides);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(InputOverrides, overrides_free)
 
-/* A Program's samples. */
+/* A Program's fields of these names. */
+bool *overrides_unlisted(const InputOverrides *overrides, const Graph *graph);
 GPtrArray *overrides_samples(const InputOverrides *overrides, const Graph *graph);

@@ -22,6 +22,7 @@ void program_free(Program *program) {
         return;
     graph_free(program->graph);
     g_clear_pointer(&program->samples, g_ptr_array_unref);
+    g_free(program->unlisted);
     g_free(program);
 }
 
@@ -43,6 +44,7 @@ Program *program_from_model(const char *path, const ModelOptions *options, const
         return NULL;
     }
     program->samples = overrides_samples(overrides, program->graph);
+    program->unlisted = overrides_unlisted(overrides, program->graph);
     return g_steal_pointer(&program);
 }
 

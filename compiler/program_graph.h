@@ -11,6 +11,7 @@ struct Program {
     /* Of int64_t arrays, at least one: the value of every symbol at each set of sizes to tune for,
      * in the order of --dim's lists. Sizes that --dim does not name have a typical value. */
     GPtrArray *samples;
+    bool *unlisted; /* for each symbol, whether it is one of those; NULL for none */
 };
 
 /* The distinct workloads of a tuned node over the samples, as a GArray of Workload; never empty. */

@@ -17,6 +17,7 @@ typedef struct {
     Problem problem;
     const Template *template;
     int64_t knobs[MAX_KNOBS]; /* values, in the order of the template's space */
+    int64_t packed_width;     /* of the panels, if the tile spans several; else 0 */
 } Schedule;
 
 enum { MAX_TEMPLATES = 8 };
@@ -84,3 +85,7 @@ uint64_t schedule_packing_id(const Schedule *schedule);
 
 /* Whether the two would pack the same weights to the same bytes. */
 bool schedule_packs_alike(const Schedule *a, const Schedule *b);
+
+/* Takes the tile and the packing of another size of the same layer, and keeps its own blocks.
+ * False, with nothing changed, if that would cost much speed. */
+bool schedule_follow(Schedule *schedule, const Schedule *leader);

@@ -26,7 +26,9 @@ struct Template {
     int feature_count;
     void (*features)(const Schedule *schedule, float *features);
 
-    hone_packing (*packing)(const Schedule *schedule); /* optional: takes weights as they are */
+    hone_packing (*packing)(const Schedule *schedule);
+    bool spans_panels;
+    /* its tile may be a multiple of their width */ /* optional: takes weights as they are */
 
     /* In place of `file`, for a template made at run time: the text that schedule_source returns,
      * the result of template_version, and optionally that of schedule_flags. */

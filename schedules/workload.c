@@ -52,6 +52,13 @@ int workload_operands(const Workload *workload, Operand operands[MAX_OPERANDS]) 
     return workload->op->operands(workload, operands);
 }
 
+int64_t workload_rows(const Workload *workload) {
+    const int64_t *size = workload->size;
+    if (!size[KEY_KERNEL_H])
+        return size[KEY_M];
+    return size[KEY_N] * window_output_height(workload) * window_output_width(workload);
+}
+
 double workload_flops(const Workload *workload) {
     return workload->op->flops(workload);
 }

@@ -134,6 +134,9 @@ int workload_operands(const Workload *workload, Operand operands[MAX_OPERANDS]);
 double workload_flops(const Workload *workload);
 double workload_bytes(const Workload *workload);
 
+/* The rows that share the weights: m, or the pixels of the output. */
+int64_t workload_rows(const Workload *workload);
+
 /* The sizes that every template of the operator can take at run time, from 1 upwards: m of dense;
  * b, m, n and k of batch_matmul; n, h and w of conv2d and the pools; m and n of softmax and
  * layer_norm; b, m and n of attention. */

@@ -225,51 +225,34 @@ static Choice *pick_alone(Chooser *chooser, const Workload *workload, GError **e
     return choice;
 }
 
-/* Changes one knob to the leader's if that is enough, and otherwise all of them. */
-static void pack_like(Schedule *schedule, const Schedule *leader) {
-    g_autoptr(json_t) wanted = schedule_knobs(leader);
-    g_autoptr(GPtrArray) attempts = g_ptr_array_new_with_free_func((GDestroyNotify)json_decref);
-    const char *knob;
-    json_t *value;
-    json_object_foreach(wanted, knob, value) {
-        json_t *knobs = schedule_knobs(schedule);
-        json_object_set(knobs, knob, value);
-        g_ptr_array_add(attempts, knobs);
-    }
-    g_ptr_array_add(attempts, json_incref(wanted));
-    for (guint i = 0; i < attempts->len && !schedule_packs_alike(schedule, leader); i++) {
-        Schedule changed;
-        if (schedule_adapt(&schedule->problem, template_name(leader->template), attempts->pdata[i],
-                           &changed) &&
-            schedule_packs_alike(&changed, leader))
-            *schedule = changed;
-    }
+static int compare_work(const void *a, const void *b) {
+    double first = workload_flops(&(*(Choice *const *)a)->schedule.problem.workload);
+    double second = workload_flops(&(*(Choice *const *)b)->schedule.problem.workload);
+    return (first < second) - (first > second);
 }
 
-/* The others follow a schedule that cannot change, and then the one with the most work. */
-static bool leads(const Choice *choice, const Choice *other) {
-    if (choice->settled != other->settled)
-        return choice->settled;
-    return workload_flops(&choice->schedule.problem.workload) >
-           workload_flops(&other->schedule.problem.workload);
+/* Follows the first settled choice that it can. */
+static void settle(Choice *choice, const GPtrArray *choices) {
+    for (guint i = 0; i < choices->len && !choice->settled; i++) {
+        const Choice *leader = choices->pdata[i];
+        choice->settled = leader->settled && schedule_follow(&choice->schedule, &leader->schedule);
+    }
+    choice->settled = true;
 }
 
 bool chooser_pick(Chooser *chooser, const Workload *workloads, int count, const Choice **choices,
                   GError **error) {
-    g_autofree Choice **picked = g_new(Choice *, count);
-    const Choice *leader = NULL;
+    g_autoptr(GPtrArray) picked = g_ptr_array_new();
     for (int i = 0; i < count; i++) {
-        picked[i] = pick_alone(chooser, &workloads[i], error);
-        if (!picked[i])
+        Choice *choice = pick_alone(chooser, &workloads[i], error);
+        if (!choice)
             return false;
-        picked[i]->settled |= picked[i]->source == SOURCE_TUNED;
-        leader = !leader || leads(picked[i], leader) ? picked[i] : leader;
+        choice->settled |= choice->source == SOURCE_TUNED;
+        choices[i] = choice;
+        g_ptr_array_add(picked, choice);
     }
-    for (int i = 0; i < count; i++) {
-        if (!picked[i]->settled && !schedule_packs_alike(&picked[i]->schedule, &leader->schedule))
-            pack_like(&picked[i]->schedule, &leader->schedule);
-        picked[i]->settled = true;
-        choices[i] = picked[i];
-    }
+    g_ptr_array_sort(picked, compare_work);
+    for (guint i = 0; i < picked->len; i++)
+        settle(picked->pdata[i], picked);
     return true;
 }

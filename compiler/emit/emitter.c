@@ -169,12 +169,14 @@ Emitter *emitter_run(const Program *program, const CompileOptions *options, Choo
                              g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
                          .kernel_index = g_hash_table_new(g_str_hash, g_str_equal),
                          .usage_index = g_hash_table_new(NULL, NULL),
+                         .spare_index = g_hash_table_new(NULL, NULL),
                          .loop_index = g_hash_table_new(g_str_hash, g_str_equal),
                          .functions = g_string_new(NULL),
                          .steps = array_of(sizeof(StepInfo), step_info_clear),
                          .loops = g_ptr_array_new_with_free_func(g_free),
                          .kernels = array_of(sizeof(Kernel), kernel_clear),
-                         .usages = array_of(sizeof(Usage), NULL)};
+                         .usages = array_of(sizeof(Usage), NULL),
+                         .spares = array_of(sizeof(Usage), NULL)};
     for (guint i = 0; i < graph->main->parameters->len; i++)
         *value_place(emitter, graph->main->parameters->pdata[i]) = (Place){PLACE_INPUT, i};
     write_region(emitter, graph->main);
@@ -193,11 +195,13 @@ void emitter_free(Emitter *emitter) {
     g_hash_table_unref(emitter->packings);
     g_hash_table_unref(emitter->kernel_index);
     g_hash_table_unref(emitter->usage_index);
+    g_hash_table_unref(emitter->spare_index);
     g_hash_table_unref(emitter->loop_index);
     g_string_free(emitter->functions, TRUE);
     g_array_unref(emitter->steps);
     g_ptr_array_unref(emitter->loops);
     g_array_unref(emitter->kernels);
     g_array_unref(emitter->usages);
+    g_array_unref(emitter->spares);
     g_free(emitter);
 }

@@ -46,10 +46,11 @@ typedef struct {
     GError *error;
 
     MemoryPlan memory;
-    Storage *storage;                       /* by the id of a value */
-    GHashTable *packings;                   /* from a constant to a GArray of its Packings so far */
-    GHashTable *loop_index;                 /* from a loop's text to its position, plus 1 */
-    GHashTable *kernel_index, *usage_index; /* the same, from a name and from a Choice */
+    Storage *storage;                      /* by the id of a value */
+    GHashTable *packings;                  /* from a constant to a GArray of its Packings so far */
+    GHashTable *loop_index;                /* from a loop's text to its position, plus 1 */
+    GHashTable *kernel_index;              /* the same, from a name */
+    GHashTable *usage_index, *spare_index; /* and from a Choice */
 
     /* The results. */
     GString *functions; /* step_0, step_1, ... and fill_outputs */
@@ -57,6 +58,7 @@ typedef struct {
     GPtrArray *loops;   /* of char: the bodies of the distinct loop functions */
     GArray *kernels;    /* of Kernel */
     GArray *usages;     /* of Usage */
+    GArray *spares;     /* of Usage: for free sizes far from those that are tuned for */
     bool sorts;         /* needs hone_order.c */
 } Emitter;
 

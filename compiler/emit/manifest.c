@@ -62,10 +62,10 @@ static json_t *functions_json(const Emitter *emitter, guint usage) {
     return functions;
 }
 
-static json_t *kernels_json(const Emitter *emitter) {
+static json_t *kernels_json(const Emitter *emitter, const GArray *usages) {
     json_t *kernels = json_array();
-    for (guint i = 0; i < emitter->usages->len; i++) {
-        const Usage *usage = &g_array_index(emitter->usages, Usage, i);
+    for (guint i = 0; i < usages->len; i++) {
+        const Usage *usage = &g_array_index(usages, Usage, i);
         const Schedule *schedule = &usage->choice->schedule;
         g_autofree char *workload = workload_format(&schedule->problem.workload);
         json_t *functions = emitter->program->from_workloads ? functions_json(emitter, i) : NULL;
@@ -120,7 +120,8 @@ json_t *manifest_new(const Emitter *emitter, const hone_weights_header *weights,
         {"tuned_kernels", json_integer(coverage.tuned_kernels)},
         {"tuned_share", json_real(coverage.tuned_share)},
         {"untunable_share", json_real(coverage.untunable_share)},
-        {"kernels", kernels_json(emitter)},
+        {"kernels", kernels_json(emitter, emitter->usages)},
+        {"spares", kernels_json(emitter, emitter->spares)},
         {"steps", steps},
     };
     json_t *manifest = json_object();

@@ -1,5 +1,6 @@
 /* The step of a tuned node: a kernel for each size it was tuned at, and a choice between them. */
 #include "compiler/emit/step.h"
+#include "compiler/free_sizes.h"
 
 #include <inttypes.h>
 
@@ -29,13 +30,13 @@ static int kernel_number(Emitter *emitter, const Schedule *schedule, KeySet free
     return (int)emitter->kernels->len - 1;
 }
 
-static void count_usage(Emitter *emitter, Usage call) {
-    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(emitter->usage_index, call.choice));
+static void count_usage(GArray *usages, GHashTable *index, Usage call) {
+    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(index, call.choice));
     if (!place) {
-        place = g_array_append_val(emitter->usages, call)->len;
-        g_hash_table_insert(emitter->usage_index, (void *)call.choice, GUINT_TO_POINTER(place));
+        place = g_array_append_val(usages, call)->len;
+        g_hash_table_insert(index, (void *)call.choice, GUINT_TO_POINTER(place));
     }
-    g_array_index(emitter->usages, Usage, place - 1).calls++;
+    g_array_index(usages, Usage, place - 1).calls++;
 }
 
 static Place pack_constant(Emitter *emitter, const Value *value, const Schedule *schedule) {
@@ -107,10 +108,12 @@ static const char *operand_addresses(Step *step, const Schedule *schedule, int k
     return list;
 }
 
-static void call_kernel(Step *step, const Choice *choice) {
+static void call_kernel(Step *step, const Choice *choice, bool spare) {
     Emitter *emitter = step->emitter;
     int kernel = kernel_number(emitter, &choice->schedule, tuned_free_keys(step->node->tuned));
-    count_usage(emitter, (Usage){choice, 0, kernel, step->node->tuned->scalar});
+    count_usage(spare ? emitter->spares : emitter->usages,
+                spare ? emitter->spare_index : emitter->usage_index,
+                (Usage){choice, 0, kernel, step->node->tuned->scalar});
     code_line(step->code, "call.tensors = (void *const[]){%s};",
               operand_addresses(step, &choice->schedule, kernel));
     step_try(step, "hone_run_kernel(m, %d, &call)", kernel);
@@ -153,7 +156,9 @@ static void skip_if_empty(Step *step) {
     scope_close(step->scope);
 }
 
-static void call_closest_kernel(Step *step, const GArray *workloads, const Choice *const *choices) {
+/* The workloads from `listed` on are spares. */
+static void call_closest_kernel(Step *step, const GArray *workloads, guint listed,
+                                const Choice *const *choices) {
     const Tuned *tuned = step->node->tuned;
     Code *code = step->code;
     const char *sizes = NULL, *candidates = NULL;
@@ -171,7 +176,7 @@ static void call_closest_kernel(Step *step, const GArray *workloads, const Choic
               sizes, __builtin_popcount(tuned_free_keys(tuned)), workloads->len);
     for (guint i = 0; i < workloads->len; i++) {
         scope_open(step->scope, "if (closest == %u)", i);
-        call_kernel(step, choices[i]);
+        call_kernel(step, choices[i], i >= listed);
         scope_close(step->scope);
     }
 }
@@ -179,6 +184,9 @@ static void call_closest_kernel(Step *step, const GArray *workloads, const Choic
 void write_tuned(Step *step) {
     const Node *node = step->node;
     g_autoptr(GArray) workloads = program_node_workloads(step->emitter->program, node);
+    guint listed = workloads->len;
+    add_spare_workloads(step->emitter->program, node, step->emitter->options->target->isa,
+                        workloads);
     const Workload *first = &g_array_index(workloads, Workload, 0);
     StepInfo *info = &g_array_index(step->emitter->steps, StepInfo, step->index);
     g_free(info->what);
@@ -195,7 +203,7 @@ void write_tuned(Step *step) {
     skip_if_empty(step);
     declare_call(step);
     if (workloads->len == 1)
-        call_kernel(step, choices[0]);
+        call_kernel(step, choices[0], false);
     else
-        call_closest_kernel(step, workloads, choices);
+        call_closest_kernel(step, workloads, listed, choices);
 }

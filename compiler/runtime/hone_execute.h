@@ -225,6 +225,7 @@ void hone_run_alone(int kernel, hone_call *call) {
 }
 
 int hone_closest(const int64_t *sizes, int count, const int64_t *candidates, int rows) {
+    enum { ONE_TILE = 9, OUTGROWN = 64 };
     int best = 0;
     double least = 0;
     for (int row = 0; row < rows; row++) {
@@ -232,6 +233,8 @@ int hone_closest(const int64_t *sizes, int count, const int64_t *candidates, int
         for (int i = 0; i < count; i++) {
             double ratio = (double)sizes[i] / (double)candidates[row * count + i];
             distance *= ratio < 1 ? 1 / ratio : ratio;
+            if (ratio > 1 && candidates[row * count + i] <= ONE_TILE)
+                distance *= OUTGROWN;
         }
         if (row == 0 || distance < least) {
             best = row;

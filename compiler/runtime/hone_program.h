@@ -142,7 +142,8 @@ HONE_INTERNAL int hone_run_kernel(hone_model *m, int kernel, hone_call *call);
 /* Without a handle, on a team of its own. The call brings its scratch. */
 HONE_INTERNAL void hone_run_alone(int kernel, hone_call *call);
 
-/* The row of `candidates` closest to `sizes` by ratio. All are positive. */
+/* The row of `candidates` closest to `sizes` by ratio. All are positive. A schedule for a few
+ * rows has no room for more, so it counts as far from any larger size. */
 HONE_INTERNAL int hone_closest(const int64_t *sizes, int count, const int64_t *candidates,
                                int rows);
 

@@ -52,11 +52,10 @@ INLINE void dot_tile(const hone_call *call, int64_t row, int64_t column, const i
     Output output = output_of(call);
     UNROLLED
     for (int i = 0; i < TILE_ROWS; i++) {
+        float *y = output.y + LESSER(row + i, ROWS - 1) * COLUMNS + column;
         UNROLLED
         for (int j = 0; j < columns; j++)
-            if (row + i < ROWS)
-                output.y[(row + i) * COLUMNS + column + j] =
-                    vec_sum(dots.sums[i][j]) + (BIAS ? output.bias[column + j] : 0);
+            y[j] = vec_sum(dots.sums[i][j]) + (BIAS ? output.bias[column + j] : 0);
     }
 }
 

@@ -8,6 +8,9 @@
 #define Y_STRIDE COLUMNS
 #define Y_BATCH_STRIDE 0
 #define BIAS_BATCH_STRIDE 0
+/* A tile of few rows may span several of the panels that were packed for more rows. */
+#define PACKED_WIDTH (PACKING.width)
+#define VECTOR_AT(j) ((j)*LANES / PACKED_WIDTH * PACKED_WIDTH * DEPTH + (j)*LANES % PACKED_WIDTH)
 #include "hone_product.h"
 
 /* An odd number of cache lines, above the deepest block that PACK_X allows. */
@@ -32,7 +35,7 @@ INLINE void accumulate(const hone_call *call, const Work *work, Tile *tile, int6
                        const int rows, const int vectors) {
     const float *x = work->sources.x + (work->sources.x_origin + row * X_STRIDE);
     Ahead ahead = work->ahead;
-    tile_multiply_rows(tile, rows, vectors, x, X_STRIDE, work->sources.w, PANEL_WIDTH,
+    tile_multiply_rows(tile, rows, vectors, x, X_STRIDE, work->sources.w, PACKED_WIDTH,
                        work->depth.end - work->depth.begin, DEPTH % UNROLL == 0, &ahead);
 }
 

@@ -45,8 +45,8 @@ INLINE Sources block_sources(const hone_call *call, const Block *block);
 INLINE Sources packed_sources(const hone_call *call, const Block *block, const Word *x) {
     int64_t panel = block->batch * PANELS + block->panels.begin;
     return (Sources){.x = x,
-                     .w = (const Word *)OPERAND(W) +
-                          (panel * DEPTH + block->depth.begin) * PANEL_WIDTH,
+                     .w = (const Word *)OPERAND(W) + panel * DEPTH * PANEL_WIDTH +
+                          block->depth.begin * PACKED_WIDTH,
                      .panel_stride = DEPTH * PANEL_WIDTH};
 }
 

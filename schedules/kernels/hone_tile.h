@@ -10,6 +10,12 @@
 
 #define PANEL_WIDTH (TILE_VECTORS * LANES)
 
+/* How far apart the weights' lines are, and where each vector of a line is. */
+#ifndef PACKED_WIDTH
+#define PACKED_WIDTH PANEL_WIDTH
+#define VECTOR_AT(j) ((j)*LANES)
+#endif
+
 /* Rows are dealt evenly, so tiles differ by at most one row and none is a slow sliver. */
 #define TILES CEIL_DIV(ROWS, TILE_ROWS)
 #define SHORT_TILE (ROWS / TILES)
@@ -45,7 +51,9 @@ typedef struct {
 } Ahead;
 
 #define STEP_BYTES (UNROLL * PANEL_WIDTH * sizeof(float))
-#define AHEAD_LINES CEIL_DIV(UNROLL *PANEL_WIDTH, LINE_FLOATS *CEIL_DIV(USUAL_ROWS, TILE_ROWS))
+/* A free kernel also serves fewer rows than usual, whose tiles each have more to fetch. */
+#define FEWEST_TILES CEIL_DIV(USUAL_ROWS, (FREE_ROWS ? 2 : 1) * TILE_ROWS)
+#define AHEAD_LINES CEIL_DIV(UNROLL *PANEL_WIDTH, LINE_FLOATS *FEWEST_TILES)
 
 enum { PREFETCH_NONE, PREFETCH_NEXT, PREFETCH_NEAR };
 enum { NEAR_BYTES = 2048 };
@@ -77,7 +85,7 @@ INLINE void tile_step(Tile *tile, const int rows, const int vectors, const Word 
     if (rows < vectors) { /* hold whichever operand takes fewer registers */
         UNROLLED
         for (int j = 0; j < vectors; j++) {
-            Words weights = words_load(line + j * LANES);
+            Words weights = words_load(line + VECTOR_AT(j));
             UNROLLED
             for (int i = 0; i < rows; i++)
                 tile->sums[i][j] =
@@ -91,7 +99,7 @@ INLINE void tile_step(Tile *tile, const int rows, const int vectors, const Word 
         UNROLLED
         for (int j = 0; j < vectors; j++)
             tile->sums[i][j] =
-                words_add_product(tile->sums[i][j], element, words_load(line + j * LANES));
+                words_add_product(tile->sums[i][j], element, words_load(line + VECTOR_AT(j)));
     }
 }
 
@@ -158,8 +166,10 @@ INLINE void dispatch_tile(const hone_call *call, const Work *work, int64_t tile,
     Range rows = {tile_first_row(call, tile), tile_first_row(call, tile + 1)};
 #define TRY(height) try_height(call, work, &rows, height, vectors, columns)
 #define TRY_SMALL(height) ((height) < TILE_ROWS - 1 && TRY(height))
-    while (TRY(TILE_ROWS) || TRY(TILE_ROWS - 1) || TRY_SMALL(8) || TRY_SMALL(4) || TRY_SMALL(2) ||
-           TRY_SMALL(1))
+/* Each height takes time to build. Among many rows, a tile done in two parts costs little. */
+#define TRY_ODD(height) (USUAL_ROWS <= 3 * TILE_ROWS && TRY_SMALL(height))
+    while (TRY(TILE_ROWS) || TRY(TILE_ROWS - 1) || TRY_SMALL(8) || TRY_ODD(7) || TRY_ODD(6) ||
+           TRY_ODD(5) || TRY_SMALL(4) || TRY_ODD(3) || TRY_SMALL(2) || TRY_SMALL(1))
         continue;
 }
 #else

@@ -51,11 +51,10 @@ ProductShape product_shape(const Problem *problem) {
     const int64_t *size = workload->size;
     const Isa *isa = problem->target->isa;
     int64_t terms = size[KEY_DTYPE] ? isa->terms : 1;
-    ProductShape shape = {MAX(size[KEY_B], 1), size[KEY_M], size[KEY_N],
+    ProductShape shape = {MAX(size[KEY_B], 1), workload_rows(workload), size[KEY_N],
                           ceil_div((int64_t)product_terms(workload), terms), terms == 2};
     if (size[KEY_GROUPS]) {
         shape.batches = size[KEY_GROUPS];
-        shape.rows = size[KEY_N] * window_output_height(workload) * window_output_width(workload);
         shape.columns = size[KEY_F] / size[KEY_GROUPS];
     }
     return shape;

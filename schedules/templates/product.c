@@ -112,7 +112,7 @@ static hone_packing panel_packing(const Schedule *schedule) {
     return (hone_packing){.groups = shape.batches,
                           .columns = shape.columns,
                           .depth = (int64_t)product_terms(&schedule->problem.workload),
-                          .width = panel_width(schedule),
+                          .width = schedule->packed_width ?: panel_width(schedule),
                           .terms = schedule->knobs[TERMS]};
 }
 
@@ -125,8 +125,10 @@ static void add_gemm_knobs(const Problem *problem, Space *space) {
 static void choose_gemm_default(Schedule *schedule) {
     choose_product_default(schedule);
     ProductShape shape = shape_of(schedule);
-    /* Rows a multiple of 4 KiB apart share their sets in L1, which has eight ways or so. */
-    if (shape.depth % 1024 == 0 && shape.columns >= 128 && schedule->knobs[TILE_ROWS] > 7) {
+    /* Rows a multiple of 4 KiB apart share their sets in L1, which has eight ways or so. A lone
+     * tile waits on its weights, and would lose more by reading them in blocks. */
+    if (shape.depth % 1024 == 0 && shape.columns >= 128 && schedule->knobs[TILE_ROWS] > 7 &&
+        tile_count(schedule, shape) > 1) {
         schedule->knobs[PACK] = 1;
         schedule->knobs[BLOCK_DEPTH] = MAX_COPIED_DEPTH;
     }
@@ -147,6 +149,7 @@ const Template GEMM_TEMPLATE = {
     .feature_count = TILE_FEATURES + OWN_FEATURES,
     .features = product_features,
     .packing = panel_packing,
+    .spans_panels = true,
 };
 
 static void add_batch_gemm_knobs(const Problem *problem, Space *space) {

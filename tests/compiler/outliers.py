@@ -27,8 +27,12 @@ def rand(*shape):
     return RANDOM.standard_normal(shape).astype("f4")
 
 
-def compile_graph(body, inputs, outputs, constants):
-    declared = ", ".join(f"float{list(x.shape)} {name}" for name, x in inputs.items())
+def shapes_of(inputs):
+    return {name: list(x.shape) for name, x in inputs.items()}
+
+
+def compile_graph(body, shapes, outputs, constants):
+    declared = ", ".join(f"float{shape} {name}" for name, shape in shapes.items())
     model = onnx.parser.parse_model(
         f'<ir_version: 8, opset_import: ["": 16]> g ({declared}) => () {{ {body} }}'
     )
@@ -123,7 +127,7 @@ def attention(queries):
     numbers |= {f"f_{name}": factor for name, factor in factors.items()}
     constants = {name: np.float32(number) for name, number in numbers.items()}
     constants |= {"shown": shown, "added": added}
-    model = compile_graph(body, inputs, [f"y_{name}" for name in forms], constants)
+    model = compile_graph(body, shapes_of(inputs), [f"y_{name}" for name in forms], constants)
     assert count_in_manifest("steps", "what", "attention") == len(forms)
     sweep(model, inputs, reference, 12)
 
@@ -161,7 +165,7 @@ def images():
 
     inputs = {"x": rand(1, c, 14, 15), "skip": rand(1, c, 14, 15), "gate": rand(1, c, 1, 1)}
     constants = {"w3": w3, "w5": w5, "w1": w1, "scale": scale, "shift": shift}
-    model = compile_graph(body, inputs, reference(**inputs), constants)
+    model = compile_graph(body, shapes_of(inputs), reference(**inputs), constants)
     assert count_in_manifest("kernels", "template", "winograd") == 2
     sweep(model, inputs, reference, 4)
 
@@ -171,9 +175,7 @@ def no_data():
     c = 32
     w = rand(c, c, 3, 3) / 17
     w[:, 0] /= 1e4  # for a channel in other units, which must not hide an outlier in the rest
-    model = compile_graph(
-        "y = Conv<pads=[1,1,1,1]>(x, w)", {"x": rand(1, c, 18, 21)}, ["y"], {"w": w}
-    )
+    model = compile_graph("y = Conv<pads=[1,1,1,1]>(x, w)", {"x": [1, c, 18, 21]}, ["y"], {"w": w})
     assert count_in_manifest("kernels", "template", "winograd") == 1
     regions = [np.s_[5, 6], np.s_[:, 3::5], np.s_[4:13, 2:11], RANDOM.random((18, 21)) < 0.05]
     for unit in (1, 1e-8, 0):

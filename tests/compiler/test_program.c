@@ -1,3 +1,4 @@
+#include "compiler/free_sizes.h"
 #include "compiler/overrides.h"
 #include "compiler/program_graph.h"
 #include "tests/support/interpreter.h"
@@ -69,6 +70,42 @@ static void tasks_count_calls_at_each_size(G_GNUC_UNUSED void **state) {
     }
 }
 
+static void assert_rows(const char *input, const char *const *dims, const char *expected) {
+    g_auto(Sketch) s = sketch_new(0);
+    Value *y = build_dense(s.b, sketch_input(&s, input), sketch_weights(&s, "8,8"));
+    g_autoptr(InputOverrides) overrides = overrides_parse(&(ModelOptions){.dims = dims}, NULL);
+    g_autoptr(GPtrArray) samples = overrides_samples(overrides, s.graph);
+    g_autofree bool *unlisted = overrides_unlisted(overrides, s.graph);
+    Program program = {.graph = s.graph, .samples = samples, .unlisted = unlisted};
+    const Node *node = value_storage(y)->node;
+    g_autoptr(GArray) workloads = program_node_workloads(&program, node);
+    add_spare_workloads(&program, node, isa_find("avx2"), workloads);
+    g_autoptr(GString) rows = g_string_new("");
+    for (guint i = 0; i < workloads->len; i++)
+        g_string_append_printf(rows, "%s%d", i ? " " : "",
+                               (int)workload_rows(&g_array_index(workloads, Workload, i)));
+    assert_string_equal(rows->str, expected);
+}
+
+static void unnamed_sizes_get_spares_for_the_rows_they_can_give(G_GNUC_UNUSED void **state) {
+    assert_rows("n,8", NULL, "1 6 3 18 66 342");
+    assert_rows("1,n,8", NULL, "128 1 6 3 18 342");
+    assert_rows("n,300,8", NULL, "300");
+    assert_rows("n,8", LIST("n=4"), "4");
+    assert_rows("7,8", NULL, "7");
+}
+
+static void a_cache_with_three_heads_is_no_image(G_GNUC_UNUSED void **state) {
+    g_auto(Sketch) s = sketch_new(0);
+    Value *image = sketch_input(&s, "1,3,h,8"), *cache = sketch_input(&s, "1,3,past,8");
+    Window window = window_new();
+    build_conv(s.b, image, sketch_weights(&s, "4,3,1,1"), NULL, &window, 1);
+    build_dense(s.b, cache, sketch_weights(&s, "8,8"));
+    g_autofree int64_t *sizes = typical_sizes(s.graph);
+    assert_int_equal(dim_evaluate(image->shape.dims[2], sizes), 224);
+    assert_int_equal(dim_evaluate(cache->shape.dims[2], sizes), 128);
+}
+
 static void workloads_become_programs(G_GNUC_UNUSED void **state) {
     Workload workloads[2];
     assert_true(workload_parse("dense m=2 n=3 k=4 bias=1", &workloads[0], NULL));
@@ -95,6 +132,8 @@ int main(void) {
         cmocka_unit_test(options_fix_shapes_and_types),
         cmocka_unit_test(wrong_options_name_the_cause),
         cmocka_unit_test(tasks_count_calls_at_each_size),
+        cmocka_unit_test(unnamed_sizes_get_spares_for_the_rows_they_can_give),
+        cmocka_unit_test(a_cache_with_three_heads_is_no_image),
         cmocka_unit_test(workloads_become_programs),
         cmocka_unit_test(other_formats_are_refused),
     };

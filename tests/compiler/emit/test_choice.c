@@ -106,10 +106,30 @@ static void test_untuned_sizes_of_a_layer_share_their_packed_weights(G_GNUC_UNUS
     }
 }
 
+/* Its packing is a panel as wide as the registers allow, which leaves room for a single row. */
+static void test_many_rows_do_not_follow_a_schedule_tuned_for_one(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) scratch = scratch_new();
+    g_autofree char *path = g_build_filename(scratch, "hone.db", NULL);
+    g_autoptr(Db) db = db_open(path, DB_WRITE, NULL);
+    json_decref(record(db, &(Case){.workload = "dense m=1 n=768 k=32", "x86-64-v3", 1}));
+    Target target;
+    Workload sizes[2];
+    const Choice *choices[2];
+    assert_true(target_generic("x86-64-v3", &target) &&
+                workload_parse("dense m=1 n=768 k=32", &sizes[0], NULL) &&
+                workload_parse("dense m=256 n=768 k=32", &sizes[1], NULL));
+    g_autoptr(Chooser) chooser = chooser_new(db, &target, 1, "cc", NULL);
+    assert_true(chooser_pick(chooser, sizes, 2, choices, NULL));
+    assert_int_equal(choices[0]->source, SOURCE_TUNED);
+    Schedule alone = schedule_default(&(Problem){sizes[1], &target, 1});
+    assert_memory_equal(choices[1]->schedule.knobs, alone.knobs, sizeof alone.knobs);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_each_record_applies_or_says_why_not),
         cmocka_unit_test(test_untuned_sizes_of_a_layer_share_their_packed_weights),
+        cmocka_unit_test(test_many_rows_do_not_follow_a_schedule_tuned_for_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,109 @@
+#include "compiler/free_sizes.h"
+
+#include "compiler/graph/edit.h"
+
+enum { TYPICAL_BATCH = 1, TYPICAL_LENGTH = 128, TYPICAL_IMAGE = 224, TYPICAL_COUNT = 64 };
+
+static void collect_symbol(Expr x, void *symbols) {
+    if (x->op == EXPR_SYMBOL)
+        g_hash_table_add(symbols, (void *)x);
+}
+
+static void collect_sides(Node *node, void *symbols) {
+    for (Key key = KEY_H; node->tuned && key <= KEY_W; key++)
+        expr_walk(node->tuned->free[key], collect_symbol, symbols);
+}
+
+/* A cache with three heads has the shape of an RGB image, but no window slides along it. */
+static int64_t typical_input_size(const Shape *shape, int axis, GHashTable *sides) {
+    if (axis == 0 && shape->rank > 1)
+        return TYPICAL_BATCH;
+    bool image = shape->rank == 4 && expr_is(shape->dims[1], 3) &&
+                 g_hash_table_contains(sides, shape->dims[axis]);
+    return image ? TYPICAL_IMAGE : TYPICAL_LENGTH;
+}
+
+int64_t *typical_sizes(const Graph *graph) {
+    int count = pool_symbol_count(graph->pool);
+    int64_t *sizes = g_new(int64_t, count + 1);
+    for (int i = 0; i < count; i++) {
+        Dim symbol = pool_symbol(graph->pool, i);
+        sizes[i] = CLAMP(TYPICAL_COUNT, symbol->low, symbol->high);
+    }
+    g_autoptr(GHashTable) sides = g_hash_table_new(NULL, NULL);
+    region_walk(graph->main, collect_sides, sides);
+    for (guint i = graph->main->parameters->len; i-- > 0;) {
+        const Shape *shape = &((const Value *)graph->main->parameters->pdata[i])->shape;
+        for (int axis = 0; axis < shape->rank; axis++)
+            if (shape->dims[axis]->op == EXPR_SYMBOL)
+                sizes[shape->dims[axis]->number] = typical_input_size(shape, axis, sides);
+    }
+    return sizes;
+}
+
+/* A schedule serves the rows up to the first of a list of bounds, or up to the second, and so on.
+ * Each range costs a kernel to build, so they are fine only where weights make few rows slow. */
+typedef struct {
+    int64_t most_rows[6]; /* ends at 0 */
+    bool smaller;         /* ranges below the typical size count too */
+} Ranges;
+
+static const Ranges *ranges_of(const Tuned *tuned) {
+    static const Ranges MATRIX = {{1, 3, 9, 40, 192}, true}, HEADS = {{1, 9, 192}, true};
+    static const Ranges IMAGE = {{3, 40, 192, 768}, false}, ROWS = {{192}, false};
+    const int64_t *size = tuned->workload.size;
+    if (size[KEY_B])
+        return &HEADS;
+    if (!size[KEY_K] && size[KEY_GROUPS] != 1)
+        return &ROWS;
+    return size[KEY_H] > 1 || tuned->free[KEY_H] ? &IMAGE : &MATRIX;
+}
+
+static unsigned range_bit(const Ranges *ranges, const Workload *workload) {
+    unsigned range = 0;
+    while (ranges->most_rows[range] && workload_rows(workload) > ranges->most_rows[range])
+        range++;
+    return 1U << range;
+}
+
+typedef struct {
+    const Program *program;
+    const Tuned *tuned;
+    const Ranges *ranges;
+    int64_t tile_rows;
+    GArray *workloads;
+    unsigned served; /* a bit for each range */
+} Spares;
+
+/* Tries whole tiles, so that the sizes agree on a tile and can share their packed weights. */
+static void probe_symbol(Expr x, void *context) {
+    Spares *spares = context;
+    const Program *program = spares->program;
+    if (x->op != EXPR_SYMBOL || !program->unlisted[x->number])
+        return;
+    g_autofree int64_t *sizes =
+        g_memdup2(program->samples->pdata[0], pool_symbol_count(x->pool) * sizeof(int64_t));
+    const int64_t tile = spares->tile_rows, probes[] = {1, tile, 3, 3 * tile, 11 * tile, 57 * tile};
+    for (size_t i = 0; i < G_N_ELEMENTS(probes); i++) {
+        sizes[x->number] = CLAMP(probes[i], x->low, x->high);
+        Workload workload;
+        if (!tuned_workload_at(spares->tuned, sizes, &workload) ||
+            spares->served & range_bit(spares->ranges, &workload))
+            continue;
+        spares->served |= range_bit(spares->ranges, &workload);
+        g_array_append_val(spares->workloads, workload);
+    }
+}
+
+void add_spare_workloads(const Program *program, const Node *node, const Isa *isa,
+                         GArray *workloads) {
+    /* The tallest tile that is still wide enough to be efficient. */
+    int64_t tile_rows = isa->registers >= 32 ? 9 : 6;
+    Spares spares = {program, node->tuned, ranges_of(node->tuned), tile_rows, workloads, 0};
+    for (guint i = 0; i < workloads->len; i++) {
+        unsigned bit = range_bit(spares.ranges, &g_array_index(workloads, Workload, i));
+        spares.served |= spares.ranges->smaller ? bit : 2 * bit - 1;
+    }
+    for (Key key = 0; program->unlisted && key < KEY_LIMIT; key++)
+        expr_walk(node->tuned->free[key], probe_symbol, &spares);
+}

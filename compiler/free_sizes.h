@@ -1,0 +1,13 @@
+/* What to prepare for, where --dim does not say what a free size will be. */
+#pragma once
+
+#include "compiler/program_graph.h"
+
+/* The likeliest value of every symbol. These are the sizes that get tuned. */
+int64_t *typical_sizes(const Graph *graph);
+
+/* Appends a workload for each range of rows that the node may meet and `workloads` lacks. A
+ * schedule serves sizes near its own, but one for a single row is many times too slow for hundreds.
+ */
+void add_spare_workloads(const Program *program, const Node *node, const Isa *isa,
+                         GArray *workloads);
