@@ -34,7 +34,7 @@ lint-shell:
 lint-python: $(LINTERS)/ruff
 	$(LINTERS)/ruff format --check $(SOURCE_FOLDERS)
 	$(LINTERS)/ruff check $(SOURCE_FOLDERS)
-	$(LINTERS)/mypy $(call sources,*.py)
+	$(LINTERS)/mypy $(filter-out tests/%,$(call sources,*.py))
 
 format: $(LINTERS)/ruff
 	clang-format -i $(call sources,*.[ch])

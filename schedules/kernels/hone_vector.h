@@ -143,7 +143,7 @@ INLINE vec vec_max_or_nan(vec a, vec b) {
 #ifdef HONE_NEON
     return vec_max(a, b);
 #else
-    return (vec)((ivec)vec_max(b, a) | (b != b));
+    return (vec)((ivec)vec_max(b, a) | (b != b)); // NOLINT(misc-redundant-expression)
 #endif
 }
 
