@@ -70,7 +70,7 @@ static void attach(Builder *b, Kernel *kernel, int operand, Expr x, Shape shape)
 }
 
 /* Each row of the mask is followed by a row that says which scores are hidden. */
-static void attach_hiding_mask(Builder *b, Kernel *kernel, const Scores *scores, Shape grid) {
+static void attach_flagged_mask(Builder *b, Kernel *kernel, const Scores *scores, Shape grid) {
     grid = without_repeats(b, grid, scores->mask->axes | scores->hidden->axes);
     Value *halves[] = {build_map(b, &grid, scores->mask),
                        build_map(b, &grid, expr_cast(scores->hidden, DTYPE_F32))};
@@ -105,6 +105,15 @@ static bool has_sizes(ExprPool *pool, const Node *product, const Shape *grid, Di
            tuned_size(pool, tuned, KEY_M) == grid->dims[ROW] &&
            tuned_size(pool, tuned, KEY_N) == grid->dims[COLUMN] &&
            tuned_size(pool, tuned, KEY_K) == depth;
+}
+
+static hone_rules rules_of(const Scores *scores, int zeroing) {
+    hone_rules rules = {zeroing, (float)scores->least};
+    if (!is_always_zero(scores->hidden))
+        rules.flags |= scores->mixed ? HONE_HIDE_FLAGGED : HONE_HIDE_MASKED;
+    if (scores->least > -INFINITY)
+        rules.flags |= HONE_LIMIT_SCORES;
+    return rules;
 }
 
 /* The kernel writes [batch,row,head,depth], the order that the next layer nearly always wants. */
@@ -144,11 +153,9 @@ static Value *recognise(Builder *b, Node *node, void *state) {
     const Key keys[] = {KEY_B, KEY_HEADS, KEY_M, KEY_N, KEY_K};
     for (int i = 0; i < 5; i++)
         tuned_set(&kernel.tuned, keys[i], i < 4 ? grid.dims[i] : depth);
-    bool hides = !is_always_zero(scores.hidden);
-    kernel.tuned.workload.size[KEY_MASK] = hides || !is_always_zero(scores.mask);
-    kernel.tuned.rules = (hone_rules){zeroing | (hides ? HONE_HIDE_SCORES : 0) |
-                                          (scores.least > -INFINITY ? HONE_LIMIT_SCORES : 0),
-                                      (float)scores.least};
+    kernel.tuned.workload.size[KEY_MASK] =
+        !is_always_zero(scores.mask) || !is_always_zero(scores.hidden);
+    kernel.tuned.rules = rules_of(&scores, zeroing);
     if (!tuned_is_valid(&kernel.tuned))
         return NULL;
     for (int i = 0; i < ATTENTION_STRIDES; i++)
@@ -156,8 +163,8 @@ static Value *recognise(Builder *b, Node *node, void *state) {
     attach_matrices(b, &kernel, QUERY, scores.product->inputs[0], queries);
     attach_matrices(b, &kernel, KEY, scores.product->inputs[1], *SHAPE(batch, heads, n, depth));
     attach_matrices(b, &kernel, VALUE, node->inputs[1], *SHAPE(batch, heads, n, depth));
-    if (hides)
-        attach_hiding_mask(b, &kernel, &scores, grid);
+    if (kernel.tuned.rules.flags & HONE_HIDE_FLAGGED)
+        attach_flagged_mask(b, &kernel, &scores, grid);
     else if (kernel.tuned.workload.size[KEY_MASK])
         attach(b, &kernel, MASK, scores.mask, grid);
     return build_alias(b, build_kernel(b, &kernel, &queries), &node->outputs[0]->shape);

@@ -27,8 +27,9 @@ static Scores analyse_load(Analysis *analysis, Expr load) {
         return (Scores){0};
     analysis->readers = 1;
     if (product && reads_grid(&analysis->grid, load))
-        return (Scores){product, 1, -INFINITY, expr_like(load, 0),
-                        expr_number(load->pool, DTYPE_BOOL, false)};
+        return (Scores){
+            product, 1, -INFINITY, expr_like(load, 0), expr_number(load->pool, DTYPE_BOOL, false),
+            false};
     Expr behind = unfold(load);
     return behind == load ? (Scores){0} : analyse(analysis, behind);
 }
@@ -53,6 +54,7 @@ static Scores carry(Expr x, int side, Scores scores) {
     if (x->op == EXPR_SELECT && !isnan(constant)) {
         scores.mask = select_side(x->args[0], side, scores.mask, other);
         scores.hidden = select_side(x->args[0], side, scores.hidden, expr_like(scores.hidden, 1));
+        scores.mixed |= constant == 0;
         return scores;
     }
     if (x->op == EXPR_MAX && !isnan(constant)) {
@@ -61,7 +63,9 @@ static Scores carry(Expr x, int side, Scores scores) {
     }
     if (other->op == EXPR_CONST && (x->op == EXPR_MUL || (x->op == EXPR_DIV && !side)))
         scores.scale *= x->op == EXPR_MUL ? constant : 1 / constant;
-    else if (x->op != EXPR_ADD && !(x->op == EXPR_SUB && !side))
+    else if (x->op == EXPR_ADD || (x->op == EXPR_SUB && !side))
+        scores.mixed = true;
+    else
         return (Scores){0};
     scores.mask = expr_binary(x->op, scores.mask, other);
     return scores;

@@ -14,6 +14,7 @@ typedef struct {
     const Node *product; /* NULL where an expression is not of this form */
     double scale, least;
     Expr mask, hidden;
+    bool mixed; /* the mask may be 0 where it hides, or not 0 where it does not */
 } Scores;
 
 /* The softmax that makes the weights, or NULL. `zeroing` gets the rule of hone_call.h, if any, by

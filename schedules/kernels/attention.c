@@ -126,9 +126,10 @@ INLINE void mask_scores(const hone_call *call, int64_t head, int64_t query, floa
 #if MASK
     Rows masks = rows_of(call, MASKS, OPERAND(MASK), head);
     const float *mask = masks.first + query * masks.stride;
-    if (call->rules.flags & HONE_HIDE_SCORES) {
+    if (call->rules.flags & (HONE_HIDE_MASKED | HONE_HIDE_FLAGGED)) {
+        const float *flags = call->rules.flags & HONE_HIDE_FLAGGED ? mask + N : mask;
         for (int64_t j = 0; j < N; j += LANES) {
-            ivec shown = (ivec)vec_load_part(mask + N + j, N - j) == 0;
+            ivec shown = vec_load_part(flags + j, N - j) == 0;
             vec_store(row + j,
                       (vec)((ivec)vec_load(row + j) & shown) + vec_load_part(mask + j, N - j));
         }

@@ -327,6 +327,19 @@ def attention(q: Tensor, k: Tensor, mask: Tensor) -> Any:
 
 
 @enrolled
+def attention_with_nan() -> Case:
+    """The last key is NaN in one head, and a value in the other. One query may see no key."""
+
+    def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Any:
+        attend = partial(F.scaled_dot_product_attention, q, k, v)
+        return attend(mask).nan_to_num(9), attend(is_causal=True).nan_to_num(9)
+
+    q, k, v = (torch.randn(1, 3, 20, 16) for _ in range(3))
+    k[0, 0, -1, 0] = v[0, 1, 0, 0] = torch.nan
+    return Case(Function(attend), (q, k, v, torch.ones(20, 20).tril(-1).bool()))
+
+
+@enrolled
 def encoder() -> Case:
     """Attention under a mask that is an input, and under one that hides nothing."""
     linear = nn.Linear(16, 48)

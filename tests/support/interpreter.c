@@ -111,8 +111,11 @@ static double score_of(const Run *run, const Node *node, const int64_t *size, Po
     double score = 0;
     for (int64_t i = 0; i < size[KEY_K]; i++)
         score += (double)query[i] * key[i] * node->tuned->scalar;
-    if (mask)
-        score = rules.flags & HONE_HIDE_SCORES && mask[size[KEY_N] + j] ? mask[j] : score + mask[j];
+    if (mask) {
+        bool hidden = (rules.flags & HONE_HIDE_MASKED && mask[j] != 0) ||
+                      (rules.flags & HONE_HIDE_FLAGGED && mask[size[KEY_N] + j] != 0);
+        score = hidden ? mask[j] : score + mask[j];
+    }
     return rules.flags & HONE_LIMIT_SCORES && score < rules.least ? rules.least : score;
 }
 

@@ -181,8 +181,8 @@ static void cached_attention_keeps_masked_rows_at_zero(G_GNUC_UNUSED void **stat
     Value *weights = build_softmax(b, scores, -1);
     weights = build_where(b, build_unary(b, EXPR_IS_NAN, weights), build_scalar(b, DTYPE_F32, 0),
                           weights);
-    assert_becomes(&s, merge_heads(&s, weights, keys),
-                   "map map dense map dense map attention dense", "mask=1");
+    assert_becomes(&s, merge_heads(&s, weights, keys), "map dense map dense map attention dense",
+                   "mask=1");
 }
 
 /* x again, in a shape that has been through another type, and some arithmetic there. */

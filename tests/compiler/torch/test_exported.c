@@ -127,6 +127,7 @@ int main(void) {
         FIXTURE("in_place.decomposed"),
         FIXTURE("indexing.exported"),
         FIXTURE("whole_steps.exported"),
+        FIXTURE("attention_with_nan.exported"),
         FIXTURE("weights.exported"),
         FIXTURE("layers.exported"),
         FIXTURE("layers.decomposed"),
