@@ -55,12 +55,14 @@ bool schedule_adapt(const Problem *problem, const char *template, const json_t *
 
 json_t *schedule_knobs(const Schedule *schedule);
 
+/* Where hone_guard.h can export a function. Portable code may be built elsewhere too. */
+#define GUARDED_MACHINES "defined(__x86_64__) || defined(__aarch64__)"
+
 typedef struct {
     const char *name; /* the NAME of hone_call.h; a C identifier */
     KeySet free;      /* sizes read from the call; a subset of workload_free_keys */
     bool tuning;      /* read run-time knobs from the call, so that one build serves many trials */
-    bool guarded; /* an operator's `exported` function loses its symbol, and NAME_entry points to it
-                   */
+    bool guarded;     /* an operator's `exported` function is reached through NAME_entry alone */
 } SourceForm;
 
 /* One C file: constants, the epilogue, and an #include of the template. It builds beside the

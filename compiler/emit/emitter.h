@@ -68,7 +68,7 @@ Emitter *emitter_run(const Program *program, const CompileOptions *options, Choo
 void emitter_free(Emitter *emitter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Emitter, emitter_free)
 
-/* Whether functions that are called without a handle are exported through hone_guard.h. */
+/* Whether the direct functions are exported through hone_guard.h. */
 static inline bool emitter_guards(const Emitter *emitter) {
     return emitter->program->from_workloads && emitter->options->target->isa->machine;
 }

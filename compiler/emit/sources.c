@@ -220,10 +220,12 @@ static void add_runtime_files(GArray *files, const Emitter *emitter) {
 static void add_guard_file(GArray *files, const Emitter *emitter, const char *suffix,
                            const char *guards) {
     g_auto(Code) code = start_file(emitter);
+    code_line(&code, "#if " GUARDED_MACHINES);
     code_line(&code, "#define HONE_CPU_NEEDS \"%s\"", emitter->options->target->isa->features);
     code_line(&code, "#include \"include/hone_guard.h\"");
     code_blank(&code);
     g_string_append(code.text, guards);
+    code_line(&code, "#endif");
     add_file(files, emitter, suffix, &code);
 }
 
@@ -244,7 +246,8 @@ static void add_guard_files(GArray *files, const Emitter *emitter) {
             code_line(&direct, "HONE_GUARD(\"%s\", %s_entry);", name, name);
         }
     }
-    add_guard_file(files, emitter, "_direct", direct.text->str);
+    if (emitter_guards(emitter))
+        add_guard_file(files, emitter, "_direct", direct.text->str);
     if (own.text->len > 0)
         add_guard_file(files, emitter, "_export", own.text->str);
 }
@@ -280,7 +283,7 @@ GArray *sources_list(const Emitter *emitter, const hone_weights_header *weights)
         g_array_append_val(files, file);
     }
     add_runtime_files(files, emitter);
-    if (emitter_guards(emitter))
+    if (emitter->program->from_workloads)
         add_guard_files(files, emitter);
     return files;
 }

@@ -19,7 +19,7 @@ static int kernel_number(Emitter *emitter, const Schedule *schedule, KeySet free
     int known = GPOINTER_TO_INT(g_hash_table_lookup(emitter->kernel_index, name));
     if (known)
         return known - 1;
-    SourceForm form = {.name = name, .free = free, .guarded = emitter_guards(emitter)};
+    SourceForm form = {.name = name, .free = free, .guarded = emitter->program->from_workloads};
     Kernel kernel = {.source = schedule_source(schedule, &form),
                      .flags = schedule_flags(schedule),
                      .fixed = free == 0};

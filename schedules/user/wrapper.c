@@ -67,11 +67,13 @@ static void append_entry(GString *text, const char *name, const char *role, cons
 }
 
 /* Changes the symbol alone, where a macro would also change words such as OpenMP's `reduction`. gcc
- * cannot rename the first global that a file defines, so another comes first. */
+ * cannot rename the first global that a file defines, so another comes first. clang cannot rename
+ * clones, which a library for one target has no use for. */
 static void append_renaming(GString *text, const char *name, const char *function) {
     g_string_append_printf(text,
                            "__attribute__((visibility(\"hidden\"))) const char %s_first = 1;\n"
-                           "#pragma redefine_extname %s %s_body\n",
+                           "#if " GUARDED_MACHINES "\n#pragma redefine_extname %s %s_body\n"
+                           "#ifdef __clang__\n#define target_clones(...) used\n#endif\n#endif\n",
                            name, function, name);
 }
 

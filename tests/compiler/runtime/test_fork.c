@@ -15,8 +15,8 @@ static const char KERNEL[] =
     "    *y = threads;\n"
     "    return a + b + c + d + e + f + g + h;\n}\n";
 
-static void compile_twice(const char *folder, const char *compiler, const char *input) {
-    assert_succeeds(run_program(folder, "env", compiler, g_getenv("HONE"), "compile", input,
+static void compile_twice(const char *folder, const char *setting, const char *input) {
+    assert_succeeds(run_program(folder, "env", setting, g_getenv("HONE"), "compile", input,
                                 "--threads=3", "-oout"));
     assert_succeeds(run_program(folder, "cp", "-r", "out", "other"));
 }
@@ -47,6 +47,8 @@ int main(void) {
         cmocka_unit_test_prestate(a_model_runs_in_children_of_python, "CC=clang"),
         cmocka_unit_test_prestate(a_users_kernel_keeps_its_threads_in_children_of_c, "CC=gcc"),
         cmocka_unit_test_prestate(a_users_kernel_keeps_its_threads_in_children_of_c, "CC=clang"),
+        cmocka_unit_test_prestate(a_users_kernel_keeps_its_threads_in_children_of_c,
+                                  "HONE_ISA=portable"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
