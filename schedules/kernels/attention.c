@@ -20,6 +20,9 @@
     (LINE_FLOATS + KEY_FLOATS + VALUE_FLOATS + GROUP_ROWS * SCORE_STRIDE +                         \
      ROUND_UP(GROUP_ROWS, LINE_FLOATS))
 
+/* A last panel with no more than one vector of keys, as in a short sequence, is left at that. */
+#define NARROW_END (TILE_VECTORS > 1 && (N - 1) % PANEL_WIDTH < LANES)
+
 /* One head's rows of an operand. */
 typedef struct {
     float *first;
@@ -56,7 +59,7 @@ INLINE void transpose_quads(const float *const *keys, int64_t k, float scale, fl
 /* The last key fills the rest of its panel; those scores are never read. */
 static void pack_keys(const hone_call *call, Rows keys, float *panels) {
     float scale = call->scalar;
-    for (int64_t key = 0; key < KEY_PANELS * PANEL_WIDTH; key += 4) {
+    for (int64_t key = 0; key < ROUND_UP(N, NARROW_END ? LANES : PANEL_WIDTH); key += 4) {
         float *to = panels + key / PANEL_WIDTH * K * PANEL_WIDTH + key % PANEL_WIDTH;
         const float *four[4];
         UNROLLED
@@ -117,8 +120,12 @@ static __attribute__((noinline)) void score(const hone_call *call, Range tiles, 
                      scores + panel * PANEL_WIDTH,
                      NULL,
                      tile_first_row(call, tiles.begin)};
-        for (int64_t tile = tiles.begin; tile < tiles.end; tile++)
-            dispatch_tile(call, &work, tile, TILE_VECTORS, PANEL_WIDTH);
+        for (int64_t tile = tiles.begin; tile < tiles.end; tile++) {
+            if (NARROW_END && panel == KEY_PANELS - 1)
+                dispatch_tile(call, &work, tile, 1, LANES);
+            else
+                dispatch_tile(call, &work, tile, TILE_VECTORS, PANEL_WIDTH);
+        }
     }
 }
 
