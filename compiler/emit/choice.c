@@ -111,7 +111,9 @@ static void apply_record(Lookup *lookup, const Trial *best) {
 
 static bool visit_own_record(void *context, const Trial *best) {
     Lookup *lookup = context;
-    if (best->default_only && !problem_has_one_schedule(&lookup->problem))
+    lookup->choice->default_only =
+        best->default_only && !problem_has_one_schedule(&lookup->problem);
+    if (lookup->choice->default_only)
         g_ptr_array_add(lookup->notes, g_strdup("only the default was measured; tune for longer"));
     else
         apply_record(lookup, best);

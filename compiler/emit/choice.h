@@ -9,9 +9,10 @@ typedef enum { SOURCE_TUNED, SOURCE_NEAREST, SOURCE_DEFAULT } ScheduleSource;
 typedef struct {
     Schedule schedule;
     ScheduleSource source;
-    bool stale;   /* measured with another compiler or version of the template */
-    bool settled; /* handed out, so it may change no more */
-    char *note;   /* what else the user should know, such as why a record did not apply; or NULL */
+    bool stale;        /* measured with another compiler or version of the template */
+    bool default_only; /* a job measured its default, and nothing else */
+    bool settled;      /* handed out, so it may change no more */
+    char *note; /* what else the user should know, such as why a record did not apply; or NULL */
 } Choice;
 
 typedef struct Chooser Chooser;

@@ -1,6 +1,7 @@
 /* From a program to a folder: choose schedules, write the files, build them, and commit. */
 #include "compiler/emit/compile.h"
 
+#include "compiler/emit/coverage.h"
 #include "compiler/emit/support.h"
 #include "measure/toolchain.h"
 
@@ -33,12 +34,22 @@ static const Choice *choice_at(const Emitter *emitter, guint index) {
     return g_array_index(emitter->usages, Usage, index).choice;
 }
 
+/* A job spends its time where a model does, so it may never search for the slightest kernels. */
+static bool untuned_work_is_slight(const Emitter *emitter) {
+    const double SLIGHT = 0.02;
+    Coverage coverage = coverage_of(emitter);
+    return !emitter->program->from_workloads && coverage.tuned_kernels > 0 &&
+           coverage.tuned_share >= (1 - SLIGHT) * (1 - coverage.untunable_share);
+}
+
 static bool check_all_tuned(const Emitter *emitter, GError **error) {
+    bool slight = untuned_work_is_slight(emitter);
     g_autoptr(GString) list = g_string_new(NULL);
     int untuned = 0;
     for (guint i = 0; i < emitter->usages->len; i++) {
         const Choice *choice = choice_at(emitter, i);
-        if (choice->source == SOURCE_TUNED || ++untuned > LISTED_KERNELS)
+        if (choice->source == SOURCE_TUNED || (slight && choice->default_only) ||
+            ++untuned > LISTED_KERNELS)
             continue;
         g_autofree char *workload = workload_format(&choice->schedule.problem.workload);
         g_string_append_printf(list, "\n  %s (%s)", workload, choice->note ?: "no record");

@@ -119,6 +119,22 @@ static void test_a_default_is_tuned_only_once_it_has_had_rivals(G_GNUC_UNUSED vo
          "1 of 1 kernels tuned");
 }
 
+static void test_strict_lets_a_slight_kernel_keep_its_measured_default(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) scratch = scratch_new();
+    succeeds(run_program(scratch, g_getenv("PYTHON"), "-c",
+                         "import onnx, onnx.parser; onnx.save(onnx.parser.parse_model('''\n"
+                         "<ir_version: 8, opset_import: [\"\": 17]>\n"
+                         "g (float[8,512] a, float[512,32] b) => (float[8,32] y)\n"
+                         "{ p = MatMul(a, b) y = Softmax(p) }'''), 'm.onnx')"));
+    succeeds(run_hone(scratch, ON_ONE_THREAD("tune", "batch_matmul b=1 m=8 n=32 k=512"), "--trials",
+                      "2"));
+    says(run_hone(scratch, ON_ONE_THREAD("compile", "m.onnx"), "--strict", "-o", "out"), 1,
+         "softmax m=8 n=32 (no record)");
+    succeeds(run_hone(scratch, ON_ONE_THREAD("tune", "softmax m=8 n=32"), "--trials", "1"));
+    says(run_hone(scratch, ON_ONE_THREAD("compile", "m.onnx"), "--strict", "-o", "out"), 0,
+         "1 of 2 kernels tuned");
+}
+
 /* Products of f64 have no template. This one has three times the terms of the other. */
 static void test_loops_count_as_work_that_is_not_tuned(G_GNUC_UNUSED void **state) {
     g_autoptr(Scratch) scratch = scratch_new();
@@ -174,6 +190,7 @@ int main(void) {
         cmocka_unit_test(test_python_needs_only_numpy),
         cmocka_unit_test(test_records_and_their_export_give_the_same_bytes),
         cmocka_unit_test(test_a_default_is_tuned_only_once_it_has_had_rivals),
+        cmocka_unit_test(test_strict_lets_a_slight_kernel_keep_its_measured_default),
         cmocka_unit_test(test_loops_count_as_work_that_is_not_tuned),
         cmocka_unit_test(test_recompiling_replaces_only_its_own_files),
         cmocka_unit_test(test_a_failure_leaves_nothing),
