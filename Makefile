@@ -16,7 +16,7 @@ HONE_CFLAGS = -std=c11 -D_GNU_SOURCE -DHONE_VERSION='"$(VERSION)"' -Wall -Wextra
 EMBEDDED_FOLDERS := base/runtime schedules/kernels measure/runner compiler/runtime
 EMBEDDED := $(sort $(wildcard $(addsuffix /*.*,$(EMBEDDED_FOLDERS))))
 LIBRARY_SOURCES := $(filter-out $(EMBEDDED),$(sort $(shell \
-    find base schedules db measure compiler tuner api -name '*.c')))
+    find $(wildcard base ir schedules db measure compiler tuner report api) -name '*.c')))
 CLI_SOURCES := $(sort $(wildcard cli/*.c))
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/embedded.o
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)

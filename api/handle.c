@@ -1,7 +1,7 @@
 #include "api/handle.h"
 
 #include "api/options.h"
-#include "measure/affinity.h"
+#include "measure/backends/cpu/affinity.h"
 
 const char *hone_version(void) {
     return HONE_VERSION;

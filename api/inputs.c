@@ -1,7 +1,7 @@
 #include "api/inputs.h"
 
 #include "api/options.h"
-#include "compiler/formats.h"
+#include "compiler/readers/formats.h"
 #include "db/tvm_log.h"
 
 #include <stdlib.h>

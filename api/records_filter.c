@@ -4,7 +4,7 @@
 #include "base/runtime/hone_team.h"
 #include "db/check.h"
 #include "db/instant.h"
-#include "measure/host.h"
+#include "measure/backends/cpu/host.h"
 
 #include <string.h>
 

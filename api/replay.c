@@ -2,7 +2,7 @@
 #include "api/handle.h"
 #include "api/options.h"
 #include "hone/search.h"
-#include "tuner/own_table.h"
+#include "tuner/replay/own_table.h"
 
 #include <math.h>
 

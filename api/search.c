@@ -4,7 +4,7 @@
 #include "api/handle.h"
 #include "api/options.h"
 #include "schedules/user/knobs.h"
-#include "tuner/search.h"
+#include "tuner/search/search.h"
 
 #include <inttypes.h>
 #include <math.h>

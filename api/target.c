@@ -1,7 +1,7 @@
 /* Which target a call means. */
 #include "api/handle.h"
 #include "api/options.h"
-#include "measure/host.h"
+#include "measure/backends/cpu/host.h"
 
 #include <string.h>
 

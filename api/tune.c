@@ -4,10 +4,10 @@
 #include "api/inputs.h"
 #include "api/options.h"
 #include "base/runtime/hone_team.h"
-#include "measure/host.h"
+#include "measure/backends/cpu/host.h"
 #include "measure/pool/client.h"
-#include "tuner/job.h"
-#include "tuner/search.h"
+#include "tuner/job/job.h"
+#include "tuner/search/search.h"
 
 #include <string.h>
 
@@ -196,7 +196,7 @@ static json_t *tune(hone *h, const hone_option *options, GError **error) {
         !plan_settings(h, options, &plan, error))
         return NULL;
     g_autofree char *identity = identify(&plan, job.db_path);
-    if (client && !(job.crew = client_begin(client, identity, error)))
+    if (client && !(job.workers = client_begin(client, identity, error)))
         return NULL;
     g_autoptr(json_t) command = describe_command(options);
     job.settings = (const JobSetting *)plan.settings->data;

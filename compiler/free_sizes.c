@@ -24,10 +24,10 @@ static int64_t typical_input_size(const Shape *shape, int axis, GHashTable *side
 }
 
 int64_t *typical_sizes(const Graph *graph) {
-    int count = pool_symbol_count(graph->pool);
+    int count = interner_symbol_count(graph->interner);
     int64_t *sizes = g_new(int64_t, count + 1);
     for (int i = 0; i < count; i++) {
-        Dim symbol = pool_symbol(graph->pool, i);
+        Dim symbol = interner_symbol(graph->interner, i);
         sizes[i] = CLAMP(TYPICAL_COUNT, symbol->low, symbol->high);
     }
     g_autoptr(GHashTable) sides = g_hash_table_new(NULL, NULL);
@@ -82,7 +82,7 @@ static void probe_symbol(Expr x, void *context) {
     if (x->op != EXPR_SYMBOL || !program->unlisted[x->number])
         return;
     g_autofree int64_t *sizes =
-        g_memdup2(program->samples->pdata[0], pool_symbol_count(x->pool) * sizeof(int64_t));
+        g_memdup2(program->samples->pdata[0], interner_symbol_count(x->interner) * sizeof(int64_t));
     const int64_t tile = spares->tile_rows, probes[] = {1, tile, 3, 3 * tile, 11 * tile, 57 * tile};
     for (size_t i = 0; i < G_N_ELEMENTS(probes); i++) {
         sizes[x->number] = CLAMP(probes[i], x->low, x->high);

@@ -1,9 +1,9 @@
 /* Programs from models and from workloads, and the tasks in them. */
-#include "compiler/formats.h"
 #include "compiler/graph/edit.h"
-#include "compiler/overrides.h"
 #include "compiler/passes/passes.h"
 #include "compiler/program_graph.h"
+#include "compiler/readers/formats.h"
+#include "compiler/readers/overrides.h"
 
 #include <math.h>
 
@@ -36,7 +36,7 @@ Program *program_from_model(const char *path, const ModelOptions *options, const
     if (!overrides)
         return NULL;
     g_autoptr(Program) program = program_new();
-    pool_observe(program->graph->pool, observer);
+    interner_observe(program->graph->interner, observer);
     Builder b = builder_new(program->graph);
     read(&b, path, overrides, observer);
     if (!builder_finish(&b, error) || !graph_optimise(program->graph, observer, error)) {
@@ -77,7 +77,7 @@ static void add_workload(Builder *b, const Workload *workload, const char *suffi
     int count = workload_operands(workload, operands), input_count = 0, output_count = 0;
     for (int i = 0; i < count; i++) {
         const Tensor *tensor = &operands[i].tensor;
-        Shape shape = shape_static(b->pool, tensor->rank, tensor->shape);
+        Shape shape = shape_static(b->interner, tensor->rank, tensor->shape);
         g_autofree char *name = g_strconcat(operands[i].name, suffix, NULL);
         if (operands[i].role != ROLE_OUTPUT)
             inputs[input_count++] = build_input(b, name, tensor->dtype, &shape);
@@ -88,7 +88,7 @@ static void add_workload(Builder *b, const Workload *workload, const char *suffi
         }
     }
     Node fields = {.kind = NODE_TUNED, .inputs = inputs, .operands = input_count};
-    fields.tuned = pool_alloc(b->pool, sizeof tuned);
+    fields.tuned = interner_alloc(b->interner, sizeof tuned);
     *fields.tuned = tuned;
     Node *node = builder_append(b, fields, output_count);
     for (int i = 0; node && i < output_count; i++) {

@@ -1,7 +1,7 @@
 #include "measure/fixture.h"
 
 #include "measure/runner/hone_protocol.h"
-#include "schedules/operator.h"
+#include "schedules/operators/operator.h"
 
 #include <errno.h>
 #include <fcntl.h>

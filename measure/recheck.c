@@ -1,8 +1,8 @@
 #include "measure/recheck.h"
 
-#include "measure/host.h"
+#include "measure/backends/cpu/host.h"
 #include "measure/runner.h"
-#include "schedules/operator.h"
+#include "schedules/operators/operator.h"
 #include "schedules/user/kernel.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "measure/runner.h"
 
-#include "measure/host.h"
+#include "measure/backends/cpu/host.h"
 #include "measure/process.h"
 
 #include <errno.h>

@@ -3,9 +3,9 @@ ONNX_PROTO ?= /usr/include/onnx/onnx.proto
 LIBRARY_OBJECTS += $(BUILD)/generated/onnx.pb-c.o
 GENERATED_HEADERS += $(BUILD)/generated/onnx.pb-c.h
 
-$(BUILD)/generated/onnx.proto: $(ONNX_PROTO) compiler/onnx/newer_fields.sed
+$(BUILD)/generated/onnx.proto: $(ONNX_PROTO) compiler/readers/onnx/newer_fields.sed
 	@mkdir -p $(@D)
-	sed -f compiler/onnx/newer_fields.sed $< > $@
+	sed -f compiler/readers/onnx/newer_fields.sed $< > $@
 
 $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: $(BUILD)/generated/%.proto
 	protoc-c --proto_path=$(@D) --c_out=$(@D) $<

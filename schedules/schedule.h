@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/target.h"
-#include "schedules/space.h"
+#include "schedules/space/space.h"
 #include "schedules/workload.h"
 
 typedef struct Template Template;

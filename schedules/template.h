@@ -3,7 +3,7 @@
 #pragma once
 
 #include "schedules/kernels/hone_pack.h"
-#include "schedules/operator.h"
+#include "schedules/operators/operator.h"
 #include "schedules/schedule.h"
 
 /* Members marked "optional" may be NULL. Knobs are indexed in the order they were added. */

@@ -1,5 +1,5 @@
 /* The properties of a workload that follow from its operator's description. */
-#include "schedules/operator.h"
+#include "schedules/operators/operator.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -127,4 +127,8 @@ double workload_distance(const Workload *a, const Workload *b) {
                 KEY_WEIGHTS[key].doubling * fabs(log2((double)a->size[key] / (double)b->size[key]));
     }
     return distance;
+}
+
+char *workload_label(const Workload *workload) {
+    return workload->op->origin ? g_strdup(workload->op->origin) : workload_format(workload);
 }

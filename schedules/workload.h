@@ -121,6 +121,9 @@ bool workload_parse(const char *text, Workload *workload, GError **error);
 /* The canonical spelling, which keys the records. */
 char *workload_format(const Workload *workload);
 
+/* What a message calls it: where the user declared it, or else its spelling. */
+char *workload_label(const Workload *workload);
+
 /* The workloads of a text file in order, repeats included, as a GArray of Workload. */
 GArray *workload_read_file(const char *path, GError **error);
 

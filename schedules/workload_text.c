@@ -1,6 +1,6 @@
 /* Workloads as users type them, and their one canonical spelling. */
 #include "base/files.h"
-#include "schedules/operator.h"
+#include "schedules/operators/operator.h"
 
 #include <inttypes.h>
 #include <string.h>

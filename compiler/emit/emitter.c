@@ -162,7 +162,7 @@ Emitter *emitter_run(const Program *program, const CompileOptions *options, Choo
                          .options = options,
                          .chooser = chooser,
                          .weights = weights,
-                         .pool = graph->pool,
+                         .interner = graph->interner,
                          .memory = memory_plan_new(),
                          .storage = g_new0(Storage, graph->values->len),
                          .packings =

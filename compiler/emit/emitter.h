@@ -1,11 +1,11 @@
 /* The walk over a graph that plans its memory and writes one C function, a step, for each node. */
 #pragma once
 
-#include "compiler/emit/choice.h"
 #include "compiler/emit/memory.h"
 #include "compiler/emit/nest.h"
 #include "compiler/emit/scalar.h"
 #include "compiler/emit/weights.h"
+#include "compiler/plan/choice.h"
 #include "compiler/program_graph.h"
 
 typedef struct {
@@ -42,7 +42,7 @@ typedef struct {
     const CompileOptions *options;
     Chooser *chooser;
     Weights *weights;
-    ExprPool *pool;
+    Interner *interner;
     GError *error;
 
     MemoryPlan memory;

@@ -12,8 +12,8 @@ enum {
 };
 
 static bool is_tiny(const Nest *nest) {
-    Dim points = expr_mul(shape_product(nest->pool, &nest->shape, 0, nest->shape.rank),
-                          shape_product(nest->pool, &nest->domain, 0, nest->domain.rank));
+    Dim points = expr_mul(shape_product(nest->interner, &nest->shape, 0, nest->shape.rank),
+                          shape_product(nest->interner, &nest->domain, 0, nest->domain.rank));
     int64_t count;
     return dim_is_static(points, &count) && count < TINY_NEST;
 }
@@ -60,7 +60,7 @@ static void emit_unrolled_map(Loop *loop, int width) {
     const Nest *nest = loop->nest;
     Expr last = nest_axis(nest, nest->shape.rank - 1), bodies[LONGEST_UNROLLED];
     for (int i = 0; i < width; i++)
-        bodies[i] = expr_replace(nest->body, last, expr_int(nest->pool, i));
+        bodies[i] = expr_replace(nest->body, last, expr_int(nest->interner, i));
     loop->columns = loop->rows.dims[--loop->rows.rank];
     loop->cost *= width;
     Row row = loop_row(loop, loop->rows.rank);

@@ -33,8 +33,8 @@ static const char *term_type(const Loop *loop) {
 static const char *identity(const Loop *loop) {
     const Nest *nest = loop->nest;
     ExprOp op = REDUCERS[nest->reducer].op;
-    Expr start = op == EXPR_MIN   ? expr_highest(nest->pool, nest->body->dtype)
-                 : op == EXPR_MAX ? expr_lowest(nest->pool, nest->body->dtype)
+    Expr start = op == EXPR_MIN   ? expr_highest(nest->interner, nest->body->dtype)
+                 : op == EXPR_MAX ? expr_lowest(nest->interner, nest->body->dtype)
                                   : expr_like(nest->body, op == EXPR_MUL);
     return scope_value(loop->scope, start);
 }
@@ -47,7 +47,7 @@ static const char *combined(const Loop *loop, const char *total, const char *ter
 }
 
 static Dim term_count(const Nest *nest) {
-    return shape_product(nest->pool, &nest->domain, 0, nest->domain.rank);
+    return shape_product(nest->interner, &nest->domain, 0, nest->domain.rank);
 }
 
 /* A long float sum drifts, as each term rounds against a total far larger than itself. */

@@ -84,7 +84,7 @@ static Place take_buffer(MemoryPlan *plan, Dim bytes) {
 }
 
 /* A fixed size beyond any machine takes a buffer, so that the run that needs it says so. */
-Place memory_take(MemoryPlan *plan, ExprPool *pool, int element_bytes, const Shape *shape) {
+Place memory_take(MemoryPlan *plan, Interner *interner, int element_bytes, const Shape *shape) {
     int64_t sizes[MAX_RANK];
     if (shape_is_static(shape, sizes)) {
         double bytes = element_bytes;
@@ -93,8 +93,8 @@ Place memory_take(MemoryPlan *plan, ExprPool *pool, int element_bytes, const Sha
         if (bytes >= 0 && bytes <= (double)MAX_DIM)
             return take_block(plan, (uint64_t)bytes);
     }
-    return take_buffer(plan,
-                       dim_affine(shape_product(pool, shape, 0, shape->rank), element_bytes, 0));
+    return take_buffer(
+        plan, dim_affine(shape_product(interner, shape, 0, shape->rank), element_bytes, 0));
 }
 
 void memory_release(MemoryPlan *plan, Place place) {

@@ -23,5 +23,5 @@ MemoryPlan memory_plan_new(void);
 void memory_plan_clear(MemoryPlan *plan);
 
 /* A buffer is still to be reserved at run time. */
-Place memory_take(MemoryPlan *plan, ExprPool *pool, int element_bytes, const Shape *shape);
+Place memory_take(MemoryPlan *plan, Interner *interner, int element_bytes, const Shape *shape);
 void memory_release(MemoryPlan *plan, Place place);

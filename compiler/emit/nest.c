@@ -5,16 +5,16 @@ typedef struct {
     GHashTable *stand_ins; /* by the value whose memory is read */
 } Flattening;
 
-static Value *stand_in(Flattening *flattening, Value *value, ExprPool *pool) {
+static Value *stand_in(Flattening *flattening, Value *value, Interner *interner) {
     Value *storage = value_storage(value);
     Value *flat = g_hash_table_lookup(flattening->stand_ins, storage);
     if (flat)
         return flat;
-    flat = pool_alloc(pool, sizeof *flat);
+    flat = interner_alloc(interner, sizeof *flat);
     *flat = (Value){.graph = value->graph,
                     .id = (int)flattening->operands->len,
                     .dtype = value->dtype,
-                    .shape = *SHAPE(expr_int(pool, INT64_MAX))};
+                    .shape = *SHAPE(expr_int(interner, INT64_MAX))};
     g_ptr_array_add(flattening->operands, storage);
     g_hash_table_insert(flattening->stand_ins, storage, flat);
     return flat;
@@ -23,7 +23,7 @@ static Value *stand_in(Flattening *flattening, Value *value, ExprPool *pool) {
 static Expr flatten_load(Expr x, void *flattening) {
     if (x->op != EXPR_LOAD)
         return x;
-    return expr_load(stand_in(flattening, x->value, x->pool), (Expr[]){load_offset(x)});
+    return expr_load(stand_in(flattening, x->value, x->interner), (Expr[]){load_offset(x)});
 }
 
 static Dim extent_of(const Nest *nest, int axis) {
@@ -70,18 +70,18 @@ static void rule_out_merges(Merging *merging, Expr x) {
 
 /* Each run of merged axes lives on in its last one, and the others become 0. */
 static Shape merge_axes(const Merging *merging, int first, int end, int number, Expr *index) {
-    ExprPool *pool = merging->nest->pool;
+    Interner *interner = merging->nest->interner;
     Shape merged = {0};
-    Dim extent = expr_int(pool, 1);
+    Dim extent = expr_int(interner, 1);
     for (int axis = first; axis < end; axis++) {
         Dim own = extent_of(merging->nest, axis);
         extent = expr_mul(extent, own);
-        index[axis] = expr_int(pool, 0);
+        index[axis] = expr_int(interner, 0);
         if (merging->next[axis] >= 0 || expr_is(own, 1))
             continue;
         index[axis] = expr_axis(number + merged.rank, extent);
         merged.dims[merged.rank++] = extent;
-        extent = expr_int(pool, 1);
+        extent = expr_int(interner, 1);
     }
     return merged.rank > 0 ? merged : *SHAPE(extent);
 }
@@ -118,8 +118,8 @@ void nest_clear(Nest *nest) {
 }
 
 Expr expr_slope(Expr x, Expr axis, Expr *start) {
-    Expr first = expr_replace(x, axis, expr_int(x->pool, 0));
-    Expr slope = expr_sub(expr_replace(x, axis, expr_int(x->pool, 1)), first);
+    Expr first = expr_replace(x, axis, expr_int(x->interner, 0));
+    Expr slope = expr_sub(expr_replace(x, axis, expr_int(x->interner, 1)), first);
     if (start)
         *start = first;
     return expr_add(first, expr_mul(slope, axis)) == x ? slope : NULL;

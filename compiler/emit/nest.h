@@ -13,7 +13,7 @@ typedef enum {
 
 typedef struct {
     NestKind kind;
-    ExprPool *pool;
+    Interner *interner;
     DType dtype; /* of the result */
     Reducer reducer;
     Shape shape;  /* its points are independent; axis i runs over dimension i */

@@ -141,7 +141,7 @@ static const char *constant_text(Code *code, Expr x) {
 /* The limits are compared as floats, in which the greatest integer may round up by one. */
 static const char *saturated(Scope *scope, Expr x, const char *real) {
     Code *code = scope->code;
-    Expr low = expr_lowest(x->pool, x->dtype), high = expr_highest(x->pool, x->dtype);
+    Expr low = expr_lowest(x->interner, x->dtype), high = expr_highest(x->interner, x->dtype);
     DType from = x->args[0]->dtype;
     return code_format(code, "(%s != %s ? 0 : %s <= %s ? %s : %s >= %s ? %s : (%s)%s)", real, real,
                        real, c_real(code, from, expr_real(low)), constant_text(code, low), real,

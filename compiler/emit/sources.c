@@ -1,7 +1,7 @@
 #include "compiler/emit/sources.h"
 
 #include "compiler/emit/staging.h"
-#include "schedules/operator.h"
+#include "schedules/operators/operator.h"
 
 #include <inttypes.h>
 
@@ -142,7 +142,7 @@ static void define_program(Code *code, const Emitter *emitter, const hone_weight
     code_line(code, ".threads = %d,", team_threads(emitter));
     code_line(code, ".arena_bytes = %" PRIu64 ",", emitter->memory.arena_bytes);
     code_line(code, ".buffer_count = %u,", emitter->memory.buffer_sizes->len);
-    code_line(code, ".symbol_count = %d,", pool_symbol_count(emitter->pool));
+    code_line(code, ".symbol_count = %d,", interner_symbol_count(emitter->interner));
     code_line(code, ".output_count = %u,", main->results->len);
     code_line(code, ".fill_outputs = fill_outputs,");
     define_table(code, emitter, "input", main->parameters->len, define_input);

@@ -50,7 +50,8 @@ void step_reserve(Step *step, Place place, DType dtype, const Shape *shape) {
 }
 
 static Place take(Step *step, DType dtype, const Shape *shape) {
-    return memory_take(&step->emitter->memory, step->emitter->pool, dtype_info(dtype)->size, shape);
+    return memory_take(&step->emitter->memory, step->emitter->interner, dtype_info(dtype)->size,
+                       shape);
 }
 
 Place step_place(Step *step, Value *output, const Shape *capacity) {

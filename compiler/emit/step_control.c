@@ -85,7 +85,7 @@ static void start_scan(Step *step, Value *scan) {
         if (binds(step->node, scan->shape.dims[axis]))
             code_line(step->code, "m->symbols[%d] = 0;", scan->shape.dims[axis]->number);
     step_reserve(step, *value_place(step->emitter, scan), scan->dtype,
-                 SHAPE(expr_int(step->emitter->pool, 0)));
+                 SHAPE(expr_int(step->emitter->interner, 0)));
 }
 
 static void extend_scan(Step *step, Value *scan, Value *item) {

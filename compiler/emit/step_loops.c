@@ -25,8 +25,8 @@ static const char *declare_messages(Step *step, const GPtrArray *messages) {
 }
 
 static void call_loop(Step *step, Nest plain, const char *result) {
-    ExprPool *pool = plain.pool = step->emitter->pool;
-    if (expr_is(shape_product(pool, &plain.shape, 0, plain.shape.rank), 0))
+    Interner *interner = plain.interner = step->emitter->interner;
+    if (expr_is(shape_product(interner, &plain.shape, 0, plain.shape.rank), 0))
         return;
     g_auto(Nest) nest = nest_simplify(&plain);
     g_auto(Code) body = code_new();
@@ -40,9 +40,9 @@ static void call_loop(Step *step, Nest plain, const char *result) {
         g_string_append_printf(tensors, ", %s", step_address(step, nest.operands->pdata[i]));
     code_line(step->code, "void *const tensors[] = {%s};", tensors->str);
     const char *messages = declare_messages(step, scope.messages);
-    const char *rows = step_dim(step, shape_product(pool, &loop.rows, 0, loop.rows.rank));
+    const char *rows = step_dim(step, shape_product(interner, &loop.rows, 0, loop.rows.rank));
     const char *columns = step_dim(step, loop.columns);
-    const char *terms = step_dim(step, shape_product(pool, &nest.domain, 0, nest.domain.rank));
+    const char *terms = step_dim(step, shape_product(interner, &nest.domain, 0, nest.domain.rank));
     step_try(
         step,
         "hone_run_loop(m, &(hone_loop){HONE_SYMBOL(loop_%u), tensors, %s, %s, %d, %s * %s, %s})",
@@ -73,7 +73,8 @@ static GHashTable *read_elsewhere(const Node *node, Expr offset) {
 static const char *map_result(Step *step) {
     const Node *node = step->node;
     Value *output = node->outputs[0];
-    Expr offset = shape_offset(step->emitter->pool, &output->shape, shape_axes(&output->shape).at);
+    Expr offset =
+        shape_offset(step->emitter->interner, &output->shape, shape_axes(&output->shape).at);
     g_autoptr(GHashTable) elsewhere = read_elsewhere(node, offset);
     for (int i = 0; i < node->input_count; i++) {
         Value *input = node->inputs[i];
@@ -137,7 +138,7 @@ void write_cumulate(Step *step) {
                      .shape = *SHAPE(dims[0], dims[2]),
                      .domain = *SHAPE(dims[1]),
                      .body = expr_load(x, index),
-                     .target = shape_offset(step->emitter->pool, &x->shape, index)},
+                     .target = shape_offset(step->emitter->interner, &x->shape, index)},
               step_output(step, output, &output->shape));
 }
 

@@ -45,7 +45,7 @@ void write_nms(Step *step) {
     const Shape *scores = &step->node->inputs[1]->shape;
     const Dim *dims = scores->dims;
     const char *chosen =
-        result(step, SHAPE(dims[0], dims[1], dims[2], expr_int(step->emitter->pool, 3)));
+        result(step, SHAPE(dims[0], dims[1], dims[2], expr_int(step->emitter->interner, 3)));
     const char *order = step_temporary(step, DTYPE_I64, SHAPE(dims[2])), *fields = NULL;
     for (int i = 0; i < step->node->operands; i++)
         fields = code_list(step->code, fields, input(step, i));

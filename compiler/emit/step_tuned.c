@@ -71,7 +71,7 @@ static const char *weights_address(Step *step, Value *value, const Schedule *sch
         return place_address(step, pack_constant(emitter, value_storage(value), schedule));
     const char *name = g_array_index(emitter->kernels, Kernel, kernel).name;
     const char *packed =
-        step_temporary(step, DTYPE_U8, SHAPE(expr_int(emitter->pool, (int64_t)bytes)));
+        step_temporary(step, DTYPE_U8, SHAPE(expr_int(emitter->interner, (int64_t)bytes)));
     code_line(step->code, "%s_pack(%s, %s);", name, step_address(step, value), packed);
     return packed;
 }
@@ -142,7 +142,7 @@ static void declare_call(Step *step) {
 /* A kernel is never called with a size of 0: its outputs are then empty, or sums of nothing. */
 static void skip_if_empty(Step *step) {
     const Node *node = step->node;
-    Expr empty = expr_number(step->emitter->pool, DTYPE_BOOL, 0);
+    Expr empty = expr_number(step->emitter->interner, DTYPE_BOOL, 0);
     for (int key = 0; key < KEY_LIMIT; key++)
         if (node->tuned->free[key])
             empty = expr_or(empty, expr_with(EXPR_EQ, node->tuned->free[key], 0));

@@ -9,7 +9,7 @@
 enum { MAX_ELEMENT_SIZE = 400 };
 
 Builder builder_new(Graph *graph) {
-    Builder b = {.graph = graph, .pool = graph->pool, .region = graph->main, .name = ""};
+    Builder b = {.graph = graph, .interner = graph->interner, .region = graph->main, .name = ""};
     b.nothing = value_new(graph, DTYPE_F32, &(Shape){0});
     return b;
 }
@@ -22,14 +22,14 @@ bool builder_finish(Builder *b, GError **error) {
 }
 
 bool builder_may_go_on(Builder *b) {
-    if (!b->error && pool_interrupted(b->pool))
+    if (!b->error && interner_interrupted(b->interner))
         b->error = g_error_new_literal(HONE_ERROR, HONE_INTERRUPTED, "interrupted");
     return !b->error;
 }
 
 void builder_name(Builder *b, const char *name) {
     builder_may_go_on(b);
-    b->name = pool_text(b->pool, name ? name : "");
+    b->name = interner_text(b->interner, name ? name : "");
 }
 
 static char *with_name(const Builder *b, const char *message) {
@@ -106,16 +106,16 @@ bool builder_check_shape(Builder *b, const Shape *shape) {
 Node *builder_append(Builder *b, Node fields, int output_count) {
     if (!builder_accepts(b, (const void *const *)fields.inputs, fields.operands))
         return NULL;
-    Node *node = pool_alloc(b->pool, sizeof *node);
+    Node *node = interner_alloc(b->interner, sizeof *node);
     *node = fields;
     node->name = b->name;
     node->input_count = fields.operands;
-    node->inputs = (Value **)pool_alloc(b->pool, fields.operands * sizeof(Value *));
+    node->inputs = (Value **)interner_alloc(b->interner, fields.operands * sizeof(Value *));
     for (int i = 0; i < fields.operands; i++)
         node->inputs[i] = fields.inputs[i];
     node->output_count = output_count;
-    node->outputs = (Value **)pool_alloc(b->pool, output_count * sizeof(Value *));
-    node->binds = (Dim *)pool_alloc(b->pool, fields.bind_count * sizeof(Dim));
+    node->outputs = (Value **)interner_alloc(b->interner, output_count * sizeof(Value *));
+    node->binds = (Dim *)interner_alloc(b->interner, fields.bind_count * sizeof(Dim));
     for (int i = 0; i < fields.bind_count; i++)
         node->binds[i] = fields.binds[i];
     node_find_inputs(b->graph, node);
@@ -133,11 +133,11 @@ Value *builder_emit(Builder *b, Node fields, DType dtype, const Shape *shape) {
 }
 
 Dim build_symbol(Builder *b, const char *name) {
-    name = pool_text(b->pool, name);
-    for (int i = 0; name && i < pool_symbol_count(b->pool); i++)
-        if (pool_symbol(b->pool, i)->text == name)
-            return pool_symbol(b->pool, i);
-    return expr_symbol(b->pool, name, 0, MAX_DIM);
+    name = interner_text(b->interner, name);
+    for (int i = 0; name && i < interner_symbol_count(b->interner); i++)
+        if (interner_symbol(b->interner, i)->text == name)
+            return interner_symbol(b->interner, i);
+    return expr_symbol(b->interner, name, 0, MAX_DIM);
 }
 
 static bool check_type(Builder *b, DType dtype) {
@@ -163,11 +163,11 @@ void build_output(Builder *b, const char *name, Value *value) {
 }
 
 Value *build_constant(Builder *b, DType dtype, int rank, const int64_t *sizes, GBytes *bytes) {
-    Shape shape = shape_static(b->pool, rank, sizes);
+    Shape shape = shape_static(b->interner, rank, sizes);
     if (!builder_ready(b, bytes) || !check_type(b, dtype) || !builder_check_shape(b, &shape))
         return b->nothing;
     size_t length = 0, size = dtype_info(dtype)->size;
-    size_t wanted = size * shape_product(b->pool, &shape, 0, rank)->constant.integer;
+    size_t wanted = size * shape_product(b->interner, &shape, 0, rank)->constant.integer;
     const void *data = g_bytes_get_data(bytes, &length);
     if (!build_expect(b, length == wanted, "a constant holds %zu bytes, but its shape needs %zu",
                       length, wanted))
@@ -184,7 +184,7 @@ Value *build_scalar(Builder *b, DType dtype, double number) {
     if (!check_type(b, dtype))
         return b->nothing;
     return build_from_elements(b, dtype, &(Shape){0},
-                               (Expr[]){expr_number(b->pool, dtype, number)});
+                               (Expr[]){expr_number(b->interner, dtype, number)});
 }
 
 /* elements[offset], as a balanced tree of selections. */
@@ -192,7 +192,7 @@ static Expr pick(const Expr *elements, int64_t first, int64_t end, Expr offset) 
     if (end - first == 1)
         return elements[first];
     int64_t middle = (first + end) / 2;
-    return expr_select(expr_lt(offset, expr_int(offset->pool, middle)),
+    return expr_select(expr_lt(offset, expr_int(offset->interner, middle)),
                        pick(elements, first, middle, offset), pick(elements, middle, end, offset));
 }
 
@@ -200,8 +200,8 @@ Value *build_from_elements(Builder *b, DType dtype, const Shape *shape, const Ex
     if (!check_type(b, dtype) || !builder_check_shape(b, shape) ||
         !build_expect(b, shape_is_static(shape, NULL), "a list's length must be known"))
         return b->nothing;
-    int64_t count = shape_product(b->pool, shape, 0, shape->rank)->constant.integer;
-    Expr *typed = (Expr *)pool_alloc(b->pool, count * sizeof(Expr));
+    int64_t count = shape_product(b->interner, shape, 0, shape->rank)->constant.integer;
+    Expr *typed = (Expr *)interner_alloc(b->interner, count * sizeof(Expr));
     int uses = 0;
     for (int64_t i = 0; i < count; i++) {
         typed[i] = build_widened_sizes(b, expr_cast(elements[i], dtype));
@@ -215,7 +215,7 @@ Value *build_from_elements(Builder *b, DType dtype, const Shape *shape, const Ex
             scalar_store(dtype, data, i, typed[i]->constant);
         return value_from_memory(b->graph, dtype, shape, data);
     }
-    Expr body = pick(typed, 0, count, shape_offset(b->pool, shape, shape_axes(shape).at));
+    Expr body = pick(typed, 0, count, shape_offset(b->interner, shape, shape_axes(shape).at));
     Value *value = builder_emit(b, (Node){.kind = NODE_MAP, .body = body}, dtype, shape);
     if (!b->error && uses == USES_SYMBOL)
         value->elements = typed;
@@ -223,7 +223,7 @@ Value *build_from_elements(Builder *b, DType dtype, const Shape *shape, const Ex
 }
 
 Dim build_dim(Builder *b, int64_t size) {
-    return expr_int(b->pool, size);
+    return expr_int(b->interner, size);
 }
 
 Value *build_from_dims(Builder *b, const Dim *dims, int count) {
@@ -239,7 +239,7 @@ Expr build_element(Builder *b, Value *x, int64_t position) {
 }
 
 Dim build_new_symbol(Builder *b, Expr x) {
-    Dim symbol = expr_symbol(b->pool, NULL, x->low, x->high);
+    Dim symbol = expr_symbol(b->interner, NULL, x->low, x->high);
     builder_append(b, (Node){.kind = NODE_BIND, .body = x, .binds = &symbol, .bind_count = 1}, 0);
     return symbol;
 }
@@ -279,7 +279,9 @@ void build_require(Builder *b, Expr condition, const char *message) {
         return;
     g_autofree char *named = with_name(b, message);
     builder_append(
-        b, (Node){.kind = NODE_CHECK, .body = condition, .message = pool_text(b->pool, named)}, 0);
+        b,
+        (Node){.kind = NODE_CHECK, .body = condition, .message = interner_text(b->interner, named)},
+        0);
 }
 
 Dim build_same_dim(Builder *b, Dim x, Dim y, const char *what) {
@@ -303,7 +305,7 @@ static void note_unknown_load(Expr x, void *known) {
 static Value *evaluate_small(Builder *b, const Shape *shape, Expr body) {
     int64_t sizes[MAX_RANK], count = 0;
     if (!shape_is_static(shape, sizes) ||
-        !dim_is_static(shape_product(b->pool, shape, 0, shape->rank), &count) ||
+        !dim_is_static(shape_product(b->interner, shape, 0, shape->rank), &count) ||
         count > MAX_ELEMENTS)
         return NULL;
     bool known = true;
@@ -325,8 +327,8 @@ Value *build_map(Builder *b, const Shape *shape, Expr body) {
     Index axes = shape_axes(shape);
     body = expr_substitute(body, axes.at, shape->rank);
     if (body->op == EXPR_LOAD &&
-        value_count(body->value) == shape_product(b->pool, shape, 0, shape->rank) &&
-        load_offset(body) == shape_offset(b->pool, shape, axes.at))
+        value_count(body->value) == shape_product(b->interner, shape, 0, shape->rank) &&
+        load_offset(body) == shape_offset(b->interner, shape, axes.at))
         return build_alias(b, body->value, shape);
     Value *known = evaluate_small(b, shape, body);
     return known ? known
@@ -346,13 +348,13 @@ static Expr unrolled_total(const Shape *shape, const Shape *domain, Reducer redu
     bool known = !dtype_is_float(body->dtype);
     expr_walk(body, note_unknown_load, &known);
     if (reducer > REDUCE_MAX ||
-        !dim_is_static(shape_product(body->pool, domain, 0, domain->rank), &count) ||
+        !dim_is_static(shape_product(body->interner, domain, 0, domain->rank), &count) ||
         count > (known ? 2 * MAX_RANK : 1))
         return NULL;
     Expr total = NULL, index[MAX_AXES];
     memcpy((void *)index, (const void *)shape_axes(shape).at, sizeof(Index));
     for (int64_t i = 0; i < count; i++) {
-        Index point = shape_unravel(domain, expr_int(body->pool, i));
+        Index point = shape_unravel(domain, expr_int(body->interner, i));
         memcpy((void *)(index + shape->rank), (const void *)point.at, sizeof point);
         Expr term = expr_substitute(body, index, shape->rank + domain->rank);
         total = total ? expr_binary(reducer_op(reducer), total, term) : term;
@@ -365,7 +367,7 @@ Value *build_reduction(Builder *b, const Shape *shape, const Shape *domain, Redu
     if (!builder_ready(b, body) || !builder_check_shape(b, shape) ||
         !builder_check_shape(b, domain))
         return b->nothing;
-    Expr total = expr_total(b->pool, reducer > REDUCE_MAX ? DTYPE_I64 : body->dtype);
+    Expr total = expr_total(b->interner, reducer > REDUCE_MAX ? DTYPE_I64 : body->dtype);
     finish = finish ? finish : total;
     Expr unrolled = unrolled_total(shape, domain, reducer, body);
     if (unrolled)

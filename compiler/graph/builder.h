@@ -17,7 +17,7 @@ enum { MAX_ELEMENTS = 64 };
 
 typedef struct {
     Graph *graph;
-    ExprPool *pool;
+    Interner *interner;
     Region *region;   /* where nodes go */
     const char *name; /* set by builder_name */
     GError *error;    /* the first failure; its message starts with the node's name */
@@ -30,10 +30,10 @@ Builder builder_new(Graph *graph);
 bool builder_finish(Builder *b, GError **error);
 
 /* Names the nodes and errors that follow, such as "/layer1/conv (Conv)". The text is copied.
- * Fails the builder if its pool has been interrupted. */
+ * Fails the builder if its interner has been interrupted. */
 void builder_name(Builder *b, const char *name);
 
-/* Fails if the pool has been interrupted. Returns whether there is still no error. */
+/* Fails if the interner has been interrupted. Returns whether there is still no error. */
 bool builder_may_go_on(Builder *b);
 
 /* Fails, unless it has already, and returns b->nothing. */

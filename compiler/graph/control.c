@@ -21,7 +21,7 @@ static bool is_inner(Dim dim, int first) {
 }
 
 static Dim fresh_size(Builder *b, GPtrArray *binds) {
-    Dim symbol = expr_symbol(b->pool, NULL, 0, MAX_DIM);
+    Dim symbol = expr_symbol(b->interner, NULL, 0, MAX_DIM);
     g_ptr_array_add(binds, (void *)symbol);
     return symbol;
 }
@@ -89,7 +89,7 @@ void build_if(Builder *b, Value *condition, BranchBuilder *branch, void *context
     }
     Node node = {.kind = NODE_IF, .inputs = &test, .operands = 1};
     Region *outer = b->region;
-    int first_inner = pool_symbol_count(b->pool);
+    int first_inner = interner_symbol_count(b->interner);
     for (int side = 0; side < 2; side++) {
         b->region = node.regions[side] = region_with_results(b, count);
         if (!b->error)
@@ -188,12 +188,12 @@ void build_loop(Builder *b, const LoopSpec *spec, Value **outputs) {
         operands[i + 1] = spec->initial[i];
         shapes[i] = spec->initial[i]->shape;
     }
-    Loop loop = {spec, {.kind = NODE_LOOP}, shapes, binds, pool_symbol_count(b->pool)};
+    Loop loop = {spec, {.kind = NODE_LOOP}, shapes, binds, interner_symbol_count(b->interner)};
     loop.node.inputs = operands;
     loop.node.operands = spec->carried + 1;
     loop.node.carried = spec->carried;
     loop.node.trips = spec->trips ? spec->trips : build_dim(b, INT64_MAX);
-    loop.node.counter = expr_symbol(b->pool, NULL, 0, MAX(loop.node.trips->high, 1) - 1);
+    loop.node.counter = expr_symbol(b->interner, NULL, 0, MAX(loop.node.trips->high, 1) - 1);
     for (bool again = !b->error; again; again = !b->error && generalise_shapes(b, &loop))
         trace_body(b, &loop);
     if (!b->error)

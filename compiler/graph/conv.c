@@ -158,7 +158,7 @@ static Geometry transposed_geometry(Builder *b, const Conv *conv) {
 
 /* `out` holds the spatial axes of a result of rank g->rank + 2. */
 static Taps find_taps(Builder *b, const Geometry *g, const Expr *out) {
-    Taps taps = {.domain.rank = g->rank, .valid = expr_number(b->pool, DTYPE_BOOL, true)};
+    Taps taps = {.domain.rank = g->rank, .valid = expr_number(b->interner, DTYPE_BOOL, true)};
     for (int axis = 0; axis < g->rank; axis++) {
         Dim stride = build_dim(b, g->window.stride[axis]);
         Dim kernel = build_dim(b, g->window.kernel[axis]);
@@ -183,7 +183,7 @@ static Taps find_taps(Builder *b, const Geometry *g, const Expr *out) {
 /* One product gives every cell's contribution at every input position; a Reduce adds them up. */
 static Value *transposed_by_dense(Builder *b, const Conv *conv, const Geometry *g) {
     Dim filters = conv->w->shape.dims[1];
-    Shape kernel = shape_static(b->pool, g->rank, g->window.kernel);
+    Shape kernel = shape_static(b->interner, g->rank, g->window.kernel);
     Value *cells_first = build_move_axis(b, build_move_axis(b, conv->w, 1, -1), 0, -1);
     Value *weights = build_flatten(b, cells_first, -1);
     Value *columns = build_dense(b, build_move_axis(b, conv->x, 1, -1), weights);
@@ -192,7 +192,7 @@ static Value *transposed_by_dense(Builder *b, const Conv *conv, const Geometry *
     Taps taps = find_taps(b, g, index.at + 1);
     for (int axis = 0; axis < g->rank; axis++)
         index.at[axis + 1] = taps.input.at[axis];
-    Expr cell = shape_offset(b->pool, &kernel, taps.cell.at);
+    Expr cell = shape_offset(b->interner, &kernel, taps.cell.at);
     index.at[g->rank + 1] = expr_add(expr_mul(cell, filters), index.at[g->rank + 1]);
     Expr load = expr_load(columns, index.at);
     Expr term = expr_guard(taps.valid, load, expr_like(load, 0));

@@ -52,7 +52,7 @@ bool copy_strided(const Shape *shape, Expr body, void *output) {
     int size = dtype_info(body->dtype)->size;
     Copy copy = {2, size, {{1, size, size}, {1, size, size}}};
     for (int axis = 0; axis < shape->rank; axis++) {
-        int64_t after = shape_product(body->pool, shape, axis + 1, shape->rank)->low;
+        int64_t after = shape_product(body->interner, shape, axis + 1, shape->rank)->low;
         if (!expr_is(shape->dims[axis], 1))
             copy.axes[copy.rank++] =
                 (Axis){shape->dims[axis]->low, strides[axis]->low * size, after * size};

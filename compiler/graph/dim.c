@@ -11,7 +11,8 @@ bool dim_is_static(Dim dim, int64_t *size) {
 Dim dim_affine(Dim dim, int64_t factor, int64_t offset) {
     if (!dim)
         return NULL;
-    return expr_add(expr_mul(dim, expr_int(dim->pool, factor)), expr_int(dim->pool, offset));
+    return expr_add(expr_mul(dim, expr_int(dim->interner, factor)),
+                    expr_int(dim->interner, offset));
 }
 
 Dim dim_ceil_div(Dim dim, Dim divisor) {
@@ -21,7 +22,7 @@ Dim dim_ceil_div(Dim dim, Dim divisor) {
 }
 
 static Expr symbol_to_constant(Expr x, void *symbols) {
-    return x->op == EXPR_SYMBOL ? expr_int(x->pool, ((const int64_t *)symbols)[x->number]) : x;
+    return x->op == EXPR_SYMBOL ? expr_int(x->interner, ((const int64_t *)symbols)[x->number]) : x;
 }
 
 int64_t dim_evaluate(Dim dim, const int64_t *symbols) {
@@ -30,10 +31,10 @@ int64_t dim_evaluate(Dim dim, const int64_t *symbols) {
     return dim->constant.integer;
 }
 
-Shape shape_static(ExprPool *pool, int rank, const int64_t *sizes) {
+Shape shape_static(Interner *interner, int rank, const int64_t *sizes) {
     Shape shape = {.rank = rank};
     for (int axis = 0; axis < MIN(rank, MAX_RANK); axis++)
-        shape.dims[axis] = expr_int(pool, sizes[axis]);
+        shape.dims[axis] = expr_int(interner, sizes[axis]);
     return shape;
 }
 
@@ -51,8 +52,8 @@ bool shape_is_static(const Shape *shape, int64_t *sizes) {
     return true;
 }
 
-Dim shape_product(ExprPool *pool, const Shape *shape, int first, int end) {
-    Dim product = expr_int(pool, 1);
+Dim shape_product(Interner *interner, const Shape *shape, int first, int end) {
+    Dim product = expr_int(interner, 1);
     for (int axis = first; axis < end; axis++)
         product = expr_mul(product, shape->dims[axis]);
     return product;
@@ -65,8 +66,8 @@ Index shape_axes(const Shape *shape) {
     return index;
 }
 
-Expr shape_offset(ExprPool *pool, const Shape *shape, const Expr *index) {
-    Expr offset = expr_int(pool, 0);
+Expr shape_offset(Interner *interner, const Shape *shape, const Expr *index) {
+    Expr offset = expr_int(interner, 0);
     for (int axis = 0; axis < shape->rank; axis++)
         offset = expr_add(expr_mul(offset, shape->dims[axis]), index[axis]);
     return offset;

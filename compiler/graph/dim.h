@@ -32,20 +32,20 @@ Dim dim_ceil_div(Dim dim, Dim divisor);
 /* Its value when symbol i is symbols[i]. */
 int64_t dim_evaluate(Dim dim, const int64_t *symbols);
 
-Shape shape_static(ExprPool *pool, int rank, const int64_t *sizes);
+Shape shape_static(Interner *interner, int rank, const int64_t *sizes);
 bool shape_equal(const Shape *a, const Shape *b);
 
 /* Whether every dimension is a constant, and if so and `sizes` is not NULL, which. */
 bool shape_is_static(const Shape *shape, int64_t *sizes);
 
 /* The product of the dimensions from `first` to before `end`. */
-Dim shape_product(ExprPool *pool, const Shape *shape, int first, int end);
+Dim shape_product(Interner *interner, const Shape *shape, int first, int end);
 
 /* The loop variables of a Map of this shape: axes 0 to rank - 1. */
 Index shape_axes(const Shape *shape);
 
 /* The row-major offset of an index, in elements, and the index at an offset. */
-Expr shape_offset(ExprPool *pool, const Shape *shape, const Expr *index);
+Expr shape_offset(Interner *interner, const Shape *shape, const Expr *index);
 Index shape_unravel(const Shape *shape, Expr offset);
 
 /* Splits an offset into `base` + the sum of strides[i] * axis i, for i below `count`. False unless

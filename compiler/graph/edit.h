@@ -60,11 +60,11 @@ Expr build_wrap_index(Builder *b, const Shape *shape, Index *index, unsigned mas
 Node *producer_of(Value *value, NodeKind kind);
 
 /* Where the shortest runs of axes from i and j with equal products end; else at the ranks. */
-void find_group(ExprPool *pool, const Shape *from, const Shape *to, int i, int j, int *i_end,
+void find_group(Interner *interner, const Shape *from, const Shape *to, int i, int j, int *i_end,
                 int *j_end);
 
 /* The index of the same element under another shape of the same count. */
-Index reindex(ExprPool *pool, const Shape *from, const Expr *index, const Shape *to);
+Index reindex(Interner *interner, const Shape *from, const Expr *index, const Shape *to);
 
 /* What the load reads, in terms of the inputs of the Map that made it; or the load itself, if no
  * Map did. */

@@ -120,7 +120,7 @@ static const Scalar *tape_advance(Tape *tape, int count) {
 }
 
 static bool tape_goes_on(Tape *tape) {
-    tape->failed |= pool_interrupted(tape->result->x->pool);
+    tape->failed |= interner_interrupted(tape->result->x->interner);
     return !tape->failed;
 }
 
@@ -131,7 +131,7 @@ static void store_block(Tape *tape, void *output, int64_t first, int count) {
 }
 
 bool evaluate_map(const Shape *shape, Expr body, void *output) {
-    int64_t count = shape_product(body->pool, shape, 0, shape->rank)->low;
+    int64_t count = shape_product(body->interner, shape, 0, shape->rank)->low;
     if (count == 0 || copy_strided(shape, body, output))
         return true;
     g_autoptr(Tape) tape = tape_new(body, shape, &(Shape){0});
@@ -151,8 +151,8 @@ static bool beats(Reducer reducer, DType dtype, Scalar x, Scalar best) {
 
 static Scalar empty_total(const Node *node) {
     Expr body = node->body;
-    Expr total = node->reducer == REDUCE_MIN   ? expr_highest(body->pool, body->dtype)
-                 : node->reducer == REDUCE_MAX ? expr_lowest(body->pool, body->dtype)
+    Expr total = node->reducer == REDUCE_MIN   ? expr_highest(body->interner, body->dtype)
+                 : node->reducer == REDUCE_MAX ? expr_lowest(body->interner, body->dtype)
                                                : expr_like(body, node->reducer == REDUCE_PRODUCT);
     return total->constant;
 }
@@ -180,7 +180,7 @@ bool evaluate_reduce(const Node *node, void *output) {
     g_autoptr(Tape) terms = tape_new(node->body, shape, &node->domain);
     g_autoptr(Tape) finish = tape_new(node->finish, shape, &(Shape){0});
     int64_t count = value_count(node->outputs[0])->low;
-    int64_t length = shape_product(node->body->pool, &node->domain, 0, node->domain.rank)->low;
+    int64_t length = shape_product(node->body->interner, &node->domain, 0, node->domain.rank)->low;
     Scalar empty = empty_total(node);
     for (int64_t first = 0; first < count && tape_goes_on(terms); first += BLOCK) {
         int width = (int)MIN(BLOCK, count - first);
@@ -196,7 +196,7 @@ bool evaluate_scatter(const Node *node, void *output) {
     memcpy(output, start->data, g_bytes_get_size(start->bytes));
     g_autoptr(Tape) targets = tape_new(node->target, &node->domain, &(Shape){0});
     g_autoptr(Tape) updates = tape_new(node->body, &node->domain, &(Shape){0});
-    int64_t count = shape_product(node->body->pool, &node->domain, 0, node->domain.rank)->low;
+    int64_t count = shape_product(node->body->interner, &node->domain, 0, node->domain.rank)->low;
     for (int64_t point = 0; point < count && tape_goes_on(targets); point++) {
         int64_t target = tape_advance(targets, 1)->integer;
         Scalar update = *tape_advance(updates, 1);

@@ -4,7 +4,7 @@
 #include "compiler/graph/graph.h"
 
 /* Fills `output`, given a node with static shapes and no symbols that loads only constants. Returns
- * false if a check fails or the pool is interrupted. A load out of range gives 0. */
+ * false if a check fails or the interner is interrupted. A load out of range gives 0. */
 bool evaluate_map(const Shape *shape, Expr body, void *output);
 bool evaluate_reduce(const Node *node, void *output);
 bool evaluate_scatter(const Node *node, void *output);

@@ -1,4 +1,4 @@
-/* The pool that interns expressions, and their leaves. */
+/* The interner, which keeps one copy of each expression, and the leaves. */
 #include "compiler/graph/intern.h"
 #include "compiler/graph/scalar.h"
 
@@ -7,7 +7,7 @@
 
 enum { MAX_TREE_SIZE = 1000000 };
 
-struct ExprPool {
+struct Interner {
     GHashTable *expressions;
     GPtrArray *blocks;
     GPtrArray *symbols;
@@ -33,46 +33,46 @@ static gboolean same_node(gconstpointer first, gconstpointer second) {
            memcmp((const void *)x->args, (const void *)y->args, x->count * sizeof(Expr)) == 0;
 }
 
-ExprPool *expr_pool_new(void) {
-    ExprPool *pool = g_new(ExprPool, 1);
-    *pool = (ExprPool){g_hash_table_new_full(hash_node, same_node, g_free, NULL),
-                       g_ptr_array_new_with_free_func(g_free), g_ptr_array_new(),
-                       g_string_chunk_new(4096), NULL};
-    return pool;
+Interner *interner_new(void) {
+    Interner *interner = g_new(Interner, 1);
+    *interner = (Interner){g_hash_table_new_full(hash_node, same_node, g_free, NULL),
+                           g_ptr_array_new_with_free_func(g_free), g_ptr_array_new(),
+                           g_string_chunk_new(4096), NULL};
+    return interner;
 }
 
-void expr_pool_free(ExprPool *pool) {
-    g_hash_table_unref(pool->expressions);
-    g_ptr_array_unref(pool->blocks);
-    g_ptr_array_unref(pool->symbols);
-    g_string_chunk_free(pool->texts);
-    g_free(pool);
+void interner_free(Interner *interner) {
+    g_hash_table_unref(interner->expressions);
+    g_ptr_array_unref(interner->blocks);
+    g_ptr_array_unref(interner->symbols);
+    g_string_chunk_free(interner->texts);
+    g_free(interner);
 }
 
-void *pool_alloc(ExprPool *pool, size_t bytes) {
+void *interner_alloc(Interner *interner, size_t bytes) {
     void *block = g_malloc0(MAX(bytes, 1));
-    g_ptr_array_add(pool->blocks, block);
+    g_ptr_array_add(interner->blocks, block);
     return block;
 }
 
-const char *pool_text(ExprPool *pool, const char *text) {
-    return text ? g_string_chunk_insert_const(pool->texts, text) : NULL;
+const char *interner_text(Interner *interner, const char *text) {
+    return text ? g_string_chunk_insert_const(interner->texts, text) : NULL;
 }
 
-void pool_observe(ExprPool *pool, const Observer *observer) {
-    pool->observer = observer;
+void interner_observe(Interner *interner, const Observer *observer) {
+    interner->observer = observer;
 }
 
-bool pool_interrupted(const ExprPool *pool) {
-    return observer_interrupted(pool->observer);
+bool interner_interrupted(const Interner *interner) {
+    return observer_interrupted(interner->observer);
 }
 
-int pool_symbol_count(const ExprPool *pool) {
-    return (int)pool->symbols->len;
+int interner_symbol_count(const Interner *interner) {
+    return (int)interner->symbols->len;
 }
 
-Expr pool_symbol(const ExprPool *pool, int number) {
-    return pool->symbols->pdata[number];
+Expr interner_symbol(const Interner *interner, int number) {
+    return interner->symbols->pdata[number];
 }
 
 static void summarise(struct ExprNode *x) {
@@ -93,70 +93,70 @@ static void summarise(struct ExprNode *x) {
         expr_set_bounds(x);
 }
 
-static Expr intern(ExprPool *pool, struct ExprNode fields, const Expr *args) {
+static Expr intern(Interner *interner, struct ExprNode fields, const Expr *args) {
     struct ExprNode *x = g_malloc(sizeof fields + fields.count * sizeof(Expr));
     *x = fields;
     for (int i = 0; i < fields.count; i++)
         x->args[i] = args[i];
-    Expr known = g_hash_table_lookup(pool->expressions, x);
+    Expr known = g_hash_table_lookup(interner->expressions, x);
     if (known) {
         g_free(x);
         return known;
     }
-    x->pool = pool;
-    x->id = (int)g_hash_table_size(pool->expressions);
+    x->interner = interner;
+    x->id = (int)g_hash_table_size(interner->expressions);
     summarise(x);
-    g_hash_table_add(pool->expressions, x);
+    g_hash_table_add(interner->expressions, x);
     return x;
 }
 
 Expr intern_operation(ExprOp op, DType dtype, int count, const Expr *args, const char *text) {
-    ExprPool *pool = args[0]->pool;
+    Interner *interner = args[0]->interner;
     struct ExprNode fields = {.op = op, .dtype = dtype, .count = count};
-    fields.text = pool_text(pool, text);
-    return intern(pool, fields, args);
+    fields.text = interner_text(interner, text);
+    return intern(interner, fields, args);
 }
 
 Expr intern_load(Value *value, const Expr *index) {
     struct ExprNode fields = {
         .op = EXPR_LOAD, .dtype = value->dtype, .value = value, .count = value->shape.rank};
-    return intern(value->graph->pool, fields, index);
+    return intern(value->graph->interner, fields, index);
 }
 
-Expr expr_const(ExprPool *pool, DType dtype, Scalar constant) {
+Expr expr_const(Interner *interner, DType dtype, Scalar constant) {
     struct ExprNode fields = {.op = EXPR_CONST, .dtype = dtype};
     fields.constant = scalar_normalise(dtype, constant);
-    return intern(pool, fields, NULL);
+    return intern(interner, fields, NULL);
 }
 
-Expr expr_int(ExprPool *pool, int64_t integer) {
-    return expr_const(pool, DTYPE_I64, (Scalar){.integer = integer});
+Expr expr_int(Interner *interner, int64_t integer) {
+    return expr_const(interner, DTYPE_I64, (Scalar){.integer = integer});
 }
 
-Expr expr_number(ExprPool *pool, DType dtype, double number) {
+Expr expr_number(Interner *interner, DType dtype, double number) {
     Scalar real = {.real = number};
-    return expr_const(pool, dtype,
+    return expr_const(interner, dtype,
                       dtype_is_float(dtype) ? real : scalar_cast(DTYPE_F64, dtype, real));
 }
 
 Expr expr_like(Expr like, double number) {
-    return like ? expr_number(like->pool, like->dtype, number) : NULL;
+    return like ? expr_number(like->interner, like->dtype, number) : NULL;
 }
 
-Expr expr_lowest(ExprPool *pool, DType dtype) {
-    return expr_number(pool, dtype, dtype == DTYPE_BOOL ? 0 : -INFINITY);
+Expr expr_lowest(Interner *interner, DType dtype) {
+    return expr_number(interner, dtype, dtype == DTYPE_BOOL ? 0 : -INFINITY);
 }
 
-Expr expr_highest(ExprPool *pool, DType dtype) {
-    return expr_number(pool, dtype, INFINITY);
+Expr expr_highest(Interner *interner, DType dtype) {
+    return expr_number(interner, dtype, INFINITY);
 }
 
-Expr expr_symbol(ExprPool *pool, const char *name, int64_t low, int64_t high) {
+Expr expr_symbol(Interner *interner, const char *name, int64_t low, int64_t high) {
     struct ExprNode fields = {.op = EXPR_SYMBOL, .dtype = DTYPE_I64, .low = low, .high = high};
-    fields.number = pool_symbol_count(pool);
-    fields.text = pool_text(pool, name);
-    Expr symbol = intern(pool, fields, NULL);
-    g_ptr_array_add(pool->symbols, (void *)symbol);
+    fields.number = interner_symbol_count(interner);
+    fields.text = interner_text(interner, name);
+    Expr symbol = intern(interner, fields, NULL);
+    g_ptr_array_add(interner->symbols, (void *)symbol);
     return symbol;
 }
 
@@ -165,11 +165,11 @@ Expr expr_axis(int number, Expr extent) {
         return expr_like(extent, 0);
     struct ExprNode fields = {
         .op = EXPR_AXIS, .dtype = DTYPE_I64, .number = number, .extent = extent};
-    return intern(extent->pool, fields, NULL);
+    return intern(extent->interner, fields, NULL);
 }
 
-Expr expr_total(ExprPool *pool, DType dtype) {
-    return intern(pool, (struct ExprNode){.op = EXPR_TOTAL, .dtype = dtype}, NULL);
+Expr expr_total(Interner *interner, DType dtype) {
+    return intern(interner, (struct ExprNode){.op = EXPR_TOTAL, .dtype = dtype}, NULL);
 }
 
 double expr_real(Expr constant) {

@@ -1,8 +1,8 @@
 /* Scalar expressions: the sizes of tensors, the indices of loads and the bodies of Maps.
  *
  * Expressions are immutable, simplified as they are made, and interned, so equal pointers mean
- * equal expressions. They form a DAG and live as long as their pool. Every constructor returns NULL
- * if given NULL.
+ * equal expressions. They form a DAG and live as long as their interner. Every constructor returns
+ * NULL if given NULL.
  *
  * Every operation is total. Integers wrap; an integer quotient or remainder by 0 is 0. f16 and bf16
  * are held and computed as float: a load widens them, and only a cast or a store rounds them. A
@@ -14,7 +14,7 @@
 #include "base/tensor.h"
 
 typedef struct Value Value;
-typedef struct ExprPool ExprPool;
+typedef struct Interner Interner;
 typedef const struct ExprNode *Expr;
 
 typedef enum {
@@ -101,7 +101,7 @@ struct ExprNode {
     Expr extent;
     Value *value;
 
-    ExprPool *pool;
+    Interner *interner;
     int id;            /* in order of creation, so arguments come first */
     int uses;          /* USES_ flags */
     uint32_t axes;     /* one bit for each axis that occurs */
@@ -112,40 +112,41 @@ struct ExprNode {
     Expr args[];
 };
 
-ExprPool *expr_pool_new(void);
-void expr_pool_free(ExprPool *pool);
+Interner *interner_new(void);
+void interner_free(Interner *interner);
 
-/* Zeroed memory, and a copy of a text, that last as long as the pool. */
-void *pool_alloc(ExprPool *pool, size_t bytes);
-const char *pool_text(ExprPool *pool, const char *text);
+/* Zeroed memory, and a copy of a text, that last as long as the interner. */
+void *interner_alloc(Interner *interner, size_t bytes);
+const char *interner_text(Interner *interner, const char *text);
 
-/* Long work on the pool's expressions and graph stops when this observer, or NULL, is interrupted.
+/* Long work on the interner's expressions and graph stops when this observer, or NULL, is
+ * interrupted.
  */
-void pool_observe(ExprPool *pool, const Observer *observer);
-bool pool_interrupted(const ExprPool *pool);
+void interner_observe(Interner *interner, const Observer *observer);
+bool interner_interrupted(const Interner *interner);
 
 /* The symbols made so far. */
-int pool_symbol_count(const ExprPool *pool);
-Expr pool_symbol(const ExprPool *pool, int number);
+int interner_symbol_count(const Interner *interner);
+Expr interner_symbol(const Interner *interner, int number);
 
 /* "add" */
 const char *expr_op_name(ExprOp op);
 
-Expr expr_const(ExprPool *pool, DType dtype, Scalar constant);
-Expr expr_int(ExprPool *pool, int64_t integer); /* an i64 */
-Expr expr_number(ExprPool *pool, DType dtype, double number);
+Expr expr_const(Interner *interner, DType dtype, Scalar constant);
+Expr expr_int(Interner *interner, int64_t integer); /* an i64 */
+Expr expr_number(Interner *interner, DType dtype, double number);
 Expr expr_like(Expr like, double number); /* a constant of the type of `like` */
 
 /* The least and greatest values of a type: infinities for floats. */
-Expr expr_lowest(ExprPool *pool, DType dtype);
-Expr expr_highest(ExprPool *pool, DType dtype);
+Expr expr_lowest(Interner *interner, DType dtype);
+Expr expr_highest(Interner *interner, DType dtype);
 
 /* A new symbol, which whoever binds it keeps between the bounds. */
-Expr expr_symbol(ExprPool *pool, const char *name, int64_t low, int64_t high);
+Expr expr_symbol(Interner *interner, const char *name, int64_t low, int64_t high);
 
 /* The constant 0 if the extent is 1. */
 Expr expr_axis(int number, Expr extent);
-Expr expr_total(ExprPool *pool, DType dtype);
+Expr expr_total(Interner *interner, DType dtype);
 
 /* `index` has one i64 for each axis of the value. */
 Expr expr_load(Value *value, const Expr *index);

@@ -30,7 +30,7 @@ static void value_free(void *value) {
 
 Graph *graph_new(void) {
     Graph *graph = g_new(Graph, 1);
-    *graph = (Graph){.pool = expr_pool_new(),
+    *graph = (Graph){.interner = interner_new(),
                      .input_names = g_ptr_array_new_with_free_func(g_free),
                      .output_names = g_ptr_array_new_with_free_func(g_free),
                      .values = g_ptr_array_new_with_free_func(value_free),
@@ -48,7 +48,7 @@ void graph_free(Graph *graph) {
     g_ptr_array_unref(graph->values);
     g_ptr_array_unref(graph->regions);
     g_ptr_array_unref(graph->data_files);
-    expr_pool_free(graph->pool);
+    interner_free(graph->interner);
     g_free(graph);
 }
 
@@ -93,11 +93,11 @@ Value *value_storage(Value *value) {
 }
 
 Dim value_count(const Value *value) {
-    return shape_product(value->graph->pool, &value->shape, 0, value->shape.rank);
+    return shape_product(value->graph->interner, &value->shape, 0, value->shape.rank);
 }
 
 Expr load_offset(Expr load) {
-    return shape_offset(load->pool, &load->value->shape, load->args);
+    return shape_offset(load->interner, &load->value->shape, load->args);
 }
 
 void region_walk(const Region *region, void (*visit)(Node *node, void *context), void *context) {
@@ -152,7 +152,7 @@ void node_find_inputs(Graph *graph, Node *node) {
     for (int r = 0; r < 2 && node->regions[r]; r++)
         add_captures(&inputs, node->regions[r]);
     if (!node->inputs || (int)found->len > node->input_count)
-        node->inputs = (Value **)pool_alloc(graph->pool, found->len * sizeof(Value *));
+        node->inputs = (Value **)interner_alloc(graph->interner, found->len * sizeof(Value *));
     node->input_count = (int)found->len;
     for (guint i = 0; i < found->len; i++)
         node->inputs[i] = found->pdata[i];

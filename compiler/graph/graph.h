@@ -154,7 +154,7 @@ struct Node {
  * input that has it, and the others must agree. Any other dimension is never negative by the time
  * that its node runs, but a tensor's count may still overflow or exceed memory. */
 struct Graph {
-    ExprPool *pool;
+    Interner *interner;
     Region *main;            /* its parameters are the inputs, and its results the outputs */
     GPtrArray *input_names;  /* of char, one for each parameter */
     GPtrArray *output_names; /* of char, one for each result */
@@ -187,7 +187,7 @@ void region_walk(const Region *region, void (*visit)(Node *node, void *context),
 KeySet tuned_free_keys(const Tuned *tuned);
 
 /* The size of a key, free or not. */
-Dim tuned_size(ExprPool *pool, const Tuned *tuned, Key key);
+Dim tuned_size(Interner *interner, const Tuned *tuned, Key key);
 
 /* The workload when symbol i is symbols[i]. False if those sizes make none, as 0 does not. */
 bool tuned_workload_at(const Tuned *tuned, const int64_t *symbols, Workload *workload);

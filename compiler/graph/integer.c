@@ -2,7 +2,7 @@
 
 #include "compiler/graph/evaluate.h"
 #include "schedules/kernels/hone_quant.h"
-#include "schedules/operator.h"
+#include "schedules/operators/operator.h"
 
 #include <math.h>
 
@@ -28,7 +28,7 @@ static bool match_steps(Expr x, Dequantized *parts) {
 }
 
 bool match_dequantized(Expr x, Dequantized *parts) {
-    parts->scale = expr_number(x->pool, DTYPE_F32, 1);
+    parts->scale = expr_number(x->interner, DTYPE_F32, 1);
     if (x->dtype != DTYPE_F32)
         return match_steps(x, parts);
     x = behind_maps(x);
@@ -74,7 +74,7 @@ static Expr missing_sums(Builder *b, Value *x, Expr zero, const Shape *weights, 
     Shape ones = *weights;
     ones.dims[0] = product->groups;
     Value *windows = product->sums(
-        b, x, zero, build_map(b, &ones, expr_number(b->pool, DTYPE_I8, 1)), product->context);
+        b, x, zero, build_map(b, &ones, expr_number(b->interner, DTYPE_I8, 1)), product->context);
     Index index = shape_axes(shape);
     Expr *filter = &index.at[product->channel_axis];
     *filter = expr_floor_div(*filter, expr_floor_div(weights->dims[0], product->groups));

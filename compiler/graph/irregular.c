@@ -10,14 +10,15 @@ Value *build_scatter(Builder *b, Value *x, const Shape *domain, const Expr *inde
     if (!builder_ready(b, x, update) || !builder_check_shape(b, domain))
         return b->nothing;
     Index at = {0};
-    Expr inside = expr_number(b->pool, DTYPE_BOOL, true);
+    Expr inside = expr_number(b->interner, DTYPE_BOOL, true);
     for (int axis = 0; axis < x->shape.rank; axis++) {
         at.at[axis] = mask >> axis & 1 ? index[axis] : expr_cast(index[axis], DTYPE_I64);
         if (!(mask >> axis & 1))
             inside = expr_and(inside, expr_inside(index[axis], x->shape.dims[axis]));
     }
     Expr valid = build_wrap_index(b, &x->shape, &at, mask);
-    Expr target = expr_select(inside, shape_offset(b->pool, &x->shape, at.at), build_dim(b, -1));
+    Expr target =
+        expr_select(inside, shape_offset(b->interner, &x->shape, at.at), build_dim(b, -1));
     Node node = with_operand(NODE_SCATTER, &x);
     /* A failed check gives 0, which this turns into a target that is skipped. */
     node.target = dim_affine(
@@ -39,8 +40,8 @@ Value *build_cumulate(Builder *b, Reducer reducer, Value *x, int64_t axis, bool 
     int at = builder_axis_of(b, x, axis);
     if (b->error)
         return b->nothing;
-    Shape folded = *SHAPE(shape_product(b->pool, &x->shape, 0, at), x->shape.dims[at],
-                          shape_product(b->pool, &x->shape, at + 1, x->shape.rank));
+    Shape folded = *SHAPE(shape_product(b->interner, &x->shape, 0, at), x->shape.dims[at],
+                          shape_product(b->interner, &x->shape, at + 1, x->shape.rank));
     Value *y = build_alias(b, x, &folded);
     y = reverse ? flip(b, y, 1) : y;
     if (exclusive) {
@@ -89,7 +90,7 @@ Value *build_nonzero(Builder *b, Value *x) {
     if (flags->node && flags->node->kind == NODE_MAP && expr_is(flags->node->body, 1))
         return build_map(b, SHAPE(total), expr_axis(0, total));
     flags = build_alias(b, flags, SHAPE(total));
-    Dim count = expr_symbol(b->pool, NULL, 0, CLAMP(total->high, 0, MAX_DIM));
+    Dim count = expr_symbol(b->interner, NULL, 0, CLAMP(total->high, 0, MAX_DIM));
     Node node = with_operand(NODE_NONZERO, &flags);
     node.binds = &count;
     node.bind_count = 1;
@@ -116,7 +117,7 @@ static Value *group_starts(Builder *b, Value *sorted) {
         expr_load(sorted, (Expr[]){expr_with(EXPR_MAX, dim_affine(i.at[0], 1, -1), 0), i.at[1]});
     Expr both_nan = expr_and(expr_unary(EXPR_IS_NAN, here), expr_unary(EXPR_IS_NAN, before));
     Expr differs = expr_not(expr_or(expr_eq(here, before), both_nan));
-    Expr starts = expr_or(expr_total(b->pool, DTYPE_BOOL), expr_with(EXPR_EQ, i.at[0], 0));
+    Expr starts = expr_or(expr_total(b->interner, DTYPE_BOOL), expr_with(EXPR_EQ, i.at[0], 0));
     return build_reduction(b, SHAPE(sorted->shape.dims[0]), SHAPE(sorted->shape.dims[1]),
                            REDUCE_MAX, differs, expr_cast(starts, DTYPE_I64));
 }
@@ -156,7 +157,7 @@ Value *build_nms(Builder *b, Value *boxes, Value *scores, Expr most, Expr overla
     operands[2] = build_map(b, &(Shape){0}, expr_cast(most, DTYPE_I64));
     operands[3] = build_map(b, &(Shape){0}, expr_cast(overlap, DTYPE_F32));
     operands[4] = build_map(b, &(Shape){0}, expr_cast(least, DTYPE_F32));
-    Dim count = expr_symbol(b->pool, NULL, 0, MAX_DIM);
+    Dim count = expr_symbol(b->interner, NULL, 0, MAX_DIM);
     Node node = {
         .kind = NODE_NMS, .inputs = operands, .operands = 5, .binds = &count, .bind_count = 1};
     return builder_emit(b, node, DTYPE_I64, SHAPE(count, build_dim(b, 3)));

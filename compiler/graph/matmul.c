@@ -40,7 +40,7 @@ static Tuned dense_tuned(const Value *x, const Value *w, Dim k, Shape *shape) {
     *shape = x->shape;
     shape->dims[last] = w->shape.dims[0];
     Tuned tuned = tuned_new(&OP_DENSE);
-    tuned_set(&tuned, KEY_M, shape_product(x->graph->pool, shape, 0, last));
+    tuned_set(&tuned, KEY_M, shape_product(x->graph->interner, shape, 0, last));
     tuned_set(&tuned, KEY_N, shape->dims[last]);
     tuned_set(&tuned, KEY_K, k);
     return tuned;
@@ -107,7 +107,7 @@ static Value *expand_batch(Builder *b, Value *x, const Value *like) {
 static Value *matrix_product(Builder *b, Value *x, Value *y) {
     Dim n = from_end(y, 1),
         k = build_same_dim(b, from_end(x, 1), from_end(y, 2), "the inner sizes");
-    bool shared = expr_is(shape_product(b->pool, &y->shape, 0, y->shape.rank - 2), 1);
+    bool shared = expr_is(shape_product(b->interner, &y->shape, 0, y->shape.rank - 2), 1);
     Value *left = expand_batch(b, x, y), *right = shared ? y : expand_batch(b, y, left);
     if (b->error)
         return b->nothing;
@@ -117,8 +117,8 @@ static Value *matrix_product(Builder *b, Value *x, Value *y) {
         return build_dense(b, left,
                            build_move_axis(b, build_alias(b, y, SHAPE(from_end(y, 2), n)), 0, 1));
     int split = shared ? 0 : shape.rank - 2;
-    Dim batch = shape_product(b->pool, &shape, 0, split);
-    Dim m = shape_product(b->pool, &shape, split, shape.rank - 1);
+    Dim batch = shape_product(b->interner, &shape, 0, split);
+    Dim m = shape_product(b->interner, &shape, split, shape.rank - 1);
     return batch_product(b, left, right, SHAPE(batch, m, n, k), &shape);
 }
 
@@ -137,8 +137,8 @@ Value *build_matmul(Builder *b, Value *x, Value *y) {
 /* A workload over rows made of the axes from `axis` on. */
 static Tuned by_rows(const Operator *op, const Value *x, int axis) {
     Tuned tuned = tuned_new(op);
-    tuned_set(&tuned, KEY_M, shape_product(x->graph->pool, &x->shape, 0, axis));
-    tuned_set(&tuned, KEY_N, shape_product(x->graph->pool, &x->shape, axis, x->shape.rank));
+    tuned_set(&tuned, KEY_M, shape_product(x->graph->interner, &x->shape, 0, axis));
+    tuned_set(&tuned, KEY_N, shape_product(x->graph->interner, &x->shape, axis, x->shape.rank));
     return tuned;
 }
 
@@ -162,9 +162,9 @@ static Value *normalise(Builder *b, Value *x, int axis, double epsilon) {
     Tuned tuned = by_rows(&OP_LAYER_NORM, x, axis);
     tuned.scalar = (float)epsilon;
     if (x->dtype == DTYPE_F32 && tuned_is_valid(&tuned)) {
-        Shape row = *SHAPE(tuned_size(b->pool, &tuned, KEY_N));
-        Value *ones = build_map(b, &row, expr_number(b->pool, DTYPE_F32, 1));
-        Value *zeros = build_map(b, &row, expr_number(b->pool, DTYPE_F32, 0));
+        Shape row = *SHAPE(tuned_size(b->interner, &tuned, KEY_N));
+        Value *ones = build_map(b, &row, expr_number(b->interner, DTYPE_F32, 1));
+        Value *zeros = build_map(b, &row, expr_number(b->interner, DTYPE_F32, 0));
         return build_tuned(b, &tuned, (Value *[]){x, ones, zeros}, 3, &x->shape);
     }
     Value *centred = build_binary(b, EXPR_SUB, x, build_mean(b, x, ~0U << axis, true));

@@ -34,8 +34,8 @@ Value *build_reshape(Builder *b, Value *x, const Shape *shape) {
     Dim count = value_count(x);
     if (inferred >= 0)
         result.dims[inferred] =
-            expr_floor_div(count, shape_product(b->pool, &result, 0, result.rank));
-    Dim new_count = shape_product(b->pool, &result, 0, result.rank);
+            expr_floor_div(count, shape_product(b->interner, &result, 0, result.rank));
+    Dim new_count = shape_product(b->interner, &result, 0, result.rank);
     if (new_count != count) {
         g_autofree char *from = shape_format(&x->shape);
         g_autofree char *to = shape_format(shape);
@@ -50,8 +50,8 @@ Value *build_flatten(Builder *b, Value *x, int64_t axis) {
         return b->nothing;
     int rank = x->shape.rank, split = axis == rank ? rank : build_axis(b, axis, rank);
     return build_alias(b, x,
-                       SHAPE(shape_product(b->pool, &x->shape, 0, split),
-                             shape_product(b->pool, &x->shape, split, rank)));
+                       SHAPE(shape_product(b->interner, &x->shape, 0, split),
+                             shape_product(b->interner, &x->shape, split, rank)));
 }
 
 Value *build_squeeze(Builder *b, Value *x, int64_t axis) {
@@ -223,7 +223,7 @@ Value *build_pad(Builder *b, Value *x, const Dim *before, const Dim *after, Expr
 }
 
 Expr build_wrap_index(Builder *b, const Shape *shape, Index *index, unsigned mask) {
-    Expr valid = expr_number(b->pool, DTYPE_BOOL, true);
+    Expr valid = expr_number(b->interner, DTYPE_BOOL, true);
     for (int axis = 0; axis < shape->rank; axis++) {
         if (!(mask >> axis & 1) || !builder_ready(b, index->at[axis]))
             continue;

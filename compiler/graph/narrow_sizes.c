@@ -15,8 +15,8 @@ static Expr widened(Builder *b, Expr x) {
         return is_narrow(x) ? expr_cast(x, DTYPE_I64) : x;
     Expr size = x->args[0];
     build_require(b,
-                  expr_and(expr_le(expr_int(b->pool, x->low), size),
-                           expr_le(size, expr_int(b->pool, x->high))),
+                  expr_and(expr_le(expr_int(b->interner, x->low), size),
+                           expr_le(size, expr_int(b->interner, x->high))),
                   "a size does not fit in the 32 bits that the model keeps it in");
     return size;
 }

@@ -87,17 +87,17 @@ static Expr raw(ExprOp op, Expr x, Expr y) {
     return x ? intern_operation(op, DTYPE_I64, 2, (Expr[]){x, y}, NULL) : y;
 }
 
-static Expr to_expr(ExprPool *pool, const Polynomial *p) {
+static Expr to_expr(Interner *interner, const Polynomial *p) {
     Expr sum = NULL;
     for (const Term *term = p->terms; term < p->terms + p->count; term++) {
         Expr product = NULL;
         for (int i = 0; i < term->degree; i++)
             product = raw(EXPR_MUL, product, term->atoms[i]);
         if (!product || term->coefficient != 1)
-            product = raw(EXPR_MUL, product, expr_int(pool, term->coefficient));
+            product = raw(EXPR_MUL, product, expr_int(interner, term->coefficient));
         sum = raw(EXPR_ADD, sum, product);
     }
-    return sum ? sum : expr_int(pool, 0);
+    return sum ? sum : expr_int(interner, 0);
 }
 
 Expr polynomial_combine(ExprOp op, Expr x, Expr y) {
@@ -107,8 +107,8 @@ Expr polynomial_combine(ExprOp op, Expr x, Expr y) {
                     ? add_multiple(&p, 1, raw(op, x, y))
                     : add_multiple(&p, 1, x) && add_multiple(&p, op == EXPR_SUB ? -1 : 1, y);
     if (fits)
-        return to_expr(x->pool, &p);
-    return op == EXPR_SUB ? raw(EXPR_ADD, x, raw(EXPR_MUL, y, expr_int(x->pool, -1)))
+        return to_expr(x->interner, &p);
+    return op == EXPR_SUB ? raw(EXPR_ADD, x, raw(EXPR_MUL, y, expr_int(x->interner, -1)))
                           : raw(op, x, y);
 }
 
@@ -143,8 +143,8 @@ bool polynomial_divide(Expr x, Expr divisor, Expr *quotient, Expr *remainder) {
             return false;
         i = -1;
     }
-    *quotient = to_expr(x->pool, &whole);
-    *remainder = to_expr(x->pool, &rest);
+    *quotient = to_expr(x->interner, &whole);
+    *remainder = to_expr(x->interner, &rest);
     return true;
 }
 
@@ -172,18 +172,18 @@ static bool without_atom(const Term *term, int skipped, Term *others) {
     return never_negative;
 }
 
-static bool never_negative(ExprPool *pool, const Polynomial *p, int *budget);
+static bool never_negative(Interner *interner, const Polynomial *p, int *budget);
 
-static bool holds_with(ExprPool *pool, const Polynomial *p, int position, const Term *others,
+static bool holds_with(Interner *interner, const Polynomial *p, int position, const Term *others,
                        Expr limit, int *budget) {
     Polynomial lower = *p;
     Term *term = &lower.terms[position];
     memmove(term, term + 1, (--lower.count - position) * sizeof *term);
-    return accumulate(&lower, others, limit, &(int){0}) && never_negative(pool, &lower, budget);
+    return accumulate(&lower, others, limit, &(int){0}) && never_negative(interner, &lower, budget);
 }
 
-static bool never_negative(ExprPool *pool, const Polynomial *p, int *budget) {
-    if (to_expr(pool, p)->low >= 0)
+static bool never_negative(Interner *interner, const Polynomial *p, int *budget) {
+    if (to_expr(interner, p)->low >= 0)
         return true;
     if (--*budget < 0)
         return false;
@@ -195,8 +195,8 @@ static bool never_negative(ExprPool *pool, const Polynomial *p, int *budget) {
             int count = atom_limits(term->atoms[i], term->coefficient > 0, limits);
             if (count == 0 || !without_atom(term, i, &others))
                 continue;
-            return holds_with(pool, p, position, &others, limits[0], budget) ||
-                   (count == 2 && holds_with(pool, p, position, &others, limits[1], budget));
+            return holds_with(interner, p, position, &others, limits[0], budget) ||
+                   (count == 2 && holds_with(interner, p, position, &others, limits[1], budget));
         }
     }
     return false;
@@ -211,7 +211,7 @@ bool polynomial_proves(Expr x, int64_t gap, Expr y) {
     slack.count = 0;
     return add_multiple(&slack, 1, y) && add_multiple(&slack, -1, x) &&
            add_term(&slack, &(Term){.coefficient = -gap}) &&
-           never_negative(x->pool, &slack, &(int){PROOF_DEPTH});
+           never_negative(x->interner, &slack, &(int){PROOF_DEPTH});
 }
 
 bool expr_strides(Expr offset, int count, Dim *strides, Dim *base) {
@@ -222,7 +222,7 @@ bool expr_strides(Expr offset, int count, Dim *strides, Dim *base) {
     for (int axis = 0; axis < count; axis++)
         strides[axis] = *base;
     for (const Term *term = p.terms; term < p.terms + p.count; term++) {
-        Dim *owner = base, size = expr_int(offset->pool, term->coefficient);
+        Dim *owner = base, size = expr_int(offset->interner, term->coefficient);
         for (int i = 0; i < term->degree; i++) {
             Expr atom = term->atoms[i];
             if (!atom->axes)

@@ -7,7 +7,7 @@
 enum { MAX_CONVERTED_SIZE = 32 };
 
 static Expr truth(Expr like, bool holds) {
-    return expr_number(like->pool, DTYPE_BOOL, holds);
+    return expr_number(like->interner, DTYPE_BOOL, holds);
 }
 
 /* The element at a constant index, if the value is known now. */
@@ -21,7 +21,7 @@ static Expr known_element(Value *value, const Expr *index) {
             return NULL;
         position = position * size + at;
     }
-    return value->data ? expr_const(value->graph->pool, value->dtype,
+    return value->data ? expr_const(value->graph->interner, value->dtype,
                                     scalar_load(value->dtype, value->data, position))
                        : value->elements[position];
 }
@@ -62,7 +62,7 @@ static Expr whole_size(Expr x) {
     switch (x->op) {
     case EXPR_CONST:
         return fabs(x->constant.real) < 0x1p24 && x->constant.real == floor(x->constant.real)
-                   ? expr_int(x->pool, (int64_t)x->constant.real)
+                   ? expr_int(x->interner, (int64_t)x->constant.real)
                    : NULL;
     case EXPR_CAST:
         return x->args[0]->dtype == DTYPE_I64 && x->args[0]->low >= 0 ? x->args[0] : NULL;
@@ -83,7 +83,7 @@ Expr expr_cast(Expr x, DType dtype) {
     if (x->dtype == dtype)
         return x;
     if (x->op == EXPR_CONST)
-        return expr_const(x->pool, dtype, scalar_cast(x->dtype, dtype, x->constant));
+        return expr_const(x->interner, dtype, scalar_cast(x->dtype, dtype, x->constant));
     if (x->op == EXPR_CAST && x->args[0]->dtype == DTYPE_BOOL)
         return expr_cast(x->args[0], dtype);
     Expr whole = dtype == DTYPE_I64 && dtype_is_float(x->dtype) ? whole_size(x) : NULL;
@@ -102,7 +102,7 @@ Expr expr_unary(ExprOp op, Expr x) {
         return op <= EXPR_ROUND ? x : expr_cast(expr_unary(op, expr_cast(x, DTYPE_F64)), x->dtype);
     DType dtype = test ? DTYPE_BOOL : x->dtype;
     if (x->op == EXPR_CONST)
-        return expr_const(x->pool, dtype, scalar_unary(op, x->dtype, x->constant));
+        return expr_const(x->interner, dtype, scalar_unary(op, x->dtype, x->constant));
     if (op == EXPR_NEG && dtype == DTYPE_I64)
         return expr_with(EXPR_MUL, x, -1);
     if (op == x->op && (op == EXPR_NOT || op == EXPR_NEG))
@@ -233,9 +233,9 @@ static bool changes_nothing(ExprOp op, Expr y) {
     case EXPR_POW:
         return expr_is(y, 1);
     case EXPR_MIN:
-        return y == expr_highest(y->pool, y->dtype);
+        return y == expr_highest(y->interner, y->dtype);
     case EXPR_MAX:
-        return y == expr_lowest(y->pool, y->dtype);
+        return y == expr_lowest(y->interner, y->dtype);
     default:
         return false;
     }
@@ -256,7 +256,7 @@ Expr expr_binary(ExprOp op, Expr x, Expr y) {
     y = expr_cast(y, dtype);
     bool rewritten = real && (op == EXPR_FLOOR_DIV || op == EXPR_MOD);
     if (x->op == EXPR_CONST && y->op == EXPR_CONST && !rewritten)
-        return expr_const(x->pool, op >= EXPR_EQ ? DTYPE_BOOL : dtype,
+        return expr_const(x->interner, op >= EXPR_EQ ? DTYPE_BOOL : dtype,
                           scalar_binary(op, dtype, x->constant, y->constant));
     if (x->op == EXPR_CONST && commutes(op))
         return expr_binary(op, y, x);

@@ -30,8 +30,8 @@ KeySet tuned_free_keys(const Tuned *tuned) {
     return keys;
 }
 
-Dim tuned_size(ExprPool *pool, const Tuned *tuned, Key key) {
-    return tuned->free[key] ? tuned->free[key] : expr_int(pool, tuned->workload.size[key]);
+Dim tuned_size(Interner *interner, const Tuned *tuned, Key key) {
+    return tuned->free[key] ? tuned->free[key] : expr_int(interner, tuned->workload.size[key]);
 }
 
 bool tuned_is_valid(const Tuned *tuned) {
@@ -50,7 +50,7 @@ bool tuned_workload_at(const Tuned *tuned, const int64_t *symbols, Workload *wor
 Value *build_tuned(Builder *b, const Tuned *tuned, Value *const *operands, int count,
                    const Shape *shape) {
     Node node = {.kind = NODE_TUNED, .inputs = (Value **)operands, .operands = count};
-    node.tuned = pool_alloc(b->pool, sizeof *tuned);
+    node.tuned = interner_alloc(b->interner, sizeof *tuned);
     *node.tuned = *tuned;
     Operand formal[MAX_OPERANDS];
     int last = workload_operands(&tuned->workload, formal) - 1;

@@ -90,7 +90,7 @@ static int oldest_first(const void *a, const void *b) {
 /* Climbs from x, arguments before their users. Where only one operation is left to visit, every use
  * of x passes through it. Larger candidates come later, and win: SiLU contains a sigmoid. */
 Activation activation_around(const Body *body, Expr x, Expr *applied) {
-    Expr variable = expr_total(x->pool, DTYPE_F32), e = x;
+    Expr variable = expr_total(x->interner, DTYPE_F32), e = x;
     Activation found = ACT_NONE;
     bool nonlinear = false;
     g_autoptr(GPtrArray) reached = g_ptr_array_new();

@@ -44,8 +44,9 @@ static void attach_copy(Builder *b, Kernel *kernel, int operand, Value *copy) {
     kernel->tuned.offsets[operand] = build_dim(b, 0);
     for (int axis = BATCH; axis <= ROW; axis++)
         kernel->tuned.strides[3 * operand + axis] =
-            expr_is(shape->dims[axis], 1) ? build_dim(b, 0)
-                                          : shape_product(b->pool, shape, axis + 1, shape->rank);
+            expr_is(shape->dims[axis], 1)
+                ? build_dim(b, 0)
+                : shape_product(b->interner, shape, axis + 1, shape->rank);
 }
 
 /* Reads the operand from as far back as its rows stay contiguous, and else from a copy. */
@@ -91,7 +92,7 @@ static void attach_matrices(Builder *b, Kernel *kernel, int operand, Value *valu
 /* The heads of a product: its last batch axis, or the constant factor of its only one. */
 static Dim count_heads(Builder *b, const Node *product) {
     const Shape *shape = &product->outputs[0]->shape;
-    Dim batches = tuned_size(b->pool, product->tuned, KEY_B);
+    Dim batches = tuned_size(b->interner, product->tuned, KEY_B);
     Dim heads = shape->rank >= 3 ? shape->dims[shape->rank - 3] : batches;
     if (heads->op == EXPR_MUL)
         heads = heads->args[1];
@@ -99,12 +100,12 @@ static Dim count_heads(Builder *b, const Node *product) {
                                                                            : build_dim(b, 1);
 }
 
-static bool has_sizes(ExprPool *pool, const Node *product, const Shape *grid, Dim depth) {
+static bool has_sizes(Interner *interner, const Node *product, const Shape *grid, Dim depth) {
     const Tuned *tuned = product->tuned;
-    return tuned_size(pool, tuned, KEY_B) == shape_product(pool, grid, BATCH, ROW) &&
-           tuned_size(pool, tuned, KEY_M) == grid->dims[ROW] &&
-           tuned_size(pool, tuned, KEY_N) == grid->dims[COLUMN] &&
-           tuned_size(pool, tuned, KEY_K) == depth;
+    return tuned_size(interner, tuned, KEY_B) == shape_product(interner, grid, BATCH, ROW) &&
+           tuned_size(interner, tuned, KEY_M) == grid->dims[ROW] &&
+           tuned_size(interner, tuned, KEY_N) == grid->dims[COLUMN] &&
+           tuned_size(interner, tuned, KEY_K) == depth;
 }
 
 static hone_rules rules_of(const Scores *scores, int zeroing) {
@@ -138,15 +139,16 @@ static Value *recognise(Builder *b, Node *node, void *state) {
                               : NULL;
     if (!softmax)
         return NULL;
-    Dim heads = count_heads(b, node), depth = tuned_size(b->pool, node->tuned, KEY_N);
-    Dim batch = expr_floor_div(tuned_size(b->pool, node->tuned, KEY_B), heads);
-    Dim m = tuned_size(b->pool, node->tuned, KEY_M), n = tuned_size(b->pool, node->tuned, KEY_K);
+    Dim heads = count_heads(b, node), depth = tuned_size(b->interner, node->tuned, KEY_N);
+    Dim batch = expr_floor_div(tuned_size(b->interner, node->tuned, KEY_B), heads);
+    Dim m = tuned_size(b->interner, node->tuned, KEY_M),
+        n = tuned_size(b->interner, node->tuned, KEY_K);
     Shape grid = *SHAPE(batch, heads, m, n), queries = *SHAPE(batch, heads, m, depth);
     const Shape *weights = &node->inputs[0]->shape;
-    if (weights->dims[weights->rank - 1] != tuned_size(b->pool, softmax->tuned, KEY_N))
+    if (weights->dims[weights->rank - 1] != tuned_size(b->interner, softmax->tuned, KEY_N))
         return NULL;
     Scores scores = find_scores(b, softmax, zeroing, &grid);
-    if (!scores.product || !has_sizes(b->pool, scores.product, &grid, depth) ||
+    if (!scores.product || !has_sizes(b->interner, scores.product, &grid, depth) ||
         !isfinite(scores.scale) || scores.scale <= 0)
         return NULL;
     Kernel kernel = {.tuned = tuned_new(&OP_ATTENTION), .scale = scores.scale};

@@ -16,7 +16,7 @@ static bool reads_grid(const Shape *grid, Expr load) {
         if (step->op != EXPR_CONST)
             offset = expr_replace(offset, step, expr_like(offset, 1));
     }
-    return offset == shape_offset(load->pool, grid, shape_axes(grid).at);
+    return offset == shape_offset(load->interner, grid, shape_axes(grid).at);
 }
 
 static Scores analyse(Analysis *analysis, Expr x);
@@ -27,9 +27,12 @@ static Scores analyse_load(Analysis *analysis, Expr load) {
         return (Scores){0};
     analysis->readers = 1;
     if (product && reads_grid(&analysis->grid, load))
-        return (Scores){
-            product, 1, -INFINITY, expr_like(load, 0), expr_number(load->pool, DTYPE_BOOL, false),
-            false};
+        return (Scores){product,
+                        1,
+                        -INFINITY,
+                        expr_like(load, 0),
+                        expr_number(load->interner, DTYPE_BOOL, false),
+                        false};
     Expr behind = unfold(load);
     return behind == load ? (Scores){0} : analyse(analysis, behind);
 }
@@ -87,12 +90,13 @@ static Scores analyse(Analysis *analysis, Expr x) {
 Scores find_scores(Builder *b, const Node *softmax, int zeroing, const Shape *grid) {
     Value *input = softmax->inputs[0];
     Shape shape = input->shape;
-    if (shape.rank == 0 || shape.dims[shape.rank - 1] != tuned_size(b->pool, softmax->tuned, KEY_N))
+    if (shape.rank == 0 ||
+        shape.dims[shape.rank - 1] != tuned_size(b->interner, softmax->tuned, KEY_N))
         return (Scores){0};
     shape.dims[shape.rank - 1] = grid->dims[COLUMN];
-    if (shape_product(b->pool, &shape, 0, shape.rank) != shape_product(b->pool, grid, 0, 4))
+    if (shape_product(b->interner, &shape, 0, shape.rank) != shape_product(b->interner, grid, 0, 4))
         return (Scores){0};
-    Index index = reindex(b->pool, grid, shape_axes(grid).at, &shape);
+    Index index = reindex(b->interner, grid, shape_axes(grid).at, &shape);
     int readers = zeroing == HONE_ZERO_MASKED_ROWS ? 2 : 1;
     return analyse(&(Analysis){*grid, MOST_STEPS, readers}, expr_load(input, index.at));
 }
@@ -104,7 +108,7 @@ static bool finds_masked_rows(Expr condition, const Node *softmax, const Shape *
     Expr score = reduced_along_rows(shape, condition->args[0], REDUCE_MAX);
     return score && is_elementwise(score, shape) &&
            value_storage(score->value) == value_storage(softmax->inputs[0]) &&
-           shape->dims[shape->rank - 1] == tuned_size(score->pool, softmax->tuned, KEY_N);
+           shape->dims[shape->rank - 1] == tuned_size(score->interner, softmax->tuned, KEY_N);
 }
 
 const Node *find_softmax(Value *weights, int *zeroing) {

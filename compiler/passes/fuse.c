@@ -30,7 +30,7 @@ static bool reads_once(const Node *reader, Expr load) {
     Dim strides[MAX_AXES], base = NULL;
     if (load->axes != all || !expr_strides(load_offset(load), MAX_AXES, strides, &base))
         return false;
-    Dim terms = shape_product(load->pool, &reader->domain, 0, reader->domain.rank);
+    Dim terms = shape_product(load->interner, &reader->domain, 0, reader->domain.rank);
     return reader->kind == NODE_MAP ||
            expr_mul(value_count(reader->outputs[0]), terms) == value_count(load->value);
 }

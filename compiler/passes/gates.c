@@ -38,7 +38,7 @@ static Value *move_gate(Builder *b, Node *node, void *state) {
         return NULL;
     const Shape *shape = &map->outputs[0]->shape;
     int last = shape->rank - 1;
-    if (last < 0 || shape->dims[last] != tuned_size(b->pool, node->tuned, KEY_C))
+    if (last < 0 || shape->dims[last] != tuned_size(b->interner, node->tuned, KEY_C))
         return NULL;
     for (int side = 0; side < 2; side++) {
         Expr image = map->body->args[side], gate = map->body->args[!side];

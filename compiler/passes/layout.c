@@ -63,7 +63,7 @@ static int reorder_groups(Expr transpose, const Shape *from, const Shape *to, Gr
     Expr group_of_axis[MAX_RANK];
     int count = 0;
     for (Group g = {0}; g.to < to->rank; g.from = g.from_end, g.to = g.to_end, count++) {
-        find_group(transpose->pool, from, to, g.from, g.to, &g.from_end, &g.to_end);
+        find_group(transpose->interner, from, to, g.from, g.to, &g.from_end, &g.to_end);
         found[count] = g;
         for (int axis = g.from; axis < g.from_end; axis++)
             group_of_axis[axis] = expr_axis(count, from->dims[axis]);

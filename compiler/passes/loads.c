@@ -19,8 +19,8 @@ GPtrArray *loads_in(Expr x) {
 
 bool is_elementwise(Expr load, const Shape *shape) {
     return load->op == EXPR_LOAD &&
-           value_count(load->value) == shape_product(load->pool, shape, 0, shape->rank) &&
-           load_offset(load) == shape_offset(load->pool, shape, shape_axes(shape).at);
+           value_count(load->value) == shape_product(load->interner, shape, 0, shape->rank) &&
+           load_offset(load) == shape_offset(load->interner, shape, shape_axes(shape).at);
 }
 
 static Expr remainder_by_quotient(Expr x, void *context) {
@@ -49,10 +49,10 @@ bool divides_axes(Expr x) {
 bool find_channel_shape(const Shape *shape, int64_t channels, Shape *per_channel) {
     *per_channel = *shape;
     for (int axis = 0; axis < shape->rank; axis++) {
-        ExprPool *pool = shape->dims[axis]->pool;
-        if (expr_is(shape_product(pool, shape, axis, shape->rank), (double)channels))
+        Interner *interner = shape->dims[axis]->interner;
+        if (expr_is(shape_product(interner, shape, axis, shape->rank), (double)channels))
             return true;
-        per_channel->dims[axis] = expr_int(pool, 1);
+        per_channel->dims[axis] = expr_int(interner, 1);
     }
     return channels == 1;
 }

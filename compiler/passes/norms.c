@@ -15,13 +15,13 @@ static Expr row_term(Rows *rows, Expr load, Reducer reducer, bool averaged) {
     if (!node || node->reducer != reducer || load->dtype != DTYPE_F32)
         return NULL;
     int width = node->domain.rank, first = rows->shape->rank - width;
-    Expr total = expr_total(load->pool, DTYPE_F32);
-    Expr mean = expr_div(total, shape_product(load->pool, &node->domain, 0, width));
+    Expr total = expr_total(load->interner, DTYPE_F32);
+    Expr mean = expr_div(total, shape_product(load->interner, &node->domain, 0, width));
     if (first < 0 || width == 0 || (rows->width && rows->width != width) || load->axes >> first ||
         node->finish != (averaged ? mean : total))
         return NULL;
     const Shape *reduced = &node->outputs[0]->shape;
-    Index outer = reindex(load->pool, &load->value->shape, load->args, reduced);
+    Index outer = reindex(load->interner, &load->value->shape, load->args, reduced);
     Expr index[MAX_AXES];
     for (int axis = 0; axis < reduced->rank; axis++)
         index[axis] = outer.at[axis];

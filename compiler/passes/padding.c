@@ -35,12 +35,12 @@ static bool counts_zeros(const Workload *workload) {
 }
 
 /* Moves what lies outside the box into the workload. The image is [n,h,w,c] or [n,w,c]. */
-static bool take_padding(ExprPool *pool, Tuned *tuned, const Shape *image, const Box *box) {
+static bool take_padding(Interner *interner, Tuned *tuned, const Shape *image, const Box *box) {
     static const Key PLANE[] = {KEY_N, KEY_H, KEY_W, KEY_C}, LINE[] = {KEY_N, KEY_W, KEY_C};
     for (int axis = 0; axis < image->rank; axis++) {
         Key key = image->rank == 4 ? PLANE[axis] : LINE[axis];
         int64_t before = 0, after = 0;
-        if (image->dims[axis] != tuned_size(pool, tuned, key) ||
+        if (image->dims[axis] != tuned_size(interner, tuned, key) ||
             !dim_is_static(box->low[axis], &before) ||
             !dim_is_static(expr_sub(image->dims[axis], box->high[axis]), &after) ||
             ((key == KEY_N || key == KEY_C) && (before || after)))
@@ -70,7 +70,7 @@ static Value *fold_into(Builder *b, Node *node, void *state) {
     }
     Tuned tuned = *node->tuned;
     if ((shape.rank != 3 && shape.rank != 4) || !narrow(&box, pad->body->args[0]) ||
-        !take_padding(b->pool, &tuned, &shape, &box))
+        !take_padding(b->interner, &tuned, &shape, &box))
         return NULL;
     Index index = {0};
     for (int axis = 0; axis < shape.rank; axis++) {

@@ -44,7 +44,7 @@ static bool dump(const Graph *graph, size_t pass, GError **error) {
 }
 
 bool graph_optimise(Graph *graph, const Observer *observer, GError **error) {
-    pool_observe(graph->pool, observer);
+    interner_observe(graph->interner, observer);
     Builder b = builder_new(graph);
     for (size_t pass = 0; pass < G_N_ELEMENTS(PASSES); pass++) {
         if (PASSES[pass].run)

@@ -13,12 +13,12 @@ static int64_t width_of(const Node *dense) {
 /* Whether each stride either steps over whole rows of the dense layer or stays within one. */
 static bool stays_in_rows(const Tuned *attention, int part, int64_t width) {
     const Key extents[] = {KEY_B, KEY_HEADS, part ? KEY_N : KEY_M};
-    ExprPool *pool = attention->offsets[part]->pool;
-    Dim reach = expr_add(attention->offsets[part], tuned_size(pool, attention, KEY_K));
+    Interner *interner = attention->offsets[part]->interner;
+    Dim reach = expr_add(attention->offsets[part], tuned_size(interner, attention, KEY_K));
     for (int axis = 0; axis < 3; axis++) {
         Dim stride = attention->strides[3 * part + axis];
-        Dim last = dim_affine(tuned_size(pool, attention, extents[axis]), 1, -1);
-        if (!expr_is(expr_mod(stride, expr_int(pool, width)), 0))
+        Dim last = dim_affine(tuned_size(interner, attention, extents[axis]), 1, -1);
+        if (!expr_is(expr_mod(stride, expr_int(interner, width)), 0))
             reach = expr_add(reach, expr_mul(stride, last));
     }
     return reach->high <= width;
@@ -58,7 +58,7 @@ static Value *build_merged(Builder *b, const Node *values, const Node *const *pa
     operands[1] = value_from_memory(b->graph, DTYPE_F32, SHAPE(n, build_dim(b, k)), weights);
     operands[2] = value_from_memory(b->graph, DTYPE_F32, SHAPE(n), bias);
     return build_tuned_as(b, values, &tuned, operands, 2 + (int)tuned.workload.size[KEY_BIAS],
-                          SHAPE(tuned_size(b->pool, &tuned, KEY_M), n));
+                          SHAPE(tuned_size(b->interner, &tuned, KEY_M), n));
 }
 
 static void widen_strides(Dim *strides, int64_t from, int64_t to) {

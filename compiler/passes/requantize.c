@@ -185,7 +185,7 @@ static Value *build_requantized(Builder *b, const Node *producer, const Chain *c
     Expr numbers[QUANT_COUNT];
     for (int i = 0; i < QUANT_COUNT; i++)
         numbers[i] = i == QUANT_X_ZERO ? build_element(b, producer->inputs[2], i)
-                                       : expr_number(b->pool, DTYPE_F32, c->quant[i]);
+                                       : expr_number(b->interner, DTYPE_F32, c->quant[i]);
     operands[count++] =
         build_from_elements(b, DTYPE_F32, SHAPE(build_dim(b, QUANT_COUNT)), numbers);
     return build_tuned_as(b, producer, &tuned, operands, count, c->shape);
@@ -200,8 +200,8 @@ static void absorb_around(Builder *b, const Node *producer, const Shape *shape, 
                .shape = shape,
                .stored = producer->inputs[0]->dtype,
                .result = load,
-               .scale = expr_number(b->pool, DTYPE_F32, 1),
-               .bias = expr_number(b->pool, DTYPE_F32, 0),
+               .scale = expr_number(b->interner, DTYPE_F32, 1),
+               .bias = expr_number(b->interner, DTYPE_F32, 0),
                .quant = {[QUANT_LOW] = -INFINITY, [QUANT_HIGH] = INFINITY}};
     if (!find_channel_shape(c.shape, size[size[KEY_GROUPS] ? KEY_F : KEY_N], &c.per_channel))
         return;

@@ -21,8 +21,8 @@ static Expr shorten(Expr x, G_GNUC_UNUSED void *context) {
     Expr source = x->op == EXPR_CAST ? byte_behind(x) : NULL;
     if (!source || source->dtype != x->dtype)
         return x;
-    Dim count = expr_int(x->pool, VALUES);
-    double least = expr_real(expr_lowest(x->pool, x->dtype));
+    Dim count = expr_int(x->interner, VALUES);
+    double least = expr_real(expr_lowest(x->interner, x->dtype));
     Expr each = expr_cast(expr_with(EXPR_ADD, expr_axis(0, count), least), x->dtype);
     uint8_t results[VALUES];
     if (!evaluate_map(SHAPE(count), expr_replace(x, source, each), results))

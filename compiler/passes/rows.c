@@ -22,16 +22,16 @@ static Value *select_from(Builder *b, Value *x, Dim rows, Dim width, Selection s
 static Value *compute_selected(Builder *b, const Node *node, const Selection *selection,
                                int layers) {
     Tuned tuned = *node->tuned;
-    Dim rows = tuned_size(b->pool, &tuned, KEY_M), n = tuned_size(b->pool, &tuned, KEY_N);
+    Dim rows = tuned_size(b->interner, &tuned, KEY_M), n = tuned_size(b->interner, &tuned, KEY_N);
     tuned_set(&tuned, KEY_M,
-              shape_product(b->pool, &selection->shape, 0, selection->shape.rank - 1));
+              shape_product(b->interner, &selection->shape, 0, selection->shape.rank - 1));
     if (!tuned_is_valid(&tuned))
         return NULL;
     Value *operands[MAX_OPERANDS];
     for (int i = 0; i < node->operands; i++) {
         bool residual = tuned.workload.size[KEY_RESIDUAL] && i == node->operands - 1;
         Dim width =
-            i == 0 && tuned.workload.op == &OP_DENSE ? tuned_size(b->pool, &tuned, KEY_K) : n;
+            i == 0 && tuned.workload.op == &OP_DENSE ? tuned_size(b->interner, &tuned, KEY_K) : n;
         operands[i] = i == 0 || residual
                           ? select_from(b, node->inputs[i], rows, width, *selection, layers - 1)
                           : node->inputs[i];
@@ -44,7 +44,7 @@ static Value *select_from(Builder *b, Value *x, Dim rows, Dim width, Selection s
     int last = selection.shape.rank - 1;
     selection.shape.dims[last] = width;
     const Node *node = layers > 0 ? rowwise_producer(x) : NULL;
-    Value *computed = node && tuned_size(b->pool, node->tuned, KEY_N) == width
+    Value *computed = node && tuned_size(b->interner, node->tuned, KEY_N) == width
                           ? compute_selected(b, node, &selection, layers)
                           : NULL;
     if (computed)
@@ -63,7 +63,7 @@ static Value *move_selection(Builder *b, Node *node, void *state) {
         return NULL;
     Selection selection = {node->outputs[0]->shape, NULL};
     int last = selection.shape.rank - 1;
-    Dim width = tuned_size(b->pool, producer->tuned, KEY_N), strides[MAX_RANK], base = NULL;
+    Dim width = tuned_size(b->interner, producer->tuned, KEY_N), strides[MAX_RANK], base = NULL;
     if (last < 0 || selection.shape.dims[last] != width)
         return NULL;
     Expr start = expr_sub(load_offset(node->body), expr_axis(last, width));

@@ -23,7 +23,7 @@ typedef struct {
 } Queue;
 
 struct Client {
-    Crew crew; /* first, so that it leads to the client */
+    Workers workers; /* first, so that it leads to the client */
     const Observer *observer;
     int64_t opened;
     char *version;
@@ -85,9 +85,9 @@ json_t *client_status(Client *client, GError **error) {
     json_t *targets = json_array();
     g_auto(GStrv) names = roster_targets(client->roster);
     for (char **name = names; *name; name++) {
-        Team team = roster_team(client->roster, *name);
-        json_t *row = target_to_json(&team.target);
-        json_object_set_new(row, "workers", json_integer(team.workers));
+        WorkerGroup group = roster_group(client->roster, *name);
+        json_t *row = target_to_json(&group.target);
+        json_object_set_new(row, "workers", json_integer(group.workers));
         json_array_append_new(targets, row);
     }
     return json_pack("{ss ss so so so}", "server", client->link->server, "version", client->version,
@@ -122,13 +122,13 @@ bool client_find_target(Client *client, const char *name, Target *target, GError
     g_auto(GStrv) names = await_target(client, name, error);
     if (!names)
         return false;
-    *target = roster_team(client->roster, name).target;
+    *target = roster_group(client->roster, name).target;
     g_array_append_vals(client->queues, &(Queue){g_strdup(name), 0}, 1);
     return true;
 }
 
-static Team team(Crew *crew, const Target *target) {
-    return roster_team(((Client *)crew)->roster, target->name);
+static WorkerGroup group(Workers *workers, const Target *target) {
+    return roster_group(((Client *)workers)->roster, target->name);
 }
 
 /* A failure that may pass is no error, but leaves the client troubled. */
@@ -160,8 +160,8 @@ static bool send_order(Client *client, const char *id, const Order *order, GErro
     return note(client, status, "queue a batch", error);
 }
 
-static bool submit(Crew *crew, Order *order, GError **error) {
-    Client *client = (Client *)crew;
+static bool submit(Workers *workers, Order *order, GError **error) {
+    Client *client = (Client *)workers;
     char *id = g_uuid_string_random();
     g_hash_table_insert(client->sent, id, order);
     return send_order(client, id, order, error);
@@ -221,7 +221,7 @@ static bool watch_workers(Client *client, GError **error) {
     client->has_refused |= refusal != NULL;
     for (guint i = 0; i < client->queues->len && !client->troubled; i++) {
         Queue *queue = &g_array_index(client->queues, Queue, i);
-        if (roster_team(client->roster, queue->target).workers) {
+        if (roster_group(client->roster, queue->target).workers) {
             queue->deserted = 0;
         } else if (!queue->deserted) {
             queue->deserted = g_get_monotonic_time();
@@ -255,12 +255,12 @@ static bool read_answer(Client *client, json_t *message, Answer *answer, GError 
     return true;
 }
 
-static void put_back(Crew *crew) {
-    g_clear_pointer(&((Client *)crew)->last, natsMsg_Destroy);
+static void put_back(Workers *workers) {
+    g_clear_pointer(&((Client *)workers)->last, natsMsg_Destroy);
 }
 
-static bool collect(Crew *crew, int64_t until, Answer *answer, GError **error) {
-    Client *client = (Client *)crew;
+static bool collect(Workers *workers, int64_t until, Answer *answer, GError **error) {
+    Client *client = (Client *)workers;
     if (client->last)
         link_acknowledge(client->link, client->last, client->epoch);
     g_clear_pointer(&client->last, natsMsg_Destroy);
@@ -296,10 +296,10 @@ static bool claim_mailbox(Client *client, const char *identity, GError **error) 
     return fail(error, HONE_IO, "cannot claim a mailbox: %s", g_strerror(errno));
 }
 
-Crew *client_begin(Client *client, const char *identity, GError **error) {
+Workers *client_begin(Client *client, const char *identity, GError **error) {
     if (!claim_mailbox(client, identity, error) ||
         !link_report(client->link, furnish(client), "make the queues", error))
         return NULL;
-    client->crew = (Crew){team, submit, collect, put_back};
-    return &client->crew;
+    client->workers = (Workers){group, submit, collect, put_back};
+    return &client->workers;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/observer.h"
-#include "measure/crew.h"
+#include "measure/workers.h"
 
 typedef struct Client Client;
 
@@ -19,5 +19,5 @@ char **client_targets(Client *client, GError **error);
 bool client_find_target(Client *client, const char *name, Target *target, GError **error);
 
 /* Opens the mailbox of `identity`, where the answers to an earlier job of that identity wait. The
- * crew lasts as long as the client, and serves the targets that were found. */
-Crew *client_begin(Client *client, const char *identity, GError **error);
+ * workers lasts as long as the client, and serves the targets that were found. */
+Workers *client_begin(Client *client, const char *identity, GError **error);

@@ -2,7 +2,7 @@
 
 #include "base/embedded.h"
 #include "base/files.h"
-#include "schedules/operator.h"
+#include "schedules/operators/operator.h"
 
 #include <string.h>
 

@@ -97,8 +97,8 @@ static GList *sorted_members(const Roster *roster) {
     return g_list_sort(g_hash_table_get_values(roster->members), by_target_and_name);
 }
 
-Team roster_team(const Roster *roster, const char *target) {
-    Team team = {0};
+WorkerGroup roster_group(const Roster *roster, const char *target) {
+    WorkerGroup group = {0};
     g_autoptr(GList) members = sorted_members(roster);
     g_autoptr(GHashTable) votes = g_hash_table_new(g_str_hash, g_str_equal);
     int most = 0;
@@ -106,18 +106,18 @@ Team roster_team(const Roster *roster, const char *target) {
         const Member *member = each->data;
         if (member->refused || strcmp(member->target.name, target) != 0)
             continue;
-        if (!team.workers || member->target.cores < team.target.cores)
-            team.target = member->target;
-        if (!team.workers++ || member->parallelism < team.parallelism)
-            team.parallelism = member->parallelism;
+        if (!group.workers || member->target.cores < group.target.cores)
+            group.target = member->target;
+        if (!group.workers++ || member->parallelism < group.parallelism)
+            group.parallelism = member->parallelism;
         int count = GPOINTER_TO_INT(g_hash_table_lookup(votes, member->compiler)) + 1;
         g_hash_table_insert(votes, (char *)member->compiler, GINT_TO_POINTER(count));
         if (count > most)
-            copy_text(team.compiler, sizeof team.compiler, member->compiler);
+            copy_text(group.compiler, sizeof group.compiler, member->compiler);
         most = MAX(most, count);
     }
-    team.compilers = (int)g_hash_table_size(votes);
-    return team;
+    group.compilers = (int)g_hash_table_size(votes);
+    return group;
 }
 
 char **roster_targets(const Roster *roster) {

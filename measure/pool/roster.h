@@ -1,8 +1,8 @@
 /* The workers that a tuner has heard from lately. */
 #pragma once
 
-#include "measure/crew.h"
 #include "measure/pool/link.h"
+#include "measure/workers.h"
 
 typedef struct Roster Roster;
 
@@ -16,9 +16,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Roster, roster_close)
 void roster_update(Roster *roster, int milliseconds);
 
 /* Of the workers that have the tuner's version. */
-Team roster_team(const Roster *roster, const char *target);
+WorkerGroup roster_group(const Roster *roster, const char *target);
 
-/* The names of the targets that have a team, in order. */
+/* The names of the targets that have a group, in order. */
 char **roster_targets(const Roster *roster);
 
 /* Why the workers of other versions are refused; NULL if there are none. */

@@ -1,6 +1,6 @@
-/* A worker that measures on this machine's bench. */
-#include "measure/bench.h"
-#include "measure/host.h"
+/* A worker that measures on this machine's harness. */
+#include "measure/backends/cpu/host.h"
+#include "measure/harness.h"
 #include "measure/pool/message.h"
 #include "measure/pool/worker.h"
 
@@ -9,13 +9,13 @@ static const double TURN_SECONDS = 2, TURN_SETUPS = 20;
 
 typedef struct {
     Target target;
-    Bench *bench;
+    Harness *harness;
     int64_t turn_ends; /* 0 between turns */
 } Workshop;
 
 static void rest(void *context) {
     Workshop *shop = context;
-    bench_leave(shop->bench);
+    harness_leave(shop->harness);
     shop->turn_ends = 0;
 }
 
@@ -31,7 +31,7 @@ static bool check_cores(const Workshop *shop, const Problem *problem, GError **e
 static bool run(Workshop *shop, Order *order, GError **error) {
     const Problem *problem = &order->anchor.problem;
     if (!fixture_check_size(&problem->workload, error) ||
-        !bench_run(shop->bench, order, INT64_MAX, NULL, error))
+        !harness_run(shop->harness, order, INT64_MAX, NULL, error))
         return false;
     int64_t now = g_get_monotonic_time();
     if (!shop->turn_ends)
@@ -67,8 +67,8 @@ json_t *worker_serve_here(const Link *link, uint64_t memory, double idle_seconds
     Workshop shop = {0};
     if (!host_target(&shop.target, error))
         return NULL;
-    g_autoptr(Bench) bench = shop.bench = bench_new(&shop.target, memory, observer);
-    const Toolchain *toolchain = bench_prepare(bench, shop.target.cores, error);
+    g_autoptr(Harness) harness = shop.harness = harness_new(&shop.target, memory, observer);
+    const Toolchain *toolchain = harness_prepare(harness, shop.target.cores, error);
     if (!toolchain)
         return NULL;
     g_autofree char *version = message_version();

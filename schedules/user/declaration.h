@@ -1,8 +1,8 @@
 /* What the `#pragma hone` lines of a user's kernel declare. docs/kernels.md has the syntax. */
 #pragma once
 
-#include "schedules/operator.h"
-#include "schedules/space.h"
+#include "schedules/operators/operator.h"
+#include "schedules/space/space.h"
 #include "schedules/user/expression.h"
 #include "schedules/user/unit.h"
 

@@ -84,7 +84,7 @@ def main() -> int:
     if not arguments.only:
         page = ROOT / "docs/operators.md"
         if arguments.data:
-            table = report.operator_table(ROOT / "compiler/onnx/operators", cases, verdicts)
+            table = report.operator_table(ROOT / "compiler/readers/onnx/operators", cases, verdicts)
             report.replace_block(page, "operators", table)
         else:
             summary = f"With onnx {onnx.__version__}, {summary}"

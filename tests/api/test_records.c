@@ -1,6 +1,6 @@
 /* The commands that query the records. */
 #include "hone.h"
-#include "measure/host.h"
+#include "measure/backends/cpu/host.h"
 #include "tests/support/sample_records.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 /* `hone compile` and its folder, as users meet them. */
 #include "base/files.h"
-#include "measure/host.h"
+#include "measure/backends/cpu/host.h"
 #include "tests/support/testing.h"
 
 #define DENSE "dense m=1 n=2 k=3"

@@ -1,6 +1,6 @@
 #include "compiler/free_sizes.h"
-#include "compiler/overrides.h"
 #include "compiler/program_graph.h"
+#include "compiler/readers/overrides.h"
 #include "tests/support/interpreter.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})

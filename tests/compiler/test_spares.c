@@ -1,5 +1,5 @@
 /* The kernels that a free size gets beside its typical one, on each instruction set at hand. */
-#include "measure/host.h"
+#include "measure/backends/cpu/host.h"
 #include "tests/support/commands.h"
 
 static void every_size_is_right(void **isa) {

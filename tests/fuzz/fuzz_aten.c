@@ -1,7 +1,7 @@
 /* Takes libFuzzer's bytes as calls of the ATen table, each on odd arguments and earlier results,
  * and runs the passes on what they build. Any refusal is fine, unless it blames hone itself. */
 #include "compiler/passes/passes.h"
-#include "compiler/torch/operator.h"
+#include "compiler/readers/torch/operator.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* Feeds libFuzzer's bytes to the ONNX reader and the passes. Any refusal is fine, unless it blames
  * hone itself. */
 #include "base/files.h"
-#include "compiler/onnx/catalogue.h"
 #include "compiler/program.h"
+#include "compiler/readers/onnx/catalogue.h"
 
 #include <stdio.h>
 #include <stdlib.h>

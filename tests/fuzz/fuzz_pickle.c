@@ -1,4 +1,4 @@
-#include "compiler/torch/script/pickle.h"
+#include "compiler/readers/torch/script/pickle.h"
 
 #include <stdlib.h>
 

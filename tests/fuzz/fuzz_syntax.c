@@ -1,4 +1,4 @@
-#include "compiler/torch/script/syntax.h"
+#include "compiler/readers/torch/script/syntax.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* OpenMP's binding must hide no cores from hone or its children, and must not undo taskset. */
 #include "hone.h"
-#include "measure/host.h"
+#include "measure/backends/cpu/host.h"
 #include "tests/support/commands.h"
 
 #include <sched.h>

@@ -1,5 +1,5 @@
 /* Hybrid and Arm machines, on made-up topologies. Core N has the logical CPUs 2N and 2N + 1. */
-#include "measure/host.h"
+#include "measure/backends/cpu/host.h"
 #include "tests/support/machines.h"
 
 #define DENSE "dense m=9 n=24 k=70 bias=1 act=relu"

@@ -1,5 +1,5 @@
 /* The harness must catch every way in which a candidate can go wrong, and carry on. */
-#include "measure/host.h"
+#include "measure/backends/cpu/host.h"
 #include "measure/runner.h"
 #include "tests/support/testing.h"
 

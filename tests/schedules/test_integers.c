@@ -1,9 +1,9 @@
 /* 8-bit sums stay exact at the deepest workload of each template, with every term at its extreme.
  */
-#include "measure/host.h"
+#include "measure/backends/cpu/host.h"
 #include "measure/runner.h"
-#include "schedules/integers.h"
 #include "schedules/kernels/hone_quant.h"
+#include "schedules/operators/integers.h"
 #include "tests/support/testing.h"
 
 #include <string.h>

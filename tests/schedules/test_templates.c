@@ -1,7 +1,7 @@
 /* Every template against the plain-loop reference, on seeded random shapes and knobs, for each
  * instruction set that this machine runs or emulates, on ordinary data and with outliers.
  * HONE_TEST_ROUNDS asks for more cases, and HONE_TEST_SEED for others. */
-#include "measure/host.h"
+#include "measure/backends/cpu/host.h"
 #include "measure/runner.h"
 #include "schedules/template.h"
 #include "tests/support/outliers.h"

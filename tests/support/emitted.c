@@ -1,7 +1,7 @@
 #include "tests/support/emitted.h"
 
 #include "compiler/program_graph.h"
-#include "measure/host.h"
+#include "measure/backends/cpu/host.h"
 
 Emitted emitted_new(void) {
     Builder b = builder_new(graph_new());
@@ -41,7 +41,7 @@ void tensor_set(Tensor *tensor, int count, const double *values) {
 
 Value *emitted_input(Emitted *t, DType dtype, int rank, const int64_t *sizes) {
     g_autofree char *name = g_strdup_printf("in%u", t->b->graph->input_names->len);
-    Shape shape = shape_static(t->b->pool, rank, sizes);
+    Shape shape = shape_static(t->b->interner, rank, sizes);
     emitted_feed(t, name, dtype, rank, sizes);
     return build_input(t->b, name, dtype, &shape);
 }
@@ -61,7 +61,7 @@ void emitted_compile(Emitted *t, int threads, int count, const int64_t *sizes) {
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) samples = g_ptr_array_new_with_free_func(g_free);
     for (int i = 0; i < count; i++) {
-        int symbols = pool_symbol_count(t->b->pool);
+        int symbols = interner_symbol_count(t->b->interner);
         int64_t *sample = g_new(int64_t, symbols + 1);
         for (int symbol = 0; symbol < symbols; symbol++)
             sample[symbol] = sizes[i];

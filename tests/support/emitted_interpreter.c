@@ -138,7 +138,7 @@ static void compare(const Machine *machine, Value *value, Tensor found) {
 void emitted_matches_interpreter(Emitted *t) {
     emitted_run(t);
     const Graph *graph = t->b->graph;
-    g_autofree int64_t *symbols = g_new0(int64_t, pool_symbol_count(graph->pool) + 1);
+    g_autofree int64_t *symbols = g_new0(int64_t, interner_symbol_count(graph->interner) + 1);
     g_autofree const void **data = g_new0(const void *, graph->values->len);
     g_autoptr(GPtrArray) computed = g_ptr_array_new_with_free_func(g_free);
     Machine machine = {.symbols = symbols, .data = data};

@@ -2,7 +2,7 @@
 
 #include "compiler/graph/evaluate.h"
 #include "compiler/passes/passes.h"
-#include "schedules/operator.h"
+#include "schedules/operators/operator.h"
 
 #include <math.h>
 
@@ -36,7 +36,7 @@ Value *sketch_input(Sketch *s, const char *sizes) {
 
 /* Random if there is a source of random numbers, and otherwise a ramp. */
 static Value *filled(Graph *graph, DType dtype, const Shape *shape, GRand *random) {
-    int64_t count = shape_product(graph->pool, shape, 0, shape->rank)->low;
+    int64_t count = shape_product(graph->interner, shape, 0, shape->rank)->low;
     void *data = g_malloc_n(count, dtype_info(dtype)->size);
     for (int64_t i = 0; i < count; i++)
         dtype_store(dtype, data, i, random ? g_rand_double_range(random, -1, 1) : (double)i);
@@ -68,16 +68,16 @@ static Shape sized(const Run *run, const Shape *shape) {
     Shape result = *shape;
     for (int axis = 0; axis < shape->rank; axis++)
         result.dims[axis] =
-            expr_int(run->graph->pool, dim_evaluate(shape->dims[axis], run->symbols));
+            expr_int(run->graph->interner, dim_evaluate(shape->dims[axis], run->symbols));
     return result;
 }
 
 static Expr settle_leaf(Expr x, void *context) {
     const Run *run = context;
     if (x->op == EXPR_SYMBOL)
-        return expr_int(x->pool, run->symbols[x->number]);
+        return expr_int(x->interner, run->symbols[x->number]);
     if (x->op == EXPR_AXIS)
-        return expr_axis(x->number, expr_int(x->pool, dim_evaluate(x->extent, run->symbols)));
+        return expr_axis(x->number, expr_int(x->interner, dim_evaluate(x->extent, run->symbols)));
     return x->op == EXPR_LOAD ? expr_load(known(run, x->value), x->args) : x;
 }
 
@@ -184,7 +184,7 @@ static Value *compute(Run *run, const Node *node) {
     Shape shape = sized(run, &node->outputs[0]->shape);
     DType dtype = node->outputs[0]->dtype;
     size_t bytes =
-        shape_product(run->graph->pool, &shape, 0, shape.rank)->low * dtype_info(dtype)->size;
+        shape_product(run->graph->interner, &shape, 0, shape.rank)->low * dtype_info(dtype)->size;
     void *data = node->kind == NODE_RESHAPE ? g_memdup2(known(run, node->inputs[0])->data, bytes)
                                             : g_malloc0(bytes);
     Value *output = value_from_memory(run->graph, dtype, &shape, data);
@@ -265,7 +265,7 @@ GPtrArray *sketch_run(Sketch *s, int64_t size) {
     graph_verify(s->graph, &error);
     assert_no_error(error);
     const Region *main = s->graph->main;
-    int symbol_count = pool_symbol_count(s->graph->pool);
+    int symbol_count = interner_symbol_count(s->graph->interner);
     g_autofree int64_t *symbols = g_new(int64_t, symbol_count + 1);
     g_autofree Value **values = g_new0(Value *, s->graph->values->len);
     for (int i = 0; i < symbol_count; i++)
@@ -326,7 +326,7 @@ void assert_same_outputs(const GPtrArray *actual, const GPtrArray *expected, dou
 void optimise_and_compare(Sketch *s) {
     enum { SIZES = 3 };
     static const int64_t FREE_SIZES[SIZES] = {1, 2, 5};
-    int runs = pool_symbol_count(s->graph->pool) ? SIZES : 1;
+    int runs = interner_symbol_count(s->graph->interner) ? SIZES : 1;
     /* The passes free constants that the graph does not use, so the answers live in another. */
     g_autoptr(Graph) keeper = graph_new();
     GPtrArray *expected[SIZES];
@@ -337,7 +337,7 @@ void optimise_and_compare(Sketch *s) {
             const Value *y = expected[i]->pdata[output];
             int64_t sizes[MAX_RANK];
             shape_is_static(&y->shape, sizes);
-            Shape shape = shape_static(keeper->pool, y->shape.rank, sizes);
+            Shape shape = shape_static(keeper->interner, y->shape.rank, sizes);
             expected[i]->pdata[output] = value_from_memory(
                 keeper, y->dtype, &shape, g_memdup2(y->data, g_bytes_get_size(y->bytes)));
         }

@@ -1,6 +1,6 @@
 #include "tests/support/machines.h"
 
-#include "measure/topology.h"
+#include "measure/backends/cpu/topology.h"
 
 void machine_write(const Scratch *root, const char *const *files) {
     for (; *files; files += 2) {

@@ -1,7 +1,7 @@
 #include "tests/support/outliers.h"
 
 #include "measure/runner/hone_protocol.h"
-#include "schedules/operator.h"
+#include "schedules/operators/operator.h"
 #include "tests/support/testing.h"
 
 #include <math.h>

@@ -4,7 +4,7 @@
 #include "measure/pool/message.h"
 #include "measure/pool/worker.h"
 #include "schedules/template.h"
-#include "tuner/job.h"
+#include "tuner/job/job.h"
 
 #include <math.h>
 #include <time.h>
@@ -169,15 +169,15 @@ static void dismiss(World *world, Hand *hands, GError **error) {
     }
 }
 
-static Crew *gather(World *world, Client *client, GError **error) {
+static Workers *gather(World *world, Client *client, GError **error) {
     Target found;
-    Crew *crew = client_find_target(client, world->target.name, &found, error)
-                     ? client_begin(client, world->simulation->db_path, error)
-                     : NULL;
-    while (crew && crew->team(crew, &found).workers < world->simulation->workers)
-        if (!crew->collect(crew, INT64_MAX, &(Answer){0}, error))
+    Workers *workers = client_find_target(client, world->target.name, &found, error)
+                           ? client_begin(client, world->simulation->db_path, error)
+                           : NULL;
+    while (workers && workers->group(workers, &found).workers < world->simulation->workers)
+        if (!workers->collect(workers, INT64_MAX, &(Answer){0}, error))
             return NULL;
-    return crew;
+    return workers;
 }
 
 static double thread_seconds(void) {
@@ -186,7 +186,7 @@ static double thread_seconds(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-static json_t *run_job(World *world, Crew *crew, GError **error) {
+static json_t *run_job(World *world, Workers *workers, GError **error) {
     const Simulation *simulation = world->simulation;
     Template template = {.name = "table",
                          .add_knobs = add_knobs,
@@ -205,7 +205,7 @@ static json_t *run_job(World *world, Crew *crew, GError **error) {
     JobOptions job = {.settings = &(JobSetting){&world->target, 1, &(JobInput){"table", tasks, 0}},
                       .setting_count = 1,
                       .input_count = 1,
-                      .crew = crew,
+                      .workers = workers,
                       .seed = simulation->seed,
                       .started = world->started = g_get_monotonic_time(),
                       .seconds = simulation->seconds,
@@ -241,8 +241,8 @@ json_t *simulate(const Simulation *simulation, GError **error) {
     g_autofree Hand *hands = g_new0(Hand, simulation->workers);
     g_autoptr(Client) client =
         hire(&world, hands, error) ? client_open(simulation->pool, NULL, error) : NULL;
-    Crew *crew = client ? gather(&world, client, error) : NULL;
-    json_t *summary = crew ? run_job(&world, crew, error) : NULL;
+    Workers *workers = client ? gather(&world, client, error) : NULL;
+    json_t *summary = workers ? run_job(&world, workers, error) : NULL;
     dismiss(&world, hands, error);
     g_mutex_clear(&world.lock);
     if (summary)

@@ -1,7 +1,7 @@
 /* A real job on a real pool, whose workers look their times up in a table instead of measuring. */
 #pragma once
 
-#include "tuner/measured_space.h"
+#include "tuner/replay/measured_space.h"
 
 typedef struct {
     const char *pool; /* the folder of a pool whose server is running */

@@ -1,5 +1,5 @@
 #include "tests/support/testing.h"
-#include "tuner/gaussian.h"
+#include "tuner/model/gaussian.h"
 
 static Space *make_space(void) {
     static const int64_t VALUES[] = {3, 5, 6, 7, 9, 10};

@@ -1,5 +1,5 @@
 #include "tests/support/testing.h"
-#include "tuner/search.h"
+#include "tuner/search/search.h"
 
 #include <math.h>
 

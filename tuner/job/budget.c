@@ -1,6 +1,6 @@
 /* Where a job's time goes: every default first, then turns for whichever workload has had
  * least for its worth, and enough kept back for the final races. */
-#include "schedules/operator.h"
+#include "schedules/operators/operator.h"
 #include "tuner/job/state.h"
 
 #include <math.h>
@@ -14,22 +14,22 @@ static const double FIRST_RACE_SECONDS = 2.5;
  */
 static const double SHARE_POWER = 0.75;
 
-static double task_seconds(const Job *job, const Task *task, const Station *station) {
-    const Tuning *tuning = job_find_tuning(job, &task->workload, station);
+static double task_seconds(const Job *job, const Task *task, const Platform *platform) {
+    const Tuning *tuning = job_find_tuning(job, &task->workload, platform);
     return task->count * tuning->default_seconds * tuning->champion.cost;
 }
 
 /* Each line of a file counts alike. A model counts as much as a file of its workloads would, and
  * shares that out by where its time goes. */
-static void weigh_input(Job *job, const JobInput *input, const Station *station) {
+static void weigh_input(Job *job, const JobInput *input, const Platform *platform) {
     const Task *tasks = (const Task *)input->tasks->data;
     double total = 0;
     for (guint i = 0; i < input->tasks->len; i++)
-        total += pow(task_seconds(job, &tasks[i], station), SHARE_POWER);
+        total += pow(task_seconds(job, &tasks[i], platform), SHARE_POWER);
     for (guint i = 0; i < input->tasks->len && total > 0; i++)
-        job_find_tuning(job, &tasks[i].workload, station)->weight +=
+        job_find_tuning(job, &tasks[i].workload, platform)->weight +=
             input->program ? input->tasks->len *
-                                 pow(task_seconds(job, &tasks[i], station), SHARE_POWER) / total
+                                 pow(task_seconds(job, &tasks[i], platform), SHARE_POWER) / total
                            : 1;
 }
 
@@ -38,7 +38,7 @@ void budget_weigh(Job *job) {
         ((Tuning *)job->tunings->pdata[i])->weight = 0;
     for (int i = 0; i < job->options->setting_count; i++)
         for (int j = 0; j < job->options->input_count; j++)
-            weigh_input(job, &job->stations[i].inputs[j], &job->stations[i]);
+            weigh_input(job, &job->platforms[i].inputs[j], &job->platforms[i]);
 }
 
 bool budget_is_open(const Job *job, const Tuning *tuning) {
@@ -77,7 +77,7 @@ int64_t budget_closing_time(const Job *job, const Tuning *next) {
             longest = fmax(longest, seconds);
         }
     }
-    double racing = fmax(longest, total / next->station->machines);
+    double racing = fmax(longest, total / next->platform->machines);
     return time_after(job->deadline, -summary_seconds(job) - racing);
 }
 

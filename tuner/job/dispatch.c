@@ -1,4 +1,4 @@
-/* Spending a budget on a crew. Each target's queue is kept deep enough that no worker waits while
+/* Spending a budget on a pool. Each target's queue is kept deep enough that no worker waits while
  * the search thinks, and no deeper, since what is queued was chosen without the latest trials. */
 #include "tuner/job/state.h"
 
@@ -16,9 +16,9 @@ typedef struct {
 
 typedef struct {
     Job *job;
-    Crew *crew;
+    Workers *workers;
     GArray *queues;
-    GHashTable *out; /* the errands not yet answered */
+    GHashTable *out; /* the batches not yet answered */
     bool weighed;
 } Dispatcher;
 
@@ -36,16 +36,16 @@ static Queue *queue_of(const Dispatcher *dispatcher, const Target *target) {
     return &g_array_index(dispatcher->queues, Queue, dispatcher->queues->len - 1);
 }
 
-/* Takes the errand. Its time is charged at once, or one tuning would win every turn until its
+/* Takes the batch. Its time is charged at once, or one tuning would win every turn until its
  * first answer. */
-static bool send_out(Dispatcher *dispatcher, Errand *errand, GError **error) {
-    Tuning *tuning = errand->tuning;
-    errand->charged =
-        tuning->trial_seconds > 0 ? errand->order.count * tuning->trial_seconds : VISIT_SECONDS;
-    tuning->spent += errand->charged;
+static bool send_out(Dispatcher *dispatcher, Batch *batch, GError **error) {
+    Tuning *tuning = batch->tuning;
+    batch->charged =
+        tuning->trial_seconds > 0 ? batch->order.count * tuning->trial_seconds : VISIT_SECONDS;
+    tuning->spent += batch->charged;
     queue_of(dispatcher, tuning->problem.target)->out++;
-    g_hash_table_add(dispatcher->out, errand);
-    return dispatcher->crew->submit(dispatcher->crew, &errand->order, error);
+    g_hash_table_add(dispatcher->out, batch);
+    return dispatcher->workers->submit(dispatcher->workers, &batch->order, error);
 }
 
 static int room(const Queue *queue) {
@@ -58,7 +58,7 @@ static bool order_defaults(Dispatcher *dispatcher, Queue *queue, GError **error)
         Tuning *tuning = job->tunings->pdata[queue->next_default];
         if (tuning->problem.target == queue->target && tuning->default_seconds == 0 &&
             job_trials_left(job) > 0 && g_get_monotonic_time() < job->deadline &&
-            !send_out(dispatcher, errand_new(job, tuning, ORDER_DEFAULT), error))
+            !send_out(dispatcher, batch_new(job, tuning, ORDER_DEFAULT), error))
             return false;
     }
     return true;
@@ -113,17 +113,17 @@ static bool order_trials(Dispatcher *dispatcher, Queue *queue, GError **error) {
         if (!tuning)
             break;
         queue->closed = !has_time_to_explore(job, queue, tuning);
-        g_autoptr(GPtrArray) errands = g_ptr_array_new();
+        g_autoptr(GPtrArray) batches = g_ptr_array_new();
         bool going = queue->closed || explore(job, tuning, orders_at_once(job, queue, tuning),
-                                              allowed, errands, error);
-        for (guint i = 0; i < errands->len; i++)
+                                              allowed, batches, error);
+        for (guint i = 0; i < batches->len; i++)
             if (going)
-                going = send_out(dispatcher, errands->pdata[i], error);
+                going = send_out(dispatcher, batches->pdata[i], error);
             else
-                g_free(errands->pdata[i]);
+                g_free(batches->pdata[i]);
         if (!going)
             return false;
-        queue->has_explored |= errands->len > 0;
+        queue->has_explored |= batches->len > 0;
     }
     return true;
 }
@@ -148,10 +148,10 @@ static bool order_finals(Dispatcher *dispatcher, const Queue *queue, GError **er
  * was kept for them, and what is left goes round again. */
 static bool fill(Dispatcher *dispatcher, Queue *queue, GError **error) {
     Job *job = dispatcher->job;
-    queue->workers = MAX(dispatcher->crew->team(dispatcher->crew, queue->target).workers, 1);
+    queue->workers = MAX(dispatcher->workers->group(dispatcher->workers, queue->target).workers, 1);
     for (int i = 0; i < job->options->setting_count; i++)
-        if (job->stations[i].target == queue->target)
-            job->stations[i].machines = queue->workers;
+        if (job->platforms[i].target == queue->target)
+            job->platforms[i].machines = queue->workers;
     if (2 * queue->out >= 3 * queue->workers)
         return true;
     queue->closed &= queue->out > 0;
@@ -160,27 +160,27 @@ static bool fill(Dispatcher *dispatcher, Queue *queue, GError **error) {
            (room(queue) <= 0 || order_finals(dispatcher, queue, error));
 }
 
-static bool settle(Dispatcher *dispatcher, Errand *answered, GError **error) {
+static bool settle(Dispatcher *dispatcher, Batch *answered, GError **error) {
     g_hash_table_steal(dispatcher->out, answered);
-    g_autofree Errand *errand = answered;
+    g_autofree Batch *batch = answered;
     Job *job = dispatcher->job;
-    Tuning *tuning = errand->tuning;
+    Tuning *tuning = batch->tuning;
     Queue *queue = queue_of(dispatcher, tuning->problem.target);
-    bool had_failed = tuning->failure, are_trials = errand->order.kind == ORDER_TRIALS;
+    bool had_failed = tuning->failure, are_trials = batch->order.kind == ORDER_TRIALS;
     queue->out--;
     if (are_trials)
         queue->order_seconds += (queue->order_seconds > 0 ? 0.25 : 1) *
-                                (errand->order.report.seconds - queue->order_seconds);
-    dispatcher->weighed &= errand->order.kind != ORDER_DEFAULT;
-    if (!errand_settle(errand, error))
+                                (batch->order.report.seconds - queue->order_seconds);
+    dispatcher->weighed &= batch->order.kind != ORDER_DEFAULT;
+    if (!batch_settle(batch, error))
         return false;
     job_show_progress(job, tuning);
     if (tuning->failure)
         return had_failed || budget_note_failure(job, tuning, error);
-    Errand *next =
+    Batch *next =
         are_trials && !tuning->racing && job_trials_left(job) > 0 && budget_race_is_due(job, tuning)
             ? finals_begin(job, tuning, 1)
-            : finals_follow(errand);
+            : finals_follow(batch);
     return !next || send_out(dispatcher, next, error);
 }
 
@@ -190,13 +190,13 @@ static bool collect(Dispatcher *dispatcher, int64_t until, GError **error) {
         Answer answer = {0};
         if (observer_interrupted(dispatcher->job->observer))
             return fail(error, HONE_INTERRUPTED, "interrupted");
-        if (!dispatcher->crew->collect(dispatcher->crew, until, &answer, error))
+        if (!dispatcher->workers->collect(dispatcher->workers, until, &answer, error))
             return false;
         g_autoptr(json_t) stray = answer.stray;
         if (!answer.order && !stray)
             return true;
         if (!(stray ? recover_trials(dispatcher->job, stray, error)
-                    : settle(dispatcher, (Errand *)answer.order, error)))
+                    : settle(dispatcher, (Batch *)answer.order, error)))
             return false;
     }
 }
@@ -219,11 +219,11 @@ static bool keep_busy(Dispatcher *dispatcher, GError **error) {
 
 bool dispatch_spend(Job *job, GError **error) {
     g_auto(Dispatcher) dispatcher = {.job = job,
-                                     .crew = job->options->crew,
+                                     .workers = job->options->workers,
                                      .queues = g_array_new(FALSE, FALSE, sizeof(Queue)),
                                      .out = g_hash_table_new_full(NULL, NULL, g_free, NULL)};
     for (int i = 0; i < job->options->setting_count; i++)
-        queue_of(&dispatcher, job->stations[i].target);
+        queue_of(&dispatcher, job->platforms[i].target);
     bool done = keep_busy(&dispatcher, error);
     if (job->recovered)
         observer_say(job->observer, HONE_EVENT_NOTICE,

@@ -10,26 +10,27 @@ enum { BATCH = 8, TRIALS_PER_BUILD = 14, LARGEST_ASK = 256 };
 static const double ORDER_SECONDS = 0.75;
 
 /* A template's share of the trials falls with this power of how far its best is behind. */
-static const double LANE_SHARPNESS = 10;
+static const double TEMPLATE_SHARPNESS = 10;
 
 bool tuning_is_exhausted(const Tuning *tuning) {
-    for (int i = 0; i < tuning->lane_count; i++)
-        if (!tuning->lanes[i].exhausted)
+    for (int i = 0; i < tuning->search_count; i++)
+        if (!tuning->searches[i].exhausted)
             return false;
     return true;
 }
 
-static Lane *choose_lane(Tuning *tuning) {
+static TemplateSearch *choose_search(Tuning *tuning) {
     if (tuning->urgent)
         return g_steal_pointer(&tuning->urgent);
-    Lane *chosen = NULL;
+    TemplateSearch *chosen = NULL;
     double least = INFINITY;
-    for (Lane *lane = tuning->lanes; lane < tuning->lanes + tuning->lane_count; lane++) {
-        double behind = CLAMP(lane->best / tuning_cost(tuning), 1, 2);
-        double claim = (double)(lane->trials + lane->awaited) * pow(behind, LANE_SHARPNESS);
-        if (!lane->exhausted && claim < least) {
+    for (TemplateSearch *search = tuning->searches;
+         search < tuning->searches + tuning->search_count; search++) {
+        double behind = CLAMP(search->best / tuning_cost(tuning), 1, 2);
+        double claim = (double)(search->trials + search->awaited) * pow(behind, TEMPLATE_SHARPNESS);
+        if (!search->exhausted && claim < least) {
             least = claim;
-            chosen = lane;
+            chosen = search;
         }
     }
     return chosen;
@@ -43,10 +44,10 @@ static bool has_run_time_knobs(const Space *space) {
 }
 
 /* How many trials one machine is given at a time. */
-static int batch_size(const Job *job, const Tuning *tuning, const Lane *lane) {
-    int cores = MIN(tuning->station->parallelism, BATCH);
-    int least = has_run_time_knobs(lane->space) ? BATCH : MAX(cores, BATCH / 2);
-    if (job->bench || tuning->trial_seconds == 0 || budget_is_tight(job))
+static int batch_size(const Job *job, const Tuning *tuning, const TemplateSearch *search) {
+    int cores = MIN(tuning->platform->parallelism, BATCH);
+    int least = has_run_time_knobs(search->space) ? BATCH : MAX(cores, BATCH / 2);
+    if (job->harness || tuning->trial_seconds == 0 || budget_is_tight(job))
         return least;
     double seconds = fmax(ORDER_SECONDS, 5 * tuning->setup_seconds);
     return (int)CLAMP(seconds / tuning->trial_seconds, least, LARGEST_ORDER);
@@ -55,21 +56,22 @@ static int batch_size(const Job *job, const Tuning *tuning, const Lane *lane) {
 /* The builds that a machine has made after another one had. */
 static int64_t builds_repeated(const Tuning *tuning) {
     int64_t distinct = 0;
-    for (int i = 0; i < tuning->lane_count; i++)
-        distinct += g_hash_table_size(tuning->lanes[i].builds);
+    for (int i = 0; i < tuning->search_count; i++)
+        distinct += g_hash_table_size(tuning->searches[i].builds);
     return MAX(tuning->builds_done - distinct, 0);
 }
 
 /* New builds come one for each core, and only after the last ones have served some trials. Repeated
  * ones are paid for too, but many machines never try fewer builds than one would in the time. */
-static int builds_allowed(const Tuning *tuning, const Lane *lane, int orders, int wanted) {
-    if (!has_run_time_knobs(lane->space))
+static int builds_allowed(const Tuning *tuning, const TemplateSearch *search, int orders,
+                          int wanted) {
+    if (!has_run_time_knobs(search->space))
         return wanted;
     int64_t paid = (tuning->trials + tuning->awaited) / TRIALS_PER_BUILD;
     int64_t earned =
-        MAX(paid - builds_repeated(tuning), paid / tuning->station->machines) - tuning->builds;
-    int wave = MIN(tuning->station->parallelism, BATCH);
-    if (lane->trials + lane->awaited <= 1)
+        MAX(paid - builds_repeated(tuning), paid / tuning->platform->machines) - tuning->builds;
+    int wave = MIN(tuning->platform->parallelism, BATCH);
+    if (search->trials + search->awaited <= 1)
         return wave * orders;
     int most_waves = MAX(orders, 1 + (wanted - 1) / (TRIALS_PER_BUILD * wave));
     return earned < 0 ? 0 : wave * (int)MIN(most_waves, 1 + earned / wave);
@@ -82,40 +84,40 @@ static int by_build(gconstpointer a, gconstpointer b, gpointer space) {
     return memcmp(&first, &second, sizeof first);
 }
 
-static void share_out(Job *job, Tuning *tuning, Lane *lane, Proposal *proposals, int count,
-                      int batch, GPtrArray *errands) {
-    if (count > batch && has_run_time_knobs(lane->space))
-        g_qsort_with_data(proposals, count, sizeof *proposals, by_build, lane->space);
+static void share_out(Job *job, Tuning *tuning, TemplateSearch *search, Proposal *proposals,
+                      int count, int size, GPtrArray *batches) {
+    if (count > size && has_run_time_knobs(search->space))
+        g_qsort_with_data(proposals, count, sizeof *proposals, by_build, search->space);
     for (int i = 0; i < count; i++) {
-        Config build = config_build(lane->space, &proposals[i].config);
-        g_hash_table_add(lane->builds, g_memdup2(&build, sizeof build));
-        if (i % batch == 0)
-            g_ptr_array_add(errands, errand_new(job, tuning, ORDER_TRIALS));
-        errand_add(errands->pdata[errands->len - 1], (Entry){lane, proposals[i].config, NAN},
-                   proposals[i].predicted);
+        Config build = config_build(search->space, &proposals[i].config);
+        g_hash_table_add(search->builds, g_memdup2(&build, sizeof build));
+        if (i % size == 0)
+            g_ptr_array_add(batches, batch_new(job, tuning, ORDER_TRIALS));
+        batch_add(batches->pdata[batches->len - 1], (Entry){search, proposals[i].config, NAN},
+                  proposals[i].predicted);
     }
 }
 
-bool explore(Job *job, Tuning *tuning, int count, int64_t trials, GPtrArray *errands,
+bool explore(Job *job, Tuning *tuning, int count, int64_t trials, GPtrArray *batches,
              GError **error) {
-    if (!tuning->has_transferred && !history_transfer(job, tuning, error))
+    if (!tuning->has_transferred && !transfer_load(job, tuning, error))
         return false;
     tuning->has_transferred = true;
-    Lane *lane = trials > 0 ? choose_lane(tuning) : NULL;
-    if (!lane)
+    TemplateSearch *search = trials > 0 ? choose_search(tuning) : NULL;
+    if (!search)
         return true;
-    int batch = batch_size(job, tuning, lane);
-    count = MIN(count, LARGEST_ASK / batch);
-    int allowed = builds_allowed(tuning, lane, count, count * batch);
+    int size = batch_size(job, tuning, search);
+    count = MIN(count, LARGEST_ASK / size);
+    int allowed = builds_allowed(tuning, search, count, count * size);
     Proposal proposals[LARGEST_ASK];
     int64_t start = g_get_monotonic_time();
-    int proposed = search_ask(lane->search, (int)MIN(trials, (int64_t)count * batch), allowed,
+    int proposed = search_ask(search->strategy, (int)MIN(trials, (int64_t)count * size), allowed,
                               proposals, error);
     job->search_seconds += seconds_since(start);
-    lane->exhausted = proposed == 0;
+    search->exhausted = proposed == 0;
     if (proposed <= 0)
         return proposed == 0;
     tuning->builds += allowed;
-    share_out(job, tuning, lane, proposals, proposed, batch, errands);
+    share_out(job, tuning, search, proposals, proposed, size, batches);
     return true;
 }

@@ -22,7 +22,7 @@ static double race_seconds(const Job *job) {
 }
 
 int finals_size(const Job *job, const Tuning *tuning) {
-    return seconds_for_each(job) < 20 && tuning->station->parallelism < MOST_FINALISTS
+    return seconds_for_each(job) < 20 && tuning->platform->parallelism < MOST_FINALISTS
                ? 2
                : MOST_FINALISTS;
 }
@@ -51,7 +51,7 @@ double finals_seconds(const Job *job, const Tuning *tuning, int finalists) {
     double final = fmax(race_seconds(job),
                         (final_rounds(job, tuning, finalists) + 1) * (finalists + 2) * turn);
     return 2 * tuning->setup_seconds + (has_heat(job, tuning) ? heat : 0) + final +
-           job->build_seconds * ceil((double)finalists / tuning->station->parallelism);
+           job->build_seconds * ceil((double)finalists / tuning->platform->parallelism);
 }
 
 static bool is_within_luck(const Tuning *tuning, const Entry *leader) {
@@ -59,63 +59,63 @@ static bool is_within_luck(const Tuning *tuning, const Entry *leader) {
 }
 
 /* The champion comes first, unless it is the default. */
-static Errand *order_final(Job *job, Tuning *tuning, int finalists) {
-    Errand *errand = errand_new(job, tuning, ORDER_FINAL);
+static Batch *order_final(Job *job, Tuning *tuning, int finalists) {
+    Batch *batch = batch_new(job, tuning, ORDER_FINAL);
     Entry fallback = tuning_default(tuning);
     if (!entries_equal(&tuning->champion, &fallback))
-        errand_add(errand, tuning->champion, NAN);
+        batch_add(batch, tuning->champion, NAN);
     for (int i = 0, chosen = 0; i < tuning->leader_count && chosen < finalists; i++) {
         const Entry *leader = &tuning->leaders[i];
         if (!entries_equal(leader, &tuning->champion) && is_within_luck(tuning, leader)) {
-            errand_add(errand, *leader, NAN);
+            batch_add(batch, *leader, NAN);
             chosen++;
         }
     }
-    errand->order.plan = (RacePlan){final_rounds(job, tuning, errand->order.count), MAX_ROUNDS,
-                                    race_seconds(job), 0};
+    batch->order.plan =
+        (RacePlan){final_rounds(job, tuning, batch->order.count), MAX_ROUNDS, race_seconds(job), 0};
     tuning->unraced = false;
-    return errand;
+    return batch;
 }
 
-Errand *finals_begin(Job *job, Tuning *tuning, int finalists) {
+Batch *finals_begin(Job *job, Tuning *tuning, int finalists) {
     tuning->racing = true;
     if (!has_heat(job, tuning) || tuning->leader_count < 2 ||
         !is_within_luck(tuning, &tuning->leaders[1]))
         return order_final(job, tuning, finalists);
-    Errand *errand = errand_new(job, tuning, ORDER_HEAT);
+    Batch *batch = batch_new(job, tuning, ORDER_HEAT);
     for (int i = 0; i < tuning->leader_count && is_within_luck(tuning, &tuning->leaders[i]); i++)
-        errand_add(errand, tuning->leaders[i], NAN);
-    errand->order.plan = (RacePlan){FEWEST_ROUNDS, MAX_ROUNDS, race_seconds(job), 0};
-    errand->finalists = finalists;
-    return errand;
+        batch_add(batch, tuning->leaders[i], NAN);
+    batch->order.plan = (RacePlan){FEWEST_ROUNDS, MAX_ROUNDS, race_seconds(job), 0};
+    batch->finalists = finalists;
+    return batch;
 }
 
-Errand *finals_follow(const Errand *errand) {
-    return errand->order.kind == ORDER_HEAT && !errand->tuning->failure
-               ? order_final(errand->job, errand->tuning, errand->finalists)
+Batch *finals_follow(const Batch *batch) {
+    return batch->order.kind == ORDER_HEAT && !batch->tuning->failure
+               ? order_final(batch->job, batch->tuning, batch->finalists)
                : NULL;
 }
 
 /* Replaces the leaders' costs with better estimates. */
-static void settle_heat(Errand *errand) {
-    const Report *report = &errand->order.report;
-    Tuning *tuning = errand->tuning;
+static void settle_heat(Batch *batch) {
+    const Report *report = &batch->order.report;
+    Tuning *tuning = batch->tuning;
     int64_t without_gain = tuning->trials_without_gain;
     for (int i = 0, contestant = 1; i < report->done && measurement_ok(&report->race); i++) {
         if (!measurement_ok(&report->results[i]))
             continue;
-        errand->entries[i].cost = measurement_ratio(&report->race, contestant++, 0);
-        tuning_learn(tuning, errand->entries[i]);
+        batch->entries[i].cost = measurement_ratio(&report->race, contestant++, 0);
+        tuning_learn(tuning, batch->entries[i]);
     }
     tuning->trials_without_gain = without_gain;
 }
 
-static bool drop_finalist(Errand *errand, Entry entry, const Measurement *result, GError **error) {
-    observer_say(errand->job->observer, HONE_EVENT_NOTICE, "%s: a finalist is dropped (%s): %.200s",
-                 errand->tuning->text, result->status, result->message);
+static bool drop_finalist(Batch *batch, Entry entry, const Measurement *result, GError **error) {
+    observer_say(batch->job->observer, HONE_EVENT_NOTICE, "%s: a finalist is dropped (%s): %.200s",
+                 batch->tuning->text, result->status, result->message);
     entry.cost = INFINITY;
-    tuning_learn(errand->tuning, entry);
-    return job_trials_left(errand->job) <= 0 || record_trial(errand, entry, NAN, result, 0, error);
+    tuning_learn(batch->tuning, entry);
+    return job_trials_left(batch->job) <= 0 || record_trial(batch, entry, NAN, result, 0, error);
 }
 
 /* More wins than a fair coin would often give: a standard deviation above half. */
@@ -137,34 +137,34 @@ static int judge(const Measurement *result, int count, bool first_is_champion, d
     return winner;
 }
 
-static bool settle_final(Errand *errand, GError **error) {
-    const Report *report = &errand->order.report;
-    Tuning *tuning = errand->tuning;
+static bool settle_final(Batch *batch, GError **error) {
+    const Report *report = &batch->order.report;
+    Tuning *tuning = batch->tuning;
     Entry entries[MAX_CONTESTANTS] = {tuning_default(tuning)};
     int count = 0;
     for (int i = 0; i < report->done; i++) {
         if (measurement_ok(&report->results[i]))
-            entries[++count] = errand->entries[i];
-        else if (!drop_finalist(errand, errand->entries[i], &report->results[i], error))
+            entries[++count] = batch->entries[i];
+        else if (!drop_finalist(batch, batch->entries[i], &report->results[i], error))
             return false;
     }
     tuning->racing = false;
     tuning->spent_at_race = tuning->spent;
     const Measurement *result = &report->race;
     if (!measurement_ok(result)) {
-        observer_say(errand->job->observer, HONE_EVENT_NOTICE,
+        observer_say(batch->job->observer, HONE_EVENT_NOTICE,
                      "%s: the race failed (%s), so the best stands: %.200s", tuning->text,
                      result->status, result->message);
         return true;
     }
     int winner = judge(result, count, count > 0 && entries_equal(&entries[1], &tuning->champion),
                        tuning->cold ? 1 : LEAST_WARM_GAIN);
-    return record_best(errand, entries[winner], result, winner, error);
+    return record_best(batch, entries[winner], result, winner, error);
 }
 
-bool finals_settle(Errand *errand, GError **error) {
-    if (errand->order.kind == ORDER_FINAL)
-        return settle_final(errand, error);
-    settle_heat(errand);
+bool finals_settle(Batch *batch, GError **error) {
+    if (batch->order.kind == ORDER_FINAL)
+        return settle_final(batch, error);
+    settle_heat(batch);
     return true;
 }

@@ -5,11 +5,11 @@ static const double USUAL_BUILD_SECONDS = 0.4;
 
 static void job_clear(Job *job) {
     for (int i = 0; i < job->options->setting_count; i++) {
-        g_free(job->stations[i].compiler);
-        g_free(job->stations[i].flags);
+        g_free(job->platforms[i].compiler);
+        g_free(job->platforms[i].flags);
     }
-    bench_free(job->bench);
-    g_free(job->stations);
+    harness_free(job->harness);
+    g_free(job->platforms);
     g_hash_table_unref(job->by_key);
     g_ptr_array_unref(job->tunings);
     json_decref(job->failures);
@@ -17,69 +17,69 @@ static void job_clear(Job *job) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
 
-static bool open_here(Job *job, Station *station, GError **error) {
-    if (!job->bench)
-        job->bench = bench_new(station->target, 0, job->observer);
-    const Toolchain *toolchain = bench_prepare(job->bench, station->threads, error);
-    station->compiler = g_strdup(toolchain ? toolchain_compiler(toolchain) : NULL);
-    station->parallelism = toolchain_parallelism();
+static bool open_here(Job *job, Platform *platform, GError **error) {
+    if (!job->harness)
+        job->harness = harness_new(platform->target, 0, job->observer);
+    const Toolchain *toolchain = harness_prepare(job->harness, platform->threads, error);
+    platform->compiler = g_strdup(toolchain ? toolchain_compiler(toolchain) : NULL);
+    platform->parallelism = toolchain_parallelism();
     return toolchain != NULL;
 }
 
-static bool open_station(Job *job, Station *station, const JobSetting *setting, GError **error) {
-    *station = (Station){.target = setting->target,
-                         .threads = setting->threads,
-                         .inputs = setting->inputs,
-                         .flags = toolchain_flags_for(setting->target, setting->threads),
-                         .machines = 1};
-    Crew *crew = job->options->crew;
-    if (station->threads > station->target->cores)
+static bool open_platform(Job *job, Platform *platform, const JobSetting *setting, GError **error) {
+    *platform = (Platform){.target = setting->target,
+                           .threads = setting->threads,
+                           .inputs = setting->inputs,
+                           .flags = toolchain_flags_for(setting->target, setting->threads),
+                           .machines = 1};
+    Workers *workers = job->options->workers;
+    if (platform->threads > platform->target->cores)
         observer_say(job->observer, HONE_EVENT_NOTICE,
                      "%d threads will share the %d physical cores %s, so their timings will be "
                      "poor guides",
-                     station->threads, station->target->cores, crew ? "of a worker" : "here");
-    if (!crew)
-        return open_here(job, station, error);
-    Team team = crew->team(crew, setting->target);
-    if (team.compilers > 1)
+                     platform->threads, platform->target->cores, workers ? "of a worker" : "here");
+    if (!workers)
+        return open_here(job, platform, error);
+    WorkerGroup group = workers->group(workers, setting->target);
+    if (group.compilers > 1)
         observer_say(
             job->observer, HONE_EVENT_NOTICE,
             "the workers of %s have %d different compilers, so their trials will disagree; "
             "give them all %s",
-            setting->target->name, team.compilers, team.compiler);
-    station->compiler = g_strdup(team.compiler);
-    station->parallelism = MAX(team.parallelism, 1);
+            setting->target->name, group.compilers, group.compiler);
+    platform->compiler = g_strdup(group.compiler);
+    platform->parallelism = MAX(group.parallelism, 1);
     return true;
 }
 
-typedef bool TaskStep(Job *job, const JobInput *input, const Task *task, Station *station,
+typedef bool TaskStep(Job *job, const JobInput *input, const Task *task, Platform *platform,
                       GError **error);
 
 static bool each_task(Job *job, TaskStep *step, GError **error) {
     const JobOptions *options = job->options;
-    for (Station *station = job->stations; station < job->stations + options->setting_count;
-         station++)
-        for (const JobInput *input = station->inputs;
-             input < station->inputs + options->input_count; input++)
+    for (Platform *platform = job->platforms; platform < job->platforms + options->setting_count;
+         platform++)
+        for (const JobInput *input = platform->inputs;
+             input < platform->inputs + options->input_count; input++)
             for (guint i = 0; i < input->tasks->len; i++)
-                if (!step(job, input, &g_array_index(input->tasks, Task, i), station, error))
+                if (!step(job, input, &g_array_index(input->tasks, Task, i), platform, error))
                     return false;
     return true;
 }
 
 static bool add_task(Job *job, G_GNUC_UNUSED const JobInput *input, const Task *task,
-                     Station *station, GError **error) {
-    const Tuning *tuning = job_add_tuning(job, task, station, error);
-    if (tuning && job->bench && !fixture_check_size(&task->workload, error)) {
+                     Platform *platform, GError **error) {
+    const Tuning *tuning = job_add_tuning(job, task, platform, error);
+    if (tuning && job->harness && !fixture_check_size(&task->workload, error)) {
         g_prefix_error(error, "%s: ", tuning->text);
         return false;
     }
     return tuning != NULL;
 }
 
-static bool record_task(Job *job, const JobInput *input, const Task *task, Station *station,
+static bool record_task(Job *job, const JobInput *input, const Task *task, Platform *platform,
                         GError **error) {
-    RecordKey key = tuning_key(job_find_tuning(job, &task->workload, station));
+    RecordKey key = tuning_key(job_find_tuning(job, &task->workload, platform));
     g_autofree char *name = g_utf8_make_valid(input->name, -1);
     return db_add_job_task(job->db, job->id, name, &key, task->count, error);
 }
@@ -87,7 +87,7 @@ static bool record_task(Job *job, const JobInput *input, const Task *task, Stati
 static bool prepare(Job *job, GError **error) {
     const JobOptions *options = job->options;
     for (int i = 0; i < options->setting_count; i++)
-        if (!open_station(job, &job->stations[i], &options->settings[i], error))
+        if (!open_platform(job, &job->platforms[i], &options->settings[i], error))
             return false;
     if (!each_task(job, add_task, error) || !(job->db = db_open(options->db_path, DB_WRITE, error)))
         return false;
@@ -147,14 +147,14 @@ static bool work(Job *job, GError **error) {
         if (!history_load(job, job->tunings->pdata[i], error))
             return false;
     }
-    return (job->bench ? local_spend : dispatch_spend)(job, error) && check_outcome(job, error);
+    return (job->harness ? local_spend : dispatch_spend)(job, error) && check_outcome(job, error);
 }
 
 json_t *job_run(const JobOptions *options, GError **error) {
     g_auto(Job) job = {
         .options = options,
         .observer = options->observer,
-        .stations = g_new0(Station, options->setting_count),
+        .platforms = g_new0(Platform, options->setting_count),
         .tunings = g_ptr_array_new_with_free_func(tuning_free),
         .by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .deadline = options->seconds

@@ -13,21 +13,21 @@ typedef struct {
 
 typedef bool VisitWork(const Visit *visit, GError **error);
 
-/* Takes the errand, and runs what follows it too. An order that was cut short is settled as far as
+/* Takes the batch, and runs what follows it too. An order that was cut short is settled as far as
  * it got, unless it was the records that failed. */
-static bool run(const Visit *visit, Errand *first, GError **error) {
-    g_autofree Errand *errand = first;
+static bool run(const Visit *visit, Batch *first, GError **error) {
+    g_autofree Batch *batch = first;
     g_autoptr(GError) cause = NULL;
-    bench_run(visit->job->bench, &errand->order, visit->deadline, errand_record, &cause);
+    harness_run(visit->job->harness, &batch->order, visit->deadline, batch_record, &cause);
     if ((!cause || g_error_matches(cause, HONE_ERROR, HONE_INTERRUPTED)) &&
-        !errand_settle(errand, error))
+        !batch_settle(batch, error))
         return false;
     if (cause) {
-        visit->tuning->unraced |= errand->order.kind == ORDER_FINAL;
+        visit->tuning->unraced |= batch->order.kind == ORDER_FINAL;
         g_propagate_error(error, g_steal_pointer(&cause));
         return false;
     }
-    Errand *next = finals_follow(errand);
+    Batch *next = finals_follow(batch);
     return !next || run(visit, next, error);
 }
 
@@ -37,10 +37,10 @@ static bool pay_visit(Visit visit, VisitWork *work, GError **error) {
     Tuning *tuning = visit.tuning;
     g_autoptr(GError) cause = NULL;
     if ((tuning->default_seconds > 0 ||
-         run(&visit, errand_new(job, tuning, ORDER_DEFAULT), &cause)) &&
+         run(&visit, batch_new(job, tuning, ORDER_DEFAULT), &cause)) &&
         !tuning->failure && work)
         work(&visit, &cause);
-    bench_leave(job->bench);
+    harness_leave(job->harness);
     if (cause && g_error_matches(cause, HONE_ERROR, HONE_FAILED) && !tuning->failure)
         tuning->failure = g_strdup(cause->message);
     if (tuning->failure && !budget_note_failure(job, tuning, error))
@@ -57,9 +57,9 @@ static bool pay_visit(Visit visit, VisitWork *work, GError **error) {
 static void prebuild(Job *job, Tuning **tunings, int count) {
     g_autofree Schedule *anchors = g_new(Schedule, count);
     int wanted = 0;
-    for (; wanted < count && tunings[wanted]->station == tunings[0]->station; wanted++)
+    for (; wanted < count && tunings[wanted]->platform == tunings[0]->platform; wanted++)
         anchors[wanted] = schedule_default(&tunings[wanted]->problem);
-    bench_prebuild(job->bench, anchors, wanted, job->deadline, NULL);
+    harness_prebuild(job->harness, anchors, wanted, job->deadline, NULL);
 }
 
 static bool measure_defaults(Job *job, GError **error) {
@@ -85,9 +85,9 @@ static bool explore_and_race(const Visit *visit, GError **error) {
     Job *job = visit->job;
     Tuning *tuning = visit->tuning;
     do {
-        g_autoptr(GPtrArray) errands = g_ptr_array_new();
-        if (!explore(job, tuning, 1, job_trials_left(job), errands, error) ||
-            (errands->len && !run(visit, errands->pdata[0], error)))
+        g_autoptr(GPtrArray) batches = g_ptr_array_new();
+        if (!explore(job, tuning, 1, job_trials_left(job), batches, error) ||
+            (batches->len && !run(visit, batches->pdata[0], error)))
             return false;
     } while (g_get_monotonic_time() < visit->until && !tuning->failure &&
              job_trials_left(job) > 0 && !tuning_is_exhausted(tuning));
@@ -103,7 +103,7 @@ static bool race_finally(const Visit *visit, GError **error) {
 
 static bool explore_all(Job *job, bool *explored, GError **error) {
     for (Tuning *tuning;
-         job_trials_left(job) > 0 && (tuning = budget_choose(job, job->stations->target));) {
+         job_trials_left(job) > 0 && (tuning = budget_choose(job, job->platforms->target));) {
         int64_t now = g_get_monotonic_time(), closing = budget_closing_time(job, tuning);
         int64_t last_start = time_after(closing, -job->build_seconds);
         /* However short the time, it is better spent on a few trials than not at all. */

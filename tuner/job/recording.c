@@ -8,20 +8,19 @@
 enum { MAX_CAUSES = 100 };
 
 /* The caller frees the knobs. */
-static Trial trial_of(const Errand *errand, Entry entry, const Measurement *result,
-                      int contestant) {
-    const Tuning *tuning = errand->tuning;
-    const char *compiler = errand->order.report.compiler;
+static Trial trial_of(const Batch *batch, Entry entry, const Measurement *result, int contestant) {
+    const Tuning *tuning = batch->tuning;
+    const char *compiler = batch->order.report.compiler;
     bool ok = measurement_ok(result);
     return (Trial){.key = tuning_key(tuning),
                    .flops = workload_flops(&tuning->problem.workload),
                    .bytes = workload_bytes(&tuning->problem.workload),
-                   .template = template_name(entry.lane->template),
-                   .template_version = entry.lane->version,
-                   .knobs = config_to_json(entry.lane->space, &entry.config),
-                   .compiler = *compiler ? compiler : tuning->station->compiler,
-                   .flags = tuning->station->flags,
-                   .job = errand->job->id,
+                   .template = template_name(entry.search->template),
+                   .template_version = entry.search->version,
+                   .knobs = config_to_json(entry.search->space, &entry.config),
+                   .compiler = *compiler ? compiler : tuning->platform->compiler,
+                   .flags = tuning->platform->flags,
+                   .job = batch->job->id,
                    .cold = tuning->cold,
                    .status = result->status,
                    .message = ok ? NULL : result->message,
@@ -52,29 +51,29 @@ static void count_failure(Job *job, const Measurement *result) {
     json_integer_set(count, json_integer_value(count) + 1);
 }
 
-bool record_trial(const Errand *errand, Entry entry, double predicted, const Measurement *result,
+bool record_trial(const Batch *batch, Entry entry, double predicted, const Measurement *result,
                   int contestant, GError **error) {
-    Job *job = errand->job;
-    Trial trial = trial_of(errand, entry, result, contestant);
+    Job *job = batch->job;
+    Trial trial = trial_of(batch, entry, result, contestant);
     trial.predicted = 1 / predicted;
     bool added = db_add_trial(job->db, &trial, error);
     json_decref(trial.knobs);
     if (!added)
         return false;
-    g_hash_table_add(entry.lane->stored, g_memdup2(&entry.config, sizeof entry.config));
-    entry.lane->trials++;
+    g_hash_table_add(entry.search->stored, g_memdup2(&entry.config, sizeof entry.config));
+    entry.search->trials++;
     if (!measurement_ok(result))
         count_failure(job, result);
     job->trials++;
-    errand->tuning->trials++;
+    batch->tuning->trials++;
     return true;
 }
 
-bool record_best(const Errand *errand, Entry entry, const Measurement *result, int contestant,
+bool record_best(const Batch *batch, Entry entry, const Measurement *result, int contestant,
                  GError **error) {
-    Tuning *tuning = errand->tuning;
-    Trial trial = trial_of(errand, entry, result, contestant);
-    bool set = db_set_best(errand->job->db, &trial, error);
+    Tuning *tuning = batch->tuning;
+    Trial trial = trial_of(batch, entry, result, contestant);
+    bool set = db_set_best(batch->job->db, &trial, error);
     json_decref(trial.knobs);
     tuning->champion = entry;
     tuning->champion.cost = 1 / trial.speedup;

@@ -19,9 +19,10 @@ static Tuning *find_tuning(const Job *job, const Stray *stray) {
 /* False if the template has changed since. */
 static bool find_entries(Tuning *tuning, const Stray *stray, Entry *entries) {
     for (int i = 0; i < stray->count; i++) {
-        Lane *lane = entries[i].lane = tuning_find_lane(tuning, stray->schedules[i].template);
-        if (!lane || strcmp(lane->version, stray->schedules[i].version) != 0 ||
-            !config_from_json(lane->space, stray->schedules[i].knobs, &entries[i].config, NULL))
+        TemplateSearch *search = entries[i].search =
+            tuning_find_search(tuning, stray->schedules[i].template);
+        if (!search || strcmp(search->version, stray->schedules[i].version) != 0 ||
+            !config_from_json(search->space, stray->schedules[i].knobs, &entries[i].config, NULL))
             return false;
     }
     return true;
@@ -31,36 +32,36 @@ static bool find_entries(Tuning *tuning, const Stray *stray, Entry *entries) {
 static int count_affordable(const Job *job, const Entry *entries, int count) {
     int64_t left = job_trials_left(job);
     for (int i = 0; i < count; i++)
-        if (!g_hash_table_contains(entries[i].lane->stored, &entries[i].config) && left-- <= 0)
+        if (!g_hash_table_contains(entries[i].search->stored, &entries[i].config) && left-- <= 0)
             return i;
     return count;
 }
 
 bool recover_trials(Job *job, json_t *json, GError **error) {
     Stray stray;
-    g_autofree Errand *errand = g_new0(Errand, 1);
-    Entry *entries = errand->entries;
+    g_autofree Batch *batch = g_new0(Batch, 1);
+    Entry *entries = batch->entries;
     Tuning *tuning = message_read_stray(json, &stray) ? find_tuning(job, &stray) : NULL;
     if (!tuning || !find_entries(tuning, &stray, entries))
         return true;
-    errand->job = job;
-    errand->tuning = tuning;
-    errand->order.kind = ORDER_TRIALS;
-    errand->order.count = stray.count;
-    const Report *report = &errand->order.report;
-    /* Only the trials of the station's own compiler can be told from those that are stored. */
-    if (!message_read_report(json, &errand->order, NULL) ||
-        (*report->compiler && strcmp(report->compiler, tuning->station->compiler) != 0))
+    batch->job = job;
+    batch->tuning = tuning;
+    batch->order.kind = ORDER_TRIALS;
+    batch->order.count = stray.count;
+    const Report *report = &batch->order.report;
+    /* Only the trials of the platform's own compiler can be told from those that are stored. */
+    if (!message_read_report(json, &batch->order, NULL) ||
+        (*report->compiler && strcmp(report->compiler, tuning->platform->compiler) != 0))
         return true;
     int affordable = count_affordable(job, entries, report->done);
     if (affordable < report->done)
-        job->options->crew->put_back(job->options->crew);
-    errand->order.count = 0;
-    errand->order.report.done = affordable;
+        job->options->workers->put_back(job->options->workers);
+    batch->order.count = 0;
+    batch->order.report.done = affordable;
     for (int i = 0; i < affordable; i++)
-        errand_add(errand, entries[i], NAN);
+        batch_add(batch, entries[i], NAN);
     int64_t before = job->trials;
-    bool recorded = errand_record(&errand->order, error);
+    bool recorded = batch_record(&batch->order, error);
     job->recovered += job->trials - before;
     return recorded;
 }

@@ -1,9 +1,9 @@
 /* What the parts of a job share. A cost is a schedule's time over the default schedule's. */
 #pragma once
 
-#include "measure/bench.h"
-#include "tuner/job.h"
-#include "tuner/search.h"
+#include "measure/harness.h"
+#include "tuner/job/job.h"
+#include "tuner/search/search.h"
 
 /* Where one of the job's settings is measured. */
 typedef struct {
@@ -14,36 +14,36 @@ typedef struct {
     int parallelism; /* builds at once, on one machine */
     int machines;
     bool has_peaks;
-} Station;
+} Platform;
 
-/* The search of one template. A workload's lanes compete for its trials. */
+/* The search of one template. A workload's searches compete for its trials. */
 typedef struct {
     const Template *template;
     char *version;
     Space *space;
-    Search *search;
+    Search *strategy;
     GHashTable *stored; /* the Config of each trial that is in the records, and not stale */
     GHashTable *builds; /* those that this job has ordered, as config_build gives them */
     double best;
     int64_t trials, awaited;
     bool exhausted;
-} Lane;
+} TemplateSearch;
 
 typedef struct {
-    Lane *lane;
+    TemplateSearch *search;
     Config config;
     double cost;
 } Entry;
 
 enum { MAX_LEADERS = MAX_CONTESTANTS - 1 };
 
-/* One workload at one station. */
+/* One workload at one platform. */
 typedef struct {
     Problem problem;
     char *text;
-    Station *station;
-    Lane lanes[MAX_TEMPLATES]; /* the default schedule is the start of the first */
-    int lane_count;
+    Platform *platform;
+    TemplateSearch searches[MAX_TEMPLATES]; /* the default schedule is the start of the first */
+    int search_count;
     bool cold;
 
     double default_seconds; /* 0 until known */
@@ -53,8 +53,8 @@ typedef struct {
     Entry champion;             /* the recorded best */
     Entry leaders[MAX_LEADERS]; /* the best trials other than the default, best first */
     int leader_count;
-    Lane *urgent; /* holds an old best that must be measured again */
-    bool unraced; /* has trials that no race has followed */
+    TemplateSearch *urgent; /* holds an old best that must be measured again */
+    bool unraced;           /* has trials that no race has followed */
     bool has_transferred;
 
     int64_t trials, awaited;     /* in this job: those stored, and those ordered but not yet */
@@ -72,9 +72,9 @@ typedef struct {
     const Observer *observer;
     Db *db;
     int64_t id;
-    Bench *bench;       /* NULL if a crew measures */
-    Station *stations;  /* one for each setting */
-    GPtrArray *tunings; /* of Tuning */
+    Harness *harness;    /* NULL if a pool measures */
+    Platform *platforms; /* one for each setting */
+    GPtrArray *tunings;  /* of Tuning */
     GHashTable *by_key;
 
     int64_t deadline, trials, awaited;
@@ -88,7 +88,7 @@ typedef struct {
 
 /* An order, with what its report will mean to the job. */
 typedef struct {
-    Order order; /* first, so that an order leads to its errand */
+    Order order; /* first, so that an order leads to its batch */
     Job *job;
     Tuning *tuning;
     Entry entries[LARGEST_ORDER];
@@ -96,23 +96,23 @@ typedef struct {
     int settled;    /* trials that have been dealt with */
     int finalists;  /* of the final that follows a heat */
     double charged; /* to the tuning's time, in advance */
-} Errand;
+} Batch;
 
 /* tuning.c */
 
-Tuning *job_find_tuning(const Job *job, const Workload *workload, const Station *station);
-Tuning *job_add_tuning(Job *job, const Task *task, Station *station, GError **error);
+Tuning *job_find_tuning(const Job *job, const Workload *workload, const Platform *platform);
+Tuning *job_add_tuning(Job *job, const Task *task, Platform *platform, GError **error);
 void tuning_free(gpointer tuning);
 
 RecordKey tuning_key(const Tuning *tuning);
 Entry tuning_default(Tuning *tuning);
 bool entries_equal(const Entry *a, const Entry *b);
 
-/* Tells the lane's search, and keeps the leaders. A failure costs INFINITY. */
+/* Tells the search, and keeps the leaders. A failure costs INFINITY. */
 void tuning_learn(Tuning *tuning, Entry entry);
 
 /* NULL if it has no template of that name. */
-Lane *tuning_find_lane(Tuning *tuning, const char *template);
+TemplateSearch *tuning_find_search(Tuning *tuning, const char *template);
 
 /* The lowest cost believed. */
 double tuning_cost(const Tuning *tuning);
@@ -125,27 +125,33 @@ bool history_load(Job *job, Tuning *tuning, GError **error);
 /* Asks the records, which another job may have added to. */
 bool history_has_best(const Job *job, const Tuning *tuning, bool *found, GError **error);
 
-/* Gives the searches what was found for similar workloads, other threads and other machines. */
-bool history_transfer(Job *job, Tuning *tuning, GError **error);
+/* Whether it was measured as this job would measure it. */
+bool trial_is_fresh(const Tuning *tuning, const TemplateSearch *search, const Trial *trial);
+double trial_cost(const Trial *trial);
 
-/* errands.c */
+/* transfer.c */
+
+/* Gives the searches what was found for similar workloads, other threads and other machines. */
+bool transfer_load(Job *job, Tuning *tuning, GError **error);
+
+/* batch.c */
 
 /* Free it with g_free. */
-Errand *errand_new(Job *job, Tuning *tuning, OrderKind kind);
-void errand_add(Errand *errand, Entry entry, double predicted);
+Batch *batch_new(Job *job, Tuning *tuning, OrderKind kind);
+void batch_add(Batch *batch, Entry entry, double predicted);
 
 /* Records what is new in an order's report, which may be unfinished. An OrderListener. */
-bool errand_record(Order *order, GError **error);
+bool batch_record(Order *order, GError **error);
 
 /* Draws every conclusion from the report, of which one may be the tuning's `failure`. */
-bool errand_settle(Errand *errand, GError **error);
+bool batch_settle(Batch *batch, GError **error);
 
 /* recording.c */
 
 /* Both take the times of one contestant of a race, whose first was the default. */
-bool record_trial(const Errand *errand, Entry entry, double predicted, const Measurement *result,
+bool record_trial(const Batch *batch, Entry entry, double predicted, const Measurement *result,
                   int contestant, GError **error);
-bool record_best(const Errand *errand, Entry entry, const Measurement *result, int contestant,
+bool record_best(const Batch *batch, Entry entry, const Measurement *result, int contestant,
                  GError **error);
 
 /* How many more may be ordered. */
@@ -156,21 +162,21 @@ void job_show_progress(const Job *job, const Tuning *tuning);
 
 bool tuning_is_exhausted(const Tuning *tuning);
 
-/* Adds up to `count` errands, with up to `trials` that one of the searches proposes; perhaps none.
+/* Adds up to `count` batches, with up to `trials` that one of the searches proposes; perhaps none.
  */
-bool explore(Job *job, Tuning *tuning, int count, int64_t trials, GPtrArray *errands,
+bool explore(Job *job, Tuning *tuning, int count, int64_t trials, GPtrArray *batches,
              GError **error);
 
 /* finals.c */
 
 /* The leaders race in a heat; then the best `finalists` of them as they would ship, with the
  * champion and the default. Gives the heat, or the final if there is to be no heat. */
-Errand *finals_begin(Job *job, Tuning *tuning, int finalists);
+Batch *finals_begin(Job *job, Tuning *tuning, int finalists);
 
-/* What follows a settled errand: a heat's final, or else NULL. */
-Errand *finals_follow(const Errand *errand);
+/* What follows a settled batch: a heat's final, or else NULL. */
+Batch *finals_follow(const Batch *batch);
 
-bool finals_settle(Errand *errand, GError **error);
+bool finals_settle(Batch *batch, GError **error);
 double finals_seconds(const Job *job, const Tuning *tuning, int finalists);
 int finals_size(const Job *job, const Tuning *tuning);
 
@@ -205,7 +211,7 @@ GPtrArray *budget_ranking(const Job *job);
 /* Says that the tuning has failed. Fails itself if that should end the job. */
 bool budget_note_failure(const Job *job, const Tuning *tuning, GError **error);
 
-/* local.c and dispatch.c: spending the budget on this machine, or on a crew */
+/* local.c and dispatch.c: spending the budget on this machine, or on a pool */
 
 bool local_spend(Job *job, GError **error);
 bool dispatch_spend(Job *job, GError **error);
@@ -213,7 +219,7 @@ bool dispatch_spend(Job *job, GError **error);
 /* recovery.c */
 
 /* Stores the trials of an answer that nothing awaited, unless they are stored already. Those past
- * the job's limit are left with the crew. */
+ * the job's limit are left with the workers. */
 bool recover_trials(Job *job, json_t *stray, GError **error);
 
 /* summary.c */

@@ -7,46 +7,47 @@
 /* Less than this is within the noise of a trial. */
 static const double REAL_GAIN = 0.99;
 
-static char *table_key(const Workload *workload, const Station *station) {
+static char *table_key(const Workload *workload, const Platform *platform) {
     g_autofree char *text = workload_format(workload);
-    return g_strdup_printf("%s %d %s", station->target->name, station->threads, text);
+    return g_strdup_printf("%s %d %s", platform->target->name, platform->threads, text);
 }
 
-Tuning *job_find_tuning(const Job *job, const Workload *workload, const Station *station) {
-    g_autofree char *key = table_key(workload, station);
+Tuning *job_find_tuning(const Job *job, const Workload *workload, const Platform *platform) {
+    g_autofree char *key = table_key(workload, platform);
     return g_hash_table_lookup(job->by_key, key);
 }
 
-static bool open_lane(const Job *job, Tuning *tuning, const Template *template, GError **error) {
-    Lane *lane = &tuning->lanes[tuning->lane_count++];
-    *lane = (Lane){.template = template,
-                   .version = template_version(template),
-                   .space = template_space(template, &tuning->problem),
-                   .stored = g_hash_table_new_full(config_hash, config_equal, g_free, NULL),
-                   .builds = g_hash_table_new_full(config_hash, config_equal, g_free, NULL),
-                   .best = INFINITY};
-    lane->search = search_new(job->options->strategy, lane->space,
-                              job->options->seed + g_str_hash(tuning->text), error);
-    return lane->search != NULL;
+static bool open_search(const Job *job, Tuning *tuning, const Template *template, GError **error) {
+    TemplateSearch *search = &tuning->searches[tuning->search_count++];
+    *search =
+        (TemplateSearch){.template = template,
+                         .version = template_version(template),
+                         .space = template_space(template, &tuning->problem),
+                         .stored = g_hash_table_new_full(config_hash, config_equal, g_free, NULL),
+                         .builds = g_hash_table_new_full(config_hash, config_equal, g_free, NULL),
+                         .best = INFINITY};
+    search->strategy = search_new(job->options->strategy, search->space,
+                                  job->options->seed + g_str_hash(tuning->text), error);
+    return search->strategy != NULL;
 }
 
-Tuning *job_add_tuning(Job *job, const Task *task, Station *station, GError **error) {
-    Tuning *tuning = job_find_tuning(job, &task->workload, station);
+Tuning *job_add_tuning(Job *job, const Task *task, Platform *platform, GError **error) {
+    Tuning *tuning = job_find_tuning(job, &task->workload, platform);
     if (tuning) {
         tuning->cold |= task->cold;
         return tuning;
     }
     tuning = g_new(Tuning, 1);
-    *tuning = (Tuning){.problem = {task->workload, station->target, station->threads},
+    *tuning = (Tuning){.problem = {task->workload, platform->target, platform->threads},
                        .text = workload_format(&task->workload),
                        .cold = task->cold,
-                       .station = station};
+                       .platform = platform};
     g_ptr_array_add(job->tunings, tuning);
-    g_hash_table_insert(job->by_key, table_key(&task->workload, station), tuning);
+    g_hash_table_insert(job->by_key, table_key(&task->workload, platform), tuning);
     const Template *templates[MAX_TEMPLATES];
     int count = problem_templates(&tuning->problem, templates);
     for (int i = 0; i < count; i++)
-        if (!open_lane(job, tuning, templates[i], error))
+        if (!open_search(job, tuning, templates[i], error))
             return NULL;
     tuning->champion = tuning_default(tuning);
     tuning_learn(tuning, tuning->champion);
@@ -55,12 +56,13 @@ Tuning *job_add_tuning(Job *job, const Task *task, Station *station, GError **er
 
 void tuning_free(gpointer pointer) {
     Tuning *tuning = pointer;
-    for (Lane *lane = tuning->lanes; lane < tuning->lanes + tuning->lane_count; lane++) {
-        g_clear_pointer(&lane->search, search_free);
-        space_free(lane->space);
-        g_hash_table_unref(lane->stored);
-        g_hash_table_unref(lane->builds);
-        g_free(lane->version);
+    for (TemplateSearch *search = tuning->searches;
+         search < tuning->searches + tuning->search_count; search++) {
+        g_clear_pointer(&search->strategy, search_free);
+        space_free(search->space);
+        g_hash_table_unref(search->stored);
+        g_hash_table_unref(search->builds);
+        g_free(search->version);
     }
     g_free(tuning->text);
     g_free(tuning->failure);
@@ -72,17 +74,17 @@ RecordKey tuning_key(const Tuning *tuning) {
 }
 
 Entry tuning_default(Tuning *tuning) {
-    return (Entry){&tuning->lanes[0], tuning->lanes[0].space->start, 1};
+    return (Entry){&tuning->searches[0], tuning->searches[0].space->start, 1};
 }
 
 bool entries_equal(const Entry *a, const Entry *b) {
-    return a->lane == b->lane && config_equal(&a->config, &b->config);
+    return a->search == b->search && config_equal(&a->config, &b->config);
 }
 
-Lane *tuning_find_lane(Tuning *tuning, const char *template) {
-    for (int i = 0; i < tuning->lane_count; i++)
-        if (strcmp(template_name(tuning->lanes[i].template), template) == 0)
-            return &tuning->lanes[i];
+TemplateSearch *tuning_find_search(Tuning *tuning, const char *template) {
+    for (int i = 0; i < tuning->search_count; i++)
+        if (strcmp(template_name(tuning->searches[i].template), template) == 0)
+            return &tuning->searches[i];
     return NULL;
 }
 
@@ -110,7 +112,7 @@ static void update_leaders(Tuning *tuning, Entry entry) {
 void tuning_learn(Tuning *tuning, Entry entry) {
     bool gained = entry.cost < REAL_GAIN * tuning_cost(tuning);
     tuning->trials_without_gain = gained ? 0 : tuning->trials_without_gain + 1;
-    entry.lane->best = fmin(entry.lane->best, entry.cost);
-    search_tell(entry.lane->search, &entry.config, entry.cost);
+    entry.search->best = fmin(entry.search->best, entry.cost);
+    search_tell(entry.search->strategy, &entry.config, entry.cost);
     update_leaders(tuning, entry);
 }

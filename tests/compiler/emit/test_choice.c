@@ -1,4 +1,4 @@
-#include "compiler/emit/choice.h"
+#include "compiler/plan/choice.h"
 
 #include "tests/support/testing.h"
 

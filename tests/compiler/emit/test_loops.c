@@ -76,14 +76,14 @@ static void add_movements(Builder *b, Emitted *t, Value *x) {
     for (int axis = 1; axis < 3; axis++)
         emitted_output(t, build_concat(b, (Value *[]){x, negated, x}, 3, axis));
     Value *padded = build_pad(b, x, (Dim[]){no, one, two}, (Dim[]){one, no, one},
-                              expr_number(b->pool, x->dtype, 7));
+                              expr_number(b->interner, x->dtype, 7));
     emitted_output(t, padded);
     Shape shape = *SHAPE(x->shape.dims[1], x->shape.dims[2]);
     Index i = shape_axes(&shape);
     Expr backwards = expr_sub(x->shape.dims[2], dim_affine(i.at[1], 3, -4));
     emitted_output(t, build_map(b, &shape,
                                 expr_load_or(x, (Expr[]){one, i.at[0], backwards},
-                                             expr_number(b->pool, x->dtype, 9))));
+                                             expr_number(b->interner, x->dtype, 9))));
 }
 
 static void test_movement_of_fixed_shapes(G_GNUC_UNUSED void **state) {

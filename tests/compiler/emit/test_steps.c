@@ -25,7 +25,7 @@ static void test_sorting_and_selection(G_GNUC_UNUSED void **state) {
     Value *boxes =
         input_of(&t, DTYPE_F32, NUMBERS(0, 0, 1, 1, 1, 1.1, 0, 0.1, 5, 5, 6, 6, 9, 9, 10, 10));
     Value *scores = input_of(&t, DTYPE_F32, NUMBERS(0.6, 0.9, 0.7, 0.1));
-    Expr half = expr_number(t.b->pool, DTYPE_F32, 0.5);
+    Expr half = expr_number(t.b->interner, DTYPE_F32, 0.5);
     emitted_output(&t,
                    build_nms(t.b, build_reshape(t.b, boxes, SHAPE(one, four, four)),
                              build_reshape(t.b, scores, SHAPE(one, one, four)), four, half, half));
@@ -55,7 +55,7 @@ static void test_bad_values_name_their_node_and_leave_the_handle_working(void **
     emitted_output(&t, build_binary(t.b, EXPR_DIV, x, divisor));
     builder_name(t.b, "fill");
     Shape shape = build_to_shape(t.b, sizes);
-    emitted_output(&t, build_map(t.b, &shape, expr_number(t.b->pool, DTYPE_F64, 4)));
+    emitted_output(&t, build_map(t.b, &shape, expr_number(t.b->interner, DTYPE_F64, 4)));
     emitted_compile(&t, 2, SIZES(1));
 
     const struct {

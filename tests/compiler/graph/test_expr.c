@@ -30,7 +30,7 @@ static void offsets_unravel_without_division(G_GNUC_UNUSED void **state) {
     Shape shape = sketch_shape(&s, "batch,12,seq,64");
     shape.dims[2] = expr_add(shape.dims[2], build_symbol(s.b, "past"));
     Index axes = shape_axes(&shape);
-    Index back = shape_unravel(&shape, shape_offset(s.b->pool, &shape, axes.at));
+    Index back = shape_unravel(&shape, shape_offset(s.b->interner, &shape, axes.at));
     assert_memory_equal(&back, &axes, sizeof axes);
 }
 
@@ -67,7 +67,7 @@ static Sample random_sample(GRand *random, const Sample *leaves, int depth) {
     int pick = g_rand_int_range(random, 0, LEAVES + 2);
     if (depth == 0 && pick < LEAVES)
         return leaves[pick];
-    Sample result = {expr_int(leaves->x->pool, g_rand_int_range(random, -3, 9)), {0}};
+    Sample result = {expr_int(leaves->x->interner, g_rand_int_range(random, -3, 9)), {0}};
     for (int i = 0; i < CASES; i++)
         result.values[i] = result.x->constant.integer;
     if (depth == 0)
@@ -86,7 +86,8 @@ static Sample random_sample(GRand *random, const Sample *leaves, int depth) {
 
 static void simplifying_keeps_values_and_bounds(G_GNUC_UNUSED void **state) {
     g_auto(Sketch) s = sketch_new(1);
-    Dim size = build_symbol(s.b, "size"), any = expr_symbol(s.b->pool, "any", INT64_MIN, INT64_MAX);
+    Dim size = build_symbol(s.b, "size"),
+        any = expr_symbol(s.b->interner, "any", INT64_MIN, INT64_MAX);
     Sample leaves[LEAVES] = {
         {.x = size}, {.x = any}, {.x = expr_axis(0, size)}, {.x = expr_axis(1, build_dim(s.b, 4))}};
     for (int i = 0; i < CASES; i++) {

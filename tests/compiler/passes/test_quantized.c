@@ -1,6 +1,6 @@
 /* Quantised layers reach the integer kernels, and give what plain loops in f64 give. */
-#include "compiler/lowering/quantize.h"
 #include "compiler/passes/passes.h"
+#include "compiler/readers/lowering/quantize.h"
 #include "tests/support/interpreter.h"
 
 #include <math.h>

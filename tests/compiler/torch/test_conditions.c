@@ -1,5 +1,5 @@
 /* The conditions in guards, against Python. */
-#include "compiler/torch/exported/exported.h"
+#include "compiler/readers/torch/exported/exported.h"
 #include "tests/support/interpreter.h"
 
 #include <string.h>

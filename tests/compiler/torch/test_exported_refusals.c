@@ -1,6 +1,6 @@
 /* .pt2 files that must be refused by their cause: damaged ones, and models that cannot be run. */
 #include "compiler/program.h"
-#include "compiler/torch/archive.h"
+#include "compiler/readers/torch/archive.h"
 #include "tests/support/testing.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Every pair of operands through add, mul, div and where, against a table that PyTorch wrote. */
-#include "compiler/torch/aten.h"
+#include "compiler/readers/torch/aten.h"
 #include "tests/support/interpreter.h"
 
 #include <math.h>
@@ -15,7 +15,7 @@ static Aten parse_operand(Builder *b, const char *text) {
     Expr elements[3] = {0};
     assert_in_range(count, 1, 3);
     for (int i = 0; i < count; i++)
-        elements[i] = expr_number(b->pool, dtype, g_ascii_strtod(parts[1 + i], NULL));
+        elements[i] = expr_number(b->interner, dtype, g_ascii_strtod(parts[1 + i], NULL));
     if (g_ascii_isupper(*text))
         return aten_number(b, elements[0]);
     return aten_tensor(

@@ -1,0 +1,26 @@
+#include "compiler/readers/lowering/quantize.h"
+
+#include <math.h>
+
+static Value *quantized(Builder *b, Value *x, Quantization q, double low, double high) {
+    Expr in[3];
+    Shape shape = build_broadcast(b, (Value *[]){x, q.scale, q.zero_point}, 3, in);
+    Expr steps = expr_add(expr_unary(EXPR_ROUND, expr_div(in[0], in[1])), in[2]);
+    steps = expr_with(EXPR_MIN, expr_with(EXPR_MAX, steps, low), high);
+    return build_map(b, &shape, expr_cast(steps, in[2]->dtype));
+}
+
+Value *build_quantize(Builder *b, Value *x, Quantization q) {
+    return quantized(b, x, q, -INFINITY, INFINITY);
+}
+
+Value *build_quantize_within(Builder *b, Value *x, Quantization q, int64_t low, int64_t high) {
+    return quantized(b, x, q, (double)low, (double)high);
+}
+
+Value *build_dequantize(Builder *b, Value *x, Quantization q) {
+    Expr in[3];
+    Shape shape = build_broadcast(b, (Value *[]){x, q.scale, q.zero_point}, 3, in);
+    Expr steps = expr_sub(expr_cast(in[0], DTYPE_I32), expr_cast(in[2], DTYPE_I32));
+    return build_map(b, &shape, expr_mul(expr_cast(steps, DTYPE_F32), expr_cast(in[1], DTYPE_F32)));
+}

@@ -1,0 +1,359 @@
+/* The built-in operators. schedules/workload.h says what each computes. */
+#include "schedules/operators/integers.h"
+#include "schedules/operators/reference.h"
+#include "schedules/template.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { MAX_SIZE = INT32_MAX, MAX_WINDOW = 1 << 16 };
+
+static const char *const RESIDUALS[] = {"none", "before", "after", NULL};
+static const char *const ACTIVATIONS[] = {"none",        "relu",      "relu6", "sigmoid",
+                                          "tanh",        "silu",      "gelu",  "gelu_tanh",
+                                          "hardsigmoid", "hardswish", NULL};
+static const char *const STORED[] = {"f32", "u8", "i8", NULL};
+static const char *const OUTPUTS[] = {"same", "f32", "i32", NULL};
+
+static const Field B = {"b", KEY_B, 1, true, 1, MAX_SIZE, NULL};
+static const Field HEADS = {"heads", KEY_HEADS, 1, true, 1, MAX_SIZE, NULL};
+static const Field M = {"m", KEY_M, 1, true, 1, MAX_SIZE, NULL};
+static const Field N = {"n", KEY_N, 1, true, 1, MAX_SIZE, NULL};
+static const Field K = {"k", KEY_K, 1, true, 1, MAX_SIZE, NULL};
+static const Field H = {"h", KEY_H, 1, true, 1, MAX_SIZE, NULL};
+static const Field W = {"w", KEY_W, 1, true, 1, MAX_SIZE, NULL};
+static const Field C = {"c", KEY_C, 1, true, 1, MAX_SIZE, NULL};
+static const Field F = {"f", KEY_F, 1, true, 1, MAX_SIZE, NULL};
+static const Field KERNEL = {"kernel", KEY_KERNEL_H, 2, true, 1, MAX_WINDOW, NULL};
+static const Field STRIDE = {"stride", KEY_STRIDE_H, 2, false, 1, MAX_WINDOW, NULL};
+static const Field PAD = {"pad", KEY_PAD_TOP, 4, false, 0, MAX_WINDOW, NULL};
+static const Field DILATION = {"dilation", KEY_DILATION_H, 2, false, 1, MAX_WINDOW, NULL};
+static const Field GROUPS = {"groups", KEY_GROUPS, 1, false, 1, MAX_SIZE, NULL};
+static const Field COUNT_PAD = {"count_pad", KEY_COUNT_PAD, 1, false, 0, 1, NULL};
+static const Field MASK = {"mask", KEY_MASK, 1, false, 0, 1, NULL};
+static const Field BIAS = {"bias", KEY_BIAS, 1, false, 0, 1, NULL};
+static const Field RESIDUAL = {"residual", KEY_RESIDUAL, 1, false, 0, RESIDUAL_AFTER, RESIDUALS};
+static const Field ACT = {"act", KEY_ACT, 1, false, 0, ACT_LIMIT - 1, ACTIVATIONS};
+static const Field DTYPE = {"dtype", KEY_DTYPE, 1, true, STORED_U8, STORED_I8, STORED};
+static const Field OUT = {"out", KEY_OUT, 1, false, 0, OUT_I32, OUTPUTS};
+
+#define FIELDS(...) ((const Field *const[]){__VA_ARGS__, NULL})
+#define TEMPLATES(...) ((const Template *const[]){__VA_ARGS__, NULL})
+#define SHAPE(rank, ...) ((Tensor){DTYPE_F32, rank, {__VA_ARGS__}, NULL})
+
+static int64_t window_output(const Workload *workload, int axis) {
+    const int64_t *size = workload->size + axis;
+    int64_t room = size[KEY_H] + size[KEY_PAD_TOP] + size[KEY_PAD_BOTTOM] -
+                   (size[KEY_KERNEL_H] - 1) * size[KEY_DILATION_H] - 1;
+    return room < 0 ? 0 : room / size[KEY_STRIDE_H] + 1;
+}
+
+int64_t window_output_height(const Workload *workload) {
+    return window_output(workload, 0);
+}
+
+int64_t window_output_width(const Workload *workload) {
+    return window_output(workload, 1);
+}
+
+static bool check_window(const Workload *workload, GError **error) {
+    if (window_output_height(workload) < 1 || window_output_width(workload) < 1)
+        return fail(error, HONE_INPUT,
+                    "the kernel, with its dilation, is larger than the padded image");
+    return true;
+}
+
+static bool check_conv2d(const Workload *workload, GError **error) {
+    const int64_t *size = workload->size;
+    if (size[KEY_C] % size[KEY_GROUPS] || size[KEY_F] % size[KEY_GROUPS])
+        return fail(error, HONE_INPUT,
+                    "groups=%" PRId64 " must divide both c=%" PRId64 " and f=%" PRId64,
+                    size[KEY_GROUPS], size[KEY_C], size[KEY_F]);
+    return check_window(workload, error) && (!size[KEY_DTYPE] || integer_check(workload, error));
+}
+
+static int product_operands(const Workload *workload, Operand *operands, Tensor x, Operand w,
+                            Tensor y) {
+    if (workload->size[KEY_DTYPE])
+        return integer_operands(workload, operands, x, w.tensor, y);
+    int count = 0;
+    operands[count++] = (Operand){"x", ROLE_INPUT, x};
+    operands[count++] = w;
+    if (workload->size[KEY_BIAS])
+        operands[count++] = (Operand){"bias", ROLE_INPUT, SHAPE(1, y.shape[y.rank - 1])};
+    if (workload->size[KEY_RESIDUAL])
+        operands[count++] = (Operand){"residual", ROLE_INPUT, y};
+    operands[count++] = (Operand){"y", ROLE_OUTPUT, y};
+    return count;
+}
+
+static int dense_operands(const Workload *workload, Operand *operands) {
+    int64_t m = workload->size[KEY_M], n = workload->size[KEY_N], k = workload->size[KEY_K];
+    return product_operands(workload, operands, SHAPE(2, m, k),
+                            (Operand){"w", ROLE_WEIGHTS, SHAPE(2, n, k)}, SHAPE(2, m, n));
+}
+
+static int batch_matmul_operands(const Workload *workload, Operand *operands) {
+    const int64_t *size = workload->size;
+    int64_t b = size[KEY_B], m = size[KEY_M], n = size[KEY_N], k = size[KEY_K];
+    return product_operands(workload, operands, SHAPE(3, b, m, k),
+                            (Operand){"w", ROLE_INPUT, SHAPE(3, b, k, n)}, SHAPE(3, b, m, n));
+}
+
+static Tensor input_image(const Workload *workload) {
+    const int64_t *size = workload->size;
+    return SHAPE(4, size[KEY_N], size[KEY_H], size[KEY_W], size[KEY_C]);
+}
+
+static Tensor output_image(const Workload *workload, Key channels) {
+    return SHAPE(4, workload->size[KEY_N], window_output_height(workload),
+                 window_output_width(workload), workload->size[channels]);
+}
+
+static int conv2d_operands(const Workload *workload, Operand *operands) {
+    const int64_t *size = workload->size;
+    Tensor w = SHAPE(4, size[KEY_F], size[KEY_KERNEL_H], size[KEY_KERNEL_W],
+                     size[KEY_C] / size[KEY_GROUPS]);
+    return product_operands(workload, operands, input_image(workload),
+                            (Operand){"w", ROLE_WEIGHTS, w}, output_image(workload, KEY_F));
+}
+
+static int pool_operands(const Workload *workload, Operand *operands) {
+    operands[0] = (Operand){"x", ROLE_INPUT, input_image(workload)};
+    operands[1] = (Operand){"y", ROLE_OUTPUT, output_image(workload, KEY_C)};
+    return 2;
+}
+
+static int softmax_operands(const Workload *workload, Operand *operands) {
+    operands[0] =
+        (Operand){"x", ROLE_INPUT, SHAPE(2, workload->size[KEY_M], workload->size[KEY_N])};
+    operands[1] = (Operand){"y", ROLE_OUTPUT, operands[0].tensor};
+    return 2;
+}
+
+static int layer_norm_operands(const Workload *workload, Operand *operands) {
+    operands[0] =
+        (Operand){"x", ROLE_INPUT, SHAPE(2, workload->size[KEY_M], workload->size[KEY_N])};
+    operands[1] = (Operand){"scale", ROLE_INPUT, SHAPE(1, workload->size[KEY_N])};
+    operands[2] = (Operand){"bias", ROLE_INPUT, operands[1].tensor};
+    operands[3] = (Operand){"y", ROLE_OUTPUT, operands[0].tensor};
+    return 4;
+}
+
+static int attention_operands(const Workload *workload, Operand *operands) {
+    const int64_t *size = workload->size;
+    Tensor queries = SHAPE(4, size[KEY_B], size[KEY_M], size[KEY_HEADS], size[KEY_K]);
+    Tensor keys = SHAPE(4, size[KEY_B], size[KEY_N], size[KEY_HEADS], size[KEY_K]);
+    int count = 0;
+    operands[count++] = (Operand){"q", ROLE_INPUT, queries};
+    operands[count++] = (Operand){"key", ROLE_INPUT, keys};
+    operands[count++] = (Operand){"v", ROLE_INPUT, keys};
+    if (size[KEY_MASK])
+        operands[count++] =
+            (Operand){"mask", ROLE_INPUT, SHAPE(3, size[KEY_B], size[KEY_M], size[KEY_N])};
+    operands[count++] = (Operand){"y", ROLE_OUTPUT, queries};
+    return count;
+}
+
+static double output_count(const Workload *workload) {
+    Operand operands[MAX_OPERANDS];
+    return (double)tensor_count(&operands[workload_operands(workload, operands) - 1].tensor);
+}
+
+static double window_cells(const Workload *workload) {
+    return (double)(workload->size[KEY_KERNEL_H] * workload->size[KEY_KERNEL_W]);
+}
+
+double product_terms(const Workload *workload) {
+    if (!workload->size[KEY_GROUPS])
+        return (double)workload->size[KEY_K];
+    return window_cells(workload) * (double)workload->size[KEY_C] /
+           (double)workload->size[KEY_GROUPS];
+}
+
+static double product_flops(const Workload *workload) {
+    return 2 * product_terms(workload) * output_count(workload);
+}
+
+static double pool_flops(const Workload *workload) {
+    return window_cells(workload) * output_count(workload);
+}
+
+/* Nominal: an exponential counts as one operation. */
+static double row_flops(const Workload *workload) {
+    return 5 * output_count(workload);
+}
+
+static double attention_flops(const Workload *workload) {
+    return 4 * (double)workload->size[KEY_N] * output_count(workload);
+}
+
+static void scale(Tensor *tensor, double factor) {
+    for (int64_t i = tensor_count(tensor); i-- > 0;)
+        ((float *)tensor->data)[i] *= (float)factor;
+}
+
+/* Gives the sums a variance of 1, where activations bend and one tolerance suits all sizes. */
+static bool fill_product(const Workload *workload, Tensor *operands, G_GNUC_UNUSED GError **error) {
+    scale(&operands[1], 3 / sqrt(product_terms(workload)));
+    return true;
+}
+
+static bool fill_wider(G_GNUC_UNUSED const Workload *workload, Tensor *operands,
+                       G_GNUC_UNUSED GError **error) {
+    scale(&operands[0], 6);
+    return true;
+}
+
+static Tolerance unit_tolerance(G_GNUC_UNUSED const Workload *workload) {
+    return (Tolerance){.relative = 1e-4, .absolute = 1e-4};
+}
+
+static Tolerance mean_tolerance(G_GNUC_UNUSED const Workload *workload) {
+    return (Tolerance){.relative = 1e-4, .absolute = 1e-5};
+}
+
+static Tolerance relative_tolerance(G_GNUC_UNUSED const Workload *workload) {
+    return (Tolerance){.relative = 1e-4};
+}
+
+static Tolerance no_tolerance(G_GNUC_UNUSED const Workload *workload) {
+    return (Tolerance){0};
+}
+
+#define IMAGE_KEYS (KEY_BIT(KEY_N) | KEY_BIT(KEY_H) | KEY_BIT(KEY_W))
+#define ROW_KEYS (KEY_BIT(KEY_M) | KEY_BIT(KEY_N))
+
+const Operator OP_DENSE = {
+    .name = "dense",
+    .fields = FIELDS(&M, &N, &K, &BIAS, &RESIDUAL, &ACT),
+    .free_keys = KEY_BIT(KEY_M),
+    .integer_form = &OP_DENSE_INT8,
+    .templates = TEMPLATES(&DOT_TEMPLATE, &GEMM_TEMPLATE),
+    .operands = dense_operands,
+    .flops = product_flops,
+    .tolerance = unit_tolerance,
+    .fill = fill_product,
+    .reference = dense_reference,
+};
+
+const Operator OP_BATCH_MATMUL = {
+    .name = "batch_matmul",
+    .fields = FIELDS(&B, &M, &N, &K, &BIAS, &RESIDUAL, &ACT),
+    .free_keys = KEY_BIT(KEY_B) | ROW_KEYS | KEY_BIT(KEY_K),
+    .templates = TEMPLATES(&BATCH_GEMM_TEMPLATE),
+    .operands = batch_matmul_operands,
+    .flops = product_flops,
+    .tolerance = unit_tolerance,
+    .fill = fill_product,
+    .reference = batch_matmul_reference,
+};
+
+const Operator OP_CONV2D = {
+    .name = "conv2d",
+    .fields = FIELDS(&N, &H, &W, &C, &F, &KERNEL, &STRIDE, &PAD, &DILATION, &GROUPS, &BIAS,
+                     &RESIDUAL, &ACT),
+    .free_keys = IMAGE_KEYS,
+    .integer_form = &OP_CONV2D_INT8,
+    .templates = TEMPLATES(&DOT_TEMPLATE, &GEMM_TEMPLATE, &DEPTHWISE_TEMPLATE, &WINOGRAD_TEMPLATE,
+                           &DIRECT_TEMPLATE),
+    .check = check_conv2d,
+    .operands = conv2d_operands,
+    .flops = product_flops,
+    .tolerance = unit_tolerance,
+    .fill = fill_product,
+    .reference = conv2d_reference,
+};
+
+const Operator OP_DENSE_INT8 = {
+    .name = "dense",
+    .fields = FIELDS(&M, &N, &K, &BIAS, &RESIDUAL, &DTYPE, &OUT),
+    .free_keys = KEY_BIT(KEY_M),
+    .templates = TEMPLATES(&INTEGER_TEMPLATE),
+    .check = integer_check,
+    .operands = dense_operands,
+    .flops = product_flops,
+    .tolerance = no_tolerance,
+    .fill = integer_fill,
+    .reference = dense_integer_reference,
+};
+
+const Operator OP_CONV2D_INT8 = {
+    .name = "conv2d",
+    .fields = FIELDS(&N, &H, &W, &C, &F, &KERNEL, &STRIDE, &PAD, &DILATION, &GROUPS, &BIAS,
+                     &RESIDUAL, &DTYPE, &OUT),
+    .free_keys = IMAGE_KEYS,
+    .templates =
+        TEMPLATES(&INTEGER_DEPTHWISE_TEMPLATE, &INTEGER_WINOGRAD_TEMPLATE, &INTEGER_TEMPLATE),
+    .check = check_conv2d,
+    .operands = conv2d_operands,
+    .flops = product_flops,
+    .tolerance = no_tolerance,
+    .fill = integer_fill,
+    .reference = conv2d_integer_reference,
+};
+
+const Operator OP_MAX_POOL = {
+    .name = "max_pool",
+    .fields = FIELDS(&N, &H, &W, &C, &KERNEL, &STRIDE, &PAD, &DILATION),
+    .free_keys = IMAGE_KEYS,
+    .templates = TEMPLATES(&POOL_TEMPLATE),
+    .check = check_window,
+    .operands = pool_operands,
+    .flops = pool_flops,
+    .tolerance = relative_tolerance,
+    .reference = pool_reference,
+};
+
+const Operator OP_AVG_POOL = {
+    .name = "avg_pool",
+    .fields = FIELDS(&N, &H, &W, &C, &KERNEL, &STRIDE, &PAD, &DILATION, &COUNT_PAD),
+    .free_keys = IMAGE_KEYS,
+    .templates = TEMPLATES(&POOL_TEMPLATE),
+    .check = check_window,
+    .operands = pool_operands,
+    .flops = pool_flops,
+    .tolerance = mean_tolerance,
+    .reference = pool_reference,
+};
+
+const Operator OP_SOFTMAX = {
+    .name = "softmax",
+    .fields = FIELDS(&M, &N),
+    .free_keys = ROW_KEYS,
+    .templates = TEMPLATES(&SOFTMAX_TEMPLATE),
+    .operands = softmax_operands,
+    .flops = row_flops,
+    .tolerance = relative_tolerance,
+    .fill = fill_wider,
+    .reference = softmax_reference,
+};
+
+const Operator OP_LAYER_NORM = {
+    .name = "layer_norm",
+    .fields = FIELDS(&M, &N),
+    .free_keys = ROW_KEYS,
+    .templates = TEMPLATES(&LAYER_NORM_TEMPLATE),
+    .operands = layer_norm_operands,
+    .flops = row_flops,
+    .tolerance = unit_tolerance,
+    .reference = layer_norm_reference,
+    .scalar = 1e-5F,
+};
+
+const Operator OP_ATTENTION = {
+    .name = "attention",
+    .fields = FIELDS(&B, &HEADS, &M, &N, &K, &MASK),
+    .free_keys = KEY_BIT(KEY_B) | ROW_KEYS,
+    .templates = TEMPLATES(&ATTENTION_TEMPLATE),
+    .operands = attention_operands,
+    .flops = attention_flops,
+    .tolerance = mean_tolerance,
+    .fill = fill_wider,
+    .reference = attention_reference,
+    .scalar = 0.125F,
+};
+
+const Operator *const OPERATORS[] = {&OP_DENSE,      &OP_BATCH_MATMUL, &OP_CONV2D,
+                                     &OP_MAX_POOL,   &OP_AVG_POOL,     &OP_SOFTMAX,
+                                     &OP_LAYER_NORM, &OP_ATTENTION,    NULL};

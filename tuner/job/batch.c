@@ -1,0 +1,165 @@
+/* Orders on their way out, and what their reports teach. */
+#include "tuner/job/state.h"
+
+#include <math.h>
+
+enum { BUSY_NOTICE_MICROSECONDS = 60 * G_USEC_PER_SEC };
+
+static Schedule schedule_of(const Tuning *tuning, Entry entry) {
+    return schedule_at(&tuning->problem, entry.search->template, entry.search->space,
+                       &entry.config);
+}
+
+/* Trials are counted from when they are ordered, so that a job never orders too many. */
+static void await(Batch *batch, TemplateSearch *search, int count) {
+    batch->job->awaited += count;
+    batch->tuning->awaited += count;
+    search->awaited += count;
+}
+
+/* Peaks are measured once for each platform, for rooflines. Those need a count of operations, which
+ * a user's kernel may lack, and then the probe's memory is spared. */
+Batch *batch_new(Job *job, Tuning *tuning, OrderKind kind) {
+    Batch *batch = g_new0(Batch, 1);
+    batch->job = job;
+    batch->tuning = tuning;
+    Order *order = &batch->order;
+    order->kind = kind;
+    order->anchor = schedule_of(tuning, tuning_default(tuning));
+    order->cold = tuning->cold;
+    order->best = tuning_cost(tuning);
+    order->wants_peaks =
+        !tuning->platform->has_peaks && workload_flops(&tuning->problem.workload) > 0;
+    tuning->platform->has_peaks |= order->wants_peaks;
+    if (kind == ORDER_DEFAULT) {
+        tuning->timing_default = true;
+        await(batch, tuning->searches, 1);
+    }
+    return batch;
+}
+
+void batch_add(Batch *batch, Entry entry, double predicted) {
+    int index = batch->order.count++;
+    batch->entries[index] = entry;
+    batch->predicted[index] = predicted;
+    batch->order.schedules[index] = schedule_of(batch->tuning, entry);
+    if (batch->order.kind == ORDER_TRIALS)
+        await(batch, entry.search, 1);
+}
+
+/* The default is the best until something beats it, so that a job stopped at any time leaves one.
+ */
+static bool record_default(Batch *batch, GError **error) {
+    Tuning *tuning = batch->tuning;
+    const Measurement *result = &batch->order.report.anchor;
+    Entry entry = tuning_default(tuning);
+    bool has_best = false;
+    if (!tuning->default_recorded && job_trials_left(batch->job) > 0 &&
+        !record_trial(batch, entry, NAN, result, 0, error))
+        return false;
+    tuning->default_recorded = true;
+    if (!measurement_ok(result))
+        return true;
+    tuning->default_seconds = measurement_seconds(result, 0);
+    return history_has_best(batch->job, tuning, &has_best, error) &&
+           (has_best || record_best(batch, entry, result, 0, error));
+}
+
+/* A pool may have measured it before, for an order that was given up as lost. */
+static bool record_result(Batch *batch, int index, GError **error) {
+    const Measurement *result = &batch->order.report.results[index];
+    Entry entry = batch->entries[index];
+    if (g_hash_table_contains(entry.search->stored, &entry.config))
+        return true;
+    if (!record_trial(batch, entry, batch->predicted[index], result, 1, error))
+        return false;
+    entry.cost = measurement_ok(result) ? measurement_ratio(result, 1, 0) : INFINITY;
+    tuning_learn(batch->tuning, entry);
+    batch->tuning->unraced = true;
+    job_show_progress(batch->job, batch->tuning);
+    return true;
+}
+
+bool batch_record(Order *order, GError **error) {
+    Batch *batch = (Batch *)order;
+    Tuning *tuning = batch->tuning;
+    if (order->kind == ORDER_DEFAULT && tuning->timing_default && *order->report.anchor.status) {
+        tuning->timing_default = false;
+        await(batch, tuning->searches, -1);
+        return record_default(batch, error);
+    }
+    while (order->kind == ORDER_TRIALS && batch->settled < order->report.done) {
+        await(batch, batch->entries[batch->settled].search, -1);
+        if (!record_result(batch, batch->settled++, error))
+            return false;
+    }
+    return true;
+}
+
+static void notice_busy(Job *job) {
+    if (job->last_busy_notice &&
+        g_get_monotonic_time() - job->last_busy_notice < BUSY_NOTICE_MICROSECONDS)
+        return;
+    job->last_busy_notice = g_get_monotonic_time();
+    observer_say(job->observer, HONE_EVENT_NOTICE,
+                 "%s is busy: other processes are taking the cores, so disturbed timings are "
+                 "measured again",
+                 job->harness ? "the machine" : "a worker's machine");
+}
+
+static void learn_times(Batch *batch) {
+    const Report *report = &batch->order.report;
+    Job *job = batch->job;
+    Tuning *tuning = batch->tuning;
+    if (report->disturbed)
+        notice_busy(job);
+    if (report->setup_seconds > 0)
+        tuning->setup_seconds = report->setup_seconds;
+    if (report->build_seconds > 0)
+        job->build_seconds += 0.25 * (report->build_seconds - job->build_seconds);
+    tuning->spent += report->seconds - batch->charged;
+    if (batch->order.kind != ORDER_TRIALS || report->done == 0 || report->seconds == 0)
+        return;
+    double each = (report->seconds - report->setup_seconds) / report->done;
+    tuning->trial_seconds +=
+        (tuning->trial_seconds > 0 ? 0.25 : 1) * (each - tuning->trial_seconds);
+    tuning->builds_done += report->builds;
+}
+
+/* What was ordered and will now never come. */
+static void write_off(Batch *batch) {
+    Tuning *tuning = batch->tuning;
+    if (batch->order.kind == ORDER_DEFAULT && tuning->timing_default) {
+        tuning->timing_default = false;
+        await(batch, tuning->searches, -1);
+    }
+    for (; batch->order.kind == ORDER_TRIALS && batch->settled < batch->order.count;
+         batch->settled++)
+        await(batch, batch->entries[batch->settled].search, -1);
+}
+
+static void note_failure(Tuning *tuning, const Report *report) {
+    if (tuning->failure)
+        return;
+    if (*report->failure)
+        tuning->failure = g_strdup(report->failure);
+    else if (*report->anchor.status && !measurement_ok(&report->anchor))
+        tuning->failure = g_strdup_printf("the default schedule failed (%s): %s",
+                                          report->anchor.status, report->anchor.message);
+}
+
+bool batch_settle(Batch *batch, GError **error) {
+    const Report *report = &batch->order.report;
+    Platform *platform = batch->tuning->platform;
+    bool recorded = batch_record(&batch->order, error);
+    write_off(batch);
+    learn_times(batch);
+    note_failure(batch->tuning, report);
+    if (batch->order.wants_peaks && !*report->peaks.status)
+        platform->has_peaks = false;
+    return recorded &&
+           (!measurement_ok(&report->peaks) ||
+            db_set_peaks(batch->job->db, platform->target->name, platform->threads,
+                         report->peaks.gflops, report->peaks.gbytes, error)) &&
+           (!*report->race.status || finals_settle(batch, error));
+}

@@ -1,0 +1,43 @@
+/* Predicts the merits (see training.h) of untried configurations from a search's trials and its
+ * priors. Boosted trees score candidates in bulk; a Gaussian process adds how sure that is. */
+#pragma once
+
+#include "tuner/model/gaussian.h"
+#include "tuner/model/trees.h"
+#include "tuner/search/strategy.h"
+
+/* Starts as zeros. */
+typedef struct {
+    Trees *prior;     /* learnt from other spaces */
+    float trust;      /* the factor on `prior`, which falls if trials contradict it */
+    Trees *own;       /* learnt from this space: what the prior leaves unexplained */
+    guint trials;     /* how many had been told when `own` was fitted */
+    double best_cost; /* at that time */
+    Relevance relevance;
+} CostModel;
+
+/* Refits the trees if enough is new. Consumes the search's priors. */
+bool cost_model_update(CostModel *model, Search *search, const GPtrArray *ranking, GError **error);
+
+/* The merits according to the trees. */
+bool cost_model_predict(const CostModel *model, const Space *space, const Config *configs,
+                        size_t count, float *merits, GError **error);
+
+/* One of each for every candidate. */
+typedef struct {
+    float *means, *variances; /* of the merit */
+    float *risks;             /* of failure; may stray outside 0 to 1 */
+    Gaussian *gaussian;
+} Forecast;
+
+/* `merits` are those that cost_model_predict gave for the candidates. */
+bool cost_model_forecast(CostModel *model, Search *search, const GPtrArray *ranking,
+                         const Config *configs, const float *merits, size_t count,
+                         Forecast *forecast, GError **error);
+void forecast_clear(Forecast *forecast);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Forecast, forecast_clear)
+
+/* The cost that a merit stands for, or NAN. */
+double cost_model_cost(const CostModel *model, double merit);
+
+void cost_model_clear(CostModel *model);

@@ -1,0 +1,81 @@
+#include "tuner/model/training.h"
+
+#include "tuner/search/moves.h"
+
+#include <float.h>
+#include <math.h>
+
+/* Cubed, so that the models spend their effort on telling good from best. */
+float merit_of_share(double share) {
+    return (float)(share * share * share);
+}
+
+double share_of_merit(double merit) {
+    return cbrt(merit);
+}
+
+static void add_example(Examples *examples, const Observation *trial, double best) {
+    examples->configs[examples->count] = trial->config;
+    examples->failed[examples->count] = !isfinite(trial->cost);
+    examples->merits[examples->count++] = merit_of_share(best / trial->cost);
+}
+
+void examples_choose(Examples *examples, Search *search, const GPtrArray *ranking, size_t most) {
+    double best = ranking->len ? ((const Observation *)ranking->pdata[0])->cost : 1;
+    examples->count = 0;
+    examples->ranked = MIN(ranking->len, most / 2);
+    size_t unvisited = search->told->len;
+    for (guint i = 0; i < ranking->len; i++, unvisited--)
+        if (i < examples->ranked ||
+            (size_t)random_below(search, unvisited) < most - examples->count)
+            add_example(examples, ranking->pdata[i], best);
+    for (guint i = 0; i < search->told->len; i++) {
+        const Observation *trial = search->told->pdata[i];
+        if (!isfinite(trial->cost) &&
+            (size_t)random_below(search, unvisited--) < most - examples->count)
+            add_example(examples, trial, best);
+    }
+}
+
+void make_finite(float *values, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (isinf(values[i]))
+            values[i] = copysignf(FLT_MAX / 4, values[i]);
+}
+
+/* Whether the powers of two that divide a knob's values say more than their order does. */
+static bool alignment_varies(const Knob *knob) {
+    if (knob->labels)
+        return false;
+    for (int i = 1; i < MIN(knob->count, 64); i++) {
+        uint64_t before = knob->values[i - 1];
+        uint64_t value = knob->values[i];
+        if ((value & -value) < (before & -before))
+            return true;
+    }
+    return false;
+}
+
+Matrix describe_configs(const Space *space, const Config *configs, size_t count) {
+    int aligned[MAX_KNOBS];
+    int aligned_count = 0;
+    for (int i = 0; i < space->knob_count; i++)
+        if (alignment_varies(&space->knobs[i]))
+            aligned[aligned_count++] = i;
+    size_t columns = MAX(1, space->feature_count + space->knob_count + aligned_count);
+    float *values = g_new0(float, count *columns);
+    for (size_t row = 0; row < count; row++) {
+        float *at = values + row * columns;
+        if (space->feature_count > 0)
+            space->features(space, &configs[row], at);
+        make_finite(at, space->feature_count);
+        at += space->feature_count;
+        for (int i = 0; i < space->knob_count; i++)
+            *at++ = configs[row].choice[i];
+        for (int i = 0; i < aligned_count; i++) {
+            uint64_t value = config_value(space, &configs[row], aligned[i]);
+            *at++ = (float)value / (float)MAX(1, value & -value);
+        }
+    }
+    return (Matrix){values, count, columns};
+}

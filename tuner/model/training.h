@@ -1,0 +1,36 @@
+/* What the models learn from: rows of features, and merits. A merit is 1 for the best trial so far
+ * and falls towards 0, which is the merit of a failure. */
+#pragma once
+
+#include "tuner/model/trees.h"
+#include "tuner/search/strategy.h"
+
+enum { MOST_EXAMPLES = 320 };
+
+typedef struct {
+    size_t count;
+    size_t ranked; /* this many are the fastest trials, in order */
+    Config configs[MOST_EXAMPLES];
+    float merits[MOST_EXAMPLES];
+    float failed[MOST_EXAMPLES]; /* 1 or 0 */
+} Examples;
+
+/* Fitting takes longer with every row, so a long search learns from its fastest trials and a
+ * sample of the rest, `most` in all. */
+void examples_choose(Examples *examples, Search *search, const GPtrArray *ranking, size_t most);
+
+/* A share is a speed over the best speed. */
+float merit_of_share(double share);
+double share_of_merit(double merit);
+
+/* A row is the space's features, then each knob's position, then the odd factor of each size. */
+Matrix describe_configs(const Space *space, const Config *configs, size_t count);
+
+/* Frees the values of such a matrix. */
+static inline void matrix_clear(Matrix *matrix) {
+    g_free((float *)matrix->values);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Matrix, matrix_clear)
+
+/* Replaces infinities, which XGBoost refuses. */
+void make_finite(float *values, size_t count);

@@ -1,0 +1,61 @@
+/* What a strategy sees of a search. A strategy only has ideas: the search rejects repeats and
+ * invalid points, keeps to the build budget, and finds the last points of a nearly spent space. */
+#pragma once
+
+#include "tuner/search/priors.h"
+#include "tuner/search/search.h"
+
+typedef struct {
+    Config config;
+    double cost; /* NAN while proposed but not told */
+} Observation;
+
+/* One ask, as it fills. */
+typedef struct {
+    Proposal *proposals;
+    int count, wanted;
+    int new_builds; /* how many more it may need */
+} Batch;
+
+typedef struct {
+    const char *name;
+    size_t state_size; /* of search->state, which starts as zeros */
+    bool (*propose)(Search *search, Batch *batch, GError **error);
+    void (*clear)(void *state); /* may be NULL */
+} Strategy;
+
+extern const Strategy XGBOOST_STRATEGY, RANDOM_STRATEGY, GRID_STRATEGY, GENETIC_STRATEGY,
+    DESCENT_STRATEGY;
+
+struct Search {
+    const Strategy *strategy;
+    void *state;
+    const Space *space;
+    GRand *random;
+    GHashTable *seen;  /* Config to its Observation, for all that were proposed or told */
+    GPtrArray *told;   /* of Observation, in the order first told */
+    GHashTable *built; /* the set of builds, as config_build gives them */
+    GPtrArray *builds; /* the same in order */
+    GArray *suggested; /* of Config */
+    Priors priors;
+    const Config *points; /* NULL unless listed */
+    size_t point_count;
+    uint64_t swept; /* every position below this is invalid or seen */
+};
+
+static inline bool batch_full(const Batch *batch) {
+    return batch->count >= batch->wanted;
+}
+
+/* Whether the configuration is valid and was never proposed or told. */
+bool search_is_fresh(const Search *search, const Config *config);
+bool search_needs_build(const Search *search, const Config *config);
+
+/* Adds the configuration if it is fresh and the batch has room and budget for it. */
+bool batch_offer(Search *search, Batch *batch, const Config *config, double predicted);
+
+/* Offers random configurations until the batch holds `count` or they become hard to find. */
+void batch_fill_randomly(Search *search, Batch *batch, int count);
+
+/* The successful observations, cheapest first. Free the list, not its entries. */
+GPtrArray *search_ranking(const Search *search);
