@@ -14,7 +14,7 @@ HONE_CFLAGS = -std=c11 -D_GNU_SOURCE -DHONE_VERSION='"$(VERSION)"' -Wall -Wextra
 
 # These folders hold source that hone carries as text and builds on the user's machine.
 EMBEDDED_FOLDERS := base/runtime schedules/kernels measure/runner compiler/runtime
-EMBEDDED := $(sort $(wildcard $(addsuffix /*.*,$(EMBEDDED_FOLDERS))))
+EMBEDDED := $(sort $(wildcard $(addsuffix /*.*,$(EMBEDDED_FOLDERS)))) report/page.css
 LIBRARY_SOURCES := $(filter-out $(EMBEDDED),$(sort $(shell \
     find $(wildcard base ir schedules db measure compiler tuner report api) -name '*.c')))
 CLI_SOURCES := $(sort $(wildcard cli/*.c))

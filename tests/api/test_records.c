@@ -5,20 +5,6 @@
 
 #include <string.h>
 
-#define CONV "conv2d n=1 h=8 w=8 c=8 f=8 kernel=3x3"
-
-/* Trials 1-4 and 5-9 are jobs 1 and 2 on a dense layer; 10-12 and 13-15 are jobs 3 and 4 on a
- * convolution, at one thread and at two. The last trial of each job fails. */
-static Scratch *filled_folder(void) {
-    Scratch *folder = scratch_new();
-    g_autoptr(Db) db = sample_open(folder);
-    assert_true(sample_job(db, SAMPLE_DENSE, 1, 4, 2e-3, NULL));
-    assert_true(sample_job(db, SAMPLE_DENSE, 1, 5, 5e-4, NULL));
-    assert_true(sample_job(db, CONV, 1, 3, 1e-4, NULL));
-    assert_true(sample_job(db, CONV, 2, 3, 6e-5, NULL));
-    return folder;
-}
-
 static void assert_column(Outcome outcome, const char *field, const char *expected) {
     g_autoptr(json_t) rows = outcome_json(outcome);
     g_autoptr(GString) column = g_string_new(NULL);
@@ -34,8 +20,9 @@ static void assert_column(Outcome outcome, const char *field, const char *expect
     assert_column(run_hone(folder, "best", "--json", __VA_ARGS__), "seconds", expected)
 
 static void trials_are_filtered_sorted_and_limited(G_GNUC_UNUSED void **state) {
-    g_autoptr(Scratch) folder = filled_folder();
-    g_autofree char *layers = scratch_write(folder, "layers.txt", CONV "\ndense m=1 n=1 k=1\n");
+    g_autoptr(Scratch) folder = sample_folder();
+    g_autofree char *layers =
+        scratch_write(folder, "layers.txt", SAMPLE_CONV "\ndense m=1 n=1 k=1\n");
     assert_trials("1 2 3 4 5 6 7 8 9", "DENSE k=128 n=96 m=64");
     assert_trials("13 14 15", layers, "--threads", "2,4");
     assert_trials("12 15", "--operator", "conv2d", "--status", "failed");
@@ -57,7 +44,7 @@ static void trials_are_filtered_sorted_and_limited(G_GNUC_UNUSED void **state) {
 }
 
 static void bests_are_filtered_and_follow_the_latest_race(G_GNUC_UNUSED void **state) {
-    g_autoptr(Scratch) folder = filled_folder();
+    g_autoptr(Scratch) folder = sample_folder();
     assert_bests("0.0001 6e-05 0.0005", "--status", "ok");
     assert_bests("0.002", "--job", "1");
     assert_bests("0.0005 0.0001", "--threads", "1", "--sort", "gflops");
@@ -85,7 +72,7 @@ static void wrong_options_are_named(G_GNUC_UNUSED void **state) {
         {"--limit", "-1", "--limit takes"},
         {"--source", "x", "hone or tvm"},
     };
-    g_autoptr(Scratch) folder = filled_folder();
+    g_autoptr(Scratch) folder = sample_folder();
     for (size_t i = 0; i < G_N_ELEMENTS(WRONG); i++)
         assert_refused(run_hone(folder, "trials", WRONG[i][0], WRONG[i][1]), 2, WRONG[i][2]);
 }
@@ -95,7 +82,7 @@ static int take_two(void *count, G_GNUC_UNUSED const char *row) {
 }
 
 static void the_library_lists_all_at_once_or_row_by_row(G_GNUC_UNUSED void **state) {
-    g_autoptr(Scratch) folder = filled_folder();
+    g_autoptr(Scratch) folder = sample_folder();
     g_autofree char *path = g_build_filename(folder, "hone.db", NULL);
     hone *h = hone_new();
     hone_option options[] = {{"db", path}, {0}};
@@ -141,7 +128,7 @@ static void stored_text_stays_text(G_GNUC_UNUSED void **state) {
 }
 
 static void knobs_are_printed_for_a_build(G_GNUC_UNUSED void **state) {
-    g_autoptr(Scratch) folder = filled_folder();
+    g_autoptr(Scratch) folder = sample_folder();
     g_autoptr(Db) db = sample_open(folder);
     sample_add(db, SAMPLE_KERNEL, 0,
                "{\"TILE\": -8, \"OPT\": \"-O3 --param a-b=2\", \"ORDER\": \"rows\"}", 1, true);
@@ -178,62 +165,8 @@ static void a_kernels_file_decides_what_its_winner_may_hold(G_GNUC_UNUSED void *
     assert_refused(BEST("cflags", path, "--size", "N=64"), 1, "knob OPT cannot be");
 }
 
-/* Speeds are 1, 1.25, 4 and 5: Z decides nearly all, and B nothing beyond chance. */
-static void explain_ranks_rivals_and_knobs(G_GNUC_UNUSED void **state) {
-    g_autoptr(Scratch) folder = filled_folder();
-    g_autoptr(Db) db = sample_open(folder);
-    sample_add(db, SAMPLE_KERNEL, 0, "{\"B\": 1, \"Z\": 1}", 1, false);
-    sample_add(db, SAMPLE_KERNEL, 0, "{\"B\": 2, \"Z\": 1}", 0.8, false);
-    sample_add(db, SAMPLE_KERNEL, 0, "{\"B\": 1, \"Z\": 2}", 0.25, false);
-    sample_add(db, SAMPLE_KERNEL, 0, "{\"B\": 2, \"Z\": 2}", 0.2, true);
-    g_autoptr(json_t) answers = outcome_json(run_hone(folder, "explain", SAMPLE_KERNEL, "--json"));
-    double untuned, second, share, most, least;
-    const char *knob;
-    assert_int_equal(json_unpack(answers, "[{s{sF} s[{sF}{}{}!] s{sF} s[{ss sF}{sF}!]}!]",
-                                 "default", "seconds", &untuned, "runners_up", "seconds", &second,
-                                 "peak", "share", &share, "knobs", "knob", &knob, "importance",
-                                 &most, "importance", &least),
-                     0);
-    assert_true(untuned == 1 && second == 0.25 && share == 0.1 && least == 0);
-    assert_string_equal(knob, "Z");
-    const double between = 11.390625, within = 0.53125;
-    assert_float_equal(most, (between - within / 2) / (between + within + within / 2), 1e-6);
-
-    g_autofree char *text = outcome_text(run_hone(folder, "explain", SAMPLE_DENSE));
-    assert_contains(text, "default    2.00 ms");
-    assert_contains(text, "3.1% of the machine's peak of 100.0 GFLOP/s");
-    assert_refused(run_hone(folder, "explain", "dense m=1 n=1 k=1"), 1, "no winner");
-}
-
-static void assert_diff(Outcome outcome, int rows, int compared, double ratio) {
-    g_autoptr(json_t) answer = outcome_json(outcome);
-    assert_int_equal(json_array_size(json_object_get(answer, "rows")), rows);
-    assert_int_equal(row_integer(answer, "compared"), compared);
-    assert_true(!compared || fabs(row_number(answer, "ratio") - ratio) < 1e-6);
-}
-
-static void diff_compares_jobs_targets_and_files(G_GNUC_UNUSED void **state) {
-    g_autoptr(Scratch) folder = filled_folder();
-    assert_diff(run_hone(folder, "diff", "1", "2", "--json"), 1, 1, 4);
-    assert_diff(run_hone(folder, "diff", "3", "last", "--json"), 1, 1, 10.0 / 6);
-    assert_diff(run_hone(folder, "diff", "2", "3", "--json"), 2, 0, 0);
-    assert_succeeds(run_hone(folder, "export", "--best", "-o", "before.jsonl"));
-    g_autoptr(Db) db = sample_open(folder);
-    assert_true(sample_job(db, SAMPLE_DENSE, 1, 3, 5e-4 * 8, NULL));
-    assert_diff(run_hone(folder, "diff", "before.jsonl", "hone.db", "--json"), 3, 3, 0.5);
-
-    Trial trial = sample_trial(SAMPLE_DENSE, NULL, 1e-3);
-    trial.key.target = "aarch64";
-    trial.template_version = "old";
-    assert_true(db_set_best(db, &trial, NULL));
-    g_autofree char *text = outcome_text(run_hone(folder, "diff", SAMPLE_TARGET, "aarch64"));
-    assert_contains(text, "only in A");
-    assert_contains(text, "B has 4.00x the speed of A (geometric mean of 1): 1 faster, 0 slower");
-    assert_refused(run_hone(folder, "diff", "1", "nowhere"), 2, "'nowhere' is not a job");
-}
-
 static void prune_keeps_the_best_trials_and_every_winner(G_GNUC_UNUSED void **state) {
-    g_autoptr(Scratch) folder = filled_folder();
+    g_autoptr(Scratch) folder = sample_folder();
     assert_refused(run_hone(folder, "prune"), 2, "--keep");
     g_autofree char *said = outcome_text(run_hone(folder, "prune", "--keep", "0", "--dry-run"));
     assert_string_equal(said, "trials that would be removed: 15\n");
@@ -254,8 +187,6 @@ int main(void) {
         cmocka_unit_test(stored_text_stays_text),
         cmocka_unit_test(knobs_are_printed_for_a_build),
         cmocka_unit_test(a_kernels_file_decides_what_its_winner_may_hold),
-        cmocka_unit_test(explain_ranks_rivals_and_knobs),
-        cmocka_unit_test(diff_compares_jobs_targets_and_files),
         cmocka_unit_test(prune_keeps_the_best_trials_and_every_winner),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -128,3 +128,13 @@ void assert_refused(Outcome outcome, int status, const char *part) {
     assert_int_equal(outcome.status, status);
     outcome_clear(&outcome);
 }
+
+Scratch *sample_folder(void) {
+    Scratch *folder = scratch_new();
+    g_autoptr(Db) db = sample_open(folder);
+    assert_true(sample_job(db, SAMPLE_DENSE, 1, 4, 2e-3, NULL));
+    assert_true(sample_job(db, SAMPLE_DENSE, 1, 5, 5e-4, NULL));
+    assert_true(sample_job(db, SAMPLE_CONV, 1, 3, 1e-4, NULL));
+    assert_true(sample_job(db, SAMPLE_CONV, 2, 3, 6e-5, NULL));
+    return folder;
+}

@@ -6,6 +6,7 @@
 #include "tests/support/commands.h"
 
 #define SAMPLE_TARGET "x86-64-v3"
+#define SAMPLE_CONV "conv2d n=1 h=8 w=8 c=8 f=8 kernel=3x3"
 #define SAMPLE_DENSE "dense m=64 n=96 k=128"
 #define SAMPLE_KERNEL "kernel blur N=64"
 
@@ -37,3 +38,7 @@ char *file_checksum(const char *path);
 
 /* Fails the test unless the command exits with `status` and says `part` on standard error. */
 void assert_refused(Outcome outcome, int status, const char *part);
+
+/* Trials 1-4 and 5-9 are jobs 1 and 2 on a dense layer; 10-12 and 13-15 are jobs 3 and 4 on a
+ * convolution, at one thread and at two. The last trial of each job fails. */
+Scratch *sample_folder(void);

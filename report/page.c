@@ -1,8 +1,7 @@
 /* The report: one page with no scripts, that loads nothing. */
-#include "api/records_report.h"
-
-#include "api/records.h"
-#include "api/records_output.h"
+#include "base/embedded.h"
+#include "report/plots.h"
+#include "report/report.h"
 
 enum { MOST_WINNERS = 2000, MOST_CAUSES = 40, MOST_JOBS = 20 };
 
@@ -10,40 +9,7 @@ static const char HEAD[] =
     "<!doctype html>\n<html lang=en><meta charset=utf-8><title>hone report</title>\n"
     "<meta name=viewport content='width=device-width,initial-scale=1'>\n"
     "<meta http-equiv=Content-Security-Policy"
-    " content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-    "<style>\n"
-    ":root{--page:#f5f6f8;--card:#fff;--ink:#1b2230;--soft:#5c667a;--rule:#e2e5eb;"
-    "--before:#a3abba;--after:#1766d1;--guide:#c9570c}\n"
-    "@media(prefers-color-scheme:dark){:root{--page:#12151b;--card:#1b2029;--ink:#e6e9ef;"
-    "--soft:#9aa4b6;--rule:#2d3442;--before:#687287;--after:#62a4ff;--guide:#f59a52}}\n"
-    "body{font:14px/1.4 system-ui,sans-serif;color:var(--ink);background:var(--page);"
-    "max-width:1400px;margin:0 auto;padding:16px 20px}\n"
-    "h1{font-size:22px;margin:0}h2{font-size:17px;margin:22px 0 8px}h3{font-size:13px;margin:0}\n"
-    "p{color:var(--soft);font-size:12px;margin:2px 0 8px}h3,p,td{overflow-wrap:anywhere}\n"
-    ".card{background:var(--card);border:1px solid var(--rule);border-radius:8px;"
-    "padding:10px 12px;margin:0;overflow-x:auto}section>.card+.card{margin-top:10px}\n"
-    ".tiles,.large,.small{display:grid;gap:10px}\n"
-    ".tiles{grid-template-columns:repeat(auto-fit,minmax(140px,1fr))}"
-    ".tiles b{display:block;font-size:22px}\n"
-    ".large{grid-template-columns:repeat(auto-fit,minmax(min(380px,100%),1fr))}"
-    ".large svg{max-height:300px}\n"
-    ".small{grid-template-columns:repeat(auto-fill,minmax(min(270px,100%),1fr))}\n"
-    "figure{display:flex;flex-direction:column}.small svg{margin-top:auto}\n"
-    "table{border-collapse:collapse;width:100%;min-width:720px;font-size:12px}\n"
-    "th{color:var(--soft);font-weight:500;text-align:left;white-space:nowrap}\n"
-    "th,td{padding:3px 8px 3px 0;border-bottom:1px solid var(--rule)}td{min-width:70px}\n"
-    "tr:last-child td{border:0}\n"
-    ".n{text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums}\n"
-    ".n+:not(.n){padding-left:12px}.bars{width:30%}.bars svg{height:16px}\n"
-    "svg{display:block;width:100%}text{font-size:11px;fill:var(--soft);text-anchor:middle}"
-    ".end{text-anchor:end}\n"
-    "i{display:inline-block;width:9px;height:9px;border-radius:2px;margin:0 4px}\n"
-    ".before{fill:var(--before);background:var(--before)}"
-    ".after{fill:var(--after);background:var(--after)}.trial{fill:var(--after);opacity:.3}\n"
-    "polyline{fill:none;stroke-width:1.5}.grid{stroke:var(--rule)}.gain{stroke:var(--before)}"
-    ".record{stroke:var(--after);stroke-width:2}.roof{stroke:var(--ink)}"
-    ".guide{stroke:var(--guide);stroke-dasharray:5 3}\n"
-    "</style>\n";
+    " content=\"default-src 'none'; style-src 'unsafe-inline'\">\n";
 
 static const char *text_of(const json_t *row, const char *name) {
     return row_text(row, name) ? row_text(row, name) : "";
@@ -153,7 +119,8 @@ static void add_tables(const Report *report) {
 
 static void write_page(const Report *report, const char *records, int64_t job) {
     g_autofree char *name = g_filename_display_basename(records);
-    g_string_append(report->page, HEAD);
+    g_string_append_printf(report->page, "%s<style>\n%s</style>\n", HEAD,
+                           embedded_text("report/page.css"));
     html_add(report->page, "<h1>hone report</h1><p>%s", name);
     if (job)
         html_add(report->page, ", job %lld", (long long)job);
@@ -172,7 +139,6 @@ static void write_page(const Report *report, const char *records, int64_t job) {
 }
 
 static void report_clear(Report *report) {
-    g_string_free(report->page, TRUE);
     json_decref(report->bests);
     json_decref(report->layers);
     json_decref(report->failures);
@@ -199,26 +165,11 @@ static bool gather(const Selection *selection, Report *report, GError **error) {
     return db_survey(db, selection->filter, &report->survey, error);
 }
 
-static json_t *make_report(hone *h, const hone_option *options, GError **error) {
-    g_auto(Selection) selection = {0};
-    g_auto(Report) report = {.page = g_string_new(NULL)};
-    const char *path =
-        option_text(options, "output") ? option_text(options, "output") : "report.html";
-    if (!selection_open(h, options, SELECT_EXISTING, &selection, error) ||
-        !gather(&selection, &report, error))
+json_t *page_write(const Selection *selection, const char *path, GString *html, GError **error) {
+    g_auto(Report) report = {.page = html};
+    if (!gather(selection, &report, error))
         return NULL;
-    write_page(&report, option_db_path(options), row_integer(selection.filter, "job"));
-    Output output;
-    if (!output_open(&output, path, options, selection.inputs, error))
-        return NULL;
-    fputs(report.page->str, output.file);
-    if (!output_close(&output, true, error))
-        return NULL;
-    return json_pack("{so sI sI}", "output", text_or_null(path), "winners",
-                     (json_int_t)json_array_size(report.bests), "trials",
+    write_page(&report, path, row_integer(selection->filter, "job"));
+    return json_pack("{sI sI}", "winners", (json_int_t)json_array_size(report.bests), "trials",
                      (json_int_t)report.survey.trials);
-}
-
-hone_status hone_report(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, make_report, TASK_OPTIONS " job output", options, json);
 }

@@ -15,11 +15,14 @@ static bool add_inputs(hone *h, Selection *selection, const hone_option *options
     if (!option_target(options, selection->db, &target, NULL) && !host_target(&target, error))
         return false;
     GPtrArray *inputs = selection->inputs = inputs_open(options, &target, &h->observer, error);
+    selection->workloads = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; inputs && i < inputs->len; i++) {
         const GArray *tasks = ((Input *)inputs->pdata[i])->tasks;
         for (guint k = 0; k < tasks->len; k++) {
-            g_autofree char *spelling = workload_format(&g_array_index(tasks, Task, k).workload);
+            Workload *workload = &g_array_index(tasks, Task, k).workload;
+            char *spelling = workload_format(workload);
             json_array_append_new(workloads, json_string(spelling));
+            g_hash_table_replace(selection->workloads, spelling, workload);
         }
     }
     return inputs;
@@ -145,47 +148,6 @@ bool selection_open(hone *h, const hone_option *options, SelectionMode mode, Sel
            filter_moment(options, "since", filter, error) &&
            filter_moment(options, "until", filter, error) &&
            filter_job(db, options, filter, error) && filter_inputs(h, options, selection, error);
-}
-
-void selection_clear(Selection *selection) {
-    g_clear_pointer(&selection->db, db_close);
-    g_clear_pointer(&selection->filter, json_decref);
-    g_clear_pointer(&selection->inputs, g_ptr_array_unref);
-}
-
-json_t *selection_bests(const Selection *selection, GError **error) {
-    return db_list_rows(selection->db, &(Listing){.filter = selection->filter, .limit = -1}, error);
-}
-
-static bool find_workload(const Selection *selection, const char *spelling, Workload *workload) {
-    for (guint i = 0; selection->inputs && i < selection->inputs->len; i++) {
-        const Input *input = selection->inputs->pdata[i];
-        if (!input->kernel)
-            continue;
-        *workload = user_kernel_workload(input->kernel);
-        g_autofree char *own = workload_format(workload);
-        if (strcmp(own, spelling) == 0)
-            return true;
-    }
-    return workload_parse(spelling, workload, NULL);
-}
-
-bool row_problem(const Selection *selection, const json_t *row, Target *target, Problem *problem) {
-    *problem = (Problem){.target = target, .threads = (int)row_integer(row, "threads")};
-    return problem->threads &&
-           find_workload(selection, row_text(row, "workload"), &problem->workload) &&
-           (db_find_target(selection->db, row_text(row, "target"), target, NULL) ||
-            target_generic(row_text(row, "target"), target));
-}
-
-bool row_is_stale(const Selection *selection, const json_t *row) {
-    Target target;
-    Problem problem;
-    if (!row_problem(selection, row, &target, &problem))
-        return false;
-    const Template *template = problem_find_template(&problem, row_text(row, "template"), NULL);
-    g_autofree char *version = template ? template_version(template) : NULL;
-    return !version || g_strcmp0(version, row_text(row, "template_version")) != 0;
 }
 
 bool stream_row(void *context, json_t *row, GError **error) {

@@ -1,4 +1,4 @@
-#include "api/records_output.h"
+#include "api/output.h"
 
 #include "api/inputs.h"
 #include "base/files.h"

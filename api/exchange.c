@@ -1,7 +1,7 @@
 /* Records out, in and away: export, import and prune. */
 #include "api/records.h"
 
-#include "api/records_output.h"
+#include "api/output.h"
 #include "db/exchange.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* The pictures of the report. */
-#include "api/records_report.h"
+#include "report/plots.h"
 
 #include "db/row.h"
 

@@ -1,5 +1,5 @@
 /* The winners of two jobs, targets or files, side by side. */
-#include "api/records.h"
+#include "report/report.h"
 
 #include "db/exchange.h"
 
@@ -38,14 +38,14 @@ static bool names_job(const char *side) {
     return strcmp(side, "last") == 0 || (*side && !side[strspn(side, G_CSET_DIGITS)]);
 }
 
-static bool names_file(const char *side) {
+bool diff_side_is_file(const char *side) {
     return !names_job(side) && g_file_test(side, G_FILE_TEST_EXISTS);
 }
 
 static json_t *read_side(const Selection *selection, const char *side, GError **error) {
-    return (names_job(side)    ? job_side
-            : names_file(side) ? file_side
-                               : target_side)(selection, side, error);
+    return (names_job(side)           ? job_side
+            : diff_side_is_file(side) ? file_side
+                                      : target_side)(selection, side, error);
 }
 
 static bool same(const json_t *a, const json_t *b, const char *member) {
@@ -141,19 +141,8 @@ static json_t *compare(const char *const *names, const json_t *a, const json_t *
                      comparison.rows);
 }
 
-static json_t *diff(hone *h, const hone_option *options, GError **error) {
-    g_auto(Selection) selection = {0};
-    g_autofree const char **sides = option_list(options, "side");
-    if (g_strv_length((char **)sides) != 2)
-        return fail_null(error, HONE_USAGE, "name two jobs, targets or files to compare");
-    bool files = names_file(sides[0]) && names_file(sides[1]);
-    if (!selection_open(h, options, files ? SELECT_QUIETLY : SELECT_ANY, &selection, error))
-        return NULL;
-    g_autoptr(json_t) a = read_side(&selection, sides[0], error);
-    g_autoptr(json_t) b = a ? read_side(&selection, sides[1], error) : NULL;
+json_t *diff_sides(const Selection *selection, const char *const sides[2], GError **error) {
+    g_autoptr(json_t) a = read_side(selection, sides[0], error);
+    g_autoptr(json_t) b = a ? read_side(selection, sides[1], error) : NULL;
     return b ? compare(sides, a, b) : NULL;
-}
-
-hone_status hone_diff(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, diff, TASK_OPTIONS " side*", options, json);
 }

@@ -1,7 +1,7 @@
 /* What the sections of the report draw from. */
 #pragma once
 
-#include "api/records_chart.h"
+#include "report/chart.h"
 
 typedef struct {
     GString *page;

@@ -1,4 +1,4 @@
-#include "api/records_chart.h"
+#include "report/chart.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Why a winner won. */
-#include "api/records.h"
+#include "report/report.h"
 
 #include "db/analysis.h"
 
@@ -100,7 +100,7 @@ static json_t *describe_knobs(const json_t *speeds, const json_t *best) {
     return knobs;
 }
 
-static json_t *explain_best(const Selection *selection, const json_t *best, GError **error) {
+json_t *explain_best(const Selection *selection, const json_t *best, GError **error) {
     Db *db = selection->db;
     g_autoptr(json_t) peak = db_peak(db, best, error);
     g_autoptr(json_t) runners_up = peak ? db_runners_up(db, best, RUNNERS_UP, error) : NULL;
@@ -117,28 +117,4 @@ static json_t *explain_best(const Selection *selection, const json_t *best, GErr
                                      "runners_up", runners_up, "peak", describe_peak(best, peak),
                                      "knobs", describe_knobs(speeds, best)));
     return answer;
-}
-
-static json_t *explain(hone *h, const hone_option *options, GError **error) {
-    g_auto(Selection) selection = {0};
-    if (!selection_open(h, options, SELECT_EXISTING, &selection, error))
-        return NULL;
-    g_autoptr(json_t) bests = selection_bests(&selection, error);
-    if (bests && !json_array_size(bests))
-        return fail_null(error, HONE_INPUT,
-                         "%s has no winner for that; `hone best` lists those it has, and "
-                         "`hone tune` finds more",
-                         option_db_path(options));
-    g_autoptr(json_t) answers = bests ? json_array() : NULL;
-    for (size_t i = 0; i < json_array_size(bests); i++) {
-        json_t *answer = explain_best(&selection, json_array_get(bests, i), error);
-        if (!answer)
-            return NULL;
-        json_array_append_new(answers, answer);
-    }
-    return g_steal_pointer(&answers);
-}
-
-hone_status hone_explain(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, explain, TASK_OPTIONS, options, json);
 }
