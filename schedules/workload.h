@@ -141,7 +141,7 @@ double workload_bytes(const Workload *workload);
 int64_t workload_rows(const Workload *workload);
 
 /* The sizes that every template of the operator can take at run time, from 1 upwards: m of dense;
- * b, m, n and k of batch_matmul; n, h and w of conv2d and the pools; m and n of softmax and
+ * b, m, n and k of batch_matmul; n, h and w of conv2d and pooling; m and n of softmax and
  * layer_norm; b, m and n of attention. */
 KeySet workload_free_keys(const Workload *workload);
 

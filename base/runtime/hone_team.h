@@ -3,8 +3,8 @@
  *
  * Each thread starts on a contiguous share of a loop, so that data tends to stay on the core that
  * made it, and then takes what is left of the others' shares from the far end. A loop ends when its
- * tasks are done, not when every thread has turned up, so a thread that has lost its core to
- * another process holds up nothing but the task in its hands. */
+ * chunks are done, not when every thread has turned up, so a thread that has lost its core to
+ * another process holds up nothing but the chunk in its hands. */
 #ifndef HONE_TEAM_H
 #define HONE_TEAM_H
 
@@ -14,8 +14,8 @@ enum { HONE_MAX_THREADS = 256 };
 
 typedef struct hone_team hone_team;
 
-/* `thread` is below the team's size, and no two running tasks have the same. */
-typedef void hone_task(const void *context, int64_t index, int thread);
+/* A piece of a loop. `thread` is below the team's size, and no two running chunks share it. */
+typedef void hone_chunk(const void *context, int64_t index, int thread);
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -24,7 +24,7 @@ typedef void hone_task(const void *context, int64_t index, int thread);
 
 struct hone_team { // NOLINT(clang-analyzer-optin.performance.Padding): threads share no line
     int threads;
-    hone_task *task;
+    hone_chunk *chunk;
     const void *context;
     _Alignas(64) _Atomic int64_t unfinished;
     _Alignas(64) atomic_int dismissed;
@@ -60,13 +60,13 @@ static inline int64_t hone_team_claim(hone_team *team, int owner, int from_back)
     return -1;
 }
 
-/* The task is read only after a claim: the loop cannot end, or change, until that is reported. */
+/* The chunk is read only after a claim: the loop cannot end, or change, until that is reported. */
 static inline void hone_team_work(hone_team *team, int thread) {
     int64_t done = 0;
     for (int step = 0; step < team->threads; step++) {
         int owner = (thread + step) % team->threads;
         for (int64_t index; (index = hone_team_claim(team, owner, step > 0)) >= 0; done++)
-            team->task(team->context, index, thread);
+            team->chunk(team->context, index, thread);
     }
     if (done)
         atomic_fetch_sub(&team->unfinished, done);
@@ -78,9 +78,9 @@ static inline void hone_team_serve(hone_team *team, int thread) {
             hone_team_work(team, thread);
 }
 
-static inline void hone_team_share_out(hone_team *team, int64_t count, hone_task *task,
+static inline void hone_team_share_out(hone_team *team, int64_t count, hone_chunk *chunk,
                                        const void *context) {
-    team->task = task;
+    team->chunk = chunk;
     team->context = context;
     atomic_store_explicit(&team->unfinished, count, memory_order_relaxed);
     for (int thread = team->threads - 1; thread >= 0; thread--) {
@@ -94,19 +94,19 @@ static inline void hone_team_share_out(hone_team *team, int64_t count, hone_task
 }
 #endif
 
-/* Runs task(context, index, thread) for every index below `count`, and returns when all are done.
- * A task should last a microsecond or more. A NULL team means the calling thread alone. */
-static inline void hone_parallel_for(hone_team *team, int64_t count, hone_task *task,
+/* Runs chunk(context, index, thread) for every index below `count`, and returns when all are done.
+ * A chunk should last a microsecond or more. A NULL team means the calling thread alone. */
+static inline void hone_parallel_for(hone_team *team, int64_t count, hone_chunk *chunk,
                                      const void *context) {
 #ifdef _OPENMP
     if (team && count > 1 && count <= INT32_MAX) {
-        hone_team_share_out(team, count, task, context);
+        hone_team_share_out(team, count, chunk, context);
         return;
     }
 #endif
     (void)team;
     for (int64_t index = 0; index < count; index++)
-        task(context, index, 0);
+        chunk(context, index, 0);
 }
 
 /* Runs `program` on the calling thread, with a team of at most `threads` at its service. */

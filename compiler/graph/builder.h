@@ -178,11 +178,11 @@ typedef enum { PAD_EXPLICIT, PAD_SAME_UPPER, PAD_SAME_LOWER } Padding;
 
 /* One entry for each spatial axis. Start from window_new(). */
 typedef struct {
-    int64_t kernel[MAX_SPATIAL]; /* pools only: convolutions take it from their weights */
+    int64_t kernel[MAX_SPATIAL]; /* pooling only: convolutions take it from their weights */
     int64_t stride[MAX_SPATIAL], dilation[MAX_SPATIAL];
     int64_t before[MAX_SPATIAL], after[MAX_SPATIAL]; /* with PAD_EXPLICIT */
     Padding padding;
-    bool ceil_mode; /* pools only; a window that would start in the end padding is dropped */
+    bool ceil_mode; /* pooling only; a window that would start in the end padding is dropped */
 } Window;
 
 Window window_new(void);

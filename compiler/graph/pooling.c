@@ -24,7 +24,7 @@ static bool kernel_agrees(const Geometry *g) {
 }
 
 /* NULL if no workload fits. */
-static Value *tuned_pool(Builder *b, const Operator *op, Value *x, Geometry g, bool count_pad) {
+static Value *tuned_pooling(Builder *b, const Operator *op, Value *x, Geometry g, bool count_pad) {
     if (x->dtype != DTYPE_F32 || g.rank > 2 || (cover_last_window(&g) && count_pad) ||
         !kernel_agrees(&g))
         return NULL;
@@ -45,13 +45,13 @@ static Value *tuned_pool(Builder *b, const Operator *op, Value *x, Geometry g, b
     return build_move_axis(b, build_tuned(b, &tuned, &image, 1, &shape), -1, 1);
 }
 
-/* A pool as a Reduce over the cells of the window. */
+/* Pooling as a Reduce over the cells of the window. */
 typedef struct {
     Shape shape, domain;
     Index axes;
 } Cells;
 
-static Cells pool_cells(Builder *b, const Value *x, const Geometry *g) {
+static Cells pooling_cells(Builder *b, const Value *x, const Geometry *g) {
     Cells cells = {.shape = geometry_channels_first(g, x->shape.dims[0], x->shape.dims[1]),
                    .domain = shape_static(b->interner, g->rank, g->window.kernel)};
     cells.axes = domain_axes(&cells.shape, &cells.domain);
@@ -87,7 +87,7 @@ static Value *max_positions(Builder *b, Value *x, const Geometry *g, const Cells
 
 /* A positive scale keeps the order, so the stored integers can be pooled. NULL if there are none.
  */
-static Value *pool_stored(Builder *b, Value *x, const Window *window) {
+static Value *max_of_stored(Builder *b, Value *x, const Window *window) {
     Dequantized parts;
     if (x->dtype != DTYPE_F32 || !match_dequantized(value_load(x), &parts) || parts.zero->axes ||
         parts.scale->op != EXPR_CONST || !(expr_real(parts.scale) > 0))
@@ -103,13 +103,13 @@ Value *build_max_pool(Builder *b, Value *x, const Window *window, Value **positi
         *positions = b->nothing;
     if (b->error)
         return b->nothing;
-    Cells cells = pool_cells(b, x, &g);
+    Cells cells = pooling_cells(b, x, &g);
     Expr body = expr_load_or(x, cell_index(&g, &cells.shape, &cells.axes).at,
                              expr_lowest(b->interner, x->dtype));
     if (positions)
         *positions = max_positions(b, x, &g, &cells, body);
-    Value *y = pool_stored(b, x, window);
-    y = y ? y : tuned_pool(b, &OP_MAX_POOL, x, g, false);
+    Value *y = max_of_stored(b, x, window);
+    y = y ? y : tuned_pooling(b, &OP_MAX_POOL, x, g, false);
     return y ? y : build_reduction(b, &cells.shape, &cells.domain, REDUCE_MAX, body, NULL);
 }
 
@@ -120,10 +120,10 @@ Value *build_avg_pool(Builder *b, Value *x, const Window *window, bool count_pad
     bool padded = false;
     for (int axis = 0; axis < g.rank; axis++)
         padded |= !expr_is(g.before[axis], 0) || !expr_is(g.after[axis], 0);
-    Value *y = tuned_pool(b, &OP_AVG_POOL, x, g, count_pad && padded);
+    Value *y = tuned_pooling(b, &OP_AVG_POOL, x, g, count_pad && padded);
     if (y)
         return y;
-    Cells cells = pool_cells(b, x, &g);
+    Cells cells = pooling_cells(b, x, &g);
     Index out = shape_axes(&cells.shape);
     Expr count = build_dim(b, 1);
     for (int axis = 0; axis < g.rank; axis++) {

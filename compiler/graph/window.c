@@ -1,4 +1,4 @@
-/* The arithmetic of sliding windows, which convolutions and pools share. */
+/* The arithmetic of sliding windows, which convolutions and pooling share. */
 #include "compiler/graph/edit.h"
 
 enum { MAX_WINDOW = 1 << 24 };

@@ -19,8 +19,8 @@
 enum {
     HUGE_PAGE = 2 << 20,
     LARGE_BLOCK = 16 << 20, /* beside filling it, asking for the memory's limit costs nothing */
-    TASK_COST = 16384, /* about two microseconds: less is not worth handing to another thread */
-    TASKS_PER_THREAD = 4,
+    CHUNK_COST = 16384, /* about two microseconds: less is not worth handing to another thread */
+    CHUNKS_PER_THREAD = 4,
 };
 
 #define MAX_AXIS_SIZE (INT64_C(1) << 40)
@@ -171,14 +171,14 @@ int hone_run_loop(hone_model *m, const hone_loop *loop) {
     atomic_int fault = 0;
     shared_loop shared = {loop, m->symbols, 1, 1, 0, &fault};
     int64_t threads = hone_this_program.threads;
-    double worth = (double)loop->rows * (double)loop->columns * loop->cost / TASK_COST;
+    double worth = (double)loop->rows * (double)loop->columns * loop->cost / CHUNK_COST;
     if (m->team && worth >= 2) {
-        int64_t most = threads * TASKS_PER_THREAD;
-        int64_t tasks = worth >= (double)most ? most : lesser((int64_t)worth, threads);
-        shared.row_parts = lesser(loop->rows, tasks);
-        if (loop->grain && loop->rows < tasks && loop->rows % threads != 0) {
+        int64_t most = threads * CHUNKS_PER_THREAD;
+        int64_t chunks = worth >= (double)most ? most : lesser((int64_t)worth, threads);
+        shared.row_parts = lesser(loop->rows, chunks);
+        if (loop->grain && loop->rows < chunks && loop->rows % threads != 0) {
             shared.grains = (loop->columns + loop->grain - 1) / loop->grain;
-            shared.column_parts = lesser(shared.grains, lesser(tasks, threads));
+            shared.column_parts = lesser(shared.grains, lesser(chunks, threads));
         }
     }
     hone_parallel_for(m->team, shared.row_parts * shared.column_parts, run_tile, &shared);

@@ -1,11 +1,11 @@
-/* Threads after fork. GCC's OpenMP keeps a pool for each thread that has opened a region, and in a
- * child the thread that forked still believes in its pool, and waits for it for ever. So that
- * thread hands its runs to a stand-in, which gets a pool of its own. LLVM's OpenMP mends itself. */
+/* Threads after fork. GCC's OpenMP keeps helpers for each thread that has opened a region, and in a
+ * child the thread that forked still believes in them, and waits for them for ever. So that thread
+ * hands its runs to a stand-in, which gets helpers of its own. LLVM's OpenMP mends itself. */
 #ifndef HONE_FORK_H
 #define HONE_FORK_H
 
 #if defined(_OPENMP) && !defined(__clang__)
-#define HONE_FORK_LOSES_POOL 1
+#define HONE_FORK_LOSES_THREADS 1
 
 #include "hone_cpu.h"
 
@@ -51,7 +51,7 @@ __attribute__((constructor)) HONE_ANY_CPU static void hone_watch_forks(void) {
 }
 
 /* The thread that forked is the child's first, whose number is the process's. */
-static inline int hone_pool_may_be_lost(void) {
+static inline int hone_threads_may_be_lost(void) {
     return hone_stand_in.forked && syscall(SYS_gettid) == getpid();
 }
 
@@ -96,11 +96,11 @@ static inline int hone_hand_over(void (*job)(void *), void *context) {
 
 /* Runs a job that opens OpenMP regions, and returns when it is done. */
 static inline void hone_with_threads(void (*job)(void *context), void *context) {
-#ifdef HONE_FORK_LOSES_POOL
-    if (hone_pool_may_be_lost()) {
+#ifdef HONE_FORK_LOSES_THREADS
+    if (hone_threads_may_be_lost()) {
         if (hone_hand_over(job, context))
             return;
-            /* A nested region takes no pool: it starts its threads each time. */
+            /* A nested region keeps no helpers: it starts its threads each time. */
 #pragma omp parallel num_threads(1)
         job(context);
         return;

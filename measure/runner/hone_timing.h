@@ -149,7 +149,7 @@ static void read_task(const void *context, int64_t index, int thread) {
     volatile float kept __attribute__((unused)) = vec_sum((vec)bits);
 }
 
-static double fastest(hone_team *team, const Peaks *peaks, hone_task *task) {
+static double fastest(hone_team *team, const Peaks *peaks, hone_chunk *task) {
     double least = 1e9;
     for (int i = 0; i < PEAK_TRIES; i++) {
         double start = now();

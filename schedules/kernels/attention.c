@@ -1,4 +1,4 @@
-/* Attention without the matrix of scores ever leaving the cache. A task copies one head's keys and
+/* Attention without the matrix of scores ever leaving the cache. A chunk copies one head's keys and
  * values into panels, then takes a few tiles of queries at a time through scores, softmax and the
  * weighted sum. The division by the softmax's sum waits for the much smaller output. */
 #define ROWS M
@@ -201,20 +201,20 @@ static void attend_alone(const hone_call *call, int64_t head, float *scores, flo
     }
     exponentiate(call, head, (Range){0, 1}, scores, factor);
 
-    enum { CHUNK = 8 }; /* vectors of the output that are summed at a time */
+    enum { STRIP = 8 }; /* vectors of the output that are summed at a time */
     Rows values = rows_of(call, VALUES, OPERAND(V), head);
     float *output = rows_of(call, OUTPUTS, OPERAND(Y), head).first;
-    for (int64_t k = 0; k < K; k += CHUNK * LANES) {
-        vec sums[CHUNK] = {{0}};
+    for (int64_t k = 0; k < K; k += STRIP * LANES) {
+        vec sums[STRIP] = {{0}};
         for (int64_t j = 0; j < N; j++) {
             UNROLLED
-            for (int i = 0; i < CHUNK; i++)
+            for (int i = 0; i < STRIP; i++)
                 sums[i] +=
                     scores[j] * vec_load_part(values.first + j * values.stride + k + i * LANES,
                                               K - k - i * LANES);
         }
         UNROLLED
-        for (int i = 0; i < CHUNK; i++)
+        for (int i = 0; i < STRIP; i++)
             vec_store_part(output + k + i * LANES, sums[i] * *factor, K - k - i * LANES);
     }
 }
@@ -223,7 +223,7 @@ INLINE int64_t *held_head(const hone_call *call, int thread) {
     return (int64_t *)((float *)call->scratch + thread * THREAD_FLOATS);
 }
 
-static void attention_task(const void *context, int64_t index, int thread) {
+static void attention_chunk(const void *context, int64_t index, int thread) {
     const hone_call *call = context;
     int64_t head = index / ROW_BLOCKS;
     float *keys = (float *)held_head(call, thread) + LINE_FLOATS, *values = keys + KEY_FLOATS;
@@ -254,5 +254,5 @@ size_t KERNEL(scratch_bytes)(const hone_call *call) {
 void KERNEL(run)(const hone_call *call) {
     for (int thread = 0; thread < THREADS; thread++)
         *held_head(call, thread) = -1;
-    hone_parallel_for(call->team, B * HEADS * ROW_BLOCKS, attention_task, call);
+    hone_parallel_for(call->team, B * HEADS * ROW_BLOCKS, attention_chunk, call);
 }

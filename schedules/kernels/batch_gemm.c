@@ -1,5 +1,5 @@
-/* Matrix products whose second operand changes with every call. Each task copies the panels that it
- * needs, unless they are whole vectors and too few rows would use the copy. */
+/* Matrix products whose second operand changes with every call. Each chunk copies the panels that
+ * it needs, unless they are whole vectors and too few rows would use the copy. */
 #define ROWS M
 #define USUAL_ROWS USUAL_M
 #define FREE_ROWS FREE_M

@@ -140,7 +140,7 @@ INLINE void compute_band(const hone_call *call, const Output *output, Range rows
         column_tile(call, output, rows, channels, (TILES - 1) * TILE_WIDTH, true);
 }
 
-static void depthwise_task(const void *context, int64_t index, int thread) {
+static void depthwise_chunk(const void *context, int64_t index, int thread) {
     const hone_call *call = context;
     Range rows = range_part(N * OUT_H, ROW_BLOCKS, index / CHANNEL_BLOCKS);
     int64_t first = index % CHANNEL_BLOCKS * BLOCK_VECTORS * LANES;
@@ -155,5 +155,5 @@ size_t KERNEL(scratch_bytes)(const hone_call *call) {
 }
 
 void KERNEL(run)(const hone_call *call) {
-    hone_parallel_for(call->team, ROW_BLOCKS * CHANNEL_BLOCKS, depthwise_task, call);
+    hone_parallel_for(call->team, ROW_BLOCKS * CHANNEL_BLOCKS, depthwise_chunk, call);
 }

@@ -166,12 +166,12 @@ INLINE void accumulate(const hone_call *call, const Work *work, Tile *tile, int6
     }
 }
 
-enum { PAD_TASK_ROWS = 8 };
+enum { PAD_CHUNK_ROWS = 8 };
 
-static void pad_task(const void *context, int64_t index, int thread) {
+static void pad_chunk(const void *context, int64_t index, int thread) {
     const hone_call *call = context;
-    int64_t end = LESSER((index + 1) * PAD_TASK_ROWS, N * IMAGE_H);
-    for (int64_t row = index * PAD_TASK_ROWS; row < end; row++) {
+    int64_t end = LESSER((index + 1) * PAD_CHUNK_ROWS, N * IMAGE_H);
+    for (int64_t row = index * PAD_CHUNK_ROWS; row < end; row++) {
         float *to = (float *)call->scratch + row * IMAGE_W * C;
         int64_t down = row % IMAGE_H - PAD_TOP;
         if (!within(down, H)) {
@@ -190,6 +190,6 @@ size_t KERNEL(scratch_bytes)(const hone_call *call) {
 
 void KERNEL(run)(const hone_call *call) {
     if (COPIES)
-        hone_parallel_for(call->team, CEIL_DIV(N * IMAGE_H, PAD_TASK_ROWS), pad_task, call);
+        hone_parallel_for(call->team, CEIL_DIV(N * IMAGE_H, PAD_CHUNK_ROWS), pad_chunk, call);
     product_run(call);
 }

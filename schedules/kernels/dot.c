@@ -59,7 +59,7 @@ INLINE void dot_tile(const hone_call *call, int64_t row, int64_t column, const i
     }
 }
 
-static void dot_task(const void *context, int64_t index, int thread) {
+static void dot_chunk(const void *context, int64_t index, int thread) {
     const hone_call *call = context;
     Range tiles = range_part(TILES, ROW_BLOCKS, index / COLUMN_BLOCKS);
     Range panels = range_part(PANELS, COLUMN_BLOCKS, index % COLUMN_BLOCKS);
@@ -86,5 +86,5 @@ size_t KERNEL(scratch_bytes)(const hone_call *call) {
 }
 
 void KERNEL(run)(const hone_call *call) {
-    hone_parallel_for(call->team, ROW_BLOCKS * COLUMN_BLOCKS, dot_task, call);
+    hone_parallel_for(call->team, ROW_BLOCKS * COLUMN_BLOCKS, dot_chunk, call);
 }

@@ -1,5 +1,5 @@
-/* The cache loops of a batch of matrix products. A task is a block of tiles by panels. It walks the
- * depth in blocks, and within one keeps either a panel or a tile of rows in L1 while the other
+/* The cache loops of a batch of matrix products. A chunk is a block of tiles by panels. It walks
+ * the depth in blocks, and within one keeps either a panel or a tile of rows in L1 while the other
  * streams past from L2.
  *
  * Beside what hone_tile.h asks for, the including template defines Output, BATCHES, COLUMNS,
@@ -91,8 +91,8 @@ INLINE void compute_block(const hone_call *call, const Block *block) {
     }
 }
 
-/* Threads start on consecutive tasks, so their order decides which operand the threads divide. */
-static void product_task(const void *context, int64_t index, int thread) {
+/* Threads start on consecutive chunks, so their order decides which operand the threads divide. */
+static void product_chunk(const void *context, int64_t index, int thread) {
     const hone_call *call = context;
     int64_t position = index % (ROW_BLOCKS * COLUMN_BLOCKS);
     int64_t row = SPLIT == SPLIT_ROWS ? position / COLUMN_BLOCKS : position % ROW_BLOCKS;
@@ -109,7 +109,7 @@ static void product_task(const void *context, int64_t index, int thread) {
 }
 
 INLINE void product_run(const hone_call *call) {
-    hone_parallel_for(call->team, BATCHES * ROW_BLOCKS * COLUMN_BLOCKS, product_task, call);
+    hone_parallel_for(call->team, BATCHES * ROW_BLOCKS * COLUMN_BLOCKS, product_chunk, call);
 }
 
 #endif

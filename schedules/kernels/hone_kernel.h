@@ -29,7 +29,7 @@
 #define ODD_LINES(floats) ((CEIL_DIV(floats, LINE_FLOATS) | 1) * LINE_FLOATS)
 #define OPERAND(name) ((float *)call->tensors[OPERAND_##name])
 
-/* For convolutions and pools. */
+/* For convolutions and pooling. */
 #define OUT_H ((H + PAD_TOP + PAD_BOTTOM - (KERNEL_H - 1) * DILATION_H - 1) / STRIDE_H + 1)
 #define OUT_W ((W + PAD_LEFT + PAD_RIGHT - (KERNEL_W - 1) * DILATION_W - 1) / STRIDE_W + 1)
 #define FREE_IMAGE (FREE_N || FREE_H || FREE_W)

@@ -20,7 +20,7 @@ typedef struct {
     int64_t terms;
 } hone_packing;
 
-enum { HONE_MAX_POINTS = 6, HONE_PLANE_CHUNK = 4 /* divides every width */ };
+enum { HONE_MAX_POINTS = 6, HONE_PLANE_STRIP = 4 /* divides every width */ };
 
 /* Where the Winograd polynomials are evaluated; the last point is infinity. Pairs of opposite
  * points keep the transforms short, and 2/3 with 3/2 halves the rounding error of 1 with 2,
@@ -75,7 +75,7 @@ static inline void hone_winograd_filter(hone_packing p, double g[][HONE_MAX_POIN
             double sum = 0;
             for (int across = 0; across < p.kernel; across++)
                 sum += row[across] * g[j][across];
-            planes[(i * p.points + j) * HONE_PLANE_CHUNK] = (float)sum;
+            planes[(i * p.points + j) * HONE_PLANE_STRIP] = (float)sum;
         }
     }
 }
@@ -87,14 +87,14 @@ static inline void hone_pack_winograd_panel(hone_packing p, const float *filters
     int64_t filter_size = p.kernel * p.kernel * p.depth;
     for (int64_t k = 0; k < p.depth; k++) {
         /* Gathered first: the planes are a power of two apart, and would evict each other. */
-        float chunk[HONE_MAX_POINTS * HONE_MAX_POINTS * HONE_PLANE_CHUNK];
-        for (int64_t first = 0; first < p.width; first += HONE_PLANE_CHUNK) {
-            for (int64_t j = first; j < first + HONE_PLANE_CHUNK; j++)
+        float strip[HONE_MAX_POINTS * HONE_MAX_POINTS * HONE_PLANE_STRIP];
+        for (int64_t first = 0; first < p.width; first += HONE_PLANE_STRIP) {
+            for (int64_t j = first; j < first + HONE_PLANE_STRIP; j++)
                 hone_winograd_filter(p, g, j < count ? filters + j * filter_size + k : NULL,
-                                     chunk + j - first);
+                                     strip + j - first);
             for (int64_t plane = 0; plane < p.points * p.points; plane++)
                 __builtin_memcpy(panel + (plane * p.depth + k) * p.width + first,
-                                 chunk + plane * HONE_PLANE_CHUNK, sizeof(float[HONE_PLANE_CHUNK]));
+                                 strip + plane * HONE_PLANE_STRIP, sizeof(float[HONE_PLANE_STRIP]));
         }
     }
 }
@@ -162,13 +162,13 @@ static inline void hone_pack_integer_winograd(hone_packing p, const int8_t *filt
     single.depth = 1;
     for (int64_t k = 0; k < p.depth; k++) {
         float taps[HONE_MAX_POINTS * HONE_MAX_POINTS];
-        float planes[HONE_MAX_POINTS * HONE_MAX_POINTS * HONE_PLANE_CHUNK] = {0};
+        float planes[HONE_MAX_POINTS * HONE_MAX_POINTS * HONE_PLANE_STRIP] = {0};
         for (int64_t tap = 0; tap < p.kernel * p.kernel; tap++)
             taps[tap] = filter[tap * p.depth + k];
         hone_winograd_filter(single, g, taps, planes);
         for (int64_t plane = 0; plane < p.points * p.points; plane++)
             hone_pack_term(p, column + plane * ((p.depth + 1) / 2) * p.width, k,
-                           planes[plane * HONE_PLANE_CHUNK]);
+                           planes[plane * HONE_PLANE_STRIP]);
     }
 }
 

@@ -1,4 +1,4 @@
-/* An 8-bit dense layer or convolution as a matrix product of words. A task first writes out the
+/* An 8-bit dense layer or convolution as a matrix product of words. A chunk first writes out the
  * terms of its rows, window after window, in the form that the multiplier takes; beside the
  * products this costs little. Rows that already lie so are read in place, unless PACK_X. */
 #ifdef KERNEL_H
@@ -45,8 +45,8 @@ typedef uint8_t Term;
 #define SHIFT(zero) (ELEMENT_LEAST - QUAD_LEAST)
 #endif
 
-/* The last chunk overlaps the one before, in place of a tail. */
-#define STAGE_IN_CHUNKS(size)                                                                      \
+/* The last piece overlaps the one before, in place of a tail. */
+#define STAGE_IN_PIECES(size)                                                                      \
     if (count >= (size)) {                                                                         \
         typedef Element From __attribute__((vector_size(size), aligned(1), may_alias));            \
         typedef Term To                                                                            \
@@ -60,9 +60,9 @@ typedef uint8_t Term;
 
 INLINE void stage_run(Term *to, const Element *from, const int64_t count, Element zero) {
     const Term shift = (Term)SHIFT(zero);
-    STAGE_IN_CHUNKS(LANES * TERMS)
-    STAGE_IN_CHUNKS(16)
-    STAGE_IN_CHUNKS(8)
+    STAGE_IN_PIECES(LANES * TERMS)
+    STAGE_IN_PIECES(16)
+    STAGE_IN_PIECES(8)
     for (int64_t i = 0; i < count; i++)
         to[i] = (Term)(from[i] - shift);
 }

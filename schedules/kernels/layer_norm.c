@@ -34,7 +34,7 @@ INLINE void normalise(const hone_call *call, int64_t at, int64_t column, float m
                    count);
 }
 
-static void layer_norm_task(const void *context, int64_t index, int thread) {
+static void layer_norm_chunk(const void *context, int64_t index, int thread) {
     const hone_call *call = context;
     Range rows = range_part(M, ROW_BLOCKS, index);
     for (int64_t row = rows.begin; row < rows.end; row++) {
@@ -53,5 +53,5 @@ size_t KERNEL(scratch_bytes)(const hone_call *call) {
 }
 
 void KERNEL(run)(const hone_call *call) {
-    hone_parallel_for(call->team, ROW_BLOCKS, layer_norm_task, call);
+    hone_parallel_for(call->team, ROW_BLOCKS, layer_norm_chunk, call);
 }

@@ -3,7 +3,7 @@
 
 #define ROW_BLOCKS CEIL_DIV(M, BLOCK_ROWS)
 
-static void softmax_task(const void *context, int64_t index, int thread) {
+static void softmax_chunk(const void *context, int64_t index, int thread) {
     const hone_call *call = context;
     Range rows = range_part(M, ROW_BLOCKS, index);
     for (int64_t row = rows.begin; row < rows.end; row++) {
@@ -22,5 +22,5 @@ size_t KERNEL(scratch_bytes)(const hone_call *call) {
 }
 
 void KERNEL(run)(const hone_call *call) {
-    hone_parallel_for(call->team, ROW_BLOCKS, softmax_task, call);
+    hone_parallel_for(call->team, ROW_BLOCKS, softmax_chunk, call);
 }

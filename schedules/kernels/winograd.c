@@ -2,7 +2,7 @@
  * gives SIDE x SIDE outputs with one multiplication for each point: 4 times fewer than directly for
  * F(4x4,3x3), 2.25 for F(2x2,3x3) and 2.8 for F(2x2,5x5).
  *
- * A task transforms a block of patches, then for each panel of filters does one matrix product for
+ * A chunk transforms a block of patches, then for each panel of filters does one matrix product for
  * each point and transforms those back, so that nothing in between leaves the cache. A row of the
  * products is a patch. */
 #define SIDE (POINTS - KERNEL_H + 1)
@@ -228,7 +228,7 @@ INLINE int64_t *held_block(const hone_call *call, int thread) {
     return (int64_t *)((float *)call->scratch + thread * THREAD_FLOATS);
 }
 
-static void winograd_task(const void *context, int64_t index, int thread) {
+static void winograd_chunk(const void *context, int64_t index, int thread) {
     const hone_call *call = context;
     int64_t block = index / COLUMN_BLOCKS;
     Range tiles = range_part(TILES, ROW_BLOCKS, block);
@@ -261,5 +261,5 @@ size_t KERNEL(scratch_bytes)(const hone_call *call) {
 void KERNEL(run)(const hone_call *call) {
     for (int thread = 0; thread < THREADS; thread++)
         *held_block(call, thread) = -1;
-    hone_parallel_for(call->team, ROW_BLOCKS * COLUMN_BLOCKS, winograd_task, call);
+    hone_parallel_for(call->team, ROW_BLOCKS * COLUMN_BLOCKS, winograd_chunk, call);
 }

@@ -54,7 +54,7 @@ struct Operator {
 /* The operators that a workload's text may name, ending with NULL. */
 extern const Operator *const OPERATORS[];
 
-/* The output height and width of a convolution or pool; 0 or less if the window does not fit. */
+/* The output height and width of a convolution or pooling; 0 or less if the window does not fit. */
 int64_t window_output_height(const Workload *workload);
 int64_t window_output_width(const Workload *workload);
 

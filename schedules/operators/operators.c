@@ -118,7 +118,7 @@ static int conv2d_operands(const Workload *workload, Operand *operands) {
                             (Operand){"w", ROLE_WEIGHTS, w}, output_image(workload, KEY_F));
 }
 
-static int pool_operands(const Workload *workload, Operand *operands) {
+static int pooling_operands(const Workload *workload, Operand *operands) {
     operands[0] = (Operand){"x", ROLE_INPUT, input_image(workload)};
     operands[1] = (Operand){"y", ROLE_OUTPUT, output_image(workload, KEY_C)};
     return 2;
@@ -175,7 +175,7 @@ static double product_flops(const Workload *workload) {
     return 2 * product_terms(workload) * output_count(workload);
 }
 
-static double pool_flops(const Workload *workload) {
+static double pooling_flops(const Workload *workload) {
     return window_cells(workload) * output_count(workload);
 }
 
@@ -297,24 +297,24 @@ const Operator OP_MAX_POOL = {
     .name = "max_pool",
     .fields = FIELDS(&N, &H, &W, &C, &KERNEL, &STRIDE, &PAD, &DILATION),
     .free_keys = IMAGE_KEYS,
-    .templates = TEMPLATES(&POOL_TEMPLATE),
+    .templates = TEMPLATES(&POOLING_TEMPLATE),
     .check = check_window,
-    .operands = pool_operands,
-    .flops = pool_flops,
+    .operands = pooling_operands,
+    .flops = pooling_flops,
     .tolerance = relative_tolerance,
-    .reference = pool_reference,
+    .reference = pooling_reference,
 };
 
 const Operator OP_AVG_POOL = {
     .name = "avg_pool",
     .fields = FIELDS(&N, &H, &W, &C, &KERNEL, &STRIDE, &PAD, &DILATION, &COUNT_PAD),
     .free_keys = IMAGE_KEYS,
-    .templates = TEMPLATES(&POOL_TEMPLATE),
+    .templates = TEMPLATES(&POOLING_TEMPLATE),
     .check = check_window,
-    .operands = pool_operands,
-    .flops = pool_flops,
+    .operands = pooling_operands,
+    .flops = pooling_flops,
     .tolerance = mean_tolerance,
-    .reference = pool_reference,
+    .reference = pooling_reference,
 };
 
 const Operator OP_SOFTMAX = {

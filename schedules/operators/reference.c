@@ -159,7 +159,7 @@ void conv2d_integer_reference(const Workload *workload, const Tensor *operands, 
     integer_requantize(workload, operands, row, y);
 }
 
-void pool_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y) {
+void pooling_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y) {
     const int64_t *size = workload->size;
     bool average = workload->op == &OP_AVG_POOL;
     int64_t cells = size[KEY_KERNEL_H] * size[KEY_KERNEL_W], inside = 0;

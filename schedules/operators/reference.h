@@ -12,7 +12,7 @@ void dense_integer_reference(const Workload *workload, const Tensor *operands, i
                              double *y);
 void conv2d_integer_reference(const Workload *workload, const Tensor *operands, int64_t row,
                               double *y);
-void pool_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y);
+void pooling_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y);
 void softmax_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y);
 void layer_norm_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y);
 void attention_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y);

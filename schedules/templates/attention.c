@@ -22,7 +22,7 @@ static void choose_default(Schedule *schedule) {
     ProductShape shape = shape_of(problem);
     tile_choose_default(schedule, shape);
     schedule->knobs[BLOCK_TILES] = block_for_parts(
-        tile_count(schedule, shape), ceil_div(2 * tasks_wanted(problem), shape.batches));
+        tile_count(schedule, shape), ceil_div(2 * chunks_wanted(problem), shape.batches));
     schedule->knobs[GROUP_TILES] =
         CLAMP(problem->target->l1 / 8 / shape.depth / schedule->knobs[TILE_ROWS], 2, 8);
 }
@@ -35,13 +35,13 @@ static void features(const Schedule *schedule, float *out) {
     const Problem *problem = &schedule->problem;
     ProductShape shape = shape_of(problem);
     const int64_t *knobs = schedule->knobs;
-    int64_t tasks = shape.batches * ceil_div(tile_count(schedule, shape), knobs[BLOCK_TILES]);
+    int64_t chunks = shape.batches * ceil_div(tile_count(schedule, shape), knobs[BLOCK_TILES]);
     int64_t group_rows = MIN(knobs[GROUP_TILES], knobs[BLOCK_TILES]) * knobs[TILE_ROWS];
     const float values[OWN_FEATURES] = {
         log2f((float)group_rows),
         log_ratio(4.0 * (double)(group_rows * shape.depth), (double)problem->target->l1),
-        log_ratio((double)tasks, problem->threads),
-        thread_balance(tasks, problem->threads),
+        log_ratio((double)chunks, problem->threads),
+        thread_balance(chunks, problem->threads),
     };
     tile_features(schedule, shape, out);
     memcpy(out + TILE_FEATURES, values, sizeof values);

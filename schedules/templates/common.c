@@ -38,11 +38,11 @@ void add_prefetch(Space *space) {
                         AT_RUN_TIME);
 }
 
-float thread_balance(int64_t tasks, int threads) {
-    return (float)tasks / (float)(ceil_div(tasks, threads) * threads);
+float thread_balance(int64_t chunks, int threads) {
+    return (float)chunks / (float)(ceil_div(chunks, threads) * threads);
 }
 
-int64_t tasks_wanted(const Problem *problem) {
+int64_t chunks_wanted(const Problem *problem) {
     return problem->threads > 1 ? 4 * problem->threads : 1;
 }
 

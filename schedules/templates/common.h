@@ -25,11 +25,11 @@ int64_t block_for_parts(int64_t total, int64_t parts);
 void add_range(Space *space, const char *name, int64_t least, int64_t most, bool rebuilds);
 void add_prefetch(Space *space);
 
-/* The share of the threads' time spent working, when `tasks` equal tasks are dealt to them. */
-float thread_balance(int64_t tasks, int threads);
+/* The share of the threads' time spent working, when `chunks` equal chunks are dealt to them. */
+float thread_balance(int64_t chunks, int threads);
 
-/* How many tasks a default should make: enough for stealing to even them out. */
-int64_t tasks_wanted(const Problem *problem);
+/* How many chunks a default should make: enough for stealing to even them out. */
+int64_t chunks_wanted(const Problem *problem);
 
 static inline float log_ratio(double a, double b) {
     return (float)log2(a / b);

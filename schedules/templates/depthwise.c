@@ -49,7 +49,7 @@ static void choose_default(Schedule *schedule) {
     bool small = size[KEY_W] <= 16 && size[KEY_C] >= 256;
     knobs[TILE_WIDTH] = ceil_div(width, ceil_div(width, widest));
     knobs[BLOCK_ROWS] =
-        output_rows(&problem->workload) / (small ? problem->threads : tasks_wanted(problem));
+        output_rows(&problem->workload) / (small ? problem->threads : chunks_wanted(problem));
     knobs[BLOCK_VECTORS] = small ? 64 / problem->target->isa->lanes : 2 * channel_vectors(problem);
     knobs[PREFETCH] = size[KEY_STRIDE_H] > 1 &&
                       workload_bytes(&problem->workload) > 2.0 * (double)problem->target->l2;
@@ -61,8 +61,8 @@ static void features(const Schedule *schedule, float *out) {
     const int64_t *knobs = schedule->knobs, *size = problem->workload.size;
     int64_t width = window_output_width(&problem->workload);
     int64_t vectors = MIN(channel_vectors(problem), knobs[BLOCK_VECTORS]);
-    int64_t tasks = ceil_div(output_rows(&problem->workload), knobs[BLOCK_ROWS]) *
-                    ceil_div(channel_vectors(problem), vectors);
+    int64_t chunks = ceil_div(output_rows(&problem->workload), knobs[BLOCK_ROWS]) *
+                     ceil_div(channel_vectors(problem), vectors);
     double window_bytes =
         4.0 * (double)(size[KEY_KERNEL_H] * size[KEY_W] * vectors * problem->target->isa->lanes);
     const float values[FEATURES] = {
@@ -74,8 +74,8 @@ static void features(const Schedule *schedule, float *out) {
         (float)vectors / (float)channel_vectors(problem),
         log_ratio(window_bytes, (double)problem->target->l1),
         log_ratio(workload_bytes(&problem->workload), (double)problem->target->l2),
-        log_ratio((double)tasks, problem->threads),
-        thread_balance(tasks, problem->threads),
+        log_ratio((double)chunks, problem->threads),
+        thread_balance(chunks, problem->threads),
     };
     memcpy(out, values, sizeof values);
 }

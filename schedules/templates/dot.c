@@ -44,10 +44,11 @@ static void choose_default(Schedule *schedule) {
     knobs[COLUMNS] = MIN(MIN(shape.columns, 6), (registers - 1) / (knobs[ROWS] + 1));
     int64_t tiles = ceil_div(shape.rows, knobs[ROWS]);
     int64_t panels = ceil_div(shape.columns, knobs[COLUMNS]);
-    int64_t row_blocks = MIN(tiles, tasks_wanted(problem));
+    int64_t row_blocks = MIN(tiles, chunks_wanted(problem));
     knobs[BLOCK_TILES] = block_for_parts(tiles, row_blocks);
-    knobs[BLOCK_PANELS] = MIN(problem->target->l2 * 3 / 16 / shape.depth / knobs[COLUMNS],
-                              block_for_parts(panels, ceil_div(tasks_wanted(problem), row_blocks)));
+    knobs[BLOCK_PANELS] =
+        MIN(problem->target->l2 * 3 / 16 / shape.depth / knobs[COLUMNS],
+            block_for_parts(panels, ceil_div(chunks_wanted(problem), row_blocks)));
 }
 
 static bool valid(const Schedule *schedule) {
@@ -62,7 +63,7 @@ static void features(const Schedule *schedule, float *out) {
     const int64_t *knobs = schedule->knobs;
     int64_t tiles = ceil_div(shape.rows, knobs[ROWS]);
     int64_t panels = ceil_div(shape.columns, knobs[COLUMNS]);
-    int64_t tasks = ceil_div(tiles, knobs[BLOCK_TILES]) * ceil_div(panels, knobs[BLOCK_PANELS]);
+    int64_t chunks = ceil_div(tiles, knobs[BLOCK_TILES]) * ceil_div(panels, knobs[BLOCK_PANELS]);
     const float values[FEATURES] = {
         (float)knobs[ROWS],
         (float)knobs[COLUMNS],
@@ -72,8 +73,8 @@ static void features(const Schedule *schedule, float *out) {
                   (double)schedule->problem.target->l2),
         log2f((float)MIN(tiles, knobs[BLOCK_TILES])),
         log2f((float)shape.depth),
-        log_ratio((double)tasks, schedule->problem.threads),
-        thread_balance(tasks, schedule->problem.threads),
+        log_ratio((double)chunks, schedule->problem.threads),
+        thread_balance(chunks, schedule->problem.threads),
     };
     memcpy(out, values, sizeof values);
 }

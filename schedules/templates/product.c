@@ -27,11 +27,11 @@ static void add_product_knobs(const Problem *problem, Space *space, const char *
 }
 
 static bool is_well_divided(const Schedule *schedule, ProductShape shape) {
-    int64_t tasks = shape.batches *
-                    ceil_div(tile_count(schedule, shape), schedule->knobs[BLOCK_TILES]) *
-                    ceil_div(panel_count(schedule, shape), schedule->knobs[BLOCK_PANELS]);
-    return tasks >= tasks_wanted(&schedule->problem) &&
-           thread_balance(tasks, schedule->problem.threads) > 0.94;
+    int64_t chunks = shape.batches *
+                     ceil_div(tile_count(schedule, shape), schedule->knobs[BLOCK_TILES]) *
+                     ceil_div(panel_count(schedule, shape), schedule->knobs[BLOCK_PANELS]);
+    return chunks >= chunks_wanted(&schedule->problem) &&
+           thread_balance(chunks, schedule->problem.threads) > 0.94;
 }
 
 /* Shrinks the blocks until every thread has several, along the axis of the larger operand. */
@@ -81,7 +81,7 @@ static void product_features(const Schedule *schedule, float *features) {
     int64_t row_blocks = ceil_div(tile_count(schedule, shape), knobs[BLOCK_TILES]);
     int64_t column_blocks = ceil_div(panel_count(schedule, shape), knobs[BLOCK_PANELS]);
     int64_t depth_blocks = ceil_div(shape.depth, knobs[BLOCK_DEPTH]);
-    int64_t tasks = shape.batches * row_blocks * column_blocks;
+    int64_t chunks = shape.batches * row_blocks * column_blocks;
     double rows = (double)shape.rows / (double)row_blocks;
     double columns = (double)shape.columns / (double)column_blocks;
     double depth = (double)shape.depth / (double)depth_blocks;
@@ -100,8 +100,8 @@ static void product_features(const Schedule *schedule, float *features) {
         log2f((float)depth),
         (float)depth_blocks,
         log_ratio(rows * columns, rows + columns), /* multiply-adds for each float fetched */
-        log_ratio((double)tasks, schedule->problem.threads),
-        thread_balance(tasks, schedule->problem.threads),
+        log_ratio((double)chunks, schedule->problem.threads),
+        thread_balance(chunks, schedule->problem.threads),
     };
     tile_features(schedule, shape, features);
     memcpy(features + TILE_FEATURES, values, sizeof values);

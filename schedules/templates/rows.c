@@ -1,8 +1,8 @@
 /* The templates that only deal rows to threads: softmax, layer normalisation and pooling. */
 #include "schedules/templates/common.h"
 
-enum { BLOCK_ROWS, POOL_VECTORS };
-enum { FEATURES = 4, LEAST_TASK_BYTES = 16 << 10 };
+enum { BLOCK_ROWS, POOLING_VECTORS };
+enum { FEATURES = 4, LEAST_CHUNK_BYTES = 16 << 10 };
 
 static int64_t row_count(const Workload *workload) {
     return workload->size[KEY_M] ? workload->size[KEY_M]
@@ -20,17 +20,17 @@ static void add_row_knobs(const Problem *problem, Space *space) {
 static void choose_row_default(Schedule *schedule) {
     const Workload *workload = &schedule->problem.workload;
     schedule->knobs[BLOCK_ROWS] = MAX(row_count(workload) / (4 * schedule->problem.threads),
-                                      (int64_t)(LEAST_TASK_BYTES / row_bytes(workload)));
+                                      (int64_t)(LEAST_CHUNK_BYTES / row_bytes(workload)));
 }
 
 static void features(const Schedule *schedule, float *out) {
     const Problem *problem = &schedule->problem;
-    int64_t tasks = ceil_div(row_count(&problem->workload), schedule->knobs[BLOCK_ROWS]);
+    int64_t chunks = ceil_div(row_count(&problem->workload), schedule->knobs[BLOCK_ROWS]);
     const float values[FEATURES] = {
-        (float)schedule->knobs[POOL_VECTORS],
-        log_ratio(workload_bytes(&problem->workload), (double)tasks),
-        log_ratio((double)tasks, problem->threads),
-        thread_balance(tasks, problem->threads),
+        (float)schedule->knobs[POOLING_VECTORS],
+        log_ratio(workload_bytes(&problem->workload), (double)chunks),
+        log_ratio((double)chunks, problem->threads),
+        thread_balance(chunks, problem->threads),
     };
     memcpy(out, values, sizeof values);
 }
@@ -53,22 +53,22 @@ const Template LAYER_NORM_TEMPLATE = {
     .features = features,
 };
 
-static void add_pool_knobs(const Problem *problem, Space *space) {
+static void add_pooling_knobs(const Problem *problem, Space *space) {
     int64_t vectors = ceil_div(problem->workload.size[KEY_C], problem->target->isa->lanes);
     add_row_knobs(problem, space);
     add_ladder(space, "tile_vectors", 1, MIN(vectors, 8), AT_BUILD_TIME);
 }
 
-static void choose_pool_default(Schedule *schedule) {
+static void choose_pooling_default(Schedule *schedule) {
     choose_row_default(schedule);
-    schedule->knobs[POOL_VECTORS] = 8;
+    schedule->knobs[POOLING_VECTORS] = 8;
 }
 
-const Template POOL_TEMPLATE = {
+const Template POOLING_TEMPLATE = {
     .name = "pool",
-    .file = "pool.c",
-    .add_knobs = add_pool_knobs,
-    .choose_default = choose_pool_default,
+    .file = "pooling.c",
+    .add_knobs = add_pooling_knobs,
+    .choose_default = choose_pooling_default,
     .feature_count = FEATURES,
     .features = features,
 };

@@ -95,7 +95,7 @@ static void choose_default(Schedule *schedule) {
     knobs[BLOCK_TILES] = ladder_up(ceil_div(rows, knobs[TILE_ROWS]));
     int64_t row_blocks = ceil_div(tile_count(schedule, shape), knobs[BLOCK_TILES]);
     knobs[BLOCK_PANELS] =
-        block_for_parts(panel_count(schedule, shape), ceil_div(tasks_wanted(problem), row_blocks));
+        block_for_parts(panel_count(schedule, shape), ceil_div(chunks_wanted(problem), row_blocks));
     knobs[PREFETCH] = 1;
 }
 

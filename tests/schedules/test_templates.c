@@ -41,7 +41,7 @@ static const struct {
      "conv2d n=%2 h=%9 w=%40 c=(37 f=37 groups=37|48 f=48 groups=48)" WINDOW REQUANTIZE},
     {&INTEGER_WINOGRAD_TEMPLATE,
      "conv2d n=%2 h=%20 w=%20 c=(%40|227|259) f=%70 kernel=3x3 pad=(0|1|0x1x3x0)" REQUANTIZE},
-    {&POOL_TEMPLATE, "(max_pool|avg_pool|avg_pool count_pad=1) n=%2 h=%9 w=%9 c=%140" WINDOW},
+    {&POOLING_TEMPLATE, "(max_pool|avg_pool|avg_pool count_pad=1) n=%2 h=%9 w=%9 c=%140" WINDOW},
     {&SOFTMAX_TEMPLATE, "softmax m=%9 n=(%9|%300)"},
     {&LAYER_NORM_TEMPLATE, "layer_norm m=%9 n=(%9|%300)"},
     {&ATTENTION_TEMPLATE, "attention b=%2 heads=%3 m=1 n=%70 k=(%90|64) mask=(0|1)"},
@@ -247,8 +247,8 @@ static void test_every_default_is_valid(G_GNUC_UNUSED void **state) {
     }
 }
 
-/* A default that rounds to a few uneven tasks would leave a thread idle. */
-static void test_default_products_have_tasks_for_every_thread(G_GNUC_UNUSED void **state) {
+/* A default that rounds to a few uneven chunks would leave a thread idle. */
+static void test_default_products_have_chunks_for_every_thread(G_GNUC_UNUSED void **state) {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     Target target;
     assert_true(target_generic("x86-64-v3", &target));
@@ -264,9 +264,9 @@ static void test_default_products_have_tasks_for_every_thread(G_GNUC_UNUSED void
         assert_int_equal(json_unpack(knobs, "{sI sI sI sI}", "tile_rows", &rows, "tile_vectors",
                                      &vectors, "block_tiles", &tiles, "block_panels", &panels),
                          0);
-        int64_t tasks = ((size[KEY_M] - 1) / (rows * tiles) + 1) *
-                        ((size[KEY_N] - 1) / (8 * vectors * panels) + 1);
-        assert_true(tasks >= 4L * problem.threads);
+        int64_t chunks = ((size[KEY_M] - 1) / (rows * tiles) + 1) *
+                         ((size[KEY_N] - 1) / (8 * vectors * panels) + 1);
+        assert_true(chunks >= 4L * problem.threads);
     }
 }
 
@@ -285,7 +285,7 @@ int main(void) {
     }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_every_default_is_valid),
-        cmocka_unit_test(test_default_products_have_tasks_for_every_thread),
+        cmocka_unit_test(test_default_products_have_chunks_for_every_thread),
         SETTING("avx2", "x86-64-v3", "x86_64-linux-gnu-gcc", X86, 2, 0, 3, NULL, false),
         SETTING("avx2 with clang", "x86-64-v3", "clang", NULL, 1, 0, 1, NULL, false),
         SETTING("avx512", "x86-64-v4", "cc", NULL, 2, 0, 2, NULL, false),

@@ -87,8 +87,8 @@ static Value *count_grams(Builder *b, Value *x, Value *grams, int n, int64_t ski
     return build_reduction(b, &shape, &domain, REDUCE_SUM, expr_cast(match, DTYPE_F32), NULL);
 }
 
-/* The counts of the whole pool, in its order. */
-static Value *count_pool(Op *op, Value *x, Value *pool) {
+/* The counts of the whole vocabulary, in its order. */
+static Value *count_vocabulary(Op *op, Value *x, Value *vocabulary) {
     enum { LONGEST_GRAM = 64 };
     Builder *b = op->b;
     Ints starts = attr_ints(op, "ngram_counts");
@@ -101,9 +101,9 @@ static Value *count_pool(Op *op, Value *x, Value *pool) {
     Value *parts[LONGEST_GRAM];
     for (int n = 1; n <= starts.count; n++) {
         Dim start = build_dim(b, starts.at[n - 1]);
-        Dim size =
-            expr_sub(n < starts.count ? build_dim(b, starts.at[n]) : value_count(pool), start);
-        Value *grams = build_reshape(b, build_narrow(b, pool, 0, start, size),
+        Dim size = expr_sub(n < starts.count ? build_dim(b, starts.at[n]) : value_count(vocabulary),
+                            start);
+        Value *grams = build_reshape(b, build_narrow(b, vocabulary, 0, start, size),
                                      SHAPE(expr_with(EXPR_FLOOR_DIV, size, n), build_dim(b, n)));
         parts[n - 1] =
             build_with(b, EXPR_MUL, count_grams(b, x, grams, n, skips), n >= least && n <= most);
@@ -114,13 +114,13 @@ static Value *count_pool(Op *op, Value *x, Value *pool) {
 static Value *read_tf_idf(Op *op) {
     enum { TF, IDF, TFIDF };
     Builder *b = op->b;
-    Value *x = op->in[0], *pool = attr_numbers(op, "pool_int64s"),
+    Value *x = op->in[0], *vocabulary = attr_numbers(op, "pool_int64s"),
           *weights = attr_numbers(op, "weights");
     Ints places = attr_ints(op, "ngram_indexes");
-    if (!pool || !places.count)
-        return build_fail(b, HONE_UNSUPPORTED, "only pools of integers are supported");
+    if (!vocabulary || !places.count)
+        return build_fail(b, HONE_UNSUPPORTED, "only pool_int64s is supported, not pool_strings");
     expect_rank(b, x, 1, 2, "the input");
-    Value *counts = count_pool(op, build_flatten(b, x, x->shape.rank - 1), pool);
+    Value *counts = count_vocabulary(op, build_flatten(b, x, x->shape.rank - 1), vocabulary);
     int64_t last = 0;
     for (int i = 0; i < places.count; i++)
         last = MAX(last, MIN(places.at[i], MAX_DIM));

@@ -1,4 +1,4 @@
-/* Convolutions and pools: operators that slide a window over x[n,c,...]. */
+/* Convolutions and pooling: operators that slide a window over x[n,c,...]. */
 #include "compiler/readers/lowering/sample.h"
 #include "compiler/readers/onnx/operator.h"
 
@@ -37,7 +37,7 @@ static Window attr_window(Op *op, int spatial) {
     return window;
 }
 
-static Window pool_window(Op *op) {
+static Window pooling_window(Op *op) {
     Window window = attr_window(op, op->in[0]->shape.rank - 2);
     build_expect(op->b, attr_ints(op, "kernel_shape").count, "kernel_shape is missing");
     window.ceil_mode = attr_int(op, "ceil_mode", 0);
@@ -133,7 +133,7 @@ static Value *column_major(Builder *b, Value *positions, const Shape *image) {
 }
 
 static Value *read_max_pool(Op *op) {
-    Window window = pool_window(op);
+    Window window = pooling_window(op);
     Value *y = build_max_pool(op->b, op->in[0], &window, wants_output(op, 1) ? &op->out[1] : NULL);
     if (attr_int(op, "storage_order", 0) && op->out[1])
         op->out[1] = column_major(op->b, op->out[1], &op->in[0]->shape);
@@ -141,14 +141,14 @@ static Value *read_max_pool(Op *op) {
 }
 
 static Value *read_average_pool(Op *op) {
-    Window window = pool_window(op);
+    Window window = pooling_window(op);
     return build_avg_pool(op->b, op->in[0], &window, attr_int(op, "count_include_pad", 0));
 }
 
 static Value *read_lp_pool(Op *op) {
     Builder *b = op->b;
     Value *x = op->in[0];
-    Window window = pool_window(op);
+    Window window = pooling_window(op);
     double p = attr_positive(op, "p", 2);
     Shape shape = build_max_pool(b, x, &window, NULL)->shape;
     if (b->error)
@@ -199,7 +199,7 @@ static Value *read_global_lp(Op *op) {
 static Value *read_max_unpool(Op *op) {
     Builder *b = op->b;
     Value *x = op->in[0];
-    Window window = pool_window(op);
+    Window window = pooling_window(op);
     Shape shape = x->shape;
     for (int d = 0; d < shape.rank - 2; d++)
         shape.dims[2 + d] =

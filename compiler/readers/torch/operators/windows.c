@@ -1,4 +1,4 @@
-/* Convolutions and pools. Each also takes an image without a batch. */
+/* Convolutions and pooling. Each also takes an image without a batch. */
 #include "compiler/readers/torch/operator.h"
 
 static Value *batched(const AtenCall *c, int spatial) {
@@ -56,8 +56,8 @@ static Aten convolution(const AtenCall *c) {
 /* A variant is the number of spatial axes, and these flags. */
 enum { AXES = 3, INDICES = 4 };
 
-/* Kernel, stride and padding are the second to fourth arguments of every pool. */
-static Window pool_window(const AtenCall *c, int ceil_mode) {
+/* Kernel, stride and padding are the second to fourth arguments of all pooling. */
+static Window pooling_window(const AtenCall *c, int ceil_mode) {
     int spatial = c->op->variant & AXES;
     Window window = window_new();
     arg_ints(c, 1, window.kernel, spatial);
@@ -72,7 +72,7 @@ static Window pool_window(const AtenCall *c, int ceil_mode) {
 static Aten max_pool(const AtenCall *c) {
     Builder *b = c->b;
     Value *x = batched(c, c->op->variant & AXES), *positions = NULL;
-    Window window = pool_window(c, 5);
+    Window window = pooling_window(c, 5);
     arg_ints(c, 4, window.dilation, c->op->variant & AXES);
     Value *y = build_max_pool(b, x, &window, c->op->variant & INDICES ? &positions : NULL);
     if (!positions)
@@ -83,7 +83,7 @@ static Aten max_pool(const AtenCall *c) {
 }
 
 /* Each window's sum over a divisor. Padded far enough, every window has all of its cells. */
-static Value *sum_pool(Builder *b, Value *x, Window window, const Shape *shape, double divisor) {
+static Value *window_sums(Builder *b, Value *x, Window window, const Shape *shape, double divisor) {
     Dim zero = build_dim(b, 0), before[MAX_RANK] = {zero, zero}, after[MAX_RANK] = {zero, zero};
     double cells = 1;
     for (int axis = 0; axis < x->shape.rank - 2; axis++) {
@@ -102,14 +102,14 @@ static Value *sum_pool(Builder *b, Value *x, Window window, const Shape *shape, 
 static Aten avg_pool(const AtenCall *c) {
     Builder *b = c->b;
     Value *x = batched(c, c->op->variant);
-    Window window = pool_window(c, 4);
+    Window window = pooling_window(c, 4);
     Value *y = build_avg_pool(b, x, &window, arg_flag(c, 5));
     if (arg_given(c, 6) && build_expect(b, dtype_is_float(x->dtype), "a divisor needs floats"))
-        y = build_cast(b, sum_pool(b, x, window, &y->shape, arg_real(c, 6)), x->dtype);
+        y = build_cast(b, window_sums(b, x, window, &y->shape, arg_real(c, 6)), x->dtype);
     return result(c, as_given(c, y));
 }
 
-/* The cells of an adaptive pool, whose windows differ in size, as a reduction over the largest. */
+/* The cells of adaptive pooling, whose windows differ in size, as a reduction over the largest. */
 typedef struct {
     Shape shape, domain;
     Index starts, lengths;
@@ -147,7 +147,7 @@ static Shape adaptive_shape(const AtenCall *c, const Value *x) {
     return shape;
 }
 
-/* Whether the windows are all alike and side by side, so that a plain pool serves. */
+/* Whether the windows are all alike and side by side, so that plain pooling serves. */
 static bool tiles_evenly(const Value *x, const Shape *shape, Window *window) {
     for (int axis = 2; axis < shape->rank; axis++) {
         Dim in = x->shape.dims[axis], out = shape->dims[axis];

@@ -22,8 +22,8 @@ INLINE Range cells_inside(int64_t start, int64_t cells, int64_t dilation, int64_
     return (Range){begin, GREATER(begin, end)};
 }
 
-INLINE void pool_channels(const hone_call *call, int64_t corner, Range down, Range across, float *y,
-                          const int count) {
+INLINE void pooling_channels(const hone_call *call, int64_t corner, Range down, Range across,
+                             float *y, const int count) {
     vec totals[TILE_VECTORS];
     UNROLLED
     for (int j = 0; j * LANES < count; j++)
@@ -43,7 +43,7 @@ INLINE void pool_channels(const hone_call *call, int64_t corner, Range down, Ran
                        count - j * LANES);
 }
 
-static void pool_task(const void *context, int64_t index, int thread) {
+static void pooling_chunk(const void *context, int64_t index, int thread) {
     const hone_call *call = context;
     Range rows = range_part(N * OUT_H, ROW_BLOCKS, index);
     for (int64_t row = rows.begin; row < rows.end; row++) {
@@ -56,9 +56,9 @@ static void pool_task(const void *context, int64_t index, int thread) {
             float *y = OPERAND(Y) + (row * OUT_W + column) * C;
             int64_t channel = 0;
             for (; channel + WIDTH <= C; channel += WIDTH)
-                pool_channels(call, corner + channel, down, across, y + channel, WIDTH);
+                pooling_channels(call, corner + channel, down, across, y + channel, WIDTH);
             if (C % WIDTH)
-                pool_channels(call, corner + channel, down, across, y + channel, C % WIDTH);
+                pooling_channels(call, corner + channel, down, across, y + channel, C % WIDTH);
         }
     }
 }
@@ -68,5 +68,5 @@ size_t KERNEL(scratch_bytes)(const hone_call *call) {
 }
 
 void KERNEL(run)(const hone_call *call) {
-    hone_parallel_for(call->team, ROW_BLOCKS, pool_task, call);
+    hone_parallel_for(call->team, ROW_BLOCKS, pooling_chunk, call);
 }
