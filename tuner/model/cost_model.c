@@ -1,14 +1,12 @@
 #include "tuner/model/cost_model.h"
 
-#include "tuner/model/training.h"
-
 #include <math.h>
 #include <string.h>
 
 enum {
     REFIT_GROWTH = 24, /* refit when the trials have grown by one part in this many ... */
     LONGEST_WAIT = 32, /* ... or by this many */
-    GAUSSIAN_EXAMPLES = 128,
+    GP_EXAMPLES = 128,
     FEW_EXAMPLES = 48,
 };
 
@@ -27,30 +25,15 @@ static bool predict_prior(const CostModel *model, const Space *space, Matrix row
     return trees_predict(model->prior, (Matrix){values, rows.rows, columns}, merits, error);
 }
 
-static bool fit_prior(CostModel *model, Search *search, GError **error) {
-    size_t rows = g_sequence_get_length(search->priors.sample);
-    size_t columns = search->space->feature_count;
-    g_autofree float *values = g_new(float, rows *columns);
-    g_autofree float *labels = g_new(float, rows);
-    g_autofree float *weights = g_new(float, rows);
-    GSequenceIter *at = g_sequence_get_begin_iter(search->priors.sample);
-    for (size_t i = 0; i < rows; i++, at = g_sequence_iter_next(at)) {
-        const Prior *prior = g_sequence_get(at);
-        memcpy(values + i * columns, prior->features, columns * sizeof *values);
-        labels[i] = merit_of_share(prior->share);
-        weights[i] = prior->weight;
-    }
-    make_finite(values, rows * columns);
-    priors_clear(&search->priors);
+static bool fit_prior(CostModel *model, const Evidence *evidence, GError **error) {
     cost_model_clear(model);
     model->trust = 1;
-    model->prior = trees_fit((Matrix){values, rows, columns}, labels, weights,
-                             g_rand_int(search->random), error);
+    model->prior = priors_fit(evidence->priors, evidence->space->feature_count,
+                              g_rand_int(evidence->random), error);
     return model->prior != NULL;
 }
 
-/* The slope of the merits against what the prior expected, which is 1 until trials say otherwise.
- */
+/* The slope of the merits against what the prior expected: 1 until trials say otherwise. */
 static float earned_trust(const float *expected, const float *merits, size_t count) {
     const double BENEFIT_OF_DOUBT = 0.2;
     double mean = 0;
@@ -65,30 +48,30 @@ static float earned_trust(const float *expected, const float *merits, size_t cou
     return (float)CLAMP(together / spread, 0, 1.5);
 }
 
-static bool fit_own(CostModel *model, Search *search, const GPtrArray *ranking, GError **error) {
+static bool fit_own(CostModel *model, const Evidence *evidence, GError **error) {
     Examples examples;
-    examples_choose(&examples, search, ranking, MOST_EXAMPLES);
-    g_auto(Matrix) rows = describe_configs(search->space, examples.configs, examples.count);
+    examples_choose(&examples, evidence, MOST_EXAMPLES);
+    g_auto(Matrix) rows = describe_configs(evidence->space, examples.configs, examples.count);
     float expected[MOST_EXAMPLES];
-    if (!predict_prior(model, search->space, rows, expected, error))
+    if (!predict_prior(model, evidence->space, rows, expected, error))
         return false;
     model->trust = earned_trust(expected, examples.merits, examples.count);
     for (size_t i = 0; i < examples.count; i++)
         examples.merits[i] -= model->trust * expected[i];
     trees_free(model->own);
-    model->own = trees_fit(rows, examples.merits, NULL, g_rand_int(search->random), error);
-    model->trials = search->told->len;
-    model->best_cost = ((const Observation *)ranking->pdata[0])->cost;
+    model->own = trees_fit(rows, examples.merits, NULL, g_rand_int(evidence->random), error);
+    model->trials = evidence->told->len;
+    model->best_cost = ranked(evidence->ranking, 0)->cost;
     return model->own != NULL;
 }
 
-bool cost_model_update(CostModel *model, Search *search, const GPtrArray *ranking, GError **error) {
-    if (search->priors.sample && !fit_prior(model, search, error))
+bool cost_model_update(CostModel *model, const Evidence *evidence, GError **error) {
+    if (!g_sequence_is_empty(evidence->priors) && !fit_prior(model, evidence, error))
         return false;
-    guint news = search->told->len - model->trials;
-    if (ranking->len == 0 || news < CLAMP(model->trials / REFIT_GROWTH, 1, LONGEST_WAIT))
+    guint news = evidence->told->len - model->trials;
+    if (evidence->ranking->len == 0 || news < CLAMP(model->trials / REFIT_GROWTH, 1, LONGEST_WAIT))
         return true;
-    return fit_own(model, search, ranking, error);
+    return fit_own(model, evidence, error);
 }
 
 /* The prior's part of the merits, to which `own` adds its part unless it is NULL. */
@@ -122,12 +105,11 @@ static void blend_ranks(Examples *examples) {
     }
 }
 
-bool cost_model_forecast(CostModel *model, Search *search, const GPtrArray *ranking,
-                         const Config *configs, const float *merits, size_t count,
-                         Forecast *forecast, GError **error) {
-    const Space *space = search->space;
+bool cost_model_forecast(CostModel *model, const Evidence *evidence, const Config *configs,
+                         const float *merits, size_t count, Forecast *forecast, GError **error) {
+    const Space *space = evidence->space;
     Examples examples;
-    examples_choose(&examples, search, ranking, GAUSSIAN_EXAMPLES);
+    examples_choose(&examples, evidence, GP_EXAMPLES);
     blend_ranks(&examples);
     float known[MOST_EXAMPLES];
     g_autofree float *expected = g_new(float, count);
@@ -137,13 +119,12 @@ bool cost_model_forecast(CostModel *model, Search *search, const GPtrArray *rank
     for (size_t i = 0; i < examples.count; i++)
         examples.merits[i] -= known[i];
 
-    *forecast =
-        (Forecast){g_new(float, count), g_new(float, count), g_new(float, count),
-                   gaussian_fit(space, examples.configs, examples.merits, (int)examples.count,
-                                &model->relevance, examples.count < FEW_EXAMPLES ? 3 : 1)};
-    gaussian_consider(forecast->gaussian, configs, (int)count, forecast->variances);
-    gaussian_interpolate(forecast->gaussian, examples.failed, forecast->risks);
-    gaussian_interpolate(forecast->gaussian, examples.merits, forecast->means);
+    *forecast = (Forecast){g_new(float, count), g_new(float, count), g_new(float, count),
+                           gp_fit(space, examples.configs, examples.merits, (int)examples.count,
+                                  &model->relevance, examples.count < FEW_EXAMPLES ? 3 : 1)};
+    gp_consider(forecast->gp, configs, (int)count, forecast->variances);
+    gp_interpolate(forecast->gp, examples.failed, forecast->risks);
+    gp_interpolate(forecast->gp, examples.merits, forecast->means);
     for (size_t i = 0; i < count; i++)
         forecast->means[i] =
             TREES_SAY * merits[i] + (1 - TREES_SAY) * (expected[i] + forecast->means[i]);
@@ -154,7 +135,7 @@ void forecast_clear(Forecast *forecast) {
     g_free(forecast->means);
     g_free(forecast->variances);
     g_free(forecast->risks);
-    g_clear_pointer(&forecast->gaussian, gaussian_free);
+    g_clear_pointer(&forecast->gp, gp_free);
 }
 
 double cost_model_cost(const CostModel *model, double merit) {

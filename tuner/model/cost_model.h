@@ -2,9 +2,8 @@
  * priors. Boosted trees score candidates in bulk; a Gaussian process adds how sure that is. */
 #pragma once
 
-#include "tuner/model/gaussian.h"
-#include "tuner/model/trees.h"
-#include "tuner/search/strategy.h"
+#include "tuner/model/gaussian_process.h"
+#include "tuner/model/training.h"
 
 /* Starts as zeros. */
 typedef struct {
@@ -16,8 +15,8 @@ typedef struct {
     Relevance relevance;
 } CostModel;
 
-/* Refits the trees if enough is new. Consumes the search's priors. */
-bool cost_model_update(CostModel *model, Search *search, const GPtrArray *ranking, GError **error);
+/* Refits the trees if enough is new. Consumes the priors. */
+bool cost_model_update(CostModel *model, const Evidence *evidence, GError **error);
 
 /* The merits according to the trees. */
 bool cost_model_predict(const CostModel *model, const Space *space, const Config *configs,
@@ -27,13 +26,12 @@ bool cost_model_predict(const CostModel *model, const Space *space, const Config
 typedef struct {
     float *means, *variances; /* of the merit */
     float *risks;             /* of failure; may stray outside 0 to 1 */
-    Gaussian *gaussian;
+    GaussianProcess *gp;
 } Forecast;
 
 /* `merits` are those that cost_model_predict gave for the candidates. */
-bool cost_model_forecast(CostModel *model, Search *search, const GPtrArray *ranking,
-                         const Config *configs, const float *merits, size_t count,
-                         Forecast *forecast, GError **error);
+bool cost_model_forecast(CostModel *model, const Evidence *evidence, const Config *configs,
+                         const float *merits, size_t count, Forecast *forecast, GError **error);
 void forecast_clear(Forecast *forecast);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Forecast, forecast_clear)
 

@@ -1,7 +1,5 @@
 #include "tuner/model/training.h"
 
-#include "tuner/search/moves.h"
-
 #include <float.h>
 #include <math.h>
 
@@ -20,19 +18,20 @@ static void add_example(Examples *examples, const Observation *trial, double bes
     examples->merits[examples->count++] = merit_of_share(best / trial->cost);
 }
 
-void examples_choose(Examples *examples, Search *search, const GPtrArray *ranking, size_t most) {
-    double best = ranking->len ? ((const Observation *)ranking->pdata[0])->cost : 1;
+void examples_choose(Examples *examples, const Evidence *evidence, size_t most) {
+    const GPtrArray *ranking = evidence->ranking;
+    double best = ranking->len ? ranked(ranking, 0)->cost : 1;
     examples->count = 0;
     examples->ranked = MIN(ranking->len, most / 2);
-    size_t unvisited = search->told->len;
+    int unvisited = (int)evidence->told->len;
     for (guint i = 0; i < ranking->len; i++, unvisited--)
         if (i < examples->ranked ||
-            (size_t)random_below(search, unvisited) < most - examples->count)
-            add_example(examples, ranking->pdata[i], best);
-    for (guint i = 0; i < search->told->len; i++) {
-        const Observation *trial = search->told->pdata[i];
+            (size_t)g_rand_int_range(evidence->random, 0, unvisited) < most - examples->count)
+            add_example(examples, ranked(ranking, i), best);
+    for (guint i = 0; i < evidence->told->len; i++) {
+        const Observation *trial = evidence->told->pdata[i];
         if (!isfinite(trial->cost) &&
-            (size_t)random_below(search, unvisited--) < most - examples->count)
+            (size_t)g_rand_int_range(evidence->random, 0, unvisited--) < most - examples->count)
             add_example(examples, trial, best);
     }
 }

@@ -2,8 +2,26 @@
  * and falls towards 0, which is the merit of a failure. */
 #pragma once
 
-#include "tuner/model/trees.h"
-#include "tuner/search/strategy.h"
+#include "schedules/space/space.h"
+#include "tuner/model/priors.h"
+
+typedef struct {
+    Config config;
+    double cost; /* NAN while proposed but not told */
+} Observation;
+
+static inline const Observation *ranked(const GPtrArray *ranking, guint place) {
+    return ranking->pdata[place];
+}
+
+/* All that a search knows. */
+typedef struct {
+    const Space *space;
+    GRand *random;
+    const GPtrArray *told;    /* of Observation */
+    const GPtrArray *ranking; /* those of them that succeeded, cheapest first */
+    Priors *priors;
+} Evidence;
 
 enum { MOST_EXAMPLES = 320 };
 
@@ -17,7 +35,7 @@ typedef struct {
 
 /* Fitting takes longer with every row, so a long search learns from its fastest trials and a
  * sample of the rest, `most` in all. */
-void examples_choose(Examples *examples, Search *search, const GPtrArray *ranking, size_t most);
+void examples_choose(Examples *examples, const Evidence *evidence, size_t most);
 
 /* A share is a speed over the best speed. */
 float merit_of_share(double share);

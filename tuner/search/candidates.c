@@ -15,26 +15,25 @@ enum {
 };
 
 typedef struct {
-    Pool *pool;
+    Candidates *candidates;
     Search *search;
+    const Batch *batch;
     GHashTable *members;
-    bool may_build;
 } Gathering;
 
 static bool add(Gathering *gathering, Config config) {
-    if (!search_is_fresh(gathering->search, &config) ||
-        (!gathering->may_build && search_needs_build(gathering->search, &config)) ||
+    if (!batch_can_take(gathering->search, gathering->batch, &config) ||
         g_hash_table_contains(gathering->members, &config))
         return false;
     g_hash_table_add(gathering->members, g_memdup2(&config, sizeof config));
-    g_array_append_val(gathering->pool->configs, config);
+    g_array_append_val(gathering->candidates->configs, config);
     return true;
 }
 
 /* A new build is dear, so even when one is allowed, half the moves keep to those that exist. */
 static bool may_leave_build(Gathering *gathering) {
     return !space_has_run_time_knobs(gathering->search->space) ||
-           (gathering->may_build && g_rand_boolean(gathering->search->random));
+           (gathering->batch->new_builds > 0 && g_rand_boolean(gathering->search->random));
 }
 
 static void add_offspring(Gathering *gathering, const Config *parents, int count, int attempts) {
@@ -59,9 +58,7 @@ static void add_random(Gathering *gathering) {
     for (int draw = 0, added = 0; draw < RANDOM_DRAWS && added < AT_RANDOM; draw++) {
         Config config = move_anywhere(search);
         if (search->builds->len > 0 && !may_leave_build(gathering))
-            config = move_into_build(
-                search->space, search->builds->pdata[random_below(search, search->builds->len)],
-                &config);
+            config = move_into_any_build(search, config);
         added += add(gathering, config);
     }
 }
@@ -70,20 +67,20 @@ static void add_around_leaders(Gathering *gathering, const GPtrArray *ranking) {
     Config leaders[LEADERS] = {gathering->search->space->start};
     int count = CLAMP((int)ranking->len, 1, LEADERS);
     for (guint i = 0; i < ranking->len && i < LEADERS; i++)
-        leaders[i] = ((const Observation *)ranking->pdata[i])->config;
+        leaders[i] = ranked(ranking, i)->config;
     add_offspring(gathering, leaders, 1, AROUND_BEST);
     add_offspring(gathering, leaders, count, AROUND_LEADERS);
 }
 
 static bool score_newcomers(Gathering *gathering, const CostModel *model, GError **error) {
-    Pool *pool = gathering->pool;
-    guint first = pool->merits->len;
-    if (first == pool->configs->len)
+    Candidates *candidates = gathering->candidates;
+    guint first = candidates->merits->len;
+    if (first == candidates->configs->len)
         return true;
-    g_array_set_size(pool->merits, pool->configs->len);
+    g_array_set_size(candidates->merits, candidates->configs->len);
     return cost_model_predict(
-        model, gathering->search->space, &g_array_index(pool->configs, Config, first),
-        pool->configs->len - first, &g_array_index(pool->merits, float, first), error);
+        model, gathering->search->space, &g_array_index(candidates->configs, Config, first),
+        candidates->configs->len - first, &g_array_index(candidates->merits, float, first), error);
 }
 
 static int by_merit(gconstpointer a, gconstpointer b, gpointer merits) {
@@ -93,24 +90,24 @@ static int by_merit(gconstpointer a, gconstpointer b, gpointer merits) {
 }
 
 static void add_generation(Gathering *gathering) {
-    Pool *pool = gathering->pool;
+    Candidates *candidates = gathering->candidates;
     g_autoptr(GArray) order = g_array_new(FALSE, FALSE, sizeof(guint));
-    for (guint i = 0; i < pool->merits->len; i++)
+    for (guint i = 0; i < candidates->merits->len; i++)
         g_array_append_val(order, i);
-    g_array_sort_with_data(order, by_merit, pool->merits->data);
+    g_array_sort_with_data(order, by_merit, candidates->merits->data);
     Config parents[PARENTS];
     int count = MIN((int)order->len, PARENTS);
     for (int i = 0; i < count; i++)
-        parents[i] = g_array_index(pool->configs, Config, g_array_index(order, guint, i));
+        parents[i] = g_array_index(candidates->configs, Config, g_array_index(order, guint, i));
     add_offspring(gathering, parents, count, CHILDREN);
 }
 
-bool pool_gather(Pool *pool, Search *search, const CostModel *model, const GPtrArray *ranking,
-                 int new_builds, GError **error) {
-    *pool =
-        (Pool){g_array_new(FALSE, FALSE, sizeof(Config)), g_array_new(FALSE, FALSE, sizeof(float))};
+bool candidates_gather(Candidates *candidates, Search *search, const Batch *batch,
+                       const CostModel *model, const GPtrArray *ranking, GError **error) {
+    *candidates = (Candidates){g_array_new(FALSE, FALSE, sizeof(Config)),
+                               g_array_new(FALSE, FALSE, sizeof(float))};
     g_autoptr(GHashTable) members = g_hash_table_new_full(config_hash, config_equal, g_free, NULL);
-    Gathering gathering = {pool, search, members, new_builds > 0};
+    Gathering gathering = {candidates, search, batch, members};
     if (position_count(search) <= WHOLE_SPACE) {
         for (uint64_t position = 0; position < position_count(search); position++)
             add(&gathering, position_config(search, position));
@@ -126,7 +123,7 @@ bool pool_gather(Pool *pool, Search *search, const CostModel *model, const GPtrA
     return score_newcomers(&gathering, model, error);
 }
 
-void pool_clear(Pool *pool) {
-    g_clear_pointer(&pool->configs, g_array_unref);
-    g_clear_pointer(&pool->merits, g_array_unref);
+void candidates_clear(Candidates *candidates) {
+    g_clear_pointer(&candidates->configs, g_array_unref);
+    g_clear_pointer(&candidates->merits, g_array_unref);
 }

@@ -2,16 +2,17 @@
 #pragma once
 
 #include "tuner/model/cost_model.h"
+#include "tuner/search/strategy.h"
 
 typedef struct {
     GArray *configs; /* of Config */
     GArray *merits;  /* of float, one for each */
-} Pool;
+} Candidates;
 
 /* Takes the whole of a small space. In a large one it evolves candidates against the model,
  * starting round the best trials and from random points. */
-bool pool_gather(Pool *pool, Search *search, const CostModel *model, const GPtrArray *ranking,
-                 int new_builds, GError **error);
+bool candidates_gather(Candidates *candidates, Search *search, const Batch *batch,
+                       const CostModel *model, const GPtrArray *ranking, GError **error);
 
-void pool_clear(Pool *pool);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pool, pool_clear)
+void candidates_clear(Candidates *candidates);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Candidates, candidates_clear)

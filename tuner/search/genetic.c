@@ -9,7 +9,7 @@ enum { POPULATION = 12, ATTEMPTS_PER_CHILD = 200 };
 static const Config *tournament(Search *search, const GPtrArray *ranking) {
     int first = random_below(search, MIN(ranking->len, POPULATION));
     int second = random_below(search, MIN(ranking->len, POPULATION));
-    return &((const Observation *)ranking->pdata[MIN(first, second)])->config;
+    return &ranked(ranking, MIN(first, second))->config;
 }
 
 static Config breed(Search *search, const GPtrArray *ranking, bool rebuild) {

@@ -23,7 +23,7 @@ static int other_value(Search *search, const Knob *knob, int at) {
     return (at + 1 + random_below(search, knob->count - 1)) % knob->count;
 }
 
-Config move_one_knob(Search *search, const Config *from, bool rebuild) {
+static Config move_one_knob(Search *search, const Config *from, bool rebuild) {
     const Space *space = search->space;
     int movable[MAX_KNOBS];
     int count = 0;
@@ -61,6 +61,11 @@ Config move_into_build(const Space *space, const Config *from, const Config *set
         if (space->knobs[i].rebuilds)
             config.choice[i] = from->choice[i];
     return config;
+}
+
+Config move_into_any_build(Search *search, Config settings) {
+    const Config *build = search->builds->pdata[random_below(search, search->builds->len)];
+    return move_into_build(search->space, build, &settings);
 }
 
 uint64_t position_count(const Search *search) {

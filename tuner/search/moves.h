@@ -10,10 +10,8 @@ static inline int random_below(Search *search, size_t count) {
 
 Config move_anywhere(Search *search);
 
-/* Changes one knob, often to an adjacent value. Without `rebuild`, only a run-time knob. */
-Config move_one_knob(Search *search, const Config *from, bool rebuild);
-
-/* Changes one knob, and further ones for as long as that breaks a constraint, up to a few. */
+/* Changes one knob, often to an adjacent value, and a few further ones for as long as that breaks a
+ * constraint. Without `rebuild`, only run-time knobs. */
 Config move_nearby(Search *search, const Config *from, bool rebuild);
 
 /* Takes each knob from either parent. */
@@ -21,6 +19,9 @@ Config move_crossover(Search *search, const Config *a, const Config *b);
 
 /* The knobs of `from` that a build fixes, with the run-time knobs of `settings`. */
 Config move_into_build(const Space *space, const Config *from, const Config *settings);
+
+/* The run-time knobs of `settings` in one of the builds that exist; there must be one. */
+Config move_into_any_build(Search *search, Config settings);
 
 /* Positions number all the points of a space, the last knob changing fastest. */
 uint64_t position_count(const Search *search);

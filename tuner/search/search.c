@@ -10,8 +10,8 @@ enum {
     LONGEST_SWEEP = 1 << 23,
 };
 
-static const Strategy *const STRATEGIES[] = {&XGBOOST_STRATEGY, &RANDOM_STRATEGY, &GRID_STRATEGY,
-                                             &GENETIC_STRATEGY, &DESCENT_STRATEGY};
+static const Strategy *const STRATEGIES[] = {&MODEL_GUIDED_STRATEGY, &RANDOM_STRATEGY,
+                                             &GRID_STRATEGY, &GENETIC_STRATEGY, &DESCENT_STRATEGY};
 
 static const Strategy *find_strategy(const char *name, GError **error) {
     g_autoptr(GString) names = g_string_new(NULL);
@@ -43,6 +43,7 @@ Search *search_new(const char *strategy, const Space *space, uint64_t seed, GErr
         .built = g_hash_table_new(config_hash, config_equal),
         .builds = g_ptr_array_new_with_free_func(g_free),
         .suggested = g_array_new(FALSE, FALSE, sizeof(Config)),
+        .priors = g_sequence_new(g_free),
     };
     return search;
 }
@@ -59,7 +60,7 @@ void search_free(Search *search) {
     g_hash_table_unref(search->built);
     g_ptr_array_unref(search->builds);
     g_array_unref(search->suggested);
-    priors_clear(&search->priors);
+    g_sequence_free(search->priors);
     g_free(search);
 }
 
@@ -71,7 +72,7 @@ bool search_is_fresh(const Search *search, const Config *config) {
     return space_valid(search->space, config) && !g_hash_table_contains(search->seen, config);
 }
 
-bool search_needs_build(const Search *search, const Config *config) {
+static bool needs_build(const Search *search, const Config *config) {
     Config build = config_build(search->space, config);
     return !g_hash_table_contains(search->built, &build);
 }
@@ -83,7 +84,7 @@ static Observation *observe(Search *search, const Config *config) {
     observation = g_new(Observation, 1);
     *observation = (Observation){*config, NAN};
     g_hash_table_add(search->seen, observation);
-    if (search_needs_build(search, config)) {
+    if (needs_build(search, config)) {
         Config *build = g_new(Config, 1);
         *build = config_build(search->space, config);
         g_ptr_array_add(search->builds, build);
@@ -92,14 +93,15 @@ static Observation *observe(Search *search, const Config *config) {
     return observation;
 }
 
+bool batch_can_take(const Search *search, const Batch *batch, const Config *config) {
+    return search_is_fresh(search, config) &&
+           (batch->new_builds > 0 || !needs_build(search, config));
+}
+
 bool batch_offer(Search *search, Batch *batch, const Config *config, double predicted) {
-    if (batch_full(batch) || !search_is_fresh(search, config))
+    if (batch_full(batch) || !batch_can_take(search, batch, config))
         return false;
-    if (search_needs_build(search, config)) {
-        if (batch->new_builds <= 0)
-            return false;
-        batch->new_builds--;
-    }
+    batch->new_builds -= needs_build(search, config);
     observe(search, config);
     batch->proposals[batch->count++] = (Proposal){*config, predicted};
     return true;
@@ -109,9 +111,7 @@ static bool offer_within_builds(Search *search, Batch *batch) {
     if (search->builds->len == 0 || !space_has_run_time_knobs(search->space))
         return false;
     for (int draw = 0; draw < DRAWS_IN_BUILDS; draw++) {
-        Config settings = move_anywhere(search);
-        const Config *build = search->builds->pdata[random_below(search, search->builds->len)];
-        Config config = move_into_build(search->space, build, &settings);
+        Config config = move_into_any_build(search, move_anywhere(search));
         if (batch_offer(search, batch, &config, NAN))
             return true;
     }
@@ -208,7 +208,7 @@ void search_suggest(Search *search, const Config *config) {
 
 void search_add_prior(Search *search, const float *features, double relative_cost, double weight) {
     if (search->space->feature_count > 0 && relative_cost > 0 && weight > 0)
-        priors_add(&search->priors, search->random, features, search->space->feature_count,
+        priors_add(search->priors, search->random, features, search->space->feature_count,
                    MIN(1, 1 / relative_cost), MIN(1, weight));
 }
 

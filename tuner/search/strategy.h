@@ -2,13 +2,8 @@
  * invalid points, keeps to the build budget, and finds the last points of a nearly spent space. */
 #pragma once
 
-#include "tuner/search/priors.h"
+#include "tuner/model/training.h"
 #include "tuner/search/search.h"
-
-typedef struct {
-    Config config;
-    double cost; /* NAN while proposed but not told */
-} Observation;
 
 /* One ask, as it fills. */
 typedef struct {
@@ -24,7 +19,7 @@ typedef struct {
     void (*clear)(void *state); /* may be NULL */
 } Strategy;
 
-extern const Strategy XGBOOST_STRATEGY, RANDOM_STRATEGY, GRID_STRATEGY, GENETIC_STRATEGY,
+extern const Strategy MODEL_GUIDED_STRATEGY, RANDOM_STRATEGY, GRID_STRATEGY, GENETIC_STRATEGY,
     DESCENT_STRATEGY;
 
 struct Search {
@@ -37,7 +32,7 @@ struct Search {
     GHashTable *built; /* the set of builds, as config_build gives them */
     GPtrArray *builds; /* the same in order */
     GArray *suggested; /* of Config */
-    Priors priors;
+    Priors *priors;
     const Config *points; /* NULL unless listed */
     size_t point_count;
     uint64_t swept; /* every position below this is invalid or seen */
@@ -49,9 +44,11 @@ static inline bool batch_full(const Batch *batch) {
 
 /* Whether the configuration is valid and was never proposed or told. */
 bool search_is_fresh(const Search *search, const Config *config);
-bool search_needs_build(const Search *search, const Config *config);
 
-/* Adds the configuration if it is fresh and the batch has room and budget for it. */
+/* Whether it is fresh, and its build exists or the batch can afford one. */
+bool batch_can_take(const Search *search, const Batch *batch, const Config *config);
+
+/* Adds the configuration if the batch has room and can take it. */
 bool batch_offer(Search *search, Batch *batch, const Config *config, double predicted);
 
 /* Offers random configurations until the batch holds `count` or they become hard to find. */

@@ -14,19 +14,19 @@ typedef struct {
     double log_noise;
 } Relevance;
 
-typedef struct Gaussian Gaussian;
+typedef struct GaussianProcess GaussianProcess;
 
 /* Improves `relevance` by `steps` of gradient ascent on the likelihood. The space is borrowed. */
-Gaussian *gaussian_fit(const Space *space, const Config *configs, const float *labels, int count,
-                       Relevance *relevance, int steps);
-void gaussian_free(Gaussian *gaussian);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Gaussian, gaussian_free)
+GaussianProcess *gp_fit(const Space *space, const Config *configs, const float *labels, int count,
+                        Relevance *relevance, int steps);
+void gp_free(GaussianProcess *gp);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GaussianProcess, gp_free)
 
 /* Names, once, the candidates that the calls below speak of, and gives their variances. */
-void gaussian_consider(Gaussian *gaussian, const Config *candidates, int count, float *variances);
+void gp_consider(GaussianProcess *gp, const Config *candidates, int count, float *variances);
 
 /* Predicts any quantity for the candidates from its `labels` at the fitted configurations. */
-void gaussian_interpolate(const Gaussian *gaussian, const float *labels, float *means);
+void gp_interpolate(const GaussianProcess *gp, const float *labels, float *means);
 
 /* Lowers the variances as measuring one of the candidates will, so that a batch spreads out. */
-void gaussian_assume_measured(Gaussian *gaussian, int candidate, float *variances);
+void gp_assume_measured(GaussianProcess *gp, int candidate, float *variances);

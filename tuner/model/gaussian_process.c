@@ -1,4 +1,4 @@
-#include "tuner/model/gaussian.h"
+#include "tuner/model/gaussian_process.h"
 
 #include <math.h>
 
@@ -9,7 +9,7 @@ typedef struct {
     float position[MAX_KNOBS], power[MAX_KNOBS];
 } Place;
 
-struct Gaussian {
+struct GaussianProcess {
     const Space *space;
     int count;
     Place *places;
@@ -45,10 +45,10 @@ static inline void axis_distances(const Place *a, const Place *b, int knob, floa
     distances[2] = fabsf(a->power[knob] - b->power[knob]);
 }
 
-static float covariance(const Gaussian *gaussian, const Place *a, const Place *b) {
+static float covariance(const GaussianProcess *gp, const Place *a, const Place *b) {
     float sum = 0;
-    for (int i = 0; i < gaussian->space->knob_count; i++) {
-        const float *scale = &gaussian->scale[AXES_PER_KNOB * i];
+    for (int i = 0; i < gp->space->knob_count; i++) {
+        const float *scale = &gp->scale[AXES_PER_KNOB * i];
         float distances[AXES_PER_KNOB];
         axis_distances(a, b, i, distances);
         sum += scale[0] * distances[0] + scale[1] * distances[1] + scale[2] * distances[2];
@@ -56,13 +56,13 @@ static float covariance(const Gaussian *gaussian, const Place *a, const Place *b
     return expf(-sum);
 }
 
-static void set_scales(Gaussian *gaussian, const Relevance *relevance) {
+static void set_scales(GaussianProcess *gp, const Relevance *relevance) {
     static const double USUAL[AXES_PER_KNOB] = {0.7, 1, 0.7};
-    const Space *space = gaussian->space;
+    const Space *space = gp->space;
     for (int axis = 0; axis < AXES_PER_KNOB * space->knob_count; axis++)
-        gaussian->scale[axis] = (float)(USUAL[axis % AXES_PER_KNOB] *
-                                        exp(relevance->log_scale[axis]) / space->knob_count);
-    gaussian->noise = 1e-3 + 0.01 * exp(relevance->log_noise);
+        gp->scale[axis] = (float)(USUAL[axis % AXES_PER_KNOB] * exp(relevance->log_scale[axis]) /
+                                  space->knob_count);
+    gp->noise = 1e-3 + 0.01 * exp(relevance->log_noise);
 }
 
 static double dot(const double *a, const double *b, int count) {
@@ -74,23 +74,22 @@ static double dot(const double *a, const double *b, int count) {
 }
 
 /* Fills the lower triangle of `covariances`, inverse_root and whitened. */
-static void factorise(Gaussian *gaussian, const double *labels, double *covariances) {
-    int n = gaussian->count;
+static void factorise(GaussianProcess *gp, const double *labels, double *covariances) {
+    int n = gp->count;
     g_autofree double *root = g_new(double, n);
     for (int i = 0; i < n; i++) {
-        double *row = gaussian->inverse_root + i * n;
+        double *row = gp->inverse_root + i * n;
         for (int j = 0; j <= i; j++) {
-            covariances[i * n + j] =
-                covariance(gaussian, &gaussian->places[i], &gaussian->places[j]);
+            covariances[i * n + j] = covariance(gp, &gp->places[i], &gp->places[j]);
             row[j] = 0;
         }
         for (int j = 0; j < i; j++)
-            root[j] = dot(gaussian->inverse_root + j * n, covariances + i * n, j + 1);
-        row[i] = 1 / sqrt(fmax(1 + gaussian->noise - dot(root, root, i), gaussian->noise));
+            root[j] = dot(gp->inverse_root + j * n, covariances + i * n, j + 1);
+        row[i] = 1 / sqrt(fmax(1 + gp->noise - dot(root, root, i), gp->noise));
         for (int j = 0; j < i; j++)
             for (int k = 0; k <= j; k++)
-                row[k] -= row[i] * root[j] * gaussian->inverse_root[j * n + k];
-        gaussian->whitened[i] = dot(row, labels, i + 1);
+                row[k] -= row[i] * root[j] * gp->inverse_root[j * n + k];
+        gp->whitened[i] = dot(row, labels, i + 1);
     }
 }
 
@@ -100,48 +99,47 @@ static void nudge(double *logarithm, double slope) {
 }
 
 /* A knob that matters along one axis probably does along the others, so they share slopes. */
-static void take_step(const Gaussian *gaussian, const double *slopes, double noise_slope,
+static void take_step(const GaussianProcess *gp, const double *slopes, double noise_slope,
                       Relevance *relevance) {
-    for (int first = 0; first < AXES_PER_KNOB * gaussian->space->knob_count;
-         first += AXES_PER_KNOB) {
+    for (int first = 0; first < AXES_PER_KNOB * gp->space->knob_count; first += AXES_PER_KNOB) {
         double shared = 0;
         for (int axis = first; axis < first + AXES_PER_KNOB; axis++)
-            shared += slopes[axis] * gaussian->scale[axis] / 2;
+            shared += slopes[axis] * gp->scale[axis] / 2;
         for (int axis = first; axis < first + AXES_PER_KNOB; axis++)
-            nudge(&relevance->log_scale[axis], slopes[axis] * gaussian->scale[axis] + shared);
+            nudge(&relevance->log_scale[axis], slopes[axis] * gp->scale[axis] + shared);
     }
     nudge(&relevance->log_noise, noise_slope);
 }
 
 /* One step up the log posterior. The signal's variance is profiled out. */
-static void climb(const Gaussian *gaussian, const double *covariances, Relevance *relevance) {
-    int n = gaussian->count;
-    int knobs = gaussian->space->knob_count;
+static void climb(const GaussianProcess *gp, const double *covariances, Relevance *relevance) {
+    int n = gp->count;
+    int knobs = gp->space->knob_count;
     g_autofree double *columns = g_new0(double, n *n);
     g_autofree double *alpha = g_new(double, n);
     for (int i = 0; i < n; i++) {
         for (int j = i; j < n; j++)
-            columns[i * n + j] = gaussian->inverse_root[j * n + i];
-        alpha[i] = dot(columns + i * n, gaussian->whitened, n);
+            columns[i * n + j] = gp->inverse_root[j * n + i];
+        alpha[i] = dot(columns + i * n, gp->whitened, n);
     }
-    double signal = fmax(dot(gaussian->whitened, gaussian->whitened, n) / n, 1e-6);
+    double signal = fmax(dot(gp->whitened, gp->whitened, n) / n, 1e-6);
     double slopes[MOST_AXES] = {0};
     double noise_slope = 0;
     for (int i = 0; i < n; i++) {
         for (int j = 0; j <= i; j++) {
             double misfit =
                 alpha[i] * alpha[j] / signal - dot(columns + i * n + i, columns + j * n + i, n - i);
-            noise_slope += i == j ? misfit * gaussian->noise / 2 : 0;
+            noise_slope += i == j ? misfit * gp->noise / 2 : 0;
             for (int knob = 0; knob < knobs; knob++) {
                 float distances[AXES_PER_KNOB];
-                axis_distances(&gaussian->places[i], &gaussian->places[j], knob, distances);
+                axis_distances(&gp->places[i], &gp->places[j], knob, distances);
                 for (int axis = 0; axis < AXES_PER_KNOB; axis++)
                     slopes[AXES_PER_KNOB * knob + axis] -=
                         misfit * covariances[i * n + j] * distances[axis];
             }
         }
     }
-    take_step(gaussian, slopes, noise_slope, relevance);
+    take_step(gp, slopes, noise_slope, relevance);
 }
 
 /* Returns the mean that it takes away. */
@@ -154,36 +152,36 @@ static double centre(const float *labels, int count, double *centred) {
     return mean;
 }
 
-Gaussian *gaussian_fit(const Space *space, const Config *configs, const float *labels, int count,
-                       Relevance *relevance, int steps) {
-    Gaussian *gaussian = g_new(Gaussian, 1);
-    *gaussian = (Gaussian){.space = space,
-                           .count = count,
-                           .places = locate(space, configs, count),
-                           .inverse_root = g_new(double, count *count),
-                           .whitened = g_new(double, count),
-                           .explained = g_ptr_array_new_with_free_func(g_free)};
+GaussianProcess *gp_fit(const Space *space, const Config *configs, const float *labels, int count,
+                        Relevance *relevance, int steps) {
+    GaussianProcess *gp = g_new(GaussianProcess, 1);
+    *gp = (GaussianProcess){.space = space,
+                            .count = count,
+                            .places = locate(space, configs, count),
+                            .inverse_root = g_new(double, count *count),
+                            .whitened = g_new(double, count),
+                            .explained = g_ptr_array_new_with_free_func(g_free)};
     g_autofree double *centred = g_new(double, count);
     g_autofree double *covariances = g_new(double, count *count);
     centre(labels, count, centred);
     for (int step = 0;; step++) {
-        set_scales(gaussian, relevance);
-        factorise(gaussian, centred, covariances);
+        set_scales(gp, relevance);
+        factorise(gp, centred, covariances);
         if (step == steps || count < 2)
             break;
-        climb(gaussian, covariances, relevance);
+        climb(gp, covariances, relevance);
     }
-    gaussian->signal = (dot(gaussian->whitened, gaussian->whitened, count) + 0.01) / (count + 1);
-    return gaussian;
+    gp->signal = (dot(gp->whitened, gp->whitened, count) + 0.01) / (count + 1);
+    return gp;
 }
 
-void gaussian_free(Gaussian *gaussian) {
-    g_free(gaussian->places);
-    g_free(gaussian->inverse_root);
-    g_free(gaussian->whitened);
-    g_free(gaussian->candidates);
-    g_ptr_array_unref(gaussian->explained);
-    g_free(gaussian);
+void gp_free(GaussianProcess *gp) {
+    g_free(gp->places);
+    g_free(gp->inverse_root);
+    g_free(gp->whitened);
+    g_free(gp->candidates);
+    g_ptr_array_unref(gp->explained);
+    g_free(gp);
 }
 
 static void add_scaled(float *restrict sum, const float *restrict row, float factor, int stride) {
@@ -192,58 +190,57 @@ static void add_scaled(float *restrict sum, const float *restrict row, float fac
             sum[block + lane] += factor * row[block + lane];
 }
 
-static float *covariances_with(const Gaussian *gaussian, const Place *place) {
-    float *row = g_new0(float, gaussian->stride);
-    for (int i = 0; i < gaussian->candidate_count; i++)
-        row[i] = covariance(gaussian, place, &gaussian->candidates[i]);
+static float *covariances_with(const GaussianProcess *gp, const Place *place) {
+    float *row = g_new0(float, gp->stride);
+    for (int i = 0; i < gp->candidate_count; i++)
+        row[i] = covariance(gp, place, &gp->candidates[i]);
     return row;
 }
 
 /* Takes the row. */
-static void explain(Gaussian *gaussian, float *row, float *variances) {
-    for (int i = 0; i < gaussian->candidate_count; i++)
-        variances[i] = fmaxf(variances[i] - (float)gaussian->signal * row[i] * row[i], 1e-8F);
-    g_ptr_array_add(gaussian->explained, row);
+static void explain(GaussianProcess *gp, float *row, float *variances) {
+    for (int i = 0; i < gp->candidate_count; i++)
+        variances[i] = fmaxf(variances[i] - (float)gp->signal * row[i] * row[i], 1e-8F);
+    g_ptr_array_add(gp->explained, row);
 }
 
-void gaussian_consider(Gaussian *gaussian, const Config *candidates, int count, float *variances) {
-    int n = gaussian->count;
-    gaussian->candidate_count = count;
-    gaussian->stride = (count + LANES - 1) / LANES * LANES;
-    gaussian->candidates = locate(gaussian->space, candidates, count);
+void gp_consider(GaussianProcess *gp, const Config *candidates, int count, float *variances) {
+    int n = gp->count;
+    gp->candidate_count = count;
+    gp->stride = (count + LANES - 1) / LANES * LANES;
+    gp->candidates = locate(gp->space, candidates, count);
     for (int i = 0; i < count; i++)
-        variances[i] = (float)gaussian->signal;
+        variances[i] = (float)gp->signal;
     g_autoptr(GPtrArray) raw = g_ptr_array_new_with_free_func(g_free);
     for (int j = 0; j < n; j++) {
-        g_ptr_array_add(raw, covariances_with(gaussian, &gaussian->places[j]));
-        float *row = g_new0(float, gaussian->stride);
+        g_ptr_array_add(raw, covariances_with(gp, &gp->places[j]));
+        float *row = g_new0(float, gp->stride);
         for (int k = 0; k <= j; k++)
-            add_scaled(row, raw->pdata[k], (float)gaussian->inverse_root[j * n + k],
-                       gaussian->stride);
-        explain(gaussian, row, variances);
+            add_scaled(row, raw->pdata[k], (float)gp->inverse_root[j * n + k], gp->stride);
+        explain(gp, row, variances);
     }
 }
 
-void gaussian_interpolate(const Gaussian *gaussian, const float *labels, float *means) {
-    int n = gaussian->count;
+void gp_interpolate(const GaussianProcess *gp, const float *labels, float *means) {
+    int n = gp->count;
     g_autofree double *centred = g_new(double, n);
-    g_autofree float *sums = g_new0(float, gaussian->stride);
+    g_autofree float *sums = g_new0(float, gp->stride);
     double mean = centre(labels, n, centred);
     for (int j = 0; j < n; j++)
-        add_scaled(sums, gaussian->explained->pdata[j],
-                   (float)dot(gaussian->inverse_root + j * n, centred, j + 1), gaussian->stride);
-    for (int i = 0; i < gaussian->candidate_count; i++)
+        add_scaled(sums, gp->explained->pdata[j],
+                   (float)dot(gp->inverse_root + j * n, centred, j + 1), gp->stride);
+    for (int i = 0; i < gp->candidate_count; i++)
         means[i] = (float)mean + sums[i];
 }
 
-void gaussian_assume_measured(Gaussian *gaussian, int candidate, float *variances) {
-    float *row = covariances_with(gaussian, &gaussian->candidates[candidate]);
-    for (guint k = 0; k < gaussian->explained->len; k++) {
-        const float *known = gaussian->explained->pdata[k];
-        add_scaled(row, known, -known[candidate], gaussian->stride);
+void gp_assume_measured(GaussianProcess *gp, int candidate, float *variances) {
+    float *row = covariances_with(gp, &gp->candidates[candidate]);
+    for (guint k = 0; k < gp->explained->len; k++) {
+        const float *known = gp->explained->pdata[k];
+        add_scaled(row, known, -known[candidate], gp->stride);
     }
-    float norm = sqrtf(fmaxf(row[candidate], 0) + (float)gaussian->noise);
-    for (int i = 0; i < gaussian->candidate_count; i++)
+    float norm = sqrtf(fmaxf(row[candidate], 0) + (float)gp->noise);
+    for (int i = 0; i < gp->candidate_count; i++)
         row[i] /= norm;
-    explain(gaussian, row, variances);
+    explain(gp, row, variances);
 }

@@ -1,0 +1,12 @@
+/* The acquisition: which candidate is most worth a trial, by expected improvement on the best. */
+#pragma once
+
+#include "tuner/search/candidates.h"
+
+/* The logarithm of the mean excess of a normal variable over 1, the merit of the best. */
+double log_expected_improvement(double mean, double deviation);
+
+/* The place of the most promising candidate that the batch can take, or -1. `turn` counts the
+ * search's picks; on some turns it keeps near `best`, unless that is NULL. */
+int acquisition_pick(const Search *search, const Batch *batch, const Candidates *candidates,
+                     const Forecast *forecast, const Config *best, size_t turn);
