@@ -8,7 +8,8 @@ PACKAGES := glib-2.0 gio-unix-2.0 jansson sqlite3 hwloc xgboost libzip libprotob
 # Expanded on first use, so that a set-up step earlier in the same run can install the packages.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $$(patsubst -I%,-isystem %,$$(shell \
     pkg-config --cflags $(PACKAGES))))$(PACKAGE_CFLAGS)
-LIBS = $(shell pkg-config --libs $(PACKAGES)) -lm -ldl
+# libcsv has no pkg-config file.
+LIBS = $(shell pkg-config --libs $(PACKAGES)) -lcsv -lm -ldl
 HONE_CFLAGS = -std=c11 -D_GNU_SOURCE -DHONE_VERSION='"$(VERSION)"' -Wall -Wextra -fPIC \
     -fvisibility=hidden -I. -Iinclude -isystem $(BUILD)/generated $(PACKAGE_CFLAGS)
 
@@ -33,7 +34,8 @@ setup:
 	@scripts/setup.sh
 
 dependencies:
-	@pkg-config --exists --print-errors $(PACKAGES) || \
+	@pkg-config --exists --print-errors $(PACKAGES) && \
+	    echo | $(CC) $(CPPFLAGS) -E -include csv.h - >/dev/null || \
 	    { echo 'Packages that hone needs are missing: `make setup` installs them.' >&2; exit 1; }
 
 generated-headers: $(GENERATED_HEADERS)

@@ -39,7 +39,7 @@ Description: Tunes tensor programs and compiles them to C
 Version: ${VERSION:?}
 Cflags: -I\${includedir}
 Libs: -L\${libdir} -lhone
-Libs.private: $(echo "${PACKAGES:?}" | xargs pkg-config --libs) -lm -ldl
+Libs.private: $(echo "${PACKAGES:?}" | xargs pkg-config --libs) -lcsv -lm -ldl
 END
 }
 

@@ -30,6 +30,7 @@ static void files_as_people_save_them_read_alike(G_GNUC_UNUSED void **state) {
         "tile;order;time_ms\r16;ij;2,5\r4;ij\r8;ji;1,25\r8,0;ij;5",
         "time_ms\ttile\torder\n2.5\t16\tij\nNaN\t4\tij\n125e-2\t8\tji\n5\t8\tij\n",
         ",\"tile\", \"order\" ,time_ms\n0, 16 ,\"ij\",2.5\n1,4,ij,failed\n2,8,ji,1.25\n3,8,ij,5\n",
+        "\n\torder\ttime_ms\ttile\n\tij\t2.5\t16\n\tij\t\t4\n \n\tji\t1.25\t8\n\tij\t\"5\"\t\"8\"",
         "tile,order,time_ms\n16,ij,2.5\n4,ij,\n8,ji,1.25\n8,ij,5\n16,ij,0.1\n",
     };
     g_autoptr(json_t) expected = outcome_json(replay(CLEAN, "random", "3"));
@@ -37,6 +38,13 @@ static void files_as_people_save_them_read_alike(G_GNUC_UNUSED void **state) {
         g_autoptr(json_t) answer = outcome_json(replay(VARIANTS[i], "random", "3"));
         assert_true(json_equal(answer, expected));
     }
+}
+
+static void cells_may_hold_separators_and_quotes(G_GNUC_UNUSED void **state) {
+    g_autoptr(json_t) answer = outcome_json(
+        replay("\"a;b\",flags,disk,time\n1,\"-O2,-g \"\"x\"\"\ny\",5\",3\n", "grid", "0"));
+    assert_field(json_object_get(answer, "best"), "knobs",
+                 "{\"a;b\":1,\"flags\":\"-O2,-g \\\"x\\\"\\ny\",\"disk\":\"5\\\"\"}");
 }
 
 static void write_own_table(Scratch *folder, const char *name, const char *workload) {
@@ -73,6 +81,8 @@ static void bad_tables_name_the_line_and_the_cause(G_GNUC_UNUSED void **state) {
         {"a,time\n1,-2\n", "space.csv:2: time is '-2'"},
         {"a,time\n1,2 ms\n", "space.csv:2: time is '2 ms'"},
         {"a,time\n\"1,2\n", "space.csv:2: a quote is never closed"},
+        {"a,time\r\n\"two\r\nlines\",1\r\n\r\n2,x", "space.csv:5: time is 'x'"},
+        {"a,time\r1,2\r\"b\"c,3\r", "space.csv:3: a quote is never closed"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
         g_auto(Outcome) outcome = replay(CASES[i][0], "xgboost", "0");
@@ -118,6 +128,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_reports_the_rows_and_the_best),
         cmocka_unit_test(files_as_people_save_them_read_alike),
+        cmocka_unit_test(cells_may_hold_separators_and_quotes),
         cmocka_unit_test(a_prior_leads_to_its_best_first),
         cmocka_unit_test(bad_tables_name_the_line_and_the_cause),
         cmocka_unit_test(only_the_seed_and_the_measured_rows_steer_it),

@@ -1,6 +1,20 @@
 #include "tuner/replay/csv.h"
 
+#include "base/files.h"
+
+#include <csv.h>
 #include <string.h>
+
+enum { LARGEST_FILE = 256 << 20 };
+
+typedef struct {
+    struct csv_parser parser;
+    const char *unread;
+    int lines_read;
+    GPtrArray *cells; /* of the latest record */
+    bool filled;      /* whether any of them has text */
+    bool ended;
+} Reader;
 
 /* The first comma or semicolon of the heading that is outside quotes, or else a tab. */
 static char find_separator(const char *text) {
@@ -15,59 +29,47 @@ static char find_separator(const char *text) {
     return tabbed ? '\t' : ',';
 }
 
-CsvReader csv_open(const char *path, char *text) {
-    return (CsvReader){.path = path,
-                       .at = text,
-                       .separator = find_separator(text),
-                       .next_line = 1,
-                       .cells = g_ptr_array_new()};
+static void add_cell(void *text, size_t length, void *data) {
+    Reader *reader = data;
+    char *cell = g_strstrip(g_strndup(text, length));
+    reader->filled |= *cell != '\0';
+    g_ptr_array_add(reader->cells, cell);
 }
 
-/* Copies a cell over itself without its quotes, and gives the character that ended it. */
-static bool read_cell(CsvReader *reader, char *ending, GError **error) {
-    char *cell = reader->at;
-    char *out = cell;
-    char *at = cell + strspn(cell, " ");
-    bool quoted = *at == '"';
-    for (at += quoted; *at && (quoted || (*at != reader->separator && !strchr("\r\n", *at)));
-         at++) {
-        reader->next_line += *at == '\n';
-        if (quoted && *at == '"' && at[1] != '"')
-            quoted = false;
-        else
-            *out++ = quoted && *at == '"' ? *at++ : *at;
-    }
-    if (quoted)
-        return fail(error, HONE_INPUT, "%s:%d: a quote is never closed", reader->path,
-                    reader->line);
-    *ending = *at;
-    reader->at = at + (at[0] != '\0') + (at[0] == '\r' && at[1] == '\n');
-    *out = '\0';
-    g_ptr_array_add(reader->cells, g_strstrip(cell));
-    return true;
+static void end_record(G_GNUC_UNUSED int ending, void *reader) {
+    ((Reader *)reader)->ended = true;
 }
 
-static bool is_blank(const GPtrArray *cells) {
-    for (guint i = 0; i < cells->len; i++)
-        if (*(const char *)cells->pdata[i])
-            return false;
-    return true;
-}
-
-bool csv_next(CsvReader *reader, GError **error) {
+/* libcsv does not count lines, so it is given one at a time. */
+static bool read_record(Reader *reader, GError **error) {
     g_ptr_array_set_size(reader->cells, 0);
-    while (*reader->at && reader->cells->len == 0) {
-        reader->line = reader->next_line;
-        for (char ending = reader->separator; ending == reader->separator;)
-            if (!read_cell(reader, &ending, error))
-                return false;
-        reader->next_line++;
-        if (is_blank(reader->cells))
-            g_ptr_array_set_size(reader->cells, 0);
+    for (reader->filled = reader->ended = false; !reader->ended && *reader->unread;) {
+        size_t length = strcspn(reader->unread, "\r\n");
+        csv_parse(&reader->parser, reader->unread, length, add_cell, end_record, reader);
+        csv_parse(&reader->parser, "\n", 1, add_cell, end_record, reader);
+        const char *end = reader->unread + length;
+        reader->unread = end + (end[0] != '\0') + (end[0] == '\r' && end[1] == '\n');
+        reader->lines_read++;
     }
-    return true;
+    return reader->ended || fail(error, HONE_INPUT, "a quote is never closed at the end of a cell");
 }
 
-void csv_close(CsvReader *reader) {
-    g_clear_pointer(&reader->cells, g_ptr_array_unref);
+bool csv_read(const char *path, CsvVisitor *visit, void *data, GError **error) {
+    g_autofree char *text = read_text(path, LARGEST_FILE, error);
+    if (!text)
+        return false;
+    g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
+    Reader reader = {.unread = text, .cells = cells};
+    csv_init(&reader.parser, CSV_REPALL_NL);
+    csv_set_delim(&reader.parser, find_separator(text));
+    csv_set_realloc_func(&reader.parser, g_realloc); /* so that parsing cannot fail */
+    bool read = true;
+    while (read && *reader.unread) {
+        int line = reader.lines_read + 1;
+        read = read_record(&reader, error) && (!reader.filled || visit(cells, data, error));
+        if (!read)
+            g_prefix_error(error, "%s:%d: ", path, line);
+    }
+    csv_free(&reader.parser);
+    return read;
 }

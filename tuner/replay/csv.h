@@ -4,16 +4,8 @@
 
 #include "base/error.h"
 
-typedef struct {
-    const char *path;
-    char *at; /* in text that the reader rewrites in place */
-    char separator;
-    int line; /* where the latest record starts */
-    int next_line;
-    GPtrArray *cells; /* of the latest record, pointing into the text; none at the end */
-} CsvReader;
+/* The cells are strings that last only for the call. */
+typedef bool CsvVisitor(const GPtrArray *cells, void *data, GError **error);
 
-CsvReader csv_open(const char *path, char *text);
-bool csv_next(CsvReader *reader, GError **error);
-void csv_close(CsvReader *reader);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CsvReader, csv_close)
+/* Visits each record until one fails, whose error gains the path and the line. */
+bool csv_read(const char *path, CsvVisitor *visit, void *data, GError **error);

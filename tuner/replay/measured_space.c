@@ -1,21 +1,18 @@
 #include "tuner/replay/measured_space.h"
 
-#include "base/files.h"
 #include "tuner/replay/csv.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { LARGEST_FILE = 256 << 20 };
-
 typedef struct {
-    const char *name;
+    char *name;
+    guint place;      /* among the cells of a row */
     GHashTable *ids;  /* a cell's text to its number in `texts` */
     GPtrArray *texts; /* distinct, in order of appearance */
 } KnobColumn;
 
 typedef struct {
-    CsvReader csv;
     MeasuredSpace *table;
     guint width, cost_column;
     int knob_count;
@@ -23,16 +20,13 @@ typedef struct {
 } Reading;
 
 static void reading_clear(Reading *reading) {
-    csv_close(&reading->csv);
     for (int i = 0; i < reading->knob_count; i++) {
+        g_free(reading->knobs[i].name);
         g_hash_table_unref(reading->knobs[i].ids);
         g_ptr_array_unref(reading->knobs[i].texts);
     }
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reading, reading_clear)
-
-#define fail_at(reading, error, format, ...)                                                       \
-    fail(error, HONE_INPUT, "%s:%d: " format, (reading)->csv.path, (reading)->csv.line, __VA_ARGS__)
 
 /* NAN unless the whole cell is a number. Where commas do not separate, they are decimal marks. */
 static double parse_number(const char *cell) {
@@ -55,30 +49,27 @@ static guint find_cost_column(const GPtrArray *headings) {
 }
 
 /* A column without a heading, such as the index that pandas writes, is ignored. */
-static bool read_headings(Reading *reading, int *column_knobs, GError **error) {
-    const GPtrArray *cells = reading->csv.cells;
+static bool read_headings(Reading *reading, const GPtrArray *cells, GError **error) {
     reading->width = cells->len;
     reading->cost_column = find_cost_column(cells);
     reading->table->cost_name = g_strdup(cells->pdata[reading->cost_column]);
     if (!isnan(parse_number(reading->table->cost_name)))
-        return fail_at(reading, error, "%s", "the first line must name the knobs and the time");
+        return fail(error, HONE_INPUT, "the first line must name the knobs and the time");
     for (guint i = 0; i < cells->len; i++) {
         const char *name = cells->pdata[i];
-        column_knobs[i] = -1;
         if (i == reading->cost_column || !*name)
             continue;
         if (reading->knob_count == MAX_KNOBS)
-            return fail_at(reading, error, "a table may have at most %d knobs", MAX_KNOBS);
+            return fail(error, HONE_INPUT, "a table may have at most %d knobs", MAX_KNOBS);
         for (int k = 0; k < reading->knob_count; k++)
             if (strcmp(reading->knobs[k].name, name) == 0)
-                return fail_at(reading, error, "two columns are named '%s'", name);
-        column_knobs[i] = reading->knob_count;
+                return fail(error, HONE_INPUT, "two columns are named '%s'", name);
         reading->knobs[reading->knob_count++] =
-            (KnobColumn){name, g_hash_table_new(g_str_hash, g_str_equal), g_ptr_array_new()};
+            (KnobColumn){g_strdup(name), i, g_hash_table_new(g_str_hash, g_str_equal),
+                         g_ptr_array_new_with_free_func(g_free)};
     }
     return reading->knob_count > 0 ||
-           fail_at(reading, error, "%s",
-                   "the first line must be the heading: each knob, then the time");
+           fail(error, HONE_INPUT, "the first line must be the heading: each knob, then the time");
 }
 
 /* Tuners write failures as nothing, or as a word: nan, inf, RuntimeFailedConfig. */
@@ -88,43 +79,40 @@ static bool names_failure(const char *cell) {
         G_REGEX_CASELESS, 0);
 }
 
-static bool read_cost(Reading *reading, double *cost, GError **error) {
-    const GPtrArray *cells = reading->csv.cells;
+static bool read_cost(Reading *reading, const GPtrArray *cells, double *cost, GError **error) {
     const char *cell = reading->cost_column < cells->len ? cells->pdata[reading->cost_column] : "";
     *cost = parse_number(cell);
     if (*cost <= 0 || (isnan(*cost) && !names_failure(cell)))
-        return fail_at(reading, error,
-                       "%s is '%s', but must be a positive number, or empty for a failure",
-                       reading->table->cost_name, cell);
+        return fail(error, HONE_INPUT,
+                    "%s is '%s', but must be a positive number, or empty for a failure",
+                    reading->table->cost_name, cell);
     if (isnan(*cost))
         *cost = INFINITY;
     return true;
 }
 
-static bool read_row(Reading *reading, const int *column_knobs, GError **error) {
-    const GPtrArray *cells = reading->csv.cells;
+static bool read_row(Reading *reading, const GPtrArray *cells, GError **error) {
     bool time_left_off = cells->len + 1 == reading->width && reading->cost_column == cells->len;
     if (cells->len != reading->width && !time_left_off)
-        return fail_at(reading, error, "this row has %u cells, but the heading has %u", cells->len,
-                       reading->width);
+        return fail(error, HONE_INPUT, "this row has %u cells, but the heading has %u", cells->len,
+                    reading->width);
     Config config = {0};
-    for (guint i = 0; i < cells->len; i++) {
-        if (column_knobs[i] < 0)
-            continue;
-        KnobColumn *knob = &reading->knobs[column_knobs[i]];
+    for (int i = 0; i < reading->knob_count; i++) {
+        KnobColumn *knob = &reading->knobs[i];
         gpointer id = GUINT_TO_POINTER(knob->texts->len);
-        if (!g_hash_table_lookup_extended(knob->ids, cells->pdata[i], NULL, &id)) {
+        if (!g_hash_table_lookup_extended(knob->ids, cells->pdata[knob->place], NULL, &id)) {
             if (knob->texts->len == MAX_KNOB_VALUES)
-                return fail_at(reading, error, "%s has over %d values", knob->name,
-                               MAX_KNOB_VALUES);
+                return fail(error, HONE_INPUT, "%s has over %d values", knob->name,
+                            MAX_KNOB_VALUES);
+            char *text = g_strdup(cells->pdata[knob->place]);
             id = GUINT_TO_POINTER(knob->texts->len);
-            g_hash_table_insert(knob->ids, cells->pdata[i], id);
-            g_ptr_array_add(knob->texts, cells->pdata[i]);
+            g_hash_table_insert(knob->ids, text, id);
+            g_ptr_array_add(knob->texts, text);
         }
-        config.choice[column_knobs[i]] = GPOINTER_TO_UINT(id);
+        config.choice[i] = GPOINTER_TO_UINT(id);
     }
     double cost;
-    if (!read_cost(reading, &cost, error))
+    if (!read_cost(reading, cells, &cost, error))
         return false;
     g_array_append_val(reading->table->points, config);
     g_array_append_val(reading->table->costs, cost);
@@ -202,20 +190,17 @@ static bool is_listed(const Space *space, const Config *config) {
     return g_hash_table_contains(((const MeasuredSpace *)space->context)->index, config);
 }
 
-static bool read_table(Reading *reading, GError **error) {
-    CsvReader *csv = &reading->csv;
-    if (!csv_next(csv, error))
+static bool read_record(const GPtrArray *cells, void *data, GError **error) {
+    Reading *reading = data;
+    return reading->width ? read_row(reading, cells, error) : read_headings(reading, cells, error);
+}
+
+static bool read_table(Reading *reading, const char *path, GError **error) {
+    if (!csv_read(path, read_record, reading, error))
         return false;
-    if (csv->cells->len == 0)
-        return fail(error, HONE_INPUT, "%s is empty", csv->path);
-    g_autofree int *column_knobs = g_new0(int, csv->cells->len);
-    if (!read_headings(reading, column_knobs, error) || !csv_next(csv, error))
-        return false;
-    if (csv->cells->len == 0)
-        return fail(error, HONE_INPUT, "%s has a heading but no rows", csv->path);
-    while (csv->cells->len > 0)
-        if (!read_row(reading, column_knobs, error) || !csv_next(csv, error))
-            return false;
+    if (reading->table->points->len == 0)
+        return fail(error, HONE_INPUT, "%s %s", path,
+                    reading->width ? "has a heading but no rows" : "is empty");
     for (int i = 0; i < reading->knob_count; i++)
         add_knob(reading->table, &reading->knobs[i]);
     index_points(reading->table);
@@ -223,9 +208,6 @@ static bool read_table(Reading *reading, GError **error) {
 }
 
 MeasuredSpace *measured_space_read(const char *path, GError **error) {
-    g_autofree char *text = read_text(path, LARGEST_FILE, error);
-    if (!text)
-        return NULL;
     g_autoptr(MeasuredSpace) table = g_new(MeasuredSpace, 1);
     *table = (MeasuredSpace){.space = space_new(),
                              .points = g_array_new(FALSE, FALSE, sizeof(Config)),
@@ -234,8 +216,8 @@ MeasuredSpace *measured_space_read(const char *path, GError **error) {
                              .index = g_hash_table_new(config_hash, config_equal)};
     table->space->valid = is_listed;
     table->space->context = table;
-    g_auto(Reading) reading = {.csv = csv_open(path, text), .table = table};
-    return read_table(&reading, error) ? g_steal_pointer(&table) : NULL;
+    g_auto(Reading) reading = {.table = table};
+    return read_table(&reading, path, error) ? g_steal_pointer(&table) : NULL;
 }
 
 void measured_space_free(MeasuredSpace *table) {
