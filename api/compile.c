@@ -2,8 +2,11 @@
 #include "api/handle.h"
 #include "api/inputs.h"
 #include "api/options.h"
+#include "compiler/plan/coverage.h"
+#include "compiler/plan/records.h"
 #include "db/exchange.h"
 #include "hone/compile.h"
+#include "measure/toolchain.h"
 
 static bool check_usage(const hone_option *options, const CompileOptions *compile, GError **error) {
     g_autofree const char **inputs = option_list(options, "input");
@@ -29,34 +32,38 @@ static Db *open_records(hone *h, const hone_option *options, GError **error) {
     return db_open(option_db_path(options), DB_READ, error);
 }
 
-static json_t *compile_input(const Input *input, const CompileOptions *compile, GError **error) {
-    if (input->program)
-        return program_compile(input->program, compile, error);
-    g_autoptr(Program) program = program_from_workloads((const Workload *)input->workloads->data,
-                                                        (int)input->workloads->len, error);
-    return program ? program_compile(program, compile, error) : NULL;
+static const Program *program_of(Input *input, GError **error) {
+    if (!input->program)
+        input->program = program_from_workloads((const Workload *)input->workloads->data,
+                                                (int)input->workloads->len, error);
+    return input->program;
 }
 
 static json_t *compile(hone *h, const hone_option *options, GError **error) {
     Target target;
+    int threads;
     CompileOptions settings = {.folder = option_text(options, "output"),
                                .name = option_text(options, "name") ?: "model",
-                               .target = &target,
-                               .strict = option_flag(options, "strict"),
                                .observer = &h->observer};
     if (!check_usage(options, &settings, error))
         return NULL;
     g_autoptr(Db) records = open_records(h, options, error);
     if (!records || !option_target(options, records, &target, error) ||
-        !option_threads(options, &target, &settings.threads, error))
+        !option_threads(options, &target, &threads, error))
         return NULL;
-    settings.records = records;
     g_autoptr(GPtrArray) inputs = inputs_open(options, &target, &h->observer, error);
-    if (!inputs)
+    const Program *program = inputs ? program_of(inputs->pdata[0], error) : NULL;
+    g_autoptr(Toolchain) toolchain =
+        program ? toolchain_open(&target, threads, &h->observer, error) : NULL;
+    if (!toolchain)
+        return NULL;
+    g_autoptr(Plan) plan = plan_from_records(program, &target, threads, records,
+                                             toolchain_compiler(toolchain), &h->observer, error);
+    if (!plan || (option_flag(options, "strict") && !plan_check_tuned(plan, program, error)))
         return NULL;
     g_autoptr(GPtrArray) files = inputs_files(options, inputs);
     settings.inputs = files;
-    return compile_input(inputs->pdata[0], &settings, error);
+    return program_compile(program, plan, &settings, error);
 }
 
 hone_status hone_compile(hone *h, const hone_option *options, char **json) {

@@ -107,3 +107,19 @@ void add_spare_workloads(const Program *program, const Node *node, const Isa *is
     for (Key key = 0; program->unlisted && key < KEY_LIMIT; key++)
         expr_walk(node->tuned->free[key], probe_symbol, &spares);
 }
+
+static void collect_tuned(Node *node, void *nodes) {
+    if (node->tuned)
+        g_ptr_array_add(nodes, node);
+}
+
+GPtrArray *program_layers(const Program *program, const Isa *isa) {
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+    region_walk(program->graph->main, collect_tuned, nodes);
+    GPtrArray *layers = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    for (guint i = 0; i < nodes->len; i++) {
+        g_ptr_array_add(layers, program_node_workloads(program, nodes->pdata[i]));
+        add_spare_workloads(program, nodes->pdata[i], isa, layers->pdata[i]);
+    }
+    return layers;
+}

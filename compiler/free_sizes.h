@@ -11,3 +11,7 @@ int64_t *typical_sizes(const Graph *graph);
  */
 void add_spare_workloads(const Program *program, const Node *node, const Isa *isa,
                          GArray *workloads);
+
+/* For each tuned node in the order of the program, a GArray of its workloads and then its spares.
+ */
+GPtrArray *program_layers(const Program *program, const Isa *isa);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/observer.h"
-#include "db/db.h"
+#include "base/target.h"
 #include "schedules/workload.h"
 
 typedef struct Program Program;
@@ -32,17 +32,3 @@ const GPtrArray *program_data_files(const Program *program);
 
 /* The distinct workloads in order of first use, as a GArray of Task. */
 GArray *program_tasks(const Program *program, const Target *target);
-
-typedef struct {
-    const char *folder;
-    const char *name; /* prefixes files and symbols */
-    const Target *target;
-    int threads;
-    Db *records;             /* NULL for default schedules throughout */
-    bool strict;             /* fail unless every kernel is tuned */
-    const GPtrArray *inputs; /* of char: paths that must not be replaced; may be NULL */
-    const Observer *observer;
-} CompileOptions;
-
-/* Writes the whole folder or nothing, and returns what `hone compile --json` prints. */
-json_t *program_compile(const Program *program, const CompileOptions *options, GError **error);

@@ -1,11 +1,9 @@
-/* From a program to a folder: choose schedules, write the files, build them, and commit. */
 #include "compiler/emit/compile.h"
 
-#include "compiler/emit/coverage.h"
 #include "compiler/emit/support.h"
 #include "measure/toolchain.h"
 
-enum { LONGEST_NAME = 64, LISTED_KERNELS = 20 };
+enum { LONGEST_NAME = 64 };
 
 /* The keywords of C and C++, and names that the header, the runtime or the compiler has taken. */
 static const char RESERVED_NAMES[] =
@@ -28,42 +26,6 @@ bool compile_check_name(const char *name, GError **error) {
         return fail(error, HONE_USAGE, "--name '%s' is reserved in generated C; choose another",
                     name);
     return true;
-}
-
-static const Choice *choice_at(const Emitter *emitter, guint index) {
-    return g_array_index(emitter->usages, Usage, index).choice;
-}
-
-/* A job spends its time where a model does, so it may never search for the slightest kernels. */
-static bool untuned_work_is_slight(const Emitter *emitter) {
-    const double SLIGHT = 0.02;
-    Coverage coverage = coverage_of(emitter);
-    return !emitter->program->from_workloads && coverage.tuned_kernels > 0 &&
-           coverage.tuned_share >= (1 - SLIGHT) * (1 - coverage.untunable_share);
-}
-
-static bool check_all_tuned(const Emitter *emitter, GError **error) {
-    bool slight = untuned_work_is_slight(emitter);
-    g_autoptr(GString) list = g_string_new(NULL);
-    int untuned = 0;
-    for (guint i = 0; i < emitter->usages->len; i++) {
-        const Choice *choice = choice_at(emitter, i);
-        if (choice->source == SOURCE_TUNED || (slight && choice->default_only) ||
-            ++untuned > LISTED_KERNELS)
-            continue;
-        g_autofree char *workload = workload_format(&choice->schedule.problem.workload);
-        g_string_append_printf(list, "\n  %s (%s)", workload, choice->note ?: "no record");
-    }
-    if (untuned > LISTED_KERNELS)
-        g_string_append_printf(list, "\n  and %d more", untuned - LISTED_KERNELS);
-    if (untuned == 0)
-        return true;
-    return fail(
-        error, HONE_FAILED,
-        "--strict: %d of %u kernels are not tuned for %s with --threads %d; run `hone tune` "
-        "on the same input first:%s",
-        untuned, emitter->usages->len, emitter->options->target->name, emitter->options->threads,
-        list->str);
 }
 
 static bool link_builds(Toolchain *toolchain, const GArray *sources, const Build *builds,
@@ -124,7 +86,7 @@ static bool write_manifest(const Staging *staging, json_t *manifest, GError **er
  */
 static void add_summary(json_t *answer, const Emitter *emitter) {
     for (guint i = 0; i < emitter->usages->len; i++) {
-        const Choice *choice = choice_at(emitter, i);
+        const Choice *choice = g_array_index(emitter->usages, Usage, i).choice;
         g_autofree char *note = choice->note ? g_utf8_make_valid(choice->note, -1) : NULL;
         json_object_set_new(json_array_get(json_object_get(answer, "kernels"), i), "note",
                             json_pack("s?", note));
@@ -133,22 +95,18 @@ static void add_summary(json_t *answer, const Emitter *emitter) {
     json_object_set_new(answer, "folder", json_string(folder));
 }
 
-static json_t *compile_into(Staging *staging, const Program *program, const CompileOptions *options,
-                            Toolchain *toolchain, GError **error) {
+static json_t *compile_into(Staging *staging, const Program *program, const Plan *plan,
+                            const CompileOptions *options, Toolchain *toolchain, GError **error) {
     g_autofree char *weights_name = g_strconcat(options->name, ".weights", NULL);
     g_autofree char *weights_path = staging_path(staging, weights_name);
     g_autoptr(Weights) weights = weights_create(weights_path, error);
-    const char *compiler = toolchain_compiler(toolchain);
-    g_autoptr(Chooser) chooser = chooser_new(options->records, options->target, options->threads,
-                                             compiler, options->observer);
     g_autoptr(Emitter) emitter =
-        weights ? emitter_run(program, options, chooser, weights, error) : NULL;
+        weights ? emitter_run(program, plan, options, weights, error) : NULL;
     hone_weights_header header;
-    if (!emitter || (options->strict && !check_all_tuned(emitter, error)) ||
-        !weights_finish(weights, &header, error) ||
+    if (!emitter || !weights_finish(weights, &header, error) ||
         !write_library(staging, emitter, toolchain, &header, error))
         return NULL;
-    g_autoptr(json_t) manifest = manifest_new(emitter, &header, compiler);
+    g_autoptr(json_t) manifest = manifest_new(emitter, &header, toolchain_compiler(toolchain));
     if (!write_manifest(staging, manifest, error) ||
         !staging_commit(staging, options->inputs, error))
         return NULL;
@@ -156,12 +114,12 @@ static json_t *compile_into(Staging *staging, const Program *program, const Comp
     return g_steal_pointer(&manifest);
 }
 
-json_t *program_compile(const Program *program, const CompileOptions *options, GError **error) {
+json_t *program_compile(const Program *program, const Plan *plan, const CompileOptions *options,
+                        GError **error) {
     if (!compile_check_name(options->name, error))
         return NULL;
     g_autoptr(Staging) staging = staging_open(options->folder, error);
     g_autoptr(Toolchain) toolchain =
-        staging ? toolchain_open(options->target, options->threads, options->observer, error)
-                : NULL;
-    return toolchain ? compile_into(staging, program, options, toolchain, error) : NULL;
+        staging ? toolchain_open(plan->target, plan->threads, options->observer, error) : NULL;
+    return toolchain ? compile_into(staging, program, plan, options, toolchain, error) : NULL;
 }

@@ -1,7 +1,18 @@
-/* Checks that can be made before an input is read. program_compile itself is in program.h. */
+/* From a program and a plan to a folder. No record is read here. */
 #pragma once
 
-#include "base/error.h"
+#include "compiler/plan/plan.h"
+
+typedef struct {
+    const char *folder;
+    const char *name;        /* prefixes files and symbols */
+    const GPtrArray *inputs; /* of char: paths that must not be replaced; may be NULL */
+    const Observer *observer;
+} CompileOptions;
+
+/* Writes the whole folder or nothing, and returns what `hone compile --json` prints. */
+json_t *program_compile(const Program *program, const Plan *plan, const CompileOptions *options,
+                        GError **error);
 
 /* The name becomes a C type, and the start of symbols and file names. */
 bool compile_check_name(const char *name, GError **error);

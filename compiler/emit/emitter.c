@@ -154,13 +154,13 @@ static GArray *array_of(guint element_size, GDestroyNotify clear) {
     return array;
 }
 
-Emitter *emitter_run(const Program *program, const CompileOptions *options, Chooser *chooser,
+Emitter *emitter_run(const Program *program, const Plan *plan, const CompileOptions *options,
                      Weights *weights, GError **error) {
     const Graph *graph = program->graph;
     g_autoptr(Emitter) emitter = g_new(Emitter, 1);
     *emitter = (Emitter){.program = program,
                          .options = options,
-                         .chooser = chooser,
+                         .plan = plan,
                          .weights = weights,
                          .interner = graph->interner,
                          .memory = memory_plan_new(),

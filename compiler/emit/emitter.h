@@ -1,11 +1,11 @@
 /* The walk over a graph that plans its memory and writes one C function, a step, for each node. */
 #pragma once
 
+#include "compiler/emit/compile.h"
 #include "compiler/emit/memory.h"
 #include "compiler/emit/nest.h"
 #include "compiler/emit/scalar.h"
 #include "compiler/emit/weights.h"
-#include "compiler/plan/choice.h"
 #include "compiler/program_graph.h"
 
 typedef struct {
@@ -39,8 +39,8 @@ typedef struct {
 
 typedef struct {
     const Program *program;
+    const Plan *plan;
     const CompileOptions *options;
-    Chooser *chooser;
     Weights *weights;
     Interner *interner;
     GError *error;
@@ -63,14 +63,14 @@ typedef struct {
 } Emitter;
 
 /* Borrows its arguments. */
-Emitter *emitter_run(const Program *program, const CompileOptions *options, Chooser *chooser,
+Emitter *emitter_run(const Program *program, const Plan *plan, const CompileOptions *options,
                      Weights *weights, GError **error);
 void emitter_free(Emitter *emitter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Emitter, emitter_free)
 
 /* Whether the direct functions are exported through hone_guard.h. */
 static inline bool emitter_guards(const Emitter *emitter) {
-    return emitter->program->from_workloads && emitter->options->target->isa->machine;
+    return emitter->program->from_workloads && emitter->plan->target->isa->machine;
 }
 
 /* "f32[batch,3]" */

@@ -1,5 +1,5 @@
-#include "compiler/emit/coverage.h"
 #include "compiler/emit/support.h"
+#include "compiler/plan/coverage.h"
 
 enum { MANIFEST_FORMAT = 1 };
 
@@ -97,7 +97,7 @@ json_t *manifest_new(const Emitter *emitter, const hone_weights_header *weights,
     const Graph *graph = emitter->program->graph;
     double flops = 0;
     json_t *steps = steps_json(emitter, &flops);
-    Coverage coverage = coverage_of(emitter);
+    Coverage coverage = plan_coverage(emitter->plan, emitter->program);
     const struct {
         const char *key;
         json_t *value;
@@ -108,8 +108,8 @@ json_t *manifest_new(const Emitter *emitter, const hone_weights_header *weights,
         {"library", json_sprintf("lib%s.so", options->name)},
         {"weights", json_sprintf("%s.weights", options->name)},
         {"header", json_sprintf("%s.h", options->name)},
-        {"target", target_to_json(options->target)},
-        {"threads", json_integer(options->threads)},
+        {"target", target_to_json(emitter->plan->target)},
+        {"threads", json_integer(emitter->plan->threads)},
         {"compiler", json_text(compiler)},
         {"inputs", ports_json(graph->input_names, graph->main->parameters)},
         {"outputs", ports_json(graph->output_names, graph->main->results)},

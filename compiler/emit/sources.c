@@ -131,7 +131,7 @@ static int team_threads(const Emitter *emitter) {
         if (g_array_index(emitter->usages, Usage, i)
                 .choice->schedule.problem.workload.op->own_threads)
             return 1;
-    return emitter->options->threads;
+    return emitter->plan->threads;
 }
 
 static void define_program(Code *code, const Emitter *emitter, const hone_weights_header *weights) {
@@ -204,7 +204,7 @@ static void add_program_file(GArray *files, const Emitter *emitter, guint own_lo
 /* These files are the same for every model of one name and target, so the cache has them. */
 static void add_runtime_files(GArray *files, const Emitter *emitter) {
     g_auto(Code) code = start_file(emitter);
-    const char *needs = emitter->options->target->isa->features;
+    const char *needs = emitter->plan->target->isa->features;
     if (*needs)
         code_line(&code, "#define HONE_CPU_NEEDS \"%s\"", needs);
     code_line(&code, "#include \"include/hone_model.c\"");
@@ -221,7 +221,7 @@ static void add_guard_file(GArray *files, const Emitter *emitter, const char *su
                            const char *guards) {
     g_auto(Code) code = start_file(emitter);
     code_line(&code, "#if " GUARDED_MACHINES);
-    code_line(&code, "#define HONE_CPU_NEEDS \"%s\"", emitter->options->target->isa->features);
+    code_line(&code, "#define HONE_CPU_NEEDS \"%s\"", emitter->plan->target->isa->features);
     code_line(&code, "#include \"include/hone_guard.h\"");
     code_blank(&code);
     g_string_append(code.text, guards);

@@ -108,8 +108,16 @@ static const char *operand_addresses(Step *step, const Schedule *schedule, int k
     return list;
 }
 
-static void call_kernel(Step *step, const Choice *choice, bool spare) {
+static void call_kernel(Step *step, const Workload *workload, bool spare) {
     Emitter *emitter = step->emitter;
+    const Choice *choice = plan_find(emitter->plan, workload);
+    if (!choice && !emitter->error) {
+        g_autofree char *text = workload_format(workload);
+        g_set_error(&emitter->error, HONE_ERROR, HONE_FAILED, "the plan has no schedule for %s",
+                    text);
+    }
+    if (emitter->error)
+        return;
     int kernel = kernel_number(emitter, &choice->schedule, tuned_free_keys(step->node->tuned));
     count_usage(spare ? emitter->spares : emitter->usages,
                 spare ? emitter->spare_index : emitter->usage_index,
@@ -157,8 +165,7 @@ static void skip_if_empty(Step *step) {
 }
 
 /* The workloads from `listed` on are spares. */
-static void call_closest_kernel(Step *step, const GArray *workloads, guint listed,
-                                const Choice *const *choices) {
+static void call_closest_kernel(Step *step, const GArray *workloads, guint listed) {
     const Tuned *tuned = step->node->tuned;
     Code *code = step->code;
     const char *sizes = NULL, *candidates = NULL;
@@ -176,7 +183,7 @@ static void call_closest_kernel(Step *step, const GArray *workloads, guint liste
               sizes, __builtin_popcount(tuned_free_keys(tuned)), workloads->len);
     for (guint i = 0; i < workloads->len; i++) {
         scope_open(step->scope, "if (closest == %u)", i);
-        call_kernel(step, choices[i], i >= listed);
+        call_kernel(step, &g_array_index(workloads, Workload, i), i >= listed);
         scope_close(step->scope);
     }
 }
@@ -185,8 +192,7 @@ void write_tuned(Step *step) {
     const Node *node = step->node;
     g_autoptr(GArray) workloads = program_node_workloads(step->emitter->program, node);
     guint listed = workloads->len;
-    add_spare_workloads(step->emitter->program, node, step->emitter->options->target->isa,
-                        workloads);
+    add_spare_workloads(step->emitter->program, node, step->emitter->plan->target->isa, workloads);
     const Workload *first = &g_array_index(workloads, Workload, 0);
     StepInfo *info = &g_array_index(step->emitter->steps, StepInfo, step->index);
     g_free(info->what);
@@ -195,15 +201,10 @@ void write_tuned(Step *step) {
 
     for (int i = 0; i < node->output_count; i++)
         step_output(step, node->outputs[i], &node->outputs[i]->shape);
-    Emitter *emitter = step->emitter;
-    g_autofree const Choice **choices = g_new(const Choice *, workloads->len);
-    if (emitter->error ||
-        !chooser_pick(emitter->chooser, first, (int)workloads->len, choices, &emitter->error))
-        return;
     skip_if_empty(step);
     declare_call(step);
     if (workloads->len == 1)
-        call_kernel(step, choices[0], false);
+        call_kernel(step, first, false);
     else
-        call_closest_kernel(step, workloads, listed, choices);
+        call_closest_kernel(step, workloads, listed);
 }

@@ -111,13 +111,14 @@ static char *own_flag_rules(const GArray *sources, GString *libraries) {
     return g_string_free(rules, FALSE);
 }
 
-static bool write_makefile(const Staging *staging, const CompileOptions *options,
-                           const GArray *sources, const char *flags, GError **error) {
+static bool write_makefile(const Staging *staging, const Emitter *emitter, const GArray *sources,
+                           const char *flags, GError **error) {
     g_autofree char *names = list_sources(sources);
-    g_autoptr(GString) libraries = g_string_new(options->threads > 1 ? "-fopenmp -lm" : "-lm");
+    g_autoptr(GString) libraries =
+        g_string_new(emitter->plan->threads > 1 ? "-fopenmp -lm" : "-lm");
     g_autofree char *rules = own_flag_rules(sources, libraries);
     const Field fields[] = {{"MARK", GENERATED_MARK},
-                            {"NAME", options->name},
+                            {"NAME", emitter->options->name},
                             {"FLAGS", flags},
                             {"SOURCES", names},
                             {"LIBS", libraries->str},
@@ -143,6 +144,6 @@ bool support_write(const Staging *staging, const Emitter *emitter, const GArray 
                    const char *flags, GError **error) {
     g_autofree char *loader = g_strconcat(emitter->options->name, ".py", NULL);
     return write_includes(staging, error) && write_header(staging, emitter, error) &&
-           write_makefile(staging, emitter->options, sources, flags, error) &&
+           write_makefile(staging, emitter, sources, flags, error) &&
            staging_write(staging, loader, embedded_text(RUNTIME "loader.py"), error);
 }

@@ -1,5 +1,6 @@
 #include "tests/support/emitted.h"
 
+#include "compiler/emit/compile.h"
 #include "compiler/program_graph.h"
 #include "measure/backends/cpu/host.h"
 
@@ -69,11 +70,12 @@ void emitted_compile(Emitted *t, int threads, int count, const int64_t *sizes) {
     }
     Target target;
     Program program = {.graph = t->b->graph, .samples = samples};
-    CompileOptions options = {
-        .folder = t->scratch, .name = "model", .target = &target, .threads = threads};
+    CompileOptions options = {.folder = t->scratch, .name = "model"};
     if (builder_finish(t->b, &error) && graph_verify(program.graph, &error) &&
-        host_target(&target, &error))
-        json_decref(program_compile(&program, &options, &error));
+        host_target(&target, &error)) {
+        g_autoptr(Plan) plan = plan_default(&program, &target, threads);
+        json_decref(program_compile(&program, plan, &options, &error));
+    }
     assert_no_error(error);
     t->folder = folder_open(t->scratch, &error);
     assert_no_error(error);

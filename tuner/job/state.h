@@ -1,6 +1,7 @@
 /* What the parts of a job share. A cost is a schedule's time over the default schedule's. */
 #pragma once
 
+#include "db/db.h"
 #include "measure/harness.h"
 #include "tuner/job/job.h"
 #include "tuner/search/search.h"

@@ -1,6 +1,8 @@
 /* What a job has to show for itself. */
 #include "base/files.h"
+#include "compiler/emit/compile.h"
 #include "compiler/folder/timing.h"
+#include "compiler/plan/records.h"
 #include "tuner/job/state.h"
 
 #include <math.h>
@@ -54,18 +56,19 @@ double summary_seconds(const Job *job) {
 }
 
 static bool compile_and_time(Job *job, const JobInput *input, const Platform *platform,
-                             const char *folder, Times *times, GError **error) {
+                             const char *compiler, const char *folder, Times *times,
+                             GError **error) {
     g_autofree char *before = g_build_filename(folder, "before", NULL);
     g_autofree char *after = g_build_filename(folder, "after", NULL);
     const char *folders[] = {before, after};
     for (int tuned = 0; tuned < 2; tuned++) {
-        CompileOptions options = {.folder = folders[tuned],
-                                  .name = "model",
-                                  .target = platform->target,
-                                  .threads = platform->threads,
-                                  .records = tuned ? job->db : NULL,
-                                  .observer = job->observer};
-        g_autoptr(json_t) compiled = program_compile(input->program, &options, error);
+        CompileOptions options = {folders[tuned], "model", .observer = job->observer};
+        g_autoptr(Plan) plan =
+            tuned ? plan_from_records(input->program, platform->target, platform->threads, job->db,
+                                      compiler, job->observer, error)
+                  : plan_default(input->program, platform->target, platform->threads);
+        g_autoptr(json_t) compiled =
+            plan ? program_compile(input->program, plan, &options, error) : NULL;
         if (!compiled)
             return false;
     }
@@ -82,7 +85,8 @@ static bool time_model(Job *job, const JobInput *input, const Platform *platform
     const Toolchain *toolchain = harness_prepare(job->harness, platform->threads, &error);
     g_autofree char *folder = toolchain ? toolchain_temporary_folder(toolchain, &error) : NULL;
     bool timed = folder && harness_take_cores(job->harness, job->deadline, &error) &&
-                 compile_and_time(job, input, platform, folder, times, &error);
+                 compile_and_time(job, input, platform, toolchain_compiler(toolchain), folder,
+                                  times, &error);
     harness_leave(job->harness);
     if (folder)
         remove_tree(folder);

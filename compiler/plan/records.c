@@ -1,5 +1,6 @@
-#include "compiler/plan/choice.h"
+#include "compiler/plan/records.h"
 
+#include "compiler/free_sizes.h"
 #include "measure/recheck.h"
 #include "schedules/operators/operator.h"
 
@@ -16,36 +17,23 @@ typedef struct {
     json_t *knobs;
 } Neighbour;
 
-struct Chooser {
+typedef struct {
     Db *records;
-    const Target *target;
-    int threads;
+    Plan *plan;
     const char *compiler;
     const Observer *observer;
-    GHashTable *choices; /* canonical workload to Choice */
-    GArray *neighbours;  /* NULL until a workload has no record of its own */
-};
+    GArray *neighbours; /* NULL until a workload has no record of its own */
+} Planner;
 
 /* What the records say of one workload. */
 typedef struct {
-    const Chooser *chooser;
+    const Planner *planner;
     Problem problem;
     Choice *choice;
     GPtrArray *notes;
     GPtrArray *elsewhere; /* notes that matter only if no record applies */
     GError *error;
 } Lookup;
-
-const char *schedule_source_name(ScheduleSource source) {
-    static const char *const NAMES[] = {"tuned", "nearest", "default"};
-    return NAMES[source];
-}
-
-static void choice_free(void *pointer) {
-    Choice *choice = pointer;
-    g_free(choice->note);
-    g_free(choice);
-}
 
 static void neighbour_clear(void *pointer) {
     Neighbour *neighbour = pointer;
@@ -54,23 +42,10 @@ static void neighbour_clear(void *pointer) {
     json_decref(neighbour->knobs);
 }
 
-Chooser *chooser_new(Db *records, const Target *target, int threads, const char *compiler,
-                     const Observer *observer) {
-    Chooser chooser = {.records = records,
-                       .target = target,
-                       .threads = threads,
-                       .compiler = compiler,
-                       .observer = observer,
-                       .choices =
-                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, choice_free)};
-    return g_memdup2(&chooser, sizeof chooser);
+static void planner_clear(Planner *planner) {
+    g_clear_pointer(&planner->neighbours, g_array_unref);
 }
-
-void chooser_free(Chooser *chooser) {
-    g_hash_table_unref(chooser->choices);
-    g_clear_pointer(&chooser->neighbours, g_array_unref);
-    g_free(chooser);
-}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Planner, planner_clear)
 
 static void note_staleness(Lookup *lookup, const Trial *best) {
     Choice *choice = lookup->choice;
@@ -80,14 +55,14 @@ static void note_staleness(Lookup *lookup, const Trial *best) {
                         g_strdup_printf("stale: the %s has changed since tuning",
                                         lookup->problem.workload.op->origin ? "kernel or its check"
                                                                             : "template"));
-    else if (g_strcmp0(lookup->chooser->compiler, best->compiler) != 0)
+    else if (g_strcmp0(lookup->planner->compiler, best->compiler) != 0)
         g_ptr_array_add(lookup->notes, g_strdup_printf("stale: tuned with %s",
                                                        best->compiler ?: "another compiler"));
     choice->stale = lookup->notes->len > 0;
 }
 
 static void apply_record(Lookup *lookup, const Trial *best) {
-    const Chooser *chooser = lookup->chooser;
+    const Planner *planner = lookup->planner;
     Choice *choice = lookup->choice;
     g_autoptr(GError) reason = NULL;
     if (!schedule_from_record(&lookup->problem, best->template, best->knobs, &choice->schedule,
@@ -98,7 +73,7 @@ static void apply_record(Lookup *lookup, const Trial *best) {
     }
     Recheck verdict;
     if (!recheck_winner(&choice->schedule, best->template_version,
-                        g_strcmp0(chooser->compiler, best->compiler) != 0, chooser->observer,
+                        g_strcmp0(planner->compiler, best->compiler) != 0, planner->observer,
                         &verdict, &lookup->error))
         return;
     if (verdict.usable) {
@@ -122,17 +97,17 @@ static bool visit_own_record(void *context, const Trial *best) {
 
 static bool visit_other_record(void *context, const Trial *best) {
     Lookup *lookup = context;
-    const Chooser *chooser = lookup->chooser;
+    const Problem *problem = &lookup->problem;
     if (best->default_only)
         return true;
-    if (strcmp(best->key.target, chooser->target->name) != 0)
+    if (strcmp(best->key.target, problem->target->name) != 0)
         g_ptr_array_add(lookup->elsewhere,
                         g_strdup_printf("tuned for target %s, not %s", best->key.target,
-                                        chooser->target->name));
-    else if (best->key.threads != chooser->threads)
+                                        problem->target->name));
+    else if (best->key.threads != problem->threads)
         g_ptr_array_insert(
             lookup->elsewhere, 0,
-            g_strdup_printf("tuned for --threads %d, not %d", best->key.threads, chooser->threads));
+            g_strdup_printf("tuned for --threads %d, not %d", best->key.threads, problem->threads));
     return true;
 }
 
@@ -152,18 +127,18 @@ static int compare_neighbours(const void *a, const void *b) {
     return strcmp(((const Neighbour *)a)->text, ((const Neighbour *)b)->text);
 }
 
-static bool load_neighbours(Chooser *chooser, GError **error) {
-    chooser->neighbours = g_array_new(FALSE, FALSE, sizeof(Neighbour));
-    g_array_set_clear_func(chooser->neighbours, neighbour_clear);
-    if (!db_each_best_on(chooser->records, chooser->target, NULL, chooser->threads, visit_neighbour,
-                         chooser->neighbours, error))
+static bool load_neighbours(Planner *planner, GError **error) {
+    planner->neighbours = g_array_new(FALSE, FALSE, sizeof(Neighbour));
+    g_array_set_clear_func(planner->neighbours, neighbour_clear);
+    if (!db_each_best_on(planner->records, planner->plan->target, NULL, planner->plan->threads,
+                         visit_neighbour, planner->neighbours, error))
         return false;
-    g_array_sort(chooser->neighbours, compare_neighbours);
+    g_array_sort(planner->neighbours, compare_neighbours);
     return true;
 }
 
 static void borrow_nearest(Lookup *lookup) {
-    GArray *neighbours = lookup->chooser->neighbours;
+    GArray *neighbours = lookup->planner->neighbours;
     const Neighbour *nearest = NULL;
     double least = NEAREST_LIMIT;
     for (guint i = 0; i < neighbours->len; i++) {
@@ -184,8 +159,8 @@ static void borrow_nearest(Lookup *lookup) {
     g_ptr_array_add(lookup->notes, g_strdup_printf("adapted from %s", nearest->text));
 }
 
-static bool consult_records(Chooser *chooser, const char *text, Lookup *lookup, GError **error) {
-    if (!db_each_best_on(chooser->records, chooser->target, text, chooser->threads,
+static bool consult_records(Planner *planner, const char *text, Lookup *lookup, GError **error) {
+    if (!db_each_best_on(planner->records, planner->plan->target, text, planner->plan->threads,
                          visit_own_record, lookup, error))
         return false;
     if (lookup->error) {
@@ -194,67 +169,50 @@ static bool consult_records(Chooser *chooser, const char *text, Lookup *lookup, 
     }
     if (lookup->choice->source == SOURCE_TUNED)
         return true;
-    if (!db_each_best(chooser->records, &(RecordKey){.workload = text}, visit_other_record, lookup,
+    if (!db_each_best(planner->records, &(RecordKey){.workload = text}, visit_other_record, lookup,
                       error))
         return false;
     if (lookup->notes->len == 0 && lookup->elsewhere->len > 0)
         g_ptr_array_add(lookup->notes, g_ptr_array_steal_index(lookup->elsewhere, 0));
-    if (!chooser->neighbours && !load_neighbours(chooser, error))
+    if (!planner->neighbours && !load_neighbours(planner, error))
         return false;
     borrow_nearest(lookup);
     return true;
 }
 
-static Choice *pick_alone(Chooser *chooser, const Workload *workload, GError **error) {
+static bool choose(Planner *planner, const Workload *workload, GError **error) {
+    Plan *plan = planner->plan;
+    if (plan_find(plan, workload))
+        return true;
+    Choice choice = {.source = SOURCE_DEFAULT};
     g_autofree char *text = workload_format(workload);
-    Choice *choice = g_hash_table_lookup(chooser->choices, text);
-    if (choice)
-        return choice;
-    choice = g_new0(Choice, 1);
-    choice->source = SOURCE_DEFAULT;
-    g_hash_table_insert(chooser->choices, g_strdup(text), choice);
-
     g_autoptr(GPtrArray) notes = g_ptr_array_new_null_terminated(2, g_free, TRUE);
     g_autoptr(GPtrArray) elsewhere = g_ptr_array_new_with_free_func(g_free);
-    Lookup lookup = {
-        chooser, {*workload, chooser->target, chooser->threads}, choice, notes, elsewhere, NULL};
-    if (chooser->records && !consult_records(chooser, text, &lookup, error))
-        return NULL;
-    if (choice->source == SOURCE_DEFAULT)
-        choice->schedule = schedule_default(&lookup.problem);
+    Lookup lookup = {planner, {*workload, plan->target, plan->threads}, &choice, notes, elsewhere,
+                     NULL};
+    if (!consult_records(planner, text, &lookup, error))
+        return false;
+    if (choice.source == SOURCE_DEFAULT)
+        choice.schedule = schedule_default(&lookup.problem);
     if (notes->len > 0)
-        choice->note = g_strjoinv("; ", (char **)notes->pdata);
-    return choice;
-}
-
-static int compare_work(const void *a, const void *b) {
-    double first = workload_flops(&(*(Choice *const *)a)->schedule.problem.workload);
-    double second = workload_flops(&(*(Choice *const *)b)->schedule.problem.workload);
-    return (first < second) - (first > second);
-}
-
-/* Follows the first settled choice that it can. */
-static void settle(Choice *choice, const GPtrArray *choices) {
-    for (guint i = 0; i < choices->len && !choice->settled; i++) {
-        const Choice *leader = choices->pdata[i];
-        choice->settled = leader->settled && schedule_follow(&choice->schedule, &leader->schedule);
-    }
-    choice->settled = true;
-}
-
-bool chooser_pick(Chooser *chooser, const Workload *workloads, int count, const Choice **choices,
-                  GError **error) {
-    g_autoptr(GPtrArray) picked = g_ptr_array_new();
-    for (int i = 0; i < count; i++) {
-        Choice *choice = pick_alone(chooser, &workloads[i], error);
-        if (!choice)
-            return false;
-        choice->settled |= choice->source == SOURCE_TUNED;
-        choices[i] = choice;
-        g_ptr_array_add(picked, choice);
-    }
-    g_ptr_array_sort(picked, compare_work);
-    for (guint i = 0; i < picked->len; i++)
-        settle(picked->pdata[i], picked);
+        choice.note = g_strjoinv("; ", (char **)notes->pdata);
+    plan_set(plan, choice);
     return true;
+}
+
+Plan *plan_from_records(const Program *program, const Target *target, int threads, Db *records,
+                        const char *compiler, const Observer *observer, GError **error) {
+    g_autoptr(Plan) plan = plan_new(target, threads);
+    g_auto(Planner) planner = {records, plan, compiler, observer, NULL};
+    g_autoptr(GPtrArray) layers = program_layers(program, target->isa);
+    for (guint layer = 0; layer < layers->len; layer++) {
+        const GArray *workloads = layers->pdata[layer];
+        if (observer_interrupted(observer))
+            return fail_null(error, HONE_INTERRUPTED, "interrupted");
+        for (guint i = 0; i < workloads->len; i++)
+            if (!choose(&planner, &g_array_index(workloads, Workload, i), error))
+                return NULL;
+    }
+    plan_complete(plan, program);
+    return g_steal_pointer(&plan);
 }

@@ -1,10 +1,16 @@
-#include "compiler/emit/coverage.h"
+#include "compiler/plan/coverage.h"
+
+#include "compiler/program_graph.h"
 
 #include <math.h>
 
+enum { LISTED_KERNELS = 20 };
+
 typedef struct {
+    const Plan *plan;
     const Program *program;
-    GHashTable *tuned; /* the texts of the workloads that are */
+    GPtrArray *kernels; /* of Choice: distinct, in order of first use */
+    int tuned_kernels;
     double tuned_work, untuned_work, loop_work;
 } Tally;
 
@@ -58,9 +64,13 @@ static void tally_kernel(Tally *tally, const Node *node, double calls) {
     g_autoptr(GArray) workloads = program_node_workloads(tally->program, node);
     for (guint i = 0; i < workloads->len; i++) {
         const Workload *workload = &g_array_index(workloads, Workload, i);
-        g_autofree char *text = workload_format(workload);
+        Choice *choice = plan_find(tally->plan, workload);
+        if (!g_ptr_array_find(tally->kernels, choice, NULL)) {
+            g_ptr_array_add(tally->kernels, choice);
+            tally->tuned_kernels += choice->source == SOURCE_TUNED;
+        }
         double work = calls * fmax(workload_flops(workload), 1) / workloads->len;
-        if (g_hash_table_contains(tally->tuned, text))
+        if (choice->source == SOURCE_TUNED)
             tally->tuned_work += work;
         else
             tally->untuned_work += work;
@@ -78,19 +88,47 @@ static void tally_region(Tally *tally, const Region *region, const int64_t *samp
     }
 }
 
-Coverage coverage_of(const Emitter *emitter) {
-    g_autoptr(GHashTable) tuned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < emitter->usages->len; i++) {
-        const Choice *choice = g_array_index(emitter->usages, Usage, i).choice;
-        if (choice->source == SOURCE_TUNED)
-            g_hash_table_add(tuned, workload_format(&choice->schedule.problem.workload));
-    }
-    const Program *program = emitter->program;
-    Tally tally = {.program = program, .tuned = tuned};
+static Coverage tally_program(const Plan *plan, const Program *program, GPtrArray *kernels) {
+    Tally tally = {.plan = plan, .program = program, .kernels = kernels};
     for (guint i = 0; i < program->samples->len; i++)
         tally_region(&tally, program->graph->main, program->samples->pdata[i], 1);
     double work = tally.tuned_work + tally.untuned_work + tally.loop_work;
     bool known = work > 0 && isfinite(work);
-    return (Coverage){(int)g_hash_table_size(tuned), known ? tally.tuned_work / work : 0,
+    return (Coverage){tally.tuned_kernels, known ? tally.tuned_work / work : 0,
                       known ? tally.loop_work / work : 0};
+}
+
+Coverage plan_coverage(const Plan *plan, const Program *program) {
+    g_autoptr(GPtrArray) kernels = g_ptr_array_new();
+    return tally_program(plan, program, kernels);
+}
+
+/* A job spends its time where a model does, so it may never search for the slightest kernels. */
+static bool untuned_work_is_slight(const Program *program, Coverage coverage) {
+    const double SLIGHT = 0.02;
+    return !program->from_workloads && coverage.tuned_kernels > 0 &&
+           coverage.tuned_share >= (1 - SLIGHT) * (1 - coverage.untunable_share);
+}
+
+bool plan_check_tuned(const Plan *plan, const Program *program, GError **error) {
+    g_autoptr(GPtrArray) kernels = g_ptr_array_new();
+    bool slight = untuned_work_is_slight(program, tally_program(plan, program, kernels));
+    g_autoptr(GString) list = g_string_new(NULL);
+    int untuned = 0;
+    for (guint i = 0; i < kernels->len; i++) {
+        const Choice *choice = kernels->pdata[i];
+        if (choice->source == SOURCE_TUNED || (slight && choice->default_only) ||
+            ++untuned > LISTED_KERNELS)
+            continue;
+        g_autofree char *workload = workload_format(&choice->schedule.problem.workload);
+        g_string_append_printf(list, "\n  %s (%s)", workload, choice->note ?: "no record");
+    }
+    if (untuned > LISTED_KERNELS)
+        g_string_append_printf(list, "\n  and %d more", untuned - LISTED_KERNELS);
+    return untuned == 0 ||
+           fail(
+               error, HONE_FAILED,
+               "--strict: %d of %u kernels are not tuned for %s with --threads %d; run `hone tune` "
+               "on the same input first:%s",
+               untuned, kernels->len, plan->target->name, plan->threads, list->str);
 }
