@@ -19,14 +19,12 @@ struct Checker {
     Problem problem;
     char *space_key;
     Space *space;
-    GHashTable *versions; /* of templates, by name */
 };
 
 Checker *checker_new(Db *db) {
     Checker *checker = g_new0(Checker, 1);
     checker->db = db;
     checker->problem.target = &checker->target;
-    checker->versions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     return checker;
 }
 
@@ -35,7 +33,6 @@ void checker_free(Checker *checker) {
     g_free(checker->canonical);
     g_free(checker->space_key);
     space_free(checker->space);
-    g_hash_table_unref(checker->versions);
     g_free(checker);
 }
 
@@ -223,10 +220,8 @@ static bool is_current(Checker *checker, const char *version) {
     const Template *templates[MAX_TEMPLATES];
     int count = problem_templates(&checker->problem, templates);
     for (int i = 0; version && i < count; i++) {
-        const char *name = template_name(templates[i]);
-        if (!g_hash_table_contains(checker->versions, name))
-            g_hash_table_insert(checker->versions, (char *)name, template_version(templates[i]));
-        if (strcmp(version, g_hash_table_lookup(checker->versions, name)) == 0)
+        g_autofree char *present = template_version(templates[i], &checker->problem);
+        if (strcmp(version, present) == 0)
             return true;
     }
     return !version;

@@ -164,7 +164,8 @@ static char *fixture_key(const Order *order) {
     const Workload *workload = &order->anchor.problem.workload;
     g_autofree char *text = workload_format(workload);
     g_autofree char *version =
-        workload->op->origin ? template_version(order->anchor.template) : g_strdup("");
+        workload->op->origin ? template_version(order->anchor.template, &order->anchor.problem)
+                             : g_strdup("");
     return g_strdup_printf("%s %d %s", text, order->cold, version);
 }
 

@@ -73,7 +73,7 @@ bool recheck_winner(const Schedule *winner, const char *version, bool new_compil
                     const Observer *observer, Recheck *verdict, GError **error) {
     *verdict = (Recheck){.usable = true};
     const Workload *workload = &winner->problem.workload;
-    g_autofree char *present = template_version(winner->template);
+    g_autofree char *present = template_version(winner->template, &winner->problem);
     if (!workload->op->origin || (g_strcmp0(version, present) == 0 && !new_compiler))
         return true;
     const Schedule settings[SETTINGS] = {schedule_default(&winner->problem), *winner};

@@ -33,6 +33,6 @@ bool row_is_stale(const Selection *selection, const json_t *row) {
     if (!row_problem(selection, row, &target, &problem))
         return false;
     const Template *template = problem_find_template(&problem, row_text(row, "template"), NULL);
-    g_autofree char *version = template ? template_version(template) : NULL;
+    g_autofree char *version = template ? template_version(template, &problem) : NULL;
     return !version || g_strcmp0(version, row_text(row, "template_version")) != 0;
 }

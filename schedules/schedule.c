@@ -113,9 +113,7 @@ bool problem_has_one_schedule(const Problem *problem) {
     if (space_size(space) > MOST_PROBES)
         return false;
     for (int number = 0; number < (int)space_size(space); number++) {
-        Config config = {{0}};
-        for (int i = 0, rest = number; i < space->knob_count; rest /= space->knobs[i++].count)
-            config.choice[i] = rest % space->knobs[i].count;
+        Config config = space_config(space, number);
         if (!config_equal(&config, &space->start) && space_valid(space, &config))
             return false;
     }

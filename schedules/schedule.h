@@ -30,8 +30,8 @@ const Template *problem_find_template(const Problem *problem, const char *name, 
 
 const char *template_name(const Template *template);
 
-/* Changes whenever the template's source does. Results of another version are stale. */
-char *template_version(const Template *template);
+/* Changes with its source, or its space or default for the problem. Other versions are stale. */
+char *template_version(const Template *template, const Problem *problem);
 
 Space *template_space(const Template *template, const Problem *problem);
 

@@ -3,9 +3,6 @@
 #include "schedules/template.h"
 
 #include <inttypes.h>
-#include <string.h>
-
-static const char KERNELS[] = "schedules/kernels";
 
 static const char *const KEY_MACROS[KEY_LIMIT] = {
     [KEY_B] = "B",
@@ -114,27 +111,5 @@ char **schedule_flags(const Schedule *schedule) {
 bool schedule_write_includes(const char *folder, GError **error) {
     g_autofree char *include = g_build_filename(folder, "include", NULL);
     return embedded_write_folder("base/runtime", include, error) &&
-           embedded_write_folder(KERNELS, include, error);
-}
-
-/* The file and the headers beside it that it includes. */
-static void checksum_source(GChecksum *checksum, const char *file, size_t length) {
-    static const char INCLUDE[] = "#include \"";
-    g_autofree char *path = g_strdup_printf("%s/%.*s", KERNELS, (int)length, file);
-    const char *text = embedded_text(path);
-    if (!text)
-        return;
-    g_checksum_update(checksum, (const guchar *)text, -1);
-    while ((text = strstr(text, INCLUDE))) {
-        text += strlen(INCLUDE);
-        checksum_source(checksum, text, strcspn(text, "\""));
-    }
-}
-
-char *template_version(const Template *template) {
-    if (template->version)
-        return g_strdup(template->version);
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA1);
-    checksum_source(checksum, template->file, strlen(template->file));
-    return g_strdup_printf("%.12s.%d", g_checksum_get_string(checksum), template->revision);
+           embedded_write_folder("schedules/kernels", include, error);
 }

@@ -11,8 +11,6 @@ struct Template {
     const char *name;
     const char *file; /* in schedules/kernels; sizes and knobs reach it as upper-case macros */
 
-    int revision; /* raise it with any change to the knobs, constraints or default */
-
     bool (*applies)(const Problem *problem); /* optional: always */
     /* Optional: always. The default comes from the first template that applies and is preferred. */
     bool (*preferred)(const Problem *problem);
@@ -26,16 +24,14 @@ struct Template {
     int feature_count;
     void (*features)(const Schedule *schedule, float *features);
 
-    hone_packing (*packing)(const Schedule *schedule);
-    bool spans_panels;
-    /* its tile may be a multiple of their width */ /* optional: takes weights as they are */
+    hone_packing (*packing)(const Schedule *schedule); /* optional: takes weights as they are */
+    bool spans_panels; /* its tile may be as wide as several panels of packed weights */
 
     /* In place of `file`, for a template made at run time: the text that schedule_source returns,
      * the result of template_version, and optionally that of schedule_flags. */
     char *(*source)(const Schedule *schedule, const SourceForm *form);
     const char *version;
     char **(*flags)(const Schedule *schedule);
-    void *context;
 };
 
 extern const Template GEMM_TEMPLATE, DOT_TEMPLATE, BATCH_GEMM_TEMPLATE, DIRECT_TEMPLATE,

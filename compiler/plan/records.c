@@ -49,7 +49,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Planner, planner_clear)
 
 static void note_staleness(Lookup *lookup, const Trial *best) {
     Choice *choice = lookup->choice;
-    g_autofree char *version = template_version(choice->schedule.template);
+    g_autofree char *version =
+        template_version(choice->schedule.template, &choice->schedule.problem);
     if (g_strcmp0(version, best->template_version) != 0)
         g_ptr_array_add(lookup->notes,
                         g_strdup_printf("stale: the %s has changed since tuning",

@@ -14,12 +14,6 @@ char *message_version(void) {
     g_checksum_update(checksum, (const guchar *)PROTOCOL, -1);
     for (const EmbeddedFile *file = EMBEDDED_FILES; file->path; file++)
         g_checksum_update(checksum, (const guchar *)file->text, -1);
-    for (const Operator *const *op = OPERATORS; *op; op++) {
-        for (const Template *const *template = (*op)->templates; *template; template ++) {
-            g_autofree char *version = template_version(*template);
-            g_checksum_update(checksum, (const guchar *)version, -1);
-        }
-    }
     return g_strdup_printf("%s+%.8s", HONE_VERSION, g_checksum_get_string(checksum));
 }
 
@@ -29,7 +23,7 @@ static json_t *write_schedules(const Order *order) {
     for (const Schedule *each = order->schedules; each < order->schedules + order->count; each++) {
         if (!version || each->template != each[-1].template) {
             g_free(version);
-            version = template_version(each->template);
+            version = template_version(each->template, &each->problem);
         }
         json_array_append_new(schedules,
                               json_pack("{ss ss so}", "template", template_name(each->template),

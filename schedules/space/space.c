@@ -53,6 +53,13 @@ double space_size(const Space *space) {
     return size;
 }
 
+Config space_config(const Space *space, uint64_t number) {
+    Config config = {{0}};
+    for (int i = 0; i < space->knob_count; number /= space->knobs[i++].count)
+        config.choice[i] = number % space->knobs[i].count;
+    return config;
+}
+
 Config config_build(const Space *space, const Config *config) {
     Config build = *config;
     for (int i = 0; i < space->knob_count; i++)

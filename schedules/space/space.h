@@ -54,6 +54,9 @@ bool space_valid(const Space *space, const Config *config);
 /* The number of combinations, valid or not. */
 double space_size(const Space *space);
 
+/* The combination of that number, counted round and round with the first knob fastest. */
+Config space_config(const Space *space, uint64_t number);
+
 static inline int64_t config_value(const Space *space, const Config *config, int knob) {
     return space->knobs[knob].values[config->choice[knob]];
 }

@@ -92,7 +92,6 @@ static hone_packing packing(const Schedule *schedule) {
 const Template DEPTHWISE_TEMPLATE = {
     .name = "depthwise",
     .file = "depthwise.c",
-    .revision = 1,
     .applies = applies,
     .add_knobs = add_knobs,
     .choose_default = choose_default,

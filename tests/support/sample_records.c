@@ -50,7 +50,7 @@ static Config random_config(const Space *space, GRand *random) {
 static bool add_trials(Db *db, const Problem *problem, Trial trial, int count, GError **error) {
     const Template *template = schedule_default(problem).template;
     g_autoptr(Space) space = template_space(template, problem);
-    g_autofree char *version = template_version(template);
+    g_autofree char *version = template_version(template, problem);
     g_autoptr(GRand) random = g_rand_new_with_seed(trial.job);
     double fastest = trial.seconds;
     trial.template = template_name(template);

@@ -21,7 +21,7 @@ static bool open_search(const Job *job, Tuning *tuning, const Template *template
     TemplateSearch *search = &tuning->searches[tuning->search_count++];
     *search =
         (TemplateSearch){.template = template,
-                         .version = template_version(template),
+                         .version = template_version(template, &tuning->problem),
                          .space = template_space(template, &tuning->problem),
                          .stored = g_hash_table_new_full(config_hash, config_equal, g_free, NULL),
                          .builds = g_hash_table_new_full(config_hash, config_equal, g_free, NULL),

@@ -56,7 +56,7 @@ static json_t *record(Db *db, const Case *given) {
     assert_true(workload_parse(given->workload, &problem.workload, NULL));
     Schedule schedule = other_than_default(&problem);
     const Template *template = schedule.template;
-    g_autofree char *version = template_version(template);
+    g_autofree char *version = template_version(template, &problem);
     Trial best = {.key = {given->workload, given->target, given->threads},
                   .template = template_name(template),
                   .template_version = given->version ?: version,

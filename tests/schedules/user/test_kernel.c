@@ -143,7 +143,8 @@ static char *version_with(const char *inner, const char *define) {
         open_valid(folder, HEAD "#include <math.h>\n#include \"outer.h\"\n",
                    (UserKernelOptions){.include_folders = (const char *[]){headers, NULL},
                                        .defines = (const char *[]){define, NULL}});
-    return template_version(user_kernel_workload(kernel).op->templates[0]);
+    Problem problem = {.workload = user_kernel_workload(kernel)};
+    return template_version(problem.workload.op->templates[0], &problem);
 }
 
 static void the_version_follows_headers_and_defines_but_not_paths(G_GNUC_UNUSED void **state) {
