@@ -37,7 +37,7 @@ static bool declare(hone_search *search, const hone_option *options, GError **er
     }
     if (!option_text(options, "knob"))
         return fail(error, HONE_USAGE, "a search needs an option knob, such as \"TILE = 8, 16\"");
-    if (!declaration_read(&search->declaration, search->directives, (const char *[]){NULL}, error))
+    if (!declaration_read(&search->declaration, search->directives, &(Sizing){0}, error))
         return false;
     search->declaration.space->valid = meets_constraints;
     search->declaration.space->context = &search->declaration;

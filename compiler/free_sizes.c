@@ -97,6 +97,8 @@ static void probe_symbol(Expr x, void *context) {
 
 void add_spare_workloads(const Program *program, const Node *node, const Isa *isa,
                          GArray *workloads) {
+    if (!tuned_free_keys(node->tuned))
+        return;
     /* The tallest tile that is still wide enough to be efficient. */
     int64_t tile_rows = isa->registers >= 32 ? 9 : 6;
     Spares spares = {program, node->tuned, ranges_of(node->tuned), tile_rows, workloads, 0};

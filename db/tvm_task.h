@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "schedules/workload.h"
+#include "schedules/operators/builtin.h"
 
 /* The error says why the task has no workload. */
 bool tvm_task_workload(const char *name, const json_t *arguments, Workload *workload,

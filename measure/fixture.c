@@ -13,7 +13,7 @@
 enum { SEED = 1, PAGE_BYTES = 4096, COPIES_WHILE_MEASURING = 4 };
 static const double FULL_REFERENCE_FLOPS = 4e9;
 
-G_STATIC_ASSERT((int)MAX_OPERANDS <= RUNNER_OPERANDS && (int)KEY_LIMIT <= RUNNER_NUMBERS);
+G_STATIC_ASSERT((int)MAX_OPERANDS <= RUNNER_OPERANDS && (int)MAX_KEYS <= RUNNER_NUMBERS);
 
 static int64_t reserve(size_t *total, size_t bytes) {
     size_t at = (*total + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;

@@ -1,4 +1,5 @@
 /* The sizes of one layer share a packing of its weights where they can, since each is a copy. */
+#include "schedules/operators/builtin.h"
 #include "schedules/template.h"
 
 enum {
@@ -9,9 +10,10 @@ enum {
 /* Panels that were chosen for a few rows are too wide for a tile of many. */
 static bool suits_packing_of(const Schedule *schedule, const Schedule *leader) {
     const Template *own = schedule->template, *theirs = leader->template;
+    if (!theirs->packing)
+        return false;
     int64_t rows = workload_rows(&schedule->problem.workload);
-    return theirs->packing &&
-           (own->packing ? own->packing(schedule).points : 0) == theirs->packing(leader).points &&
+    return (own->packing ? own->packing(schedule).points : 0) == theirs->packing(leader).points &&
            workload_rows(&leader->problem.workload) >= MIN(rows, FULL_TILE);
 }
 

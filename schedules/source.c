@@ -1,41 +1,17 @@
 /* A schedule as C: the constants that kernels/hone_kernel.h describes, then the template. */
 #include "base/embedded.h"
+#include "schedules/operators/builtin.h"
 #include "schedules/template.h"
 
 #include <inttypes.h>
 
-static const char *const KEY_MACROS[KEY_LIMIT] = {
-    [KEY_B] = "B",
-    [KEY_HEADS] = "HEADS",
-    [KEY_M] = "M",
-    [KEY_N] = "N",
-    [KEY_K] = "K",
-    [KEY_H] = "H",
-    [KEY_W] = "W",
-    [KEY_C] = "C",
-    [KEY_F] = "F",
-    [KEY_KERNEL_H] = "KERNEL_H",
-    [KEY_KERNEL_W] = "KERNEL_W",
-    [KEY_STRIDE_H] = "STRIDE_H",
-    [KEY_STRIDE_W] = "STRIDE_W",
-    [KEY_PAD_TOP] = "PAD_TOP",
-    [KEY_PAD_LEFT] = "PAD_LEFT",
-    [KEY_PAD_BOTTOM] = "PAD_BOTTOM",
-    [KEY_PAD_RIGHT] = "PAD_RIGHT",
-    [KEY_DILATION_H] = "DILATION_H",
-    [KEY_DILATION_W] = "DILATION_W",
-    [KEY_GROUPS] = "GROUPS",
-    [KEY_COUNT_PAD] = "COUNT_PAD",
-    [KEY_MASK] = "MASK",
-    [KEY_BIAS] = "BIAS",
-    [KEY_RESIDUAL] = "RESIDUAL",
-    [KEY_ACT] = "ACT",
-    [KEY_DTYPE] = "DTYPE",
-    [KEY_OUT] = "OUT",
-};
-
-static void define_size(GString *text, const Workload *workload, Key key, KeySet free) {
-    const char *name = KEY_MACROS[key];
+static void define_size(GString *text, const Workload *workload, const Parameter *parameter,
+                        int part, KeySet free) {
+    static const char *const ENDINGS[][4] = {
+        [1] = {""}, [2] = {"_H", "_W"}, [4] = {"_TOP", "_LEFT", "_BOTTOM", "_RIGHT"}};
+    g_autofree char *upper = g_ascii_strup(parameter->name, -1);
+    g_autofree char *name = g_strconcat(upper, ENDINGS[parameter->width][part], NULL);
+    int key = parameter->key + part;
     bool is_free = free & KEY_BIT(key);
     if (is_free)
         g_string_append_printf(text, "#define %s (call->sizes[%d])\n", name, key);
@@ -47,14 +23,14 @@ static void define_size(GString *text, const Workload *workload, Key key, KeySet
 }
 
 static void define_sizes(GString *text, const Workload *workload, KeySet free) {
-    for (const Field *const *field = workload->op->fields; *field; field++) {
-        for (int i = 0; i < (*field)->width; i++)
-            define_size(text, workload, (*field)->key + i, free);
-        if ((*field)->key == KEY_ACT && workload->size[KEY_ACT] == ACT_NONE)
+    for (const Parameter *const *each = workload->op->parameters; *each; each++) {
+        for (int i = 0; i < (*each)->width; i++)
+            define_size(text, workload, *each, i, free);
+        if ((*each)->key == KEY_ACT && workload->size[KEY_ACT] == ACT_NONE)
             g_string_append(text, "#define ACTIVATE(v) (v)\n");
-        else if ((*field)->key == KEY_ACT)
+        else if ((*each)->key == KEY_ACT)
             g_string_append_printf(text, "#define ACTIVATE(v) vec_%s(v)\n",
-                                   (*field)->words[workload->size[KEY_ACT]]);
+                                   (*each)->words[workload->size[KEY_ACT]]);
     }
 }
 

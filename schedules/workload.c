@@ -7,26 +7,26 @@
 
 Workload workload_new(const Operator *op) {
     Workload workload = {.op = op};
-    for (const Field *const *field = op->fields; field && *field; field++)
-        for (int i = 0; i < (*field)->width && !(*field)->required; i++)
-            workload.size[(*field)->key + i] = (*field)->least;
+    for (const Parameter *const *each = op->parameters; *each; each++)
+        for (int i = 0; i < (*each)->width && !(*each)->required; i++)
+            workload.size[(*each)->key + i] = (*each)->least;
     return workload;
 }
 
-static bool check_field(const Workload *workload, const Field *field, GError **error) {
-    for (int i = 0; i < field->width; i++) {
-        int64_t value = workload->size[field->key + i];
-        if (value < field->least || value > field->most)
+static bool check_parameter(const Workload *workload, const Parameter *parameter, GError **error) {
+    for (int i = 0; i < parameter->width; i++) {
+        int64_t value = workload->size[parameter->key + i];
+        if (value < parameter->least || value > parameter->most)
             return fail(error, HONE_INPUT,
-                        "%s must be from %" PRId64 " to %" PRId64 ", not %" PRId64, field->name,
-                        field->least, field->most, value);
+                        "%s must be from %" PRId64 " to %" PRId64 ", not %" PRId64, parameter->name,
+                        parameter->least, parameter->most, value);
     }
     return true;
 }
 
 bool workload_check(const Workload *workload, GError **error) {
-    for (const Field *const *field = workload->op->fields; field && *field; field++)
-        if (!check_field(workload, *field, error))
+    for (const Parameter *const *each = workload->op->parameters; *each; each++)
+        if (!check_parameter(workload, *each, error))
             return false;
     if (workload->op->check && !workload->op->check(workload, error))
         return false;
@@ -40,23 +40,12 @@ bool workload_check(const Workload *workload, GError **error) {
     return true;
 }
 
-const char *workload_operator_name(const Workload *workload) {
-    return workload->op->name;
-}
-
 bool workload_equal(const Workload *a, const Workload *b) {
     return a->op == b->op && memcmp(a->size, b->size, sizeof a->size) == 0;
 }
 
 int workload_operands(const Workload *workload, Operand operands[MAX_OPERANDS]) {
     return workload->op->operands(workload, operands);
-}
-
-int64_t workload_rows(const Workload *workload) {
-    const int64_t *size = workload->size;
-    if (!size[KEY_KERNEL_H])
-        return size[KEY_M];
-    return size[KEY_N] * window_output_height(workload) * window_output_width(workload);
 }
 
 double workload_flops(const Workload *workload) {
@@ -81,51 +70,22 @@ KeySet workload_free_keys(const Workload *workload) {
     return workload->op->free_keys;
 }
 
-/* What a doubling of each size, or any change of an option, adds to a distance. */
-static const struct {
-    double doubling, change;
-} KEY_WEIGHTS[KEY_LIMIT] = {
-    [KEY_B] = {0.5, 0},
-    [KEY_HEADS] = {0.5, 0},
-    [KEY_M] = {1, 0},
-    [KEY_N] = {1, 0},
-    [KEY_K] = {1, 0},
-    [KEY_H] = {0.5, 0},
-    [KEY_W] = {0.5, 0},
-    [KEY_C] = {0.75, 0},
-    [KEY_F] = {0.75, 0},
-    [KEY_KERNEL_H] = {1, 1},
-    [KEY_KERNEL_W] = {1, 1},
-    [KEY_STRIDE_H] = {0, 1},
-    [KEY_STRIDE_W] = {0, 1},
-    [KEY_PAD_TOP] = {0, 0.05},
-    [KEY_PAD_LEFT] = {0, 0.05},
-    [KEY_PAD_BOTTOM] = {0, 0.05},
-    [KEY_PAD_RIGHT] = {0, 0.05},
-    [KEY_DILATION_H] = {0, 1},
-    [KEY_DILATION_W] = {0, 1},
-    [KEY_GROUPS] = {0.5, 0},
-    [KEY_COUNT_PAD] = {0, 0.05},
-    [KEY_MASK] = {0, 0.1},
-    [KEY_BIAS] = {0, 0.02},
-    [KEY_RESIDUAL] = {0, 0.1},
-    [KEY_ACT] = {0, 0.05},
-    [KEY_DTYPE] = {0, 0.1},
-    [KEY_OUT] = {0, 0.1},
-};
+static double key_distance(const Parameter *parameter, int64_t a, int64_t b) {
+    if (a == b)
+        return 0;
+    if (parameter->least_apart && MIN(a, b) == parameter->least)
+        return INFINITY;
+    double doublings = MIN(a, b) > 0 ? fabs(log2((double)a / (double)b)) : 1;
+    return parameter->change + parameter->doubling * doublings;
+}
 
 double workload_distance(const Workload *a, const Workload *b) {
-    if (a->op != b->op || (a->size[KEY_GROUPS] > 1) != (b->size[KEY_GROUPS] > 1))
+    if (a->op != b->op)
         return INFINITY;
     double distance = 0;
-    for (int key = 0; key < KEY_LIMIT; key++) {
-        if (a->size[key] == b->size[key])
-            continue;
-        distance += KEY_WEIGHTS[key].change;
-        if (KEY_WEIGHTS[key].doubling > 0)
-            distance +=
-                KEY_WEIGHTS[key].doubling * fabs(log2((double)a->size[key] / (double)b->size[key]));
-    }
+    for (const Parameter *const *each = a->op->parameters; *each; each++)
+        for (int key = (*each)->key; key < (*each)->key + (*each)->width; key++)
+            distance += key_distance(*each, a->size[key], b->size[key]);
     return distance;
 }
 

@@ -11,9 +11,10 @@ enum { MAX_FILE_BYTES = 16 << 20, MAX_LINE_BYTES = 4096 };
  * and full-width letters into plain ones. */
 static char **split_words(const char *text) {
     g_autofree char *plain = g_utf8_normalize(text, -1, G_NORMALIZE_NFKC);
-    g_autofree char *lower = g_ascii_strdown(plain, -1);
+    g_autoptr(GString) lower = g_string_ascii_down(g_string_new(plain));
+    g_string_replace(lower, "\u00D7", "x", 0);
     g_autoptr(GRegex) equals = g_regex_new("\\s*=\\s*", 0, 0, NULL);
-    g_autofree char *tight = g_regex_replace_literal(equals, lower, -1, 0, "=", 0, NULL);
+    g_autofree char *tight = g_regex_replace_literal(equals, lower->str, -1, 0, "=", 0, NULL);
     return g_regex_split_simple("\\s+", g_strstrip(tight), 0, 0);
 }
 
@@ -28,47 +29,46 @@ static const Operator *find_operator(const char *name, GError **error) {
                      known->str);
 }
 
-static const Field *find_field(const Operator *op, const char *name, GError **error) {
+static const Parameter *find_parameter(const Operator *op, const char *name, GError **error) {
     g_autoptr(GString) known = g_string_new(NULL);
-    for (const Field *const *field = op->fields; *field; field++) {
-        if (strcmp((*field)->name, name) == 0)
-            return *field;
-        if ((*field)->key != KEY_DTYPE)
-            g_string_append_printf(known, "%s, ", (*field)->name);
+    for (const Parameter *const *each = op->parameters; *each; each++) {
+        if (strcmp((*each)->name, name) == 0)
+            return *each;
+        if (strcmp((*each)->name, "dtype") != 0)
+            g_string_append_printf(known, "%s, ", (*each)->name);
     }
     return fail_null(error, HONE_INPUT, "unknown key '%s'; %s takes %sdtype", name, op->name,
                      known->str);
 }
 
-static bool parse_word(const Field *field, const char *text, int64_t *value, GError **error) {
-    for (*value = 0; field->words[*value]; ++*value)
-        if (strcmp(field->words[*value], text) == 0)
+static bool parse_word(const Parameter *parameter, const char *text, int64_t *value,
+                       GError **error) {
+    for (*value = 0; parameter->words[*value]; ++*value)
+        if (strcmp(parameter->words[*value], text) == 0)
             return true;
-    g_autofree char *known = g_strjoinv(", ", (char **)field->words);
-    return fail(error, HONE_INPUT, "%s cannot be '%s'; it is one of %s", field->name, text, known);
+    g_autofree char *known = g_strjoinv(", ", (char **)parameter->words);
+    return fail(error, HONE_INPUT, "%s cannot be '%s'; it is one of %s", parameter->name, text,
+                known);
 }
 
 /* One number stands for every axis, and HxW of a pad for both sides of each. */
-static bool parse_numbers(const Field *field, const char *text, int64_t *values, GError **error) {
+static bool parse_numbers(const Parameter *parameter, const char *text, int64_t *values,
+                          GError **error) {
     static const char *const FORMS[] = {
         [1] = "a whole number", [2] = "a number or HxW", [4] = "a number, HxW or TxLxBxR"};
-    g_auto(GStrv) parts = g_regex_split_simple("[x\u00D7]", text, 0, 0);
+    g_auto(GStrv) parts = g_strsplit(text, "x", -1);
     int count = (int)g_strv_length(parts);
-    bool formed = count > 0 && field->width % count == 0;
-    for (int i = 0; formed && i < field->width; i++) {
+    bool formed = count > 0 && parameter->width % count == 0;
+    for (int i = 0; formed && i < parameter->width; i++) {
         g_autoptr(GError) cause = NULL;
-        formed = g_ascii_string_to_signed(parts[i % count], 10, field->least, field->most,
+        formed = g_ascii_string_to_signed(parts[i % count], 10, parameter->least, parameter->most,
                                           &values[i], &cause);
         if (g_error_matches(cause, G_NUMBER_PARSER_ERROR, G_NUMBER_PARSER_ERROR_OUT_OF_BOUNDS))
             return fail(error, HONE_INPUT, "%s must be from %" PRId64 " to %" PRId64 ", not %s",
-                        field->name, field->least, field->most, parts[i % count]);
+                        parameter->name, parameter->least, parameter->most, parts[i % count]);
     }
-    return formed ||
-           fail(error, HONE_INPUT, "%s takes %s, not '%s'", field->name, FORMS[field->width], text);
-}
-
-static bool is_integer_form(const Operator *op) {
-    return op == &OP_DENSE_INT8 || op == &OP_CONV2D_INT8;
+    return formed || fail(error, HONE_INPUT, "%s takes %s, not '%s'", parameter->name,
+                          FORMS[parameter->width], text);
 }
 
 static bool parse_pair(char *pair, Workload *workload, KeySet *given, GError **error) {
@@ -76,19 +76,42 @@ static bool parse_pair(char *pair, Workload *workload, KeySet *given, GError **e
     if (!value)
         return fail(error, HONE_INPUT, "'%s' is not of the form key=value", pair);
     *value++ = '\0';
-    if (strcmp(pair, "dtype") == 0 && !is_integer_form(workload->op))
-        return dtype_from_name(value) == DTYPE_F32 ||
-               fail(error, HONE_UNSUPPORTED,
-                    "dtype cannot be '%s'; workloads are f32, and dense and conv2d also u8 or i8",
-                    value);
-    const Field *field = find_field(workload->op, pair, error);
-    if (!field)
+    const Parameter *parameter = find_parameter(workload->op, pair, error);
+    if (!parameter)
         return false;
-    if (*given & KEY_BIT(field->key))
+    if (*given & KEY_BIT(parameter->key))
         return fail(error, HONE_INPUT, "%s is given twice", pair);
-    *given |= KEY_BIT(field->key);
-    return (field->words ? parse_word : parse_numbers)(field, value, &workload->size[field->key],
-                                                       error);
+    *given |= KEY_BIT(parameter->key);
+    return (parameter->words ? parse_word : parse_numbers)(parameter, value,
+                                                           &workload->size[parameter->key], error);
+}
+
+static bool parse_pairs(const Operator *op, char **pairs, Workload *workload, GError **error) {
+    *workload = workload_new(op);
+    KeySet given = 0;
+    for (; *pairs; pairs++)
+        if (**pairs && !parse_pair(*pairs, workload, &given, error))
+            return false;
+    for (const Parameter *const *each = op->parameters; *each; each++)
+        if ((*each)->required && !(given & KEY_BIT((*each)->key)))
+            return fail(error, HONE_INPUT, "%s needs %s=", op->name, (*each)->name);
+    return workload_check(workload, error);
+}
+
+/* An operator of floats has no dtype among its parameters, but users may say that it is f32. */
+static bool blank_dtype(char **pairs, GError **error) {
+    for (; *pairs; pairs++) {
+        if (!g_str_has_prefix(*pairs, "dtype="))
+            continue;
+        const char *value = *pairs + strlen("dtype=");
+        if (dtype_from_name(value) != DTYPE_F32)
+            return fail(
+                error, HONE_UNSUPPORTED,
+                "dtype cannot be '%s'; workloads are f32, and dense and conv2d also u8 or i8",
+                value);
+        **pairs = '\0';
+    }
+    return true;
 }
 
 bool workload_parse(const char *text, Workload *workload, GError **error) {
@@ -102,44 +125,42 @@ bool workload_parse(const char *text, Workload *workload, GError **error) {
     const char *const *pairs = (const char *const *)words;
     if (op->integer_form &&
         (g_strv_contains(pairs, "dtype=u8") || g_strv_contains(pairs, "dtype=i8")))
-        op = op->integer_form;
-    *workload = workload_new(op);
-    KeySet given = 0;
-    for (char **word = words + 1; *word; word++)
-        if (!parse_pair(*word, workload, &given, error))
-            return false;
-    for (const Field *const *field = op->fields; *field; field++)
-        if ((*field)->required && !(given & KEY_BIT((*field)->key)))
-            return fail(error, HONE_INPUT, "%s needs %s=", op->name, (*field)->name);
-    return workload_check(workload, error);
+        return parse_pairs(op->integer_form, words + 1, workload, error);
+    return blank_dtype(words + 1, error) && parse_pairs(op, words + 1, workload, error);
+}
+
+bool workload_parse_sibling(const Workload *like, const char *spelling, Workload *sibling) {
+    size_t length = strlen(like->op->name);
+    if (strncmp(spelling, like->op->name, length) != 0 || !strchr(" ", spelling[length]))
+        return false;
+    g_auto(GStrv) pairs = g_strsplit(spelling + length, " ", -1);
+    return parse_pairs(like->op, pairs, sibling, NULL);
 }
 
 /* The fewest numbers that say the same; a kernel is always HxW. */
-static int numbers_needed(const Field *field, const int64_t *values) {
-    int count = field->width;
-    while (count > 1 && !field->required &&
+static int numbers_needed(const Parameter *parameter, const int64_t *values) {
+    int count = parameter->width;
+    while (count > 1 && !parameter->required &&
            memcmp(values, values + count / 2, count / 2 * sizeof *values) == 0)
         count /= 2;
     return count;
 }
 
-static void format_field(GString *text, const Field *field, const int64_t *values) {
-    int count = numbers_needed(field, values);
-    if (!field->required && count == 1 && values[0] == field->least)
+static void format_parameter(GString *text, const Parameter *parameter, const int64_t *values) {
+    int count = numbers_needed(parameter, values);
+    if (!parameter->required && count == 1 && values[0] == parameter->least)
         return;
-    g_string_append_printf(text, " %s=", field->name);
-    if (field->words)
-        g_string_append(text, field->words[values[0]]);
-    for (int i = 0; i < count && !field->words; i++)
+    g_string_append_printf(text, " %s=", parameter->name);
+    if (parameter->words)
+        g_string_append(text, parameter->words[values[0]]);
+    for (int i = 0; i < count && !parameter->words; i++)
         g_string_append_printf(text, "%s%" PRId64, i ? "x" : "", values[i]);
 }
 
 char *workload_format(const Workload *workload) {
-    if (!workload->op->fields)
-        return g_strdup(workload->op->spelling);
     GString *text = g_string_new(workload->op->name);
-    for (const Field *const *field = workload->op->fields; *field; field++)
-        format_field(text, *field, &workload->size[(*field)->key]);
+    for (const Parameter *const *each = workload->op->parameters; *each; each++)
+        format_parameter(text, *each, &workload->size[(*each)->key]);
     return g_string_free(text, FALSE);
 }
 

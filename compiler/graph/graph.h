@@ -3,7 +3,7 @@
 
 #include "base/runtime/hone_rules.h"
 #include "compiler/graph/dim.h"
-#include "schedules/workload.h"
+#include "schedules/operators/builtin.h"
 
 typedef struct Graph Graph;
 typedef struct Node Node;

@@ -1,6 +1,6 @@
 /* What follows the exact sums of an 8-bit layer moves into its kernel: scale, bias, clamps, a
  * quantised residual and the rounding back to 8 bits. The pass reads outwards from the sums, one
- * operation at a time, and keeps what it has read in the form that schedules/workload.h gives. */
+ * operation at a time, and keeps what it has read in the form that operators/builtin.h gives. */
 #include "compiler/graph/integer.h"
 #include "compiler/passes/rewrite.h"
 #include "schedules/kernels/hone_quant.h"

@@ -1,4 +1,4 @@
-/* From exact sums to the output of an 8-bit workload, as schedules/workload.h defines it. It offers
+/* From exact sums to the output of an 8-bit workload, as operators/builtin.h defines it. It offers
  * what hone_epilogue.h does for floats. */
 #ifndef HONE_REQUANTIZE_H
 #define HONE_REQUANTIZE_H

@@ -1,7 +1,7 @@
 /* What the 8-bit forms of dense and conv2d add to them. */
 #pragma once
 
-#include "schedules/operators/operator.h"
+#include "schedules/operators/builtin.h"
 
 /* Each product is at most 255 * 128, so this many of them fit an i32. */
 enum { MAX_INTEGER_TERMS = INT32_MAX / (255 * 128) };

@@ -1,4 +1,4 @@
-/* What hone knows about an operator: its keys, its operands and its right answers. */
+/* What hone knows about an operator: its parameters, its operands and its right answers. */
 #pragma once
 
 #include "schedules/workload.h"
@@ -7,13 +7,15 @@ typedef struct Template Template;
 
 /* One `name=value` of a workload's text. */
 typedef struct {
-    const char *name;
-    Key key;
+    const char *name; /* in upper case, also a built-in kernel's macro */
+    int key;
     int width; /* consecutive keys that it sets: 1, 2 for HxW, or 4 for the sides of a pad */
     bool required;
-    int64_t least, most;      /* an optional field defaults to `least` */
+    int64_t least, most;      /* an optional one defaults to `least` */
+    double doubling, change;  /* what a doubling, and any change at all, add to a distance */
     const char *const *words; /* if not NULL, the names of the values from 0, ending with NULL */
-} Field;
+    bool least_apart;         /* a schedule for `least` says nothing about other values */
+} Parameter;
 
 /* An output is right where |actual - expected| <= absolute + relative * |expected|. An
  * operator without a `reference` may leave either as NAN, for the runner to fit to each output. */
@@ -24,10 +26,9 @@ typedef struct {
 /* An operator and its templates are static, or made at run time and then outlive their workloads.
  * Members marked "optional" may be NULL. */
 struct Operator {
-    const char *name;
-    const Field *const *fields; /* in canonical order, ending with NULL; optional */
-    const char *spelling;       /* the whole canonical text, for an operator without fields */
-    const char *origin;         /* "file:line" of a user's kernel, to start messages; optional */
+    const char *name; /* all of the canonical spelling that comes before the parameters */
+    const Parameter *const *parameters; /* in canonical order, ending with NULL */
+    const char *origin;   /* "file:line" of its declaration, to start messages; optional */
     const char *exported; /* the name of a user's own function, which libraries export; optional */
     KeySet free_keys;
     const Operator *integer_form;     /* what it is with an 8-bit dtype; optional */
@@ -48,15 +49,7 @@ struct Operator {
 
     float scalar;     /* hone_call's scalar while measuring */
     bool own_threads; /* its kernels open OpenMP regions themselves, and take no team */
-    void *context;
 };
 
 /* The operators that a workload's text may name, ending with NULL. */
 extern const Operator *const OPERATORS[];
-
-/* The output height and width of a convolution or pooling; 0 or less if the window does not fit. */
-int64_t window_output_height(const Workload *workload);
-int64_t window_output_width(const Workload *workload);
-
-/* The number of terms in each output of a dense, batch_matmul or conv2d workload. */
-double product_terms(const Workload *workload);

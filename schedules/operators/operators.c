@@ -1,4 +1,4 @@
-/* The built-in operators. schedules/workload.h says what each computes. */
+/* The built-in operators. builtin.h says what each computes. */
 #include "schedules/operators/integers.h"
 #include "schedules/operators/reference.h"
 #include "schedules/template.h"
@@ -15,29 +15,38 @@ static const char *const ACTIVATIONS[] = {"none",        "relu",      "relu6", "
 static const char *const STORED[] = {"f32", "u8", "i8", NULL};
 static const char *const OUTPUTS[] = {"same", "f32", "i32", NULL};
 
-static const Field B = {"b", KEY_B, 1, true, 1, MAX_SIZE, NULL};
-static const Field HEADS = {"heads", KEY_HEADS, 1, true, 1, MAX_SIZE, NULL};
-static const Field M = {"m", KEY_M, 1, true, 1, MAX_SIZE, NULL};
-static const Field N = {"n", KEY_N, 1, true, 1, MAX_SIZE, NULL};
-static const Field K = {"k", KEY_K, 1, true, 1, MAX_SIZE, NULL};
-static const Field H = {"h", KEY_H, 1, true, 1, MAX_SIZE, NULL};
-static const Field W = {"w", KEY_W, 1, true, 1, MAX_SIZE, NULL};
-static const Field C = {"c", KEY_C, 1, true, 1, MAX_SIZE, NULL};
-static const Field F = {"f", KEY_F, 1, true, 1, MAX_SIZE, NULL};
-static const Field KERNEL = {"kernel", KEY_KERNEL_H, 2, true, 1, MAX_WINDOW, NULL};
-static const Field STRIDE = {"stride", KEY_STRIDE_H, 2, false, 1, MAX_WINDOW, NULL};
-static const Field PAD = {"pad", KEY_PAD_TOP, 4, false, 0, MAX_WINDOW, NULL};
-static const Field DILATION = {"dilation", KEY_DILATION_H, 2, false, 1, MAX_WINDOW, NULL};
-static const Field GROUPS = {"groups", KEY_GROUPS, 1, false, 1, MAX_SIZE, NULL};
-static const Field COUNT_PAD = {"count_pad", KEY_COUNT_PAD, 1, false, 0, 1, NULL};
-static const Field MASK = {"mask", KEY_MASK, 1, false, 0, 1, NULL};
-static const Field BIAS = {"bias", KEY_BIAS, 1, false, 0, 1, NULL};
-static const Field RESIDUAL = {"residual", KEY_RESIDUAL, 1, false, 0, RESIDUAL_AFTER, RESIDUALS};
-static const Field ACT = {"act", KEY_ACT, 1, false, 0, ACT_LIMIT - 1, ACTIVATIONS};
-static const Field DTYPE = {"dtype", KEY_DTYPE, 1, true, STORED_U8, STORED_I8, STORED};
-static const Field OUT = {"out", KEY_OUT, 1, false, 0, OUT_I32, OUTPUTS};
+#define SIZE(text, index, weight)                                                                  \
+    { text, index, 1, true, 1, MAX_SIZE, .doubling = (weight) }
+#define OPTION(text, index, last, names, weight)                                                   \
+    { text, index, 1, false, 0, last, .change = (weight), .words = (names) }
 
-#define FIELDS(...) ((const Field *const[]){__VA_ARGS__, NULL})
+static const Parameter B = SIZE("b", KEY_B, 0.5);
+static const Parameter HEADS = SIZE("heads", KEY_HEADS, 0.5);
+static const Parameter M = SIZE("m", KEY_M, 1);
+static const Parameter N = SIZE("n", KEY_N, 1);
+static const Parameter K = SIZE("k", KEY_K, 1);
+static const Parameter H = SIZE("h", KEY_H, 0.5);
+static const Parameter W = SIZE("w", KEY_W, 0.5);
+static const Parameter C = SIZE("c", KEY_C, 0.75);
+static const Parameter F = SIZE("f", KEY_F, 0.75);
+static const Parameter KERNEL = {"kernel", KEY_KERNEL_H, 2, true, 1, MAX_WINDOW, 1, .change = 1};
+static const Parameter STRIDE = {"stride", KEY_STRIDE_H, 2, false, 1, MAX_WINDOW, .change = 1};
+static const Parameter PAD = {"pad", KEY_PAD_TOP, 4, false, 0, MAX_WINDOW, .change = 0.05};
+static const Parameter DILATION = {"dilation", KEY_DILATION_H, 2,          false,
+                                   1,          MAX_WINDOW,     .change = 1};
+static const Parameter GROUPS = {"groups", KEY_GROUPS, 1,   false,
+                                 1,        MAX_SIZE,   0.5, .least_apart = true};
+static const Parameter COUNT_PAD = OPTION("count_pad", KEY_COUNT_PAD, 1, NULL, 0.05);
+static const Parameter MASK = OPTION("mask", KEY_MASK, 1, NULL, 0.1);
+static const Parameter BIAS = OPTION("bias", KEY_BIAS, 1, NULL, 0.02);
+static const Parameter RESIDUAL = OPTION("residual", KEY_RESIDUAL, RESIDUAL_AFTER, RESIDUALS, 0.1);
+static const Parameter ACT = OPTION("act", KEY_ACT, ACT_LIMIT - 1, ACTIVATIONS, 0.05);
+static const Parameter DTYPE = {"dtype",       KEY_DTYPE,      1, true, STORED_U8, STORED_I8,
+                                .change = 0.1, .words = STORED};
+static const Parameter OUT = OPTION("out", KEY_OUT, OUT_I32, OUTPUTS, 0.1);
+G_STATIC_ASSERT((int)KEY_LIMIT <= MAX_KEYS);
+
+#define PARAMETERS(...) ((const Parameter *const[]){__VA_ARGS__, NULL})
 #define TEMPLATES(...) ((const Template *const[]){__VA_ARGS__, NULL})
 #define SHAPE(rank, ...) ((Tensor){DTYPE_F32, rank, {__VA_ARGS__}, NULL})
 
@@ -54,6 +63,13 @@ int64_t window_output_height(const Workload *workload) {
 
 int64_t window_output_width(const Workload *workload) {
     return window_output(workload, 1);
+}
+
+int64_t workload_rows(const Workload *workload) {
+    const int64_t *size = workload->size;
+    if (!size[KEY_KERNEL_H])
+        return size[KEY_M];
+    return size[KEY_N] * window_output_height(workload) * window_output_width(workload);
 }
 
 static bool check_window(const Workload *workload, GError **error) {
@@ -226,7 +242,7 @@ static Tolerance no_tolerance(G_GNUC_UNUSED const Workload *workload) {
 
 const Operator OP_DENSE = {
     .name = "dense",
-    .fields = FIELDS(&M, &N, &K, &BIAS, &RESIDUAL, &ACT),
+    .parameters = PARAMETERS(&M, &N, &K, &BIAS, &RESIDUAL, &ACT),
     .free_keys = KEY_BIT(KEY_M),
     .integer_form = &OP_DENSE_INT8,
     .templates = TEMPLATES(&DOT_TEMPLATE, &GEMM_TEMPLATE),
@@ -239,7 +255,7 @@ const Operator OP_DENSE = {
 
 const Operator OP_BATCH_MATMUL = {
     .name = "batch_matmul",
-    .fields = FIELDS(&B, &M, &N, &K, &BIAS, &RESIDUAL, &ACT),
+    .parameters = PARAMETERS(&B, &M, &N, &K, &BIAS, &RESIDUAL, &ACT),
     .free_keys = KEY_BIT(KEY_B) | ROW_KEYS | KEY_BIT(KEY_K),
     .templates = TEMPLATES(&BATCH_GEMM_TEMPLATE),
     .operands = batch_matmul_operands,
@@ -251,8 +267,8 @@ const Operator OP_BATCH_MATMUL = {
 
 const Operator OP_CONV2D = {
     .name = "conv2d",
-    .fields = FIELDS(&N, &H, &W, &C, &F, &KERNEL, &STRIDE, &PAD, &DILATION, &GROUPS, &BIAS,
-                     &RESIDUAL, &ACT),
+    .parameters = PARAMETERS(&N, &H, &W, &C, &F, &KERNEL, &STRIDE, &PAD, &DILATION, &GROUPS, &BIAS,
+                             &RESIDUAL, &ACT),
     .free_keys = IMAGE_KEYS,
     .integer_form = &OP_CONV2D_INT8,
     .templates = TEMPLATES(&DOT_TEMPLATE, &GEMM_TEMPLATE, &DEPTHWISE_TEMPLATE, &WINOGRAD_TEMPLATE,
@@ -267,7 +283,7 @@ const Operator OP_CONV2D = {
 
 const Operator OP_DENSE_INT8 = {
     .name = "dense",
-    .fields = FIELDS(&M, &N, &K, &BIAS, &RESIDUAL, &DTYPE, &OUT),
+    .parameters = PARAMETERS(&M, &N, &K, &BIAS, &RESIDUAL, &DTYPE, &OUT),
     .free_keys = KEY_BIT(KEY_M),
     .templates = TEMPLATES(&INTEGER_TEMPLATE),
     .check = integer_check,
@@ -280,8 +296,8 @@ const Operator OP_DENSE_INT8 = {
 
 const Operator OP_CONV2D_INT8 = {
     .name = "conv2d",
-    .fields = FIELDS(&N, &H, &W, &C, &F, &KERNEL, &STRIDE, &PAD, &DILATION, &GROUPS, &BIAS,
-                     &RESIDUAL, &DTYPE, &OUT),
+    .parameters = PARAMETERS(&N, &H, &W, &C, &F, &KERNEL, &STRIDE, &PAD, &DILATION, &GROUPS, &BIAS,
+                             &RESIDUAL, &DTYPE, &OUT),
     .free_keys = IMAGE_KEYS,
     .templates =
         TEMPLATES(&INTEGER_DEPTHWISE_TEMPLATE, &INTEGER_WINOGRAD_TEMPLATE, &INTEGER_TEMPLATE),
@@ -295,7 +311,7 @@ const Operator OP_CONV2D_INT8 = {
 
 const Operator OP_MAX_POOL = {
     .name = "max_pool",
-    .fields = FIELDS(&N, &H, &W, &C, &KERNEL, &STRIDE, &PAD, &DILATION),
+    .parameters = PARAMETERS(&N, &H, &W, &C, &KERNEL, &STRIDE, &PAD, &DILATION),
     .free_keys = IMAGE_KEYS,
     .templates = TEMPLATES(&POOLING_TEMPLATE),
     .check = check_window,
@@ -307,7 +323,7 @@ const Operator OP_MAX_POOL = {
 
 const Operator OP_AVG_POOL = {
     .name = "avg_pool",
-    .fields = FIELDS(&N, &H, &W, &C, &KERNEL, &STRIDE, &PAD, &DILATION, &COUNT_PAD),
+    .parameters = PARAMETERS(&N, &H, &W, &C, &KERNEL, &STRIDE, &PAD, &DILATION, &COUNT_PAD),
     .free_keys = IMAGE_KEYS,
     .templates = TEMPLATES(&POOLING_TEMPLATE),
     .check = check_window,
@@ -319,7 +335,7 @@ const Operator OP_AVG_POOL = {
 
 const Operator OP_SOFTMAX = {
     .name = "softmax",
-    .fields = FIELDS(&M, &N),
+    .parameters = PARAMETERS(&M, &N),
     .free_keys = ROW_KEYS,
     .templates = TEMPLATES(&SOFTMAX_TEMPLATE),
     .operands = softmax_operands,
@@ -331,7 +347,7 @@ const Operator OP_SOFTMAX = {
 
 const Operator OP_LAYER_NORM = {
     .name = "layer_norm",
-    .fields = FIELDS(&M, &N),
+    .parameters = PARAMETERS(&M, &N),
     .free_keys = ROW_KEYS,
     .templates = TEMPLATES(&LAYER_NORM_TEMPLATE),
     .operands = layer_norm_operands,
@@ -343,7 +359,7 @@ const Operator OP_LAYER_NORM = {
 
 const Operator OP_ATTENTION = {
     .name = "attention",
-    .fields = FIELDS(&B, &HEADS, &M, &N, &K, &MASK),
+    .parameters = PARAMETERS(&B, &HEADS, &M, &N, &K, &MASK),
     .free_keys = KEY_BIT(KEY_B) | ROW_KEYS,
     .templates = TEMPLATES(&ATTENTION_TEMPLATE),
     .operands = attention_operands,

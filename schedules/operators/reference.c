@@ -1,5 +1,7 @@
 #include "schedules/operators/reference.h"
 
+#include "schedules/operators/operator.h"
+
 #include "schedules/kernels/hone_quant.h"
 #include "schedules/operators/integers.h"
 

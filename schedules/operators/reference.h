@@ -2,7 +2,7 @@
  * with the templates. Each gives one row of the output, as Operator's `reference`. */
 #pragma once
 
-#include "schedules/workload.h"
+#include "schedules/operators/builtin.h"
 
 void dense_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y);
 void batch_matmul_reference(const Workload *workload, const Tensor *operands, int64_t row,

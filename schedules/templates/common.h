@@ -1,6 +1,7 @@
 /* What the descriptors share: ladders of knob values, and the arithmetic of register tiles. */
 #pragma once
 
+#include "schedules/operators/builtin.h"
 #include "schedules/template.h"
 
 #include <math.h>

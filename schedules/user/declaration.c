@@ -10,7 +10,7 @@
 typedef struct {
     Declaration *declaration;
     const Directive *origin;
-    const char *const *overrides;
+    const Sizing *sizing;
     const char *at;
     const char *form; /* how it should look */
     GError **error;
@@ -117,12 +117,15 @@ static bool read_setup(Reading *reading) {
 static bool read_size(Reading *reading) {
     Declaration *declaration = reading->declaration;
     Size size;
-    if (declaration->size_count == MAX_SIZES)
-        return fail(reading->error, HONE_INPUT, "a kernel may have at most %d sizes", MAX_SIZES);
+    if (declaration->size_count == MAX_KEYS)
+        return fail(reading->error, HONE_INPUT, "a kernel may have at most %d sizes", MAX_KEYS);
     if (!take_new_name(reading, &size.name) || !expect(reading, '=') ||
         !declaration_constant(declaration, reading->at, &size.value, reading->error))
         return false;
-    for (const char *const *override = reading->overrides; *override; override++) {
+    if (reading->sizing->values)
+        size.value = reading->sizing->values[declaration->size_count];
+    for (const char *const *override = reading->sizing->overrides; override && *override;
+         override++) {
         size_t length = strlen(size.name);
         if (strncmp(*override, size.name, length) == 0 && (*override)[length] == '=' &&
             !declaration_constant(declaration, *override + length + 1, &size.value,
@@ -335,8 +338,8 @@ static void constraint_clear(gpointer constraint) {
     expression_free(((Constraint *)constraint)->condition);
 }
 
-bool declaration_read(Declaration *declaration, const GPtrArray *pragmas,
-                      const char *const *overrides, GError **error) {
+bool declaration_read(Declaration *declaration, const GPtrArray *pragmas, const Sizing *sizing,
+                      GError **error) {
     *declaration =
         (Declaration){.strings = g_string_chunk_new(256),
                       .space = space_new(),
@@ -348,7 +351,7 @@ bool declaration_read(Declaration *declaration, const GPtrArray *pragmas,
     for (int stage = 0; stage < STAGES; stage++) {
         for (guint i = 0; i < pragmas->len; i++) {
             const Directive *pragma = pragmas->pdata[i];
-            Reading reading = {declaration, pragma, overrides, pragma->text, NULL, error};
+            Reading reading = {declaration, pragma, sizing, pragma->text, NULL, error};
             if (!read_pragma(&reading, stage))
                 return blame(pragma, error);
         }

@@ -6,8 +6,6 @@
 #include "schedules/user/expression.h"
 #include "schedules/user/unit.h"
 
-enum { MAX_SIZES = 32 };
-
 typedef struct {
     const char *name;
     int64_t value;
@@ -45,7 +43,7 @@ typedef struct {
     Callee kernel, reference, setup;
     const char *data; /* the path of an .npz, or NULL */
     int size_count, argument_count;
-    Size sizes[MAX_SIZES];
+    Size sizes[MAX_KEYS];
     Argument arguments[MAX_OPERANDS]; /* in the order of the call */
     Space *space;                     /* the knobs and their defaults, without constraints */
     KnobNote notes[MAX_KNOBS];
@@ -56,9 +54,14 @@ typedef struct {
     double flops;
 } Declaration;
 
-/* `overrides` are NAME=VALUE for sizes, ending with NULL; those of other names are ignored. */
-bool declaration_read(Declaration *declaration, const GPtrArray *pragmas,
-                      const char *const *overrides, GError **error);
+/* What replaces the sizes that the pragmas give: at most one of these. */
+typedef struct {
+    const char *const *overrides; /* NAME=VALUE, ending with NULL; other names are ignored */
+    const int64_t *values;        /* of every size, in order */
+} Sizing;
+
+bool declaration_read(Declaration *declaration, const GPtrArray *pragmas, const Sizing *sizing,
+                      GError **error);
 void declaration_clear(Declaration *declaration);
 
 /* The position of the size, or of the knob, of that name; or -1. */

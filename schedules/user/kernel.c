@@ -15,21 +15,58 @@ enum { SOURCE_DIGITS = 16, CHECK_DIGITS = 8 };
 static const char CHECK_REVISION[] = "2";
 
 struct UserKernel {
-    Operator op;
+    Operator op; /* first, so that a workload leads back to its kernel */
+    Parameter sizes[MAX_KEYS];
+    const Parameter *parameters[MAX_KEYS + 1];
     Template template;
     const Template *templates[2];
     Unit *unit;
-    Declaration declaration;
-    const char *defines; /* lines of C; this and the next are in the declaration's strings */
+    Declaration declaration; /* at the sizes that it was opened with */
+    GSList *resized;         /* of Declaration: at each other set of sizes that has been checked */
+    const char *defines;     /* lines of C; this and the next are in the declaration's strings */
     const char *data;
 };
 
-static const UserKernel *kernel_of(const Workload *workload) {
-    return workload->op->context;
+static UserKernel *kernel_of(const Workload *workload) {
+    return (UserKernel *)workload->op;
 }
 
+static bool declares(const Declaration *declaration, const Workload *workload) {
+    for (int i = 0; i < declaration->size_count; i++)
+        if (declaration->sizes[i].value != workload->size[i])
+            return false;
+    return true;
+}
+
+/* NULL only for a workload that has not been checked. */
 static const Declaration *declaration_of(const Workload *workload) {
-    return &kernel_of(workload)->declaration;
+    const UserKernel *kernel = kernel_of(workload);
+    if (declares(&kernel->declaration, workload))
+        return &kernel->declaration;
+    const GSList *link = kernel->resized;
+    while (link && !declares(link->data, workload))
+        link = link->next;
+    return link ? link->data : NULL;
+}
+
+static void declaration_free(gpointer declaration) {
+    declaration_clear(declaration);
+    g_free(declaration);
+}
+
+/* Shapes, knobs and constraints all follow from the sizes, so the pragmas are read again. */
+static bool check(const Workload *workload, GError **error) {
+    UserKernel *kernel = kernel_of(workload);
+    if (declaration_of(workload))
+        return true;
+    Declaration *resized = g_new0(Declaration, 1);
+    if (!declaration_read(resized, kernel->unit->pragmas, &(Sizing){.values = workload->size},
+                          error)) {
+        declaration_free(resized);
+        return false;
+    }
+    kernel->resized = g_slist_prepend(kernel->resized, resized);
+    return true;
 }
 
 static int list_operands(const Workload *workload, Operand *operands) {
@@ -80,18 +117,20 @@ static void features(const Schedule *schedule, float *values) {
 
 static char *source(const Schedule *schedule, const SourceForm *form) {
     const UserKernel *kernel = kernel_of(&schedule->problem.workload);
-    return wrapper_source(&kernel->declaration, kernel->unit, kernel->defines, schedule, form);
+    return wrapper_source(declaration_of(&schedule->problem.workload), kernel->unit,
+                          kernel->defines, schedule, form);
 }
 
 static char **flags(const Schedule *schedule) {
+    const UserKernel *kernel = kernel_of(&schedule->problem.workload);
     const Declaration *declaration = declaration_of(&schedule->problem.workload);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     /* Without the first, -fPIC keeps the user's functions from being inlined. */
     g_strv_builder_add_many(builder, "-fno-semantic-interposition", "-fopenmp-simd", NULL);
-    if (strstr(kernel_of(&schedule->problem.workload)->unit->code->str, "omp_"))
+    if (strstr(kernel->unit->code->str, "omp_"))
         g_strv_builder_add(builder, "-fopenmp");
-    for (guint i = 0; i < declaration->flags->len; i++)
-        g_strv_builder_add(builder, declaration->flags->pdata[i]);
+    for (guint i = 0; i < kernel->declaration.flags->len; i++)
+        g_strv_builder_add(builder, kernel->declaration.flags->pdata[i]);
     for (int i = 0; i < declaration->space->knob_count; i++) {
         if (!declaration->notes[i].is_flags)
             continue;
@@ -166,15 +205,6 @@ static void take_libraries(UserKernel *kernel, const UserKernelOptions *options)
         g_ptr_array_add(all, (char *)keep(kernel, g_strconcat("-l", *library, NULL)));
 }
 
-static char *spell(const Declaration *declaration) {
-    GString *text = g_string_new(NULL);
-    g_string_append_printf(text, "kernel %s", declaration->kernel.name);
-    for (const Size *size = declaration->sizes; size < declaration->sizes + declaration->size_count;
-         size++)
-        g_string_append_printf(text, " %s=%" PRId64, size->name, size->value);
-    return g_string_free(text, FALSE);
-}
-
 /* A checksum of the source, and after a dot one of what else decides whether a setting passes. The
  * second is left out if the data cannot be read, which compiling does not need. */
 static char *version_of(const UserKernel *kernel) {
@@ -212,18 +242,23 @@ static void describe(UserKernel *kernel) {
         .flags = flags,
     };
     kernel->templates[0] = &kernel->template;
+    for (int i = 0; i < declaration->size_count; i++) {
+        kernel->sizes[i] = (Parameter){
+            declaration->sizes[i].name, i, 1, true, INT64_MIN, INT64_MAX, .doubling = 1};
+        kernel->parameters[i] = &kernel->sizes[i];
+    }
     kernel->op = (Operator){
-        .name = "kernel",
-        .spelling = keep(kernel, spell(declaration)),
+        .name = keep(kernel, g_strconcat("kernel ", declaration->kernel.name, NULL)),
+        .parameters = kernel->parameters,
         .origin = keep(kernel, g_strdup_printf("%s:%d", origin->file, origin->line)),
         .exported = declaration->kernel.name,
         .templates = kernel->templates,
+        .check = check,
         .operands = list_operands,
         .flops = flops,
         .tolerance = tolerance,
         .fill = fill,
         .own_threads = true,
-        .context = kernel,
     };
 }
 
@@ -243,7 +278,7 @@ UserKernel *user_kernel_open(const char *path, const UserKernelOptions *options,
     g_autoptr(UserKernel) kernel = g_new0(UserKernel, 1);
     if (!settings || !(kernel->unit = unit_read(path, or_empty(options->include_folders), error)) ||
         !declaration_read(&kernel->declaration, kernel->unit->pragmas,
-                          (const char *const *)settings, error) ||
+                          &(Sizing){.overrides = (const char *const *)settings}, error) ||
         !check_against_code(&kernel->declaration, kernel->unit, path, error) ||
         !take_defines(kernel, settings, g_strv_length((char **)or_empty(options->defines)), error))
         return NULL;
@@ -257,6 +292,7 @@ void user_kernel_free(UserKernel *kernel) {
     if (!kernel)
         return;
     declaration_clear(&kernel->declaration);
+    g_slist_free_full(kernel->resized, declaration_free);
     unit_free(kernel->unit);
     g_free(kernel);
 }
@@ -266,7 +302,10 @@ const GPtrArray *user_kernel_sources(const UserKernel *kernel) {
 }
 
 Workload user_kernel_workload(const UserKernel *kernel) {
-    return workload_new(&kernel->op);
+    Workload workload = {.op = &kernel->op};
+    for (int i = 0; i < kernel->declaration.size_count; i++)
+        workload.size[i] = kernel->declaration.sizes[i].value;
+    return workload;
 }
 
 const char *user_kernel_data(const Workload *workload) {
@@ -285,23 +324,26 @@ json_t *user_kernel_to_json(const Workload *workload) {
     g_autoptr(json_t) words = json_array();
     for (guint i = 0; i < all->len; i++)
         json_array_append_new(words, bytes_to_json(all->pdata[i]));
-    return json_pack("{so ss so sO}", "unit", unit_to_json(kernel->unit), "spelling",
-                     kernel->op.spelling, "defines", bytes_to_json(kernel->defines), "flags",
-                     words);
+    json_t *sizes = json_array();
+    for (int i = 0; i < kernel->declaration.size_count; i++)
+        json_array_append_new(sizes, json_integer(workload->size[i]));
+    return json_pack("{so so so sO}", "unit", unit_to_json(kernel->unit), "sizes", sizes, "defines",
+                     bytes_to_json(kernel->defines), "flags", words);
 }
 
 UserKernel *user_kernel_from_json(json_t *json, const char *data, GError **error) {
-    const char *spelling, *defines;
-    json_t *unit, *words;
+    const char *defines;
+    json_t *unit, *sizes, *words;
     g_autoptr(UserKernel) kernel = g_new0(UserKernel, 1);
-    if (json_unpack(json, "{so ss ss so}", "unit", &unit, "spelling", &spelling, "defines",
-                    &defines, "flags", &words) != 0 ||
-        !g_str_has_prefix(spelling, "kernel ") || !(kernel->unit = unit_from_json(unit)))
+    if (json_unpack(json, "{so so ss so}", "unit", &unit, "sizes", &sizes, "defines", &defines,
+                    "flags", &words) != 0 ||
+        !(kernel->unit = unit_from_json(unit)))
         return fail_null(error, HONE_INPUT, "not a description of a kernel");
-    /* Its sizes follow "kernel NAME". */
-    g_auto(GStrv) spelt = g_strsplit(spelling, " ", -1);
-    if (!declaration_read(&kernel->declaration, kernel->unit->pragmas,
-                          (const char *const *)spelt + 2, error))
+    int64_t values[MAX_KEYS];
+    for (int i = 0; i < MAX_KEYS; i++)
+        values[i] = json_integer_value(json_array_get(sizes, i));
+    if (!declaration_read(&kernel->declaration, kernel->unit->pragmas, &(Sizing){.values = values},
+                          error))
         return NULL;
     g_ptr_array_set_size(kernel->declaration.flags, 0);
     for (size_t i = 0; json_is_string(json_array_get(words, i)); i++)

@@ -1,5 +1,6 @@
 #include "db/exchange.h"
 #include "db/tvm_log.h"
+#include "schedules/operators/builtin.h"
 #include "tests/support/sample_records.h"
 
 #define LOG "tests/db/data/autotvm.log"

@@ -4,6 +4,7 @@
 #include "measure/runner.h"
 #include "schedules/kernels/hone_quant.h"
 #include "schedules/operators/integers.h"
+#include "schedules/operators/operator.h"
 #include "tests/support/testing.h"
 
 #include <string.h>
@@ -15,10 +16,10 @@ static const char *const DEEPEST[] = {
     "conv2d n=1 h=257 w=3 c=2 f=2 kernel=257x2 groups=2 dtype=u8 out=i32",
 };
 
-/* The operator's context is the value of x. */
+/* The operator's scalar, which these kernels do not read, is the value of x. */
 static bool fill_extremes(const Workload *workload, Tensor *operands,
                           G_GNUC_UNUSED GError **error) {
-    int x = GPOINTER_TO_INT(workload->op->context);
+    int x = (int)workload->op->scalar;
     memset(operands[0].data, x, tensor_bytes(&operands[0]));
     memset(operands[1].data, INT8_MIN, tensor_bytes(&operands[1]));
     integer_quant(workload, operands)[QUANT_X_ZERO] = (float)(UINT8_MAX - x);
@@ -33,7 +34,7 @@ static void assert_exact(Toolchain *toolchain, Runner *runner, Schedule schedule
     extreme.fill = fill_extremes;
     schedule.problem.workload.op = &extreme;
     for (int x = 0; x <= UINT8_MAX; x += UINT8_MAX) {
-        extreme.context = GINT_TO_POINTER(x);
+        extreme.scalar = (float)x;
         g_autoptr(Fixture) fixture = fixture_new(&schedule.problem.workload, false, NULL, NULL);
         Measurement result;
         assert_true(runner_use(runner, fixture, (Candidate){&schedule, build.path}, &result, NULL));

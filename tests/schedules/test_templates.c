@@ -3,6 +3,7 @@
  * HONE_TEST_ROUNDS asks for more cases, and HONE_TEST_SEED for others. */
 #include "measure/backends/cpu/host.h"
 #include "measure/runner.h"
+#include "schedules/operators/builtin.h"
 #include "schedules/template.h"
 #include "tests/support/outliers.h"
 #include "tests/support/testing.h"

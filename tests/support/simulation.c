@@ -27,8 +27,13 @@ typedef struct {
     double busy_seconds, seconds_to_97;
 } World;
 
+typedef struct {
+    Operator op;
+    const MeasuredSpace *table;
+} TableOperator;
+
 static const MeasuredSpace *table_of(const Problem *problem) {
-    return problem->workload.op->context;
+    return ((const TableOperator *)problem->workload.op)->table;
 }
 
 static void add_knobs(const Problem *problem, Space *space) {
@@ -193,14 +198,14 @@ static json_t *run_job(World *world, Workers *workers, GError **error) {
                          .choose_default = choose_default,
                          .valid = is_in_table,
                          .version = "1"};
-    Operator op = {.name = "kernel",
-                   .spelling = "kernel table",
-                   .templates = (const Template *[]){&template, NULL},
-                   .operands = no_operands,
-                   .flops = no_flops,
-                   .context = (void *)simulation->table};
+    TableOperator own = {{.name = "kernel table",
+                          .parameters = (const Parameter *[]){NULL},
+                          .templates = (const Template *[]){&template, NULL},
+                          .operands = no_operands,
+                          .flops = no_flops},
+                         simulation->table};
     g_autoptr(GArray) tasks = g_array_new(FALSE, FALSE, sizeof(Task));
-    g_array_append_vals(tasks, &(Task){workload_new(&op), 1, false}, 1);
+    g_array_append_vals(tasks, &(Task){workload_new(&own.op), 1, false}, 1);
     g_autoptr(json_t) command = json_object();
     JobOptions job = {.settings = &(JobSetting){&world->target, 1, &(JobInput){"table", tasks, 0}},
                       .setting_count = 1,

@@ -26,10 +26,8 @@ typedef struct {
 static bool consider_neighbour(void *context, const Trial *best) {
     Neighbourhood *near = context;
     const Problem *problem = &near->tuning->problem;
-    Neighbour neighbour = {.workload = problem->workload, .threads = best->key.threads};
-    if (strcmp(best->key.workload, near->tuning->text) != 0 &&
-        !(g_str_has_prefix(best->key.workload, workload_operator_name(&problem->workload)) &&
-          workload_parse(best->key.workload, &neighbour.workload, NULL)))
+    Neighbour neighbour = {.threads = best->key.threads};
+    if (!workload_parse_sibling(&problem->workload, best->key.workload, &neighbour.workload))
         return true;
     g_strlcpy(neighbour.target, best->key.target, sizeof neighbour.target);
     neighbour.distance = workload_distance(&problem->workload, &neighbour.workload) +

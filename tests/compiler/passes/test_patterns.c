@@ -1,5 +1,6 @@
 /* What real networks become. Every case also compares the answers before and after. */
 #include "compiler/passes/passes.h"
+#include "schedules/operators/operator.h"
 #include "tests/support/interpreter.h"
 
 #include <math.h>
@@ -9,7 +10,7 @@ static void append_node(Node *node, void *context) {
     if (node->kind == NODE_RESHAPE || node->kind == NODE_CHECK)
         return;
     g_string_append_printf(text, "%s%s", text->len ? " " : "",
-                           node->tuned ? workload_operator_name(&node->tuned->workload)
+                           node->tuned ? node->tuned->workload.op->name
                                        : node_kind_name(node->kind));
 }
 
