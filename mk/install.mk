@@ -21,7 +21,7 @@ deb:
 package: all
 	@$(INSTALLED) scripts/deb.sh
 
-$(BUILD)/tests/examples/test_examples.run $(BUILD)/tests/measure/test_affinity.run: $(BUILD)/libhone.so
+$(patsubst %,$(BUILD)/tests/%.run,api/test_ask_tell examples/test_examples measure/test_affinity): $(BUILD)/libhone.so
 
 demo:
 	@scripts/setup.sh demo

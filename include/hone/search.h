@@ -1,14 +1,33 @@
 /* The search on its own, for callers who measure for themselves:
  *
- *     hone_option options[] = {{"knob", "TILE = pow2 4..256"}, {"knob", "UNROLL = 1..8"},
- *                              {"require", "UNROLL <= TILE"}, {0}};
- *     hone_search *search;
- *     hone_search_open(h, options, &search);
- *     for (int64_t trial; trials-- > 0 && hone_search_ask(search, &trial) == HONE_OK && trial >=
- * 0;) hone_search_tell(search, trial, measure(hone_search_value(search, trial, "TILE"),
- *                                                 hone_search_value(search, trial, "UNROLL")));
- *     printf("%s\n", hone_search_text(search, hone_search_best(search), "TILE"));
- *     hone_search_close(search);
+ *     #include <hone.h>
+ *     #include <stdio.h>
+ *
+ *     double measure(int64_t tile, int64_t unroll); // yours: the time of one setting
+ *
+ *     int main(void) {
+ *         hone *h = hone_new();
+ *         hone_option options[] = {{"knob", "TILE = pow2 4..256"}, {"knob", "UNROLL = 1..8"},
+ *                                  {"require", "UNROLL <= TILE"}, {0}};
+ *         hone_search *search;
+ *         hone_status status = hone_search_open(h, options, &search);
+ *         for (int i = 0; i < 40 && status == HONE_OK; i++) {
+ *             int64_t trial;
+ *             status = hone_search_ask(search, &trial);
+ *             if (status != HONE_OK || trial < 0)
+ *                 break;
+ *             double cost = measure(hone_search_value(search, trial, "TILE"),
+ *                                   hone_search_value(search, trial, "UNROLL"));
+ *             status = hone_search_tell(search, trial, cost);
+ *         }
+ *         if (status != HONE_OK)
+ *             fprintf(stderr, "%s\n", hone_error(h));
+ *         else if (hone_search_best(search) >= 0)
+ *             printf("TILE=%s\n", hone_search_text(search, hone_search_best(search), "TILE"));
+ *         hone_search_close(search);
+ *         hone_free(h);
+ *         return status != HONE_OK;
+ *     }
  */
 #ifndef HONE_SEARCH_H
 #define HONE_SEARCH_H

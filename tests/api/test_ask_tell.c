@@ -1,5 +1,5 @@
 #include "hone.h"
-#include "tests/support/testing.h"
+#include "tests/support/commands.h"
 
 #include <math.h>
 
@@ -58,10 +58,42 @@ static void bad_options_are_refused(G_GNUC_UNUSED void **state) {
     hone_free(h);
 }
 
+/* The indented lines of the header's comments. */
+static char *example_in(const char *header) {
+    static const char INDENT[] = " *     ";
+    g_autofree char *text = NULL;
+    assert_true(g_file_get_contents(header, &text, NULL, NULL));
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    GString *example = g_string_new(NULL);
+    for (char **line = lines; *line; line++)
+        if (g_str_has_prefix(*line, INDENT))
+            g_string_append_printf(example, "%s\n", *line + strlen(INDENT));
+    return g_string_free(example, FALSE);
+}
+
+static void the_example_in_the_header_runs(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) folder = scratch_new();
+    g_autofree char *example = example_in("include/hone/search.h");
+    g_free(scratch_write(folder, "example.c", example));
+    g_free(scratch_write(folder, "measure.c",
+                         "#include <stdint.h>\n"
+                         "double measure(int64_t tile, int64_t unroll) {\n"
+                         "    return tile / 32.0 + 32.0 / tile + 0.1 / unroll;\n"
+                         "}\n"));
+    g_autofree char *headers = g_canonicalize_filename("include", NULL);
+    g_autofree char *build = g_path_get_dirname(g_getenv("HONE"));
+    assert_succeeds(run_program(folder, "cc", "-std=c11", "-Wall", "-Wextra", "-Werror",
+                                LIBRARY_FLAGS, "example.c", "measure.c", "-I", headers, "-L", build,
+                                "-Xlinker", "-rpath", "-Xlinker", build, "-lhone"));
+    g_autofree char *printed = outcome_text(run_program(folder, "./a.out"));
+    assert_string_equal(printed, "TILE=32\n");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_finds_the_least_cost_and_then_runs_out),
         cmocka_unit_test(bad_options_are_refused),
+        cmocka_unit_test(the_example_in_the_header_runs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,13 +2,6 @@
 #include "base/npy.h"
 #include "tests/support/commands.h"
 
-/* A program must be built as the library that it links was. */
-#ifdef __SANITIZE_ADDRESS__
-#define LIBRARY_FLAGS "-fsanitize=address,undefined"
-#else
-#define LIBRARY_FLAGS ""
-#endif
-
 /* Runs a target in the checkout, on the build under test as it stands. */
 static Outcome run_make(const char *target, const char *variable, const char *folder) {
     g_autofree char *build = g_path_get_dirname(g_getenv("HONE"));

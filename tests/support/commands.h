@@ -3,6 +3,13 @@
 
 #include "tests/support/testing.h"
 
+/* A program must be built as the libhone that it links was. One argument, never empty. */
+#ifdef __SANITIZE_ADDRESS__
+#define LIBRARY_FLAGS "-fsanitize=address,undefined"
+#else
+#define LIBRARY_FLAGS "-fno-sanitize=all"
+#endif
+
 /* Takes an outcome that must be a success, and returns what it printed. */
 char *outcome_text(Outcome outcome);
 
