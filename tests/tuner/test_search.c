@@ -150,6 +150,86 @@ static void priors_give_a_head_start_and_false_ones_are_outgrown(G_GNUC_UNUSED v
     assert_true(tune_with_priors(space, false, 120) < 1.1);
 }
 
+/* From 0 to 1, with no pattern over the knobs, so that only a model of features can predict it. */
+static double scatter(const Config *config) {
+    guint32 key[MAX_KNOBS];
+    for (int i = 0; i < MAX_KNOBS; i++)
+        key[i] = config->choice[i];
+    g_autoptr(GRand) random = g_rand_new_with_seed_array(key, MAX_KNOBS);
+    return g_rand_double(random);
+}
+
+static void scatter_feature(G_GNUC_UNUSED const Space *space, const Config *config,
+                            float *features) {
+    features[0] = (float)scatter(config);
+}
+
+static double scattered_cost(const Config *config) {
+    return 1 + 3 * scatter(config);
+}
+
+static Space *make_scattered_space(void) {
+    Space *space = make_space(4, 10, 4);
+    space->feature_count = 1;
+    space->features = scatter_feature;
+    return space;
+}
+
+/* The means over a batch. A blind search has a cost of 2.5, give or take 0.2. */
+typedef struct {
+    double cost, misprediction;
+} Means;
+
+static Means ask_in_scattered_space(Search *search) {
+    enum { BATCH = 16 };
+    Proposal proposals[BATCH];
+    assert_int_equal(search_ask(search, BATCH, BATCH, proposals, NULL), BATCH);
+    Means means = {0};
+    for (int i = 0; i < BATCH; i++) {
+        double cost = scattered_cost(&proposals[i].config);
+        search_tell(search, &proposals[i].config, cost);
+        means.cost += cost / BATCH;
+        means.misprediction += fabs(proposals[i].predicted / cost - 1) / BATCH;
+    }
+    return means;
+}
+
+static void the_trees_find_what_only_the_features_show(G_GNUC_UNUSED void **state) {
+    g_autoptr(Space) space = make_scattered_space();
+    Means third = {0};
+    for (int seed = 0; seed < 4; seed++) {
+        g_autoptr(Search) search = search_new(NULL, space, seed, NULL);
+        ask_in_scattered_space(search);
+        ask_in_scattered_space(search);
+        Means means = ask_in_scattered_space(search);
+        third.cost += means.cost / 4;
+        third.misprediction += means.misprediction / 4;
+    }
+    assert_true(third.cost < 1.8);
+    assert_true(third.misprediction < 0.25);
+}
+
+static void priors_steer_the_very_first_batch(G_GNUC_UNUSED void **state) {
+    g_autoptr(Space) space = make_scattered_space();
+    g_autoptr(Search) search = search_new(NULL, space, 1, NULL);
+    for (int i = 0; i < 100; i++)
+        search_add_prior(search, (float[]){(float)i / 100}, 1 + 0.03 * i, 1);
+    assert_true(ask_in_scattered_space(search).cost < 1.3);
+}
+
+/* With nothing to choose between the untried points, doubt alone decides. */
+static void a_batch_spreads_out(G_GNUC_UNUSED void **state) {
+    g_autoptr(Space) space = make_space(1, 60, 1);
+    g_autoptr(Search) search = search_new(NULL, space, 1, NULL);
+    for (int i = 0; i < 9; i++)
+        search_tell(search, &(Config){{i}}, 1);
+    Proposal proposals[4];
+    assert_int_equal(search_ask(search, 4, 4, proposals, NULL), 4);
+    for (int i = 0; i < 4; i++)
+        for (int j = 0; j < i; j++)
+            assert_true(abs(proposals[i].config.choice[0] - proposals[j].config.choice[0]) > 3);
+}
+
 static void suggestions_come_first_and_known_points_never(G_GNUC_UNUSED void **state) {
     g_autoptr(Space) space = make_space(3, 4, 1);
     g_autoptr(Search) search = search_new(NULL, space, 1, NULL);
@@ -181,6 +261,9 @@ int main(void) {
         cmocka_unit_test(guided_searches_beat_random_on_a_million_noisy_points),
         cmocka_unit_test(the_model_learns_to_avoid_failures),
         cmocka_unit_test(priors_give_a_head_start_and_false_ones_are_outgrown),
+        cmocka_unit_test(the_trees_find_what_only_the_features_show),
+        cmocka_unit_test(priors_steer_the_very_first_batch),
+        cmocka_unit_test(a_batch_spreads_out),
         cmocka_unit_test(suggestions_come_first_and_known_points_never),
         cmocka_unit_test(an_unknown_strategy_lists_the_known),
     };
