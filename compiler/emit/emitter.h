@@ -3,10 +3,10 @@
 
 #include "compiler/emit/compile.h"
 #include "compiler/emit/memory.h"
-#include "compiler/emit/nest.h"
-#include "compiler/emit/scalar.h"
 #include "compiler/emit/weights.h"
 #include "compiler/program_graph.h"
+#include "ir/c_expr.h"
+#include "ir/nest.h"
 
 typedef struct {
     char *node; /* valid UTF-8 */

@@ -1,8 +1,8 @@
 /* A nest as the body of a hone_loop_body function, which computes one tile of rows and columns. */
 #pragma once
 
-#include "compiler/emit/nest.h"
 #include "compiler/emit/row.h"
+#include "ir/nest.h"
 
 typedef struct {
     const Nest *nest;

@@ -2,7 +2,7 @@
  * Both hand out what was used last, which is what the caches still hold. */
 #pragma once
 
-#include "compiler/graph/dim.h"
+#include "ir/dim.h"
 
 typedef enum { PLACE_NONE, PLACE_ARENA, PLACE_BUFFER, PLACE_INPUT, PLACE_WEIGHTS } PlaceKind;
 

@@ -1,6 +1,6 @@
 #include "compiler/emit/row.h"
 
-#include "compiler/emit/nest.h"
+#include "ir/nest.h"
 
 enum { VECTOR_MATH_COST = 12, LIBRARY_COST = 100 };
 

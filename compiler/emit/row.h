@@ -2,7 +2,7 @@
  * decided outside the loop, so that a concat, pad or gather becomes plain vector code. */
 #pragma once
 
-#include "compiler/emit/scalar.h"
+#include "ir/c_expr.h"
 
 typedef struct {
     Scope *scope;

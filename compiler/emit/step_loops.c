@@ -28,7 +28,7 @@ static void call_loop(Step *step, Nest plain, const char *result) {
     Interner *interner = plain.interner = step->emitter->interner;
     if (expr_is(shape_product(interner, &plain.shape, 0, plain.shape.rank), 0))
         return;
-    g_auto(Nest) nest = nest_simplify(&plain);
+    g_auto(Nest) nest = nest_simplify(&plain, value_storage);
     g_auto(Code) body = code_new();
     g_auto(Scope) scope = scope_new(&body, "symbols");
     body.depth = 1;
@@ -87,24 +87,12 @@ static const char *map_result(Step *step) {
 }
 
 void write_map(Step *step) {
-    const Value *output = step->node->outputs[0];
-    Nest nest = {
-        .kind = NEST_MAP, .dtype = output->dtype, .shape = output->shape, .body = step->node->body};
-    call_loop(step, nest, map_result(step));
+    call_loop(step, node_nest(step->node), map_result(step));
 }
 
 void write_reduce(Step *step) {
-    const Node *node = step->node;
-    Value *output = node->outputs[0];
-    call_loop(step,
-              (Nest){.kind = NEST_REDUCE,
-                     .dtype = output->dtype,
-                     .reducer = node->reducer,
-                     .shape = output->shape,
-                     .domain = node->domain,
-                     .body = node->body,
-                     .finish = node->finish},
-              step_output(step, output, &output->shape));
+    Value *output = step->node->outputs[0];
+    call_loop(step, node_nest(step->node), step_output(step, output, &output->shape));
 }
 
 void write_scatter(Step *step) {
@@ -116,15 +104,7 @@ void write_scatter(Step *step) {
         const char *copy = step_output(step, output, &output->shape);
         step_copy(step, copy, step_address(step, initial), value_bytes(output));
     }
-    const char *result = step_address(step, output);
-    call_loop(step,
-              (Nest){.kind = NEST_SCATTER,
-                     .dtype = output->dtype,
-                     .reducer = node->reducer,
-                     .domain = node->domain,
-                     .body = node->body,
-                     .target = node->target},
-              result);
+    call_loop(step, node_nest(node), step_address(step, output));
 }
 
 void write_cumulate(Step *step) {

@@ -1,6 +1,6 @@
 /* The builder's errors, inputs, constants and primitives. */
 #include "compiler/graph/edit.h"
-#include "compiler/graph/scalar.h"
+#include "ir/scalar.h"
 
 #include <inttypes.h>
 #include <string.h>

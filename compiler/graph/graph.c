@@ -54,7 +54,7 @@ void graph_free(Graph *graph) {
 
 Value *value_new(Graph *graph, DType dtype, const Shape *shape) {
     Value *value = g_new(Value, 1);
-    *value = (Value){.graph = graph, .id = (int)graph->values->len, .dtype = dtype};
+    *value = (Value){.interner = graph->interner, .id = (int)graph->values->len, .dtype = dtype};
     value->shape.rank = shape->rank;
     for (int axis = 0; axis < shape->rank; axis++)
         value->shape.dims[axis] = shape->dims[axis];
@@ -78,26 +78,25 @@ const char *node_kind_name(NodeKind kind) {
     return NAMES[kind];
 }
 
-ExprOp reducer_op(Reducer reducer) {
-    static const ExprOp OPS[] = {[REDUCE_SUM] = EXPR_ADD,
-                                 [REDUCE_PRODUCT] = EXPR_MUL,
-                                 [REDUCE_MIN] = EXPR_MIN,
-                                 [REDUCE_MAX] = EXPR_MAX};
-    return OPS[reducer];
-}
-
 Value *value_storage(Value *value) {
     while (value->node && value->node->kind == NODE_RESHAPE)
         value = value->node->inputs[0];
     return value;
 }
 
-Dim value_count(const Value *value) {
-    return shape_product(value->graph->interner, &value->shape, 0, value->shape.rank);
-}
-
-Expr load_offset(Expr load) {
-    return shape_offset(load->interner, &load->value->shape, load->args);
+Nest node_nest(const Node *node) {
+    static const NestKind KINDS[] = {
+        [NODE_MAP] = NEST_MAP, [NODE_REDUCE] = NEST_REDUCE, [NODE_SCATTER] = NEST_SCATTER};
+    const Value *output = node->outputs[0];
+    return (Nest){.kind = KINDS[node->kind],
+                  .interner = output->interner,
+                  .dtype = output->dtype,
+                  .reducer = node->reducer,
+                  .shape = node->kind == NODE_SCATTER ? (Shape){0} : output->shape,
+                  .domain = node->domain,
+                  .body = node->body,
+                  .finish = node->finish,
+                  .target = node->target};
 }
 
 void region_walk(const Region *region, void (*visit)(Node *node, void *context), void *context) {

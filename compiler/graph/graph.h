@@ -2,26 +2,11 @@
 #pragma once
 
 #include "base/runtime/hone_rules.h"
-#include "compiler/graph/dim.h"
+#include "ir/nest.h"
 #include "schedules/operators/builtin.h"
 
 typedef struct Graph Graph;
 typedef struct Node Node;
-
-/* A tensor, written once: a constant, a region's parameter or a node's output. */
-struct Value {
-    Graph *graph;
-    int id; /* unique, and below graph->values->len */
-    DType dtype;
-    Shape shape;
-    Node *node;       /* what computes it; NULL for constants and parameters */
-    const void *data; /* not NULL exactly for constants, whose shapes are static */
-    GBytes *bytes;    /* owns `data` */
-
-    Expr *elements;     /* of a small tensor that depends on symbols alone; else NULL */
-    int readers;        /* for passes: the nodes and results that use its memory */
-    Value *replacement; /* for passes */
-};
 
 typedef struct {
     GPtrArray *parameters; /* of Value */
@@ -89,22 +74,7 @@ typedef enum {
     NODE_LIMIT,
 } NodeKind;
 
-/* MIN and MAX give NaN if any term is. The last four give an i64: the row-major position in the
- * domain of the first or last extreme, where NaN is the most extreme. Empty reductions give 0, 1,
- * expr_highest, expr_lowest and 0. f16 and bf16 accumulate as float. */
-typedef enum {
-    REDUCE_REPLACE, /* only in a scatter */
-    REDUCE_SUM,
-    REDUCE_PRODUCT,
-    REDUCE_MIN,
-    REDUCE_MAX,
-    REDUCE_ARGMIN,
-    REDUCE_ARGMAX,
-    REDUCE_ARGMIN_LAST,
-    REDUCE_ARGMAX_LAST,
-} Reducer;
-
-enum { MAX_AXES = 2 * MAX_RANK, ATTENTION_STRIDES = 15 };
+enum { ATTENTION_STRIDES = 15 };
 
 /* The inputs come in the order of workload_operands. They and the output are taken as plain memory:
  * their own shapes may be any with the right count. Weights need not be constants. A free size may
@@ -170,16 +140,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Graph, graph_free)
 /* "map" */
 const char *node_kind_name(NodeKind kind);
 
-/* The operation of a reducer from SUM to MAX. */
-ExprOp reducer_op(Reducer reducer);
-
 /* The value whose memory this one is, through any reshapes. */
 Value *value_storage(Value *value);
 
-Dim value_count(const Value *value);
-
-/* The row-major offset that a load reads, in elements. */
-Expr load_offset(Expr load);
+/* The loops of a Map, a Reduce or a scatter. */
+Nest node_nest(const Node *node);
 
 /* Calls `visit` for each node in order, and for those in its regions straight after it. */
 void region_walk(const Region *region, void (*visit)(Node *node, void *context), void *context);

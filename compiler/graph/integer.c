@@ -1,6 +1,6 @@
 #include "compiler/graph/integer.h"
 
-#include "compiler/graph/evaluate.h"
+#include "ir/evaluate.h"
 #include "schedules/kernels/hone_quant.h"
 #include "schedules/operators/operator.h"
 

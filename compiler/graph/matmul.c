@@ -40,7 +40,7 @@ static Tuned dense_tuned(const Value *x, const Value *w, Dim k, Shape *shape) {
     *shape = x->shape;
     shape->dims[last] = w->shape.dims[0];
     Tuned tuned = tuned_new(&OP_DENSE);
-    tuned_set(&tuned, KEY_M, shape_product(x->graph->interner, shape, 0, last));
+    tuned_set(&tuned, KEY_M, shape_product(x->interner, shape, 0, last));
     tuned_set(&tuned, KEY_N, shape->dims[last]);
     tuned_set(&tuned, KEY_K, k);
     return tuned;
@@ -137,8 +137,8 @@ Value *build_matmul(Builder *b, Value *x, Value *y) {
 /* A workload over rows made of the axes from `axis` on. */
 static Tuned by_rows(const Operator *op, const Value *x, int axis) {
     Tuned tuned = tuned_new(op);
-    tuned_set(&tuned, KEY_M, shape_product(x->graph->interner, &x->shape, 0, axis));
-    tuned_set(&tuned, KEY_N, shape_product(x->graph->interner, &x->shape, axis, x->shape.rank));
+    tuned_set(&tuned, KEY_M, shape_product(x->interner, &x->shape, 0, axis));
+    tuned_set(&tuned, KEY_N, shape_product(x->interner, &x->shape, axis, x->shape.rank));
     return tuned;
 }
 

@@ -1,7 +1,7 @@
 /* Batch norm, biases and scales: whatever multiplies or shifts each channel of a convolution, a
  * dense layer or a layer norm by a constant moves into its weights and its bias. */
-#include "compiler/graph/evaluate.h"
 #include "compiler/passes/rewrite.h"
+#include "ir/evaluate.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* Constant folding. What would grow much by it stays a Map, to be fused into its readers. */
-#include "compiler/graph/evaluate.h"
 #include "compiler/passes/rewrite.h"
+#include "ir/evaluate.h"
 
 enum { ALWAYS_FOLDED = 8192, MOST_GROWTH = 2, MOST_TERMS = 1 << 26, MOST_ELEMENTS = 1 << 30 };
 
@@ -31,9 +31,10 @@ static Value *evaluate(Builder *b, const Node *node) {
     if (count > MOST_ELEMENTS || (node->kind == NODE_REDUCE ? count : 1) * points > MOST_TERMS)
         return NULL;
     g_autofree void *data = g_try_malloc_n((size_t)count + 1, dtype_info(output->dtype)->size);
+    Nest nest = node_nest(node);
     if (!data || !(node->kind == NODE_MAP      ? evaluate_map(&output->shape, node->body, data)
-                   : node->kind == NODE_REDUCE ? evaluate_reduce(node, data)
-                                               : evaluate_scatter(node, data)))
+                   : node->kind == NODE_REDUCE ? evaluate_reduce(&nest, data)
+                                               : evaluate_scatter(&nest, node->inputs[0], data)))
         return NULL;
     return value_from_memory(b->graph, output->dtype, &output->shape, g_steal_pointer(&data));
 }

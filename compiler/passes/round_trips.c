@@ -1,7 +1,7 @@
 /* Models dequantise a tensor, do little or nothing to it, and quantise it to the same scale again.
  * A function of one byte has 256 values, so trying them all shows whether it is a mere clamp. */
-#include "compiler/graph/evaluate.h"
 #include "compiler/passes/rewrite.h"
+#include "ir/evaluate.h"
 
 enum { VALUES = 256, MAX_TRIP_OPERATIONS = 24 };
 

@@ -1,5 +1,5 @@
 /* Maps and Reduces evaluated point by point, sharing nothing with the code that emits them. */
-#include "compiler/graph/scalar.h"
+#include "ir/scalar.h"
 #include "tests/support/emitted.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "tests/support/interpreter.h"
 
-#include "compiler/graph/evaluate.h"
 #include "compiler/passes/passes.h"
+#include "ir/evaluate.h"
 #include "schedules/operators/operator.h"
 
 #include <math.h>
@@ -197,7 +197,7 @@ static Value *compute(Run *run, const Node *node) {
     if (node->kind == NODE_MAP)
         run->failed |= !evaluate_map(&shape, settled.body, data);
     else if (node->kind == NODE_REDUCE)
-        run->failed |= !evaluate_reduce(&settled, data);
+        run->failed |= !evaluate_reduce((Nest[]){node_nest(&settled)}, data);
     else if (node->kind == NODE_TUNED)
         run_tuned(run, node, output);
     return output;

@@ -38,7 +38,7 @@ Taps taps_around(Interpolation mode, Expr position, Border border, Dim size) {
 
 Expr expr_blend(Value *x, Index at, int first, const Taps *taps) {
     if (first >= x->shape.rank)
-        return expr_load_or(x, at.at, expr_number(x->graph->interner, x->dtype, 0));
+        return expr_load_or(x, at.at, expr_number(x->interner, x->dtype, 0));
     Expr sum = NULL;
     for (int t = 0; t < taps->count; t++) {
         at.at[first] = taps->index[t];

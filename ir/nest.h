@@ -1,8 +1,27 @@
-/* A loop nest in the form that is cheapest to run: every load has one flat offset, axes of size 1
- * are gone, and neighbouring axes that every access walks contiguously are one. */
+/* Loop nests: an expression, the axes that it runs over, and what becomes of its values. */
 #pragma once
 
-#include "compiler/graph/graph.h"
+#include "ir/value.h"
+
+/* MIN and MAX give NaN if any term is. The last four give an i64: the row-major position in the
+ * domain of the first or last extreme, where NaN is the most extreme. Empty reductions give 0, 1,
+ * expr_highest, expr_lowest and 0. f16 and bf16 accumulate as float. */
+typedef enum {
+    REDUCE_REPLACE, /* only in a scatter */
+    REDUCE_SUM,
+    REDUCE_PRODUCT,
+    REDUCE_MIN,
+    REDUCE_MAX,
+    REDUCE_ARGMIN,
+    REDUCE_ARGMAX,
+    REDUCE_ARGMIN_LAST,
+    REDUCE_ARGMAX_LAST,
+} Reducer;
+
+/* The operation of a reducer from SUM to MAX. */
+ExprOp reducer_op(Reducer reducer);
+
+enum { MAX_AXES = 2 * MAX_RANK };
 
 typedef enum {
     NEST_MAP,      /* result[point] = body */
@@ -24,9 +43,11 @@ typedef struct {
     GPtrArray *operands;
 } Nest;
 
-/* Takes a nest over the graph's values, without `operands`. The result's shape has an axis at
- * least, and so has its domain unless it is a Map. */
-Nest nest_simplify(const Nest *nest);
+/* The form that is cheapest to run: every load has one flat offset, axes of size 1 are gone, and
+ * neighbouring axes that every access walks contiguously are one. Only this form has `operands`.
+ * Its shape has an axis at least, and so has its domain unless it is a Map. `storage` gives the
+ * value whose memory another is. */
+Nest nest_simplify(const Nest *nest, Value *(*storage)(Value *));
 void nest_clear(Nest *nest);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Nest, nest_clear)
 

@@ -1,4 +1,4 @@
-#include "compiler/graph/scalar.h"
+#include "ir/scalar.h"
 
 #include <math.h>
 

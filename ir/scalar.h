@@ -1,7 +1,7 @@
 /* What each operation of expr.h does to numbers. */
 #pragma once
 
-#include "compiler/graph/expr.h"
+#include "ir/expr.h"
 
 /* Wraps an integer to its type, and rounds a float to the precision that it is held in. */
 Scalar scalar_normalise(DType dtype, Scalar x);

@@ -1,4 +1,4 @@
-#include "compiler/emit/code.h"
+#include "ir/code.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The constructors of expressions, which fold constants and apply identities as they go. */
-#include "compiler/graph/intern.h"
-#include "compiler/graph/scalar.h"
+#include "ir/intern.h"
+#include "ir/scalar.h"
 
 #include <math.h>
 
@@ -21,7 +21,7 @@ static Expr known_element(Value *value, const Expr *index) {
             return NULL;
         position = position * size + at;
     }
-    return value->data ? expr_const(value->graph->interner, value->dtype,
+    return value->data ? expr_const(value->interner, value->dtype,
                                     scalar_load(value->dtype, value->data, position))
                        : value->elements[position];
 }

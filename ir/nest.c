@@ -1,17 +1,26 @@
-#include "compiler/emit/nest.h"
+#include "ir/nest.h"
+
+ExprOp reducer_op(Reducer reducer) {
+    static const ExprOp OPS[] = {[REDUCE_SUM] = EXPR_ADD,
+                                 [REDUCE_PRODUCT] = EXPR_MUL,
+                                 [REDUCE_MIN] = EXPR_MIN,
+                                 [REDUCE_MAX] = EXPR_MAX};
+    return OPS[reducer];
+}
 
 typedef struct {
+    Value *(*storage)(Value *);
     GPtrArray *operands;
     GHashTable *stand_ins; /* by the value whose memory is read */
 } Flattening;
 
 static Value *stand_in(Flattening *flattening, Value *value, Interner *interner) {
-    Value *storage = value_storage(value);
+    Value *storage = flattening->storage(value);
     Value *flat = g_hash_table_lookup(flattening->stand_ins, storage);
     if (flat)
         return flat;
     flat = interner_alloc(interner, sizeof *flat);
-    *flat = (Value){.graph = value->graph,
+    *flat = (Value){.interner = interner,
                     .id = (int)flattening->operands->len,
                     .dtype = value->dtype,
                     .shape = *SHAPE(expr_int(interner, INT64_MAX))};
@@ -86,7 +95,7 @@ static Shape merge_axes(const Merging *merging, int first, int end, int number, 
     return merged.rank > 0 ? merged : *SHAPE(extent);
 }
 
-Nest nest_simplify(const Nest *nest) {
+Nest nest_simplify(const Nest *nest, Value *(*storage)(Value *)) {
     Nest simple = *nest;
     Expr *parts[] = {&simple.body, &simple.finish, &simple.target};
     int rank = nest->shape.rank, count = rank + nest->domain.rank;
@@ -98,8 +107,8 @@ Nest nest_simplify(const Nest *nest) {
     propose_merges(&merging, rank, count);
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         if (*parts[i])
-            *parts[i] =
-                expr_rewrite(*parts[i], flatten_load, &(Flattening){simple.operands, stand_ins});
+            *parts[i] = expr_rewrite(*parts[i], flatten_load,
+                                     &(Flattening){storage, simple.operands, stand_ins});
         rule_out_merges(&merging, *parts[i]);
     }
 

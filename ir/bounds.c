@@ -1,6 +1,6 @@
 /* Interval arithmetic on integer expressions. */
-#include "compiler/graph/intern.h"
-#include "compiler/graph/scalar.h"
+#include "ir/intern.h"
+#include "ir/scalar.h"
 
 typedef struct {
     int64_t low, high;

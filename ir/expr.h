@@ -114,6 +114,7 @@ struct ExprNode {
 
 Interner *interner_new(void);
 void interner_free(Interner *interner);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Interner, interner_free)
 
 /* Zeroed memory, and a copy of a text, that last as long as the interner. */
 void *interner_alloc(Interner *interner, size_t bytes);
@@ -216,3 +217,4 @@ Expr expr_replace_all(Expr root, GHashTable *replacements);
 
 /* For people: "max(%3[i0, i1] + 1, 0)". Symbols appear by name, or as $NUMBER. */
 char *expr_format(Expr x);
+void expr_append(GString *text, Expr x);

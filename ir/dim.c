@@ -1,4 +1,4 @@
-#include "compiler/graph/dim.h"
+#include "ir/dim.h"
 
 bool dim_is_static(Dim dim, int64_t *size) {
     if (!dim || dim->op != EXPR_CONST)

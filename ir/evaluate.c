@@ -1,8 +1,8 @@
 /* An expression becomes a list of steps, each run over a block of points at a time. Both arms of a
  * guard are computed, which is safe because loads are bounded here and every operation is total. */
-#include "compiler/graph/evaluate.h"
+#include "ir/evaluate.h"
 
-#include "compiler/graph/scalar.h"
+#include "ir/scalar.h"
 
 #include <math.h>
 #include <string.h>
@@ -149,25 +149,25 @@ static bool beats(Reducer reducer, DType dtype, Scalar x, Scalar best) {
         .integer;
 }
 
-static Scalar empty_total(const Node *node) {
-    Expr body = node->body;
-    Expr total = node->reducer == REDUCE_MIN   ? expr_highest(body->interner, body->dtype)
-                 : node->reducer == REDUCE_MAX ? expr_lowest(body->interner, body->dtype)
-                                               : expr_like(body, node->reducer == REDUCE_PRODUCT);
+static Scalar empty_total(const Nest *nest) {
+    Expr body = nest->body;
+    Expr total = nest->reducer == REDUCE_MIN   ? expr_highest(body->interner, body->dtype)
+                 : nest->reducer == REDUCE_MAX ? expr_lowest(body->interner, body->dtype)
+                                               : expr_like(body, nest->reducer == REDUCE_PRODUCT);
     return total->constant;
 }
 
-static Scalar reduce_next(const Node *node, Tape *terms, int64_t count, Scalar total) {
+static Scalar reduce_next(const Nest *nest, Tape *terms, int64_t count, Scalar total) {
     /* Sums of floats are kept in double, so that their length costs no accuracy. */
-    DType dtype = dtype_is_float(node->body->dtype) ? DTYPE_F64 : node->body->dtype;
+    DType dtype = dtype_is_float(nest->body->dtype) ? DTYPE_F64 : nest->body->dtype;
     Scalar best = {0};
     for (int64_t first = 0; first < count && tape_goes_on(terms); first += BLOCK) {
         int width = (int)MIN(BLOCK, count - first);
         const Scalar *lanes = tape_advance(terms, width);
         for (int lane = 0; lane < width; lane++)
-            if (node->reducer <= REDUCE_MAX) {
-                total = scalar_binary(reducer_op(node->reducer), dtype, total, lanes[lane]);
-            } else if (first + lane == 0 || beats(node->reducer, dtype, lanes[lane], best)) {
+            if (nest->reducer <= REDUCE_MAX) {
+                total = scalar_binary(reducer_op(nest->reducer), dtype, total, lanes[lane]);
+            } else if (first + lane == 0 || beats(nest->reducer, dtype, lanes[lane], best)) {
                 best = lanes[lane];
                 total.integer = first + lane;
             }
@@ -175,35 +175,34 @@ static Scalar reduce_next(const Node *node, Tape *terms, int64_t count, Scalar t
     return total;
 }
 
-bool evaluate_reduce(const Node *node, void *output) {
-    const Shape *shape = &node->outputs[0]->shape;
-    g_autoptr(Tape) terms = tape_new(node->body, shape, &node->domain);
-    g_autoptr(Tape) finish = tape_new(node->finish, shape, &(Shape){0});
-    int64_t count = value_count(node->outputs[0])->low;
-    int64_t length = shape_product(node->body->interner, &node->domain, 0, node->domain.rank)->low;
-    Scalar empty = empty_total(node);
+bool evaluate_reduce(const Nest *nest, void *output) {
+    const Shape *shape = &nest->shape;
+    g_autoptr(Tape) terms = tape_new(nest->body, shape, &nest->domain);
+    g_autoptr(Tape) finish = tape_new(nest->finish, shape, &(Shape){0});
+    int64_t count = shape_product(nest->interner, shape, 0, shape->rank)->low;
+    int64_t length = shape_product(nest->interner, &nest->domain, 0, nest->domain.rank)->low;
+    Scalar empty = empty_total(nest);
     for (int64_t first = 0; first < count && tape_goes_on(terms); first += BLOCK) {
         int width = (int)MIN(BLOCK, count - first);
         for (int lane = 0; lane < width; lane++)
-            finish->totals[lane] = reduce_next(node, terms, length, empty);
+            finish->totals[lane] = reduce_next(nest, terms, length, empty);
         store_block(finish, output, first, width);
     }
     return !terms->failed && !finish->failed;
 }
 
-bool evaluate_scatter(const Node *node, void *output) {
-    const Value *start = node->inputs[0];
+bool evaluate_scatter(const Nest *nest, const Value *start, void *output) {
     memcpy(output, start->data, g_bytes_get_size(start->bytes));
-    g_autoptr(Tape) targets = tape_new(node->target, &node->domain, &(Shape){0});
-    g_autoptr(Tape) updates = tape_new(node->body, &node->domain, &(Shape){0});
-    int64_t count = shape_product(node->body->interner, &node->domain, 0, node->domain.rank)->low;
+    g_autoptr(Tape) targets = tape_new(nest->target, &nest->domain, &(Shape){0});
+    g_autoptr(Tape) updates = tape_new(nest->body, &nest->domain, &(Shape){0});
+    int64_t count = shape_product(nest->interner, &nest->domain, 0, nest->domain.rank)->low;
     for (int64_t point = 0; point < count && tape_goes_on(targets); point++) {
         int64_t target = tape_advance(targets, 1)->integer;
         Scalar update = *tape_advance(updates, 1);
         if (target < 0)
             continue;
-        if (node->reducer != REDUCE_REPLACE)
-            update = scalar_binary(reducer_op(node->reducer), start->dtype,
+        if (nest->reducer != REDUCE_REPLACE)
+            update = scalar_binary(reducer_op(nest->reducer), start->dtype,
                                    scalar_load(start->dtype, output, target), update);
         scalar_store(start->dtype, output, target, update);
     }

@@ -1,5 +1,5 @@
 /* Visiting and rebuilding expressions, each shared part once. */
-#include "compiler/graph/intern.h"
+#include "ir/intern.h"
 
 typedef struct {
     GHashTable *seen;

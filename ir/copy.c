@@ -1,5 +1,5 @@
 /* Transposing and slicing constants at the speed of memory. */
-#include "compiler/graph/evaluate.h"
+#include "ir/evaluate.h"
 
 #include <string.h>
 

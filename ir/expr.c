@@ -1,6 +1,6 @@
 /* The interner, which keeps one copy of each expression, and the leaves. */
-#include "compiler/graph/intern.h"
-#include "compiler/graph/scalar.h"
+#include "ir/intern.h"
+#include "ir/scalar.h"
 
 #include <math.h>
 #include <string.h>
@@ -120,7 +120,7 @@ Expr intern_operation(ExprOp op, DType dtype, int count, const Expr *args, const
 Expr intern_load(Value *value, const Expr *index) {
     struct ExprNode fields = {
         .op = EXPR_LOAD, .dtype = value->dtype, .value = value, .count = value->shape.rank};
-    return intern(value->graph->interner, fields, index);
+    return intern(value->interner, fields, index);
 }
 
 Expr expr_const(Interner *interner, DType dtype, Scalar constant) {

@@ -1,8 +1,9 @@
-/* Expressions as C. A scope names each subexpression once in the block that needs it. */
+/* Expressions as C over hone_scalar.h. A scope names each subexpression once in the block that
+ * needs it. */
 #pragma once
 
-#include "compiler/emit/code.h"
-#include "compiler/graph/graph.h"
+#include "ir/code.h"
+#include "ir/value.h"
 
 /* Axis i is the variable iN, and EXPR_TOTAL is `total`. A load has one index, and reads the array
  * xN, where N is its value's id. A failed check sets `fault` to its place in `messages`, from 1. */

@@ -2,7 +2,7 @@
  * of expr.h applies to it. Sums of products have one normal form: (a + 1) * b == b + a * b. */
 #pragma once
 
-#include "compiler/graph/expr.h"
+#include "ir/expr.h"
 
 typedef Expr Dim;
 
@@ -54,3 +54,4 @@ bool expr_strides(Expr offset, int count, Dim *strides, Dim *base);
 
 /* "[batch,3,224,224]" */
 char *shape_format(const Shape *shape);
+void dims_append(GString *text, const char *label, const Dim *dims, int count);

@@ -1,5 +1,6 @@
-#include "compiler/graph/scalar.h"
-#include "tests/support/interpreter.h"
+#include "ir/scalar.h"
+#include "ir/value.h"
+#include "tests/support/testing.h"
 
 #include <math.h>
 
@@ -9,8 +10,8 @@ static void assert_reads(Expr x, const char *expected) {
 }
 
 static void sums_of_products_have_one_form(G_GNUC_UNUSED void **state) {
-    g_auto(Sketch) s = sketch_new(0);
-    Dim a = build_symbol(s.b, "a"), b = build_symbol(s.b, "b");
+    g_autoptr(Interner) interner = interner_new();
+    Dim a = expr_symbol(interner, "a", 0, MAX_DIM), b = expr_symbol(interner, "b", 0, MAX_DIM);
     assert_ptr_equal(expr_mul(dim_affine(a, 1, 1), b), expr_add(b, expr_mul(a, b)));
     assert_ptr_equal(expr_sub(expr_add(a, b), a), b);
     assert_reads(expr_floor_div(dim_affine(expr_mul(a, b), 384, 0), dim_affine(a, 12, 0)),
@@ -26,11 +27,12 @@ static void sums_of_products_have_one_form(G_GNUC_UNUSED void **state) {
 }
 
 static void offsets_unravel_without_division(G_GNUC_UNUSED void **state) {
-    g_auto(Sketch) s = sketch_new(0);
-    Shape shape = sketch_shape(&s, "batch,12,seq,64");
-    shape.dims[2] = expr_add(shape.dims[2], build_symbol(s.b, "past"));
+    g_autoptr(Interner) interner = interner_new();
+    Shape shape = *SHAPE(expr_symbol(interner, "batch", 0, MAX_DIM), expr_int(interner, 12),
+                         expr_symbol(interner, "seq", 0, MAX_DIM), expr_int(interner, 64));
+    shape.dims[2] = expr_add(shape.dims[2], expr_symbol(interner, "past", 0, MAX_DIM));
     Index axes = shape_axes(&shape);
-    Index back = shape_unravel(&shape, shape_offset(s.b->interner, &shape, axes.at));
+    Index back = shape_unravel(&shape, shape_offset(interner, &shape, axes.at));
     assert_memory_equal(&back, &axes, sizeof axes);
 }
 
@@ -85,22 +87,25 @@ static Sample random_sample(GRand *random, const Sample *leaves, int depth) {
 }
 
 static void simplifying_keeps_values_and_bounds(G_GNUC_UNUSED void **state) {
-    g_auto(Sketch) s = sketch_new(1);
-    Dim size = build_symbol(s.b, "size"),
-        any = expr_symbol(s.b->interner, "any", INT64_MIN, INT64_MAX);
-    Sample leaves[LEAVES] = {
-        {.x = size}, {.x = any}, {.x = expr_axis(0, size)}, {.x = expr_axis(1, build_dim(s.b, 4))}};
+    g_autoptr(Interner) interner = interner_new();
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    Dim size = expr_symbol(interner, "size", 0, MAX_DIM),
+        any = expr_symbol(interner, "any", INT64_MIN, INT64_MAX);
+    Sample leaves[LEAVES] = {{.x = size},
+                             {.x = any},
+                             {.x = expr_axis(0, size)},
+                             {.x = expr_axis(1, expr_int(interner, 4))}};
     for (int i = 0; i < CASES; i++) {
-        leaves[0].values[i] = g_rand_int_range(s.random, 1, 9);
-        leaves[1].values[i] = g_rand_int_range(s.random, -9, 9);
-        leaves[2].values[i] = g_rand_int_range(s.random, 0, (int)leaves[0].values[i]);
-        leaves[3].values[i] = g_rand_int_range(s.random, 0, 4);
+        leaves[0].values[i] = g_rand_int_range(random, 1, 9);
+        leaves[1].values[i] = g_rand_int_range(random, -9, 9);
+        leaves[2].values[i] = g_rand_int_range(random, 0, (int)leaves[0].values[i]);
+        leaves[3].values[i] = g_rand_int_range(random, 0, 4);
     }
     for (int round = 0; round < 20000; round++) {
-        Sample sample = random_sample(s.random, leaves, 3);
+        Sample sample = random_sample(random, leaves, 3);
         for (int i = 0; sample.x && i < CASES; i += 3) {
-            Expr axes[] = {build_dim(s.b, leaves[2].values[i]),
-                           build_dim(s.b, leaves[3].values[i])};
+            Expr axes[] = {expr_int(interner, leaves[2].values[i]),
+                           expr_int(interner, leaves[3].values[i])};
             int64_t symbols[] = {leaves[0].values[i], leaves[1].values[i]};
             assert_int_equal(dim_evaluate(expr_substitute(sample.x, axes, 2), symbols),
                              sample.values[i]);

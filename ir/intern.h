@@ -1,7 +1,7 @@
 /* What the files that make expressions share. */
 #pragma once
 
-#include "compiler/graph/graph.h"
+#include "ir/value.h"
 
 /* The expression exactly as given, with no simplification. */
 Expr intern_operation(ExprOp op, DType dtype, int count, const Expr *args, const char *text);

@@ -1,6 +1,6 @@
 /* i64 expressions as sums of products of atoms, where an atom is anything but a constant, a sum or
  * a product. The normal form lists the terms in graded lexicographic order, the constant last. */
-#include "compiler/graph/intern.h"
+#include "ir/intern.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "compiler/emit/scalar.h"
+#include "ir/c_expr.h"
 
 #include <inttypes.h>
 #include <math.h>
