@@ -84,12 +84,8 @@ bool db_add_trial(Db *db, const Trial *trial, GError **error);
 /* Makes the winner of a race the key's best, in place of any earlier one. This adds no trial. */
 bool db_set_best(Db *db, const Trial *winner, GError **error);
 
-/* A key's trials, oldest first. None of these functions shows records imported from TVM. */
-bool db_each_trial(Db *db, const RecordKey *key, TrialVisitor *visit, void *context,
-                   GError **error);
-
 /* The newest `limit` trials of a key under one template, newest first, in time that follows the
- * limit. */
+ * limit. None of these functions shows records imported from TVM. */
 bool db_each_recent_trial(Db *db, const RecordKey *key, const char *template, int limit,
                           TrialVisitor *visit, void *context, GError **error);
 

@@ -117,29 +117,21 @@ static bool visit_row(void *context, json_t *row, G_GNUC_UNUSED GError **error) 
     "SELECT workload, target, threads, flops, bytes, template, template_version, knobs, compiler," \
     " flags, job, cold, seconds, speedup, samples, " columns " FROM task t CROSS JOIN " table      \
     " m ON m.task = t.id JOIN build b ON b.id = m.build WHERE threads > 0"
-#define TRIALS_OF_KEY                                                                              \
+#define RECENT_TRIALS                                                                              \
     SELECT_FROM("trial", "status, message, predicted")                                             \
-    " AND workload = :workload AND target = :target AND threads = :threads"
+    " AND workload = :workload AND target = :target AND threads = :threads"                        \
+    " AND template = :template ORDER BY instant DESC LIMIT :limit"
 #define BESTS(condition)                                                                           \
     SELECT_FROM("winner", "'ok' AS status, " DEFAULT_ONLY " AS default_only")                      \
     " AND reigning AND (:target IS NULL OR target = :target) AND :threads IN (0, "                 \
     "threads)" condition " ORDER BY workload, target, threads"
-
-bool db_each_trial(Db *db, const RecordKey *key, TrialVisitor *visit, void *context,
-                   GError **error) {
-    g_autoptr(json_t) parameters = key_to_json(key);
-    return sql_each(db, TRIALS_OF_KEY " ORDER BY instant, m.id", parameters, visit_row,
-                    &(Visit){visit, context}, error);
-}
 
 bool db_each_recent_trial(Db *db, const RecordKey *key, const char *template, int limit,
                           TrialVisitor *visit, void *context, GError **error) {
     g_autoptr(json_t) parameters = key_to_json(key);
     json_object_set_new(parameters, "template", text_or_null(template));
     json_object_set_new(parameters, "limit", json_integer(limit));
-    return sql_each(db,
-                    TRIALS_OF_KEY " AND template = :template ORDER BY instant DESC LIMIT :limit",
-                    parameters, visit_row, &(Visit){visit, context}, error);
+    return sql_each(db, RECENT_TRIALS, parameters, visit_row, &(Visit){visit, context}, error);
 }
 
 bool db_each_best(Db *db, const RecordKey *pattern, TrialVisitor *visit, void *context,

@@ -36,7 +36,7 @@ static void a_trial_and_a_best_come_back_as_they_went_in(G_GNUC_UNUSED void **st
     trial.cold = true;
     assert_true(db_begin_job(db, NULL, &trial.job, NULL));
     assert_true(db_add_trial(db, &trial, NULL) && db_set_best(db, &trial, NULL));
-    assert_true(db_each_trial(db, &KEY, compare_with, &trial, NULL));
+    assert_true(db_each_recent_trial(db, &KEY, trial.template, 9, compare_with, &trial, NULL));
     assert_true(db_each_best(db, &KEY, compare_with, &trial, NULL));
     assert_int_equal(trial.key.threads, 3); /* each visit added one */
     assert_int_equal(sample_count(db, "SELECT gflops = 16 AND speedup = 8 AND trials = 1 AND"
@@ -61,10 +61,10 @@ static void visits_keep_their_order_and_stop_when_asked(G_GNUC_UNUSED void **sta
         sample_add(db, SAMPLE_KERNEL, 0, "{}", seconds, seconds < 7);
     sample_add(db, "kernel other", 0, "{}", 1, true);
     g_autoptr(GString) seen = g_string_new(NULL);
-    assert_true(db_each_trial(db, &KEY, note_seconds, seen, NULL));
+    assert_true(db_each_recent_trial(db, &KEY, "user", 9, note_seconds, seen, NULL));
     assert_true(db_each_recent_trial(db, &KEY, "user", 2, note_seconds, seen, NULL));
     assert_true(db_each_recent_trial(db, &KEY, "another", 2, note_seconds, seen, NULL));
-    assert_string_equal(seen->str, "5 6 7 9 8 ");
+    assert_string_equal(seen->str, "9 8 7 9 8 ");
 
     g_string_truncate(seen, 0);
     const RecordKey patterns[] = {

@@ -74,7 +74,7 @@ static void imported_records_can_be_queried_but_never_compiled(G_GNUC_UNUSED voi
 
     RecordKey key = {row_text(best, "workload"), row_text(best, "target"), 0};
     assert_true(db_each_best(db, &(RecordKey){0}, forbid, NULL, NULL));
-    assert_true(db_each_trial(db, &key, forbid, NULL, NULL));
+    assert_true(db_each_recent_trial(db, &key, row_text(best, "template"), 9, forbid, NULL, NULL));
     assert_null(db_open_exports((const char *[]){LOG, NULL}, &error));
     assert_contains(error->message, "cannot be compiled");
 }
