@@ -30,22 +30,23 @@ int declaration_find_knob(const Declaration *declaration, const char *name) {
     return -1;
 }
 
-static bool resolve_size(const void *context, const char *name, Meaning *meaning, GError **error) {
+static Expr resolve_size(const void *context, const char *name, GError **error) {
     const Declaration *declaration = context;
     int size = declaration_find_size(declaration, name);
     if (declaration_find_knob(declaration, name) >= 0)
-        return fail(error, HONE_INPUT, "%s is a knob, but only sizes can be used here", name);
+        return fail_null(error, HONE_INPUT, "%s is a knob, but only sizes can be used here", name);
     if (size < 0)
-        return fail(error, HONE_INPUT,
-                    "unknown name '%s'; declare it first with #pragma hone size %s = ...", name,
-                    name);
-    *meaning = (Meaning){false, declaration->sizes[size].value};
-    return true;
+        return fail_null(error, HONE_INPUT,
+                         "unknown name '%s'; declare it first with #pragma hone size %s = ...",
+                         name, name);
+    return expr_int(declaration->interner, declaration->sizes[size].value);
 }
 
 bool declaration_constant(const Declaration *declaration, const char *text, int64_t *value,
                           GError **error) {
-    return expression_constant(text, resolve_size, declaration, value, error);
+    Expr x = expr_parse(declaration->interner, text, resolve_size, declaration, error);
+    return x && (expr_evaluate_exactly(x, NULL, value) ||
+                 fail(error, HONE_INPUT, "'%s' overflows or divides by zero", text));
 }
 
 static bool malformed(const Reading *reading) {
@@ -334,20 +335,18 @@ static bool read_pragma(Reading *reading, int stage) {
                 known->str);
 }
 
-static void constraint_clear(gpointer constraint) {
-    expression_free(((Constraint *)constraint)->condition);
-}
-
 bool declaration_read(Declaration *declaration, const GPtrArray *pragmas, const Sizing *sizing,
                       GError **error) {
     *declaration =
         (Declaration){.strings = g_string_chunk_new(256),
+                      .interner = interner_new(),
                       .space = space_new(),
                       .words = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                       .constraints = g_array_new(FALSE, FALSE, sizeof(Constraint)),
                       .flags = g_ptr_array_new(),
                       .tolerance = {NAN, NAN}};
-    g_array_set_clear_func(declaration->constraints, constraint_clear);
+    for (int knob = 0; knob < MAX_KNOBS; knob++)
+        expr_symbol(declaration->interner, NULL, INT64_MIN, INT64_MAX);
     for (int stage = 0; stage < STAGES; stage++) {
         for (guint i = 0; i < pragmas->len; i++) {
             const Directive *pragma = pragmas->pdata[i];
@@ -363,6 +362,7 @@ void declaration_clear(Declaration *declaration) {
     for (int i = 0; i < MAX_KNOBS; i++)
         g_free(declaration->notes[i].meaning);
     g_clear_pointer(&declaration->strings, g_string_chunk_free);
+    g_clear_pointer(&declaration->interner, interner_free);
     g_clear_pointer(&declaration->space, space_free);
     g_clear_pointer(&declaration->words, g_hash_table_unref);
     g_clear_pointer(&declaration->constraints, g_array_unref);

@@ -1,9 +1,9 @@
 /* What the `#pragma hone` lines of a user's kernel declare. docs/kernels.md has the syntax. */
 #pragma once
 
+#include "ir/parse.h"
 #include "schedules/operators/operator.h"
 #include "schedules/space/space.h"
-#include "schedules/user/expression.h"
 #include "schedules/user/unit.h"
 
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
 
 typedef struct {
     const Directive *origin;
-    Expression *condition; /* its variables are the knobs */
+    Expr condition;
 } Constraint;
 
 /* One of the user's functions. */
@@ -40,6 +40,7 @@ typedef struct {
 /* Starts as zeros. It points into the pragmas that it was read from. */
 typedef struct {
     GStringChunk *strings; /* owns the names below */
+    Interner *interner;    /* its symbol i is knob i */
     Callee kernel, reference, setup;
     const char *data; /* the path of an .npz, or NULL */
     int size_count, argument_count;

@@ -180,27 +180,27 @@ bool knobs_add(Declaration *declaration, const Directive *origin, const char *na
     return true;
 }
 
-static bool resolve(const void *context, const char *name, Meaning *meaning, GError **error) {
+static Expr resolve(const void *context, const char *name, GError **error) {
     const Declaration *declaration = context;
     int knob = declaration_find_knob(declaration, name);
     int size = declaration_find_size(declaration, name);
     if (knob >= 0 && declaration->notes[knob].is_flags)
-        return fail(error, HONE_INPUT, "%s is compiler flags, which a constraint cannot use", name);
+        return fail_null(error, HONE_INPUT, "%s is compiler flags, which a constraint cannot use",
+                         name);
     if (knob >= 0)
-        *meaning = (Meaning){true, knob};
-    else if (size >= 0)
-        *meaning = (Meaning){false, declaration->sizes[size].value};
-    else if (g_hash_table_contains(declaration->words, name))
-        *meaning = (Meaning){false, word_meaning(declaration, name)};
-    else
-        return fail(error, HONE_INPUT,
-                    "unknown name '%s': it is not a knob, a size or a knob's value", name);
-    return true;
+        return interner_symbol(declaration->interner, knob);
+    if (size >= 0)
+        return expr_int(declaration->interner, declaration->sizes[size].value);
+    if (g_hash_table_contains(declaration->words, name))
+        return expr_int(declaration->interner, word_meaning(declaration, name));
+    return fail_null(error, HONE_INPUT,
+                     "unknown name '%s': it is not a knob, a size or a knob's value", name);
 }
 
 bool knobs_constrain(Declaration *declaration, const Directive *origin, const char *text,
                      GError **error) {
-    Constraint constraint = {origin, expression_parse(text, resolve, declaration, error)};
+    Constraint constraint = {origin,
+                             expr_parse(declaration->interner, text, resolve, declaration, error)};
     if (constraint.condition)
         g_array_append_val(declaration->constraints, constraint);
     return constraint.condition != NULL;
@@ -215,7 +215,7 @@ const Constraint *knobs_broken(const Declaration *declaration, const int64_t *va
     for (guint i = 0; i < declaration->constraints->len; i++) {
         const Constraint *constraint = &g_array_index(declaration->constraints, Constraint, i);
         int64_t holds;
-        if (!expression_evaluate(constraint->condition, variables, &holds) || !holds)
+        if (!expr_evaluate_exactly(constraint->condition, variables, &holds) || !holds)
             return constraint;
     }
     return NULL;
@@ -226,6 +226,11 @@ const Constraint *knobs_broken_by(const Declaration *declaration, const Config *
     for (int i = 0; i < declaration->space->knob_count; i++)
         values[i] = config_value(declaration->space, config, i);
     return knobs_broken(declaration, values);
+}
+
+static void note_knob(Expr x, void *knobs) {
+    if (x->op == EXPR_SYMBOL)
+        *(uint64_t *)knobs |= (uint64_t)1 << x->number;
 }
 
 static char *describe(const Space *space, const Config *config, uint64_t knobs) {
@@ -273,9 +278,10 @@ bool knobs_check_default(const Declaration *declaration, GError **error) {
     if (!broken)
         return true;
     const Constraint *all = (const Constraint *)declaration->constraints->data;
-    uint64_t knobs = 0;
+    uint64_t knobs = 0, culprits = 0;
+    expr_walk(broken->condition, note_knob, &culprits);
     for (guint i = 0; i < declaration->constraints->len; i++)
-        knobs |= expression_variables(all[i].condition);
+        expr_walk(all[i].condition, note_knob, &knobs);
     Config valid = {0};
     bool exhaustive;
     const Constraint *obstacle = probe(declaration, knobs, &valid, &exhaustive);
@@ -287,8 +293,7 @@ bool knobs_check_default(const Declaration *declaration, GError **error) {
                     obstacle == all ? "" : " together with the constraints above it");
         return blame(obstacle->origin, error);
     }
-    g_autofree char *given =
-        describe(space, &space->start, expression_variables(broken->condition));
+    g_autofree char *given = describe(space, &space->start, culprits);
     g_autofree char *example = describe(space, &valid, knobs);
     g_set_error(error, HONE_ERROR, HONE_INPUT,
                 "the default (%s) breaks '%s'; each knob's first value is its default, so list "

@@ -2,7 +2,7 @@
 
 #include "base/embedded.h"
 #include "base/files.h"
-#include "schedules/user/expression.h"
+#include "ir/parse.h"
 
 #include <stdlib.h>
 #include <string.h>
