@@ -5,7 +5,8 @@
 #include "api/options.h"
 #include "compiler/folder/direct.h"
 #include "compiler/folder/samples.h"
-#include "compiler/folder/timing.h"
+#include "measure/clock.h"
+#include "measure/timing.h"
 
 #include <string.h>
 #include <sys/resource.h>
@@ -232,20 +233,21 @@ static void mention_disturbance(hone *h, long count, double seconds) {
 }
 
 static json_t *bench(hone *h, const hone_option *options, GError **error) {
-    double budget = DEFAULT_SECONDS, start = seconds_now();
+    double budget = DEFAULT_SECONDS;
+    int64_t start = g_get_monotonic_time();
     if (!option_duration(options, "time", &budget, error))
         return NULL;
     g_autoptr(Folder) folder = option_folder(options, error);
     if (!folder)
         return NULL;
-    double open_seconds = seconds_now() - start;
+    double open_seconds = seconds_since(start);
     long preempted = preemptions();
     json_t *answer = folder_is_direct(folder) && !chooses_inputs(options)
                          ? bench_kernels(h, folder, budget, error)
                          : bench_model(h, options, folder, budget, error);
     if (!answer)
         return NULL;
-    mention_disturbance(h, preemptions() - preempted, seconds_now() - start);
+    mention_disturbance(h, preemptions() - preempted, seconds_since(start));
     json_object_update_new(answer, json_pack("{s:O?, s:f}", "threads",
                                              json_object_get(folder_manifest(folder), "threads"),
                                              "open_seconds", open_seconds));

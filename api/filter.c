@@ -4,7 +4,7 @@
 #include "base/runtime/hone_team.h"
 #include "db/check.h"
 #include "db/instant.h"
-#include "measure/backends/cpu/host.h"
+#include "measure/backends/backend.h"
 
 #include <string.h>
 
@@ -12,7 +12,8 @@ static bool add_inputs(hone *h, Selection *selection, const hone_option *options
                        GError **error) {
     /* A model's workloads depend on the target, but a filter may name one that is not described. */
     Target target;
-    if (!option_target(options, selection->db, &target, NULL) && !host_target(&target, error))
+    if (!option_target(options, selection->db, &target, NULL) &&
+        !backend_for(NULL)->describe(&target, error))
         return false;
     GPtrArray *inputs = selection->inputs = inputs_open(options, &target, &h->observer, error);
     selection->workloads = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

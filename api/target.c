@@ -1,13 +1,13 @@
 /* Which target a call means. */
 #include "api/handle.h"
 #include "api/options.h"
-#include "measure/backends/cpu/host.h"
+#include "measure/backends/backend.h"
 
 #include <string.h>
 
 bool option_target(const hone_option *options, Db *db, Target *target, GError **error) {
     const char *name = option_text(options, "target");
-    if (!host_target(target, error))
+    if (!backend_for(NULL)->describe(target, error))
         return false;
     if (!name || strcmp(name, target->name) == 0 || target_generic(name, target))
         return true;

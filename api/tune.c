@@ -4,7 +4,7 @@
 #include "api/inputs.h"
 #include "api/options.h"
 #include "base/runtime/hone_team.h"
-#include "measure/backends/cpu/host.h"
+#include "measure/backends/backend.h"
 #include "measure/pool/client.h"
 #include "tuner/job/job.h"
 #include "tuner/search/search.h"
@@ -36,7 +36,7 @@ static GArray *read_threads(const hone_option *options, const Target *target, GE
 
 static bool choose_host(const hone_option *options, GArray *targets, GError **error) {
     Target target;
-    if (!host_target(&target, error))
+    if (!backend_for(NULL)->describe(&target, error))
         return false;
     g_autofree const char **names = option_list(options, "target");
     for (const char **name = names; *name; name++)
@@ -55,7 +55,7 @@ static char **default_targets(Client *client, GError **error) {
     Target host;
     if (!names || !names[1])
         return g_steal_pointer(&names);
-    if (!host_target(&host, error))
+    if (!backend_for(NULL)->describe(&host, error))
         return NULL;
     if (g_strv_contains((const char *const *)names, host.name))
         return g_strsplit(host.name, ",", -1);

@@ -106,6 +106,21 @@ bool fixture_check_size(const Workload *workload, GError **error) {
                 1e-9 * needed, 1e-9 * (double)memory_limit());
 }
 
+/* Leaves it mapped at `*mapped`. */
+static Fixture *open_file(const FixtureHeader *header, size_t bytes, double flops, char **mapped,
+                          GError **error) {
+    g_autoptr(Fixture) fixture = g_new(Fixture, 1);
+    *fixture = (Fixture){memfd_create("hone-operands", MFD_CLOEXEC), bytes, flops};
+    char *file = fixture->file >= 0 && ftruncate(fixture->file, (off_t)bytes) == 0
+                     ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fixture->file, 0)
+                     : MAP_FAILED;
+    if (file == MAP_FAILED)
+        return fail_null(error, HONE_IO, "cannot make %zu bytes of operands: %s", bytes,
+                         g_strerror(errno));
+    *mapped = memcpy(file, header, sizeof *header);
+    return g_steal_pointer(&fixture);
+}
+
 Fixture *fixture_new(const Workload *workload, bool cold, const Observer *observer,
                      GError **error) {
     Tolerance tolerance = workload->op->tolerance(workload);
@@ -117,18 +132,36 @@ Fixture *fixture_new(const Workload *workload, bool cold, const Observer *observ
     memcpy(header.sizes, workload->size, sizeof workload->size);
     Tensor tensors[MAX_OPERANDS] = {0};
     size_t bytes = lay_out(workload, &header, tensors);
-    g_autoptr(Fixture) fixture = g_new(Fixture, 1);
-    *fixture = (Fixture){memfd_create("hone-operands", MFD_CLOEXEC), bytes};
-    char *file = fixture->file >= 0 && ftruncate(fixture->file, (off_t)bytes) == 0
-                     ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fixture->file, 0)
-                     : MAP_FAILED;
-    if (file == MAP_FAILED)
-        return fail_null(error, HONE_IO, "cannot make %zu bytes of operands: %s", bytes,
-                         g_strerror(errno));
-    memcpy(file, &header, sizeof header);
+    char *file;
+    g_autoptr(Fixture) fixture = open_file(&header, bytes, workload_flops(workload), &file, error);
+    if (!fixture)
+        return NULL;
     bool filled = fill_file(workload, file, tensors, observer, error);
     munmap(file, bytes);
     return filled ? g_steal_pointer(&fixture) : NULL;
+}
+
+Fixture *fixture_for_model(const Tensor *inputs, int count, int outputs, double flops,
+                           GError **error) {
+    FixtureHeader header = {
+        .is_model = true, .own_threads = true, .model_inputs = count, .known_step = 1};
+    size_t start = sizeof header + (count + outputs) * sizeof(FixtureTensor), bytes = start;
+    for (int i = 0; i < count; i++)
+        reserve(&bytes, tensor_bytes(&inputs[i]));
+    char *file;
+    Fixture *fixture = open_file(&header, bytes, flops, &file, error);
+    if (!fixture)
+        return NULL;
+    FixtureTensor *tensor = (FixtureTensor *)(file + sizeof header);
+    for (const Tensor *input = inputs; input < inputs + count; input++, tensor++) {
+        *tensor = (FixtureTensor){.at = reserve(&start, tensor_bytes(input)),
+                                  .dtype = (int32_t)input->dtype,
+                                  .rank = input->rank};
+        memcpy(tensor->shape, input->shape, sizeof tensor->shape);
+        memcpy(file + tensor->at, input->data, tensor_bytes(input));
+    }
+    munmap(file, bytes);
+    return fixture;
 }
 
 void fixture_free(Fixture *fixture) {

@@ -7,6 +7,7 @@
 typedef struct {
     int file;
     size_t bytes;
+    double flops; /* of a call */
 } Fixture;
 
 /* Fails if this machine lacks the memory to measure the workload. */
@@ -16,5 +17,9 @@ bool fixture_check_size(const Workload *workload, GError **error);
  * the whole output up to 4 GFLOP; past that it covers evenly spaced rows, and the default
  * schedule, once it has passed on those, supplies the rest. */
 Fixture *fixture_new(const Workload *workload, bool cold, const Observer *observer, GError **error);
+
+/* Inputs alone, for timing compiled models that have so many outputs. */
+Fixture *fixture_for_model(const Tensor *inputs, int count, int outputs, double flops,
+                           GError **error);
 void fixture_free(Fixture *fixture);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fixture, fixture_free)

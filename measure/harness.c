@@ -1,12 +1,14 @@
 /* Building schedules, and putting their workload on the runner. */
 #include "measure/harness_state.h"
 
-#include "schedules/operators/operator.h"
-
 #include <math.h>
 #include <string.h>
 
 enum { FIXTURE_BYTES = 192 << 20, FIXTURE_COUNT = 200 };
+
+/* The cores are kept from one order to the next for this long, or this many times what it takes to
+ * start again. With no other job waiting it is longer, and ends only to unload the candidates. */
+static const double TURN_SECONDS = 1, TURN_SETUPS = 5, LONE_TURNS = 10;
 
 typedef struct {
     char *key;
@@ -20,125 +22,66 @@ static void kept_free(gpointer pointer) {
     g_free(kept);
 }
 
-static void rig_free(Rig *rig) {
-    runner_free(rig->runner);
-    toolchain_close(rig->toolchain);
-    g_free(rig);
-}
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rig, rig_free)
-
 Harness *harness_new(const Target *target, uint64_t memory, const Observer *observer) {
     Harness harness = {.target = target,
-                       .memory = memory,
-                       .observer = observer,
-                       .rigs = g_ptr_array_new_with_free_func((GDestroyNotify)rig_free),
-                       .broken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+                       .options = {.observer = observer, .memory = memory},
+                       .devices =
+                           g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)device_close)};
     return g_memdup2(&harness, sizeof harness);
 }
 
 void harness_free(Harness *harness) {
-    if (!harness)
-        return;
-    g_ptr_array_unref(harness->rigs);
+    harness_leave(harness);
+    g_hash_table_unref(harness->devices);
     g_queue_clear_full(&harness->fixtures, kept_free);
-    g_hash_table_unref(harness->broken);
     cores_close(harness->cores);
     g_free(harness);
 }
 
-static Rig *find_rig(Harness *harness, int threads, GError **error) {
-    for (guint i = 0; i < harness->rigs->len; i++)
-        if (((Rig *)harness->rigs->pdata[i])->threads == threads)
-            return harness->rigs->pdata[i];
-    g_autoptr(Rig) rig = g_new0(Rig, 1);
-    RunnerOptions options = {
-        .threads = threads, .observer = harness->observer, .memory = harness->memory};
-    rig->threads = threads;
-    if (!(rig->toolchain = toolchain_open(harness->target, threads, harness->observer, error)) ||
-        !(rig->runner = runner_new(rig->toolchain, &options, error)) ||
-        (!harness->cores &&
-         !(harness->cores = cores_open(toolchain_cache(rig->toolchain), harness->observer, error))))
+Device *harness_prepare(Harness *harness, int threads, GError **error) {
+    Device *device = g_hash_table_lookup(harness->devices, GINT_TO_POINTER(threads));
+    harness->options.threads = threads;
+    if (!device && (device = device_open(harness->target, &harness->options, error)))
+        g_hash_table_insert(harness->devices, GINT_TO_POINTER(threads), device);
+    if (device && !harness->cores)
+        harness->cores =
+            cores_open(toolchain_cache(device->toolchain), harness->options.observer, error);
+    return harness->cores ? device : NULL;
+}
+
+static bool turn_is_over(const Harness *harness) {
+    double turns = seconds_since(harness->turn_started) /
+                   fmax(TURN_SECONDS, TURN_SETUPS * harness->setup_seconds);
+    return turns > LONE_TURNS || (turns > 1 && cores_are_wanted(harness->cores));
+}
+
+Device *harness_take(Harness *harness, int threads, int64_t deadline, GError **error) {
+    if (harness->turn_started && turn_is_over(harness))
+        harness_leave(harness);
+    Device *device = harness_prepare(harness, threads, error);
+    if (!device || harness->turn_started)
+        return device;
+    if (!cores_take(harness->cores, deadline, error))
         return NULL;
-    g_ptr_array_add(harness->rigs, rig);
-    return g_steal_pointer(&rig);
-}
-
-Toolchain *harness_prepare(Harness *harness, int threads, GError **error) {
-    Rig *rig = find_rig(harness, threads, error);
-    return rig ? rig->toolchain : NULL;
-}
-
-bool harness_take_cores(Harness *harness, int64_t deadline, GError **error) {
-    harness->has_cores = harness->has_cores || cores_take(harness->cores, deadline, error);
-    return harness->has_cores;
-}
-
-static void stop_runner(Harness *harness) {
-    if (harness->rig)
-        runner_stop(harness->rig->runner);
-    harness->rig = NULL;
+    harness->turn_started = g_get_monotonic_time();
+    return device;
 }
 
 void harness_leave(Harness *harness) {
-    stop_runner(harness);
-    if (harness->has_cores)
+    g_clear_pointer(&harness->runner, runner_free);
+    if (harness->turn_started)
         cores_release(harness->cores);
-    harness->has_cores = false;
+    harness->turn_started = 0;
 }
 
-/* Builds those that have no problem yet. */
-static bool build_described(Toolchain *toolchain, Build *builds, int count, Report *report,
-                            GError **error) {
-    g_autofree Build *wanted = g_new(Build, count);
-    int wanted_count = 0;
-    for (int i = 0; i < count; i++)
-        if (!builds[i].problem)
-            wanted[wanted_count++] = builds[i];
-    int64_t start = g_get_monotonic_time(), before = toolchain_build_count(toolchain);
-    bool done = toolchain_build(toolchain, wanted, wanted_count, error);
-    int built = (int)(toolchain_build_count(toolchain) - before);
-    if (report && built) {
-        report->builds = built;
+bool harness_build(Device *device, const Schedule *schedules, int count, bool shipping,
+                   Build *builds, Report *report, GError **error) {
+    int64_t start = g_get_monotonic_time(), before = toolchain_build_count(device->toolchain);
+    bool done = device->backend->build(device, schedules, count, shipping, builds, error);
+    report->builds = (int)(toolchain_build_count(device->toolchain) - before);
+    if (report->builds)
         report->build_seconds =
-            seconds_since(start) / ceil((double)built / toolchain_parallelism());
-    }
-    for (int i = count; i-- > 0;)
-        if (!builds[i].problem)
-            builds[i] = wanted[--wanted_count];
-    return done;
-}
-
-static char *build_checksum(const Build *build) {
-    g_autofree char *flags = g_strjoinv("\n", (char **)build->flags);
-    g_autofree char *recipe = g_strconcat(flags, "\n\n", build->source, NULL);
-    return g_compute_checksum_for_string(G_CHECKSUM_SHA1, recipe, -1);
-}
-
-bool harness_build(Harness *harness, Order *order, bool shipping, Build *builds, GError **error) {
-    for (int i = 0; i < order->count; i++) {
-        builds[i] = describe_build(&order->schedules[i], shipping);
-        g_autofree char *checksum = build_checksum(&builds[i]);
-        builds[i].problem = g_strdup(g_hash_table_lookup(harness->broken, checksum));
-    }
-    if (!build_described(harness->rig->toolchain, builds, order->count, &order->report, error))
-        return false;
-    for (int i = 0; i < order->count && !shipping; i++)
-        if (builds[i].problem)
-            g_hash_table_insert(harness->broken, build_checksum(&builds[i]),
-                                g_strdup(builds[i].problem));
-    return true;
-}
-
-bool harness_prebuild(Harness *harness, const Schedule *anchors, int count, int64_t deadline,
-                      GError **error) {
-    Rig *rig = find_rig(harness, anchors->problem.threads, error);
-    g_autofree Build *builds = g_new(Build, count);
-    for (int i = 0; i < count; i++)
-        builds[i] = describe_build(&anchors[i], true);
-    bool done = rig && harness_take_cores(harness, deadline, error) &&
-                build_described(rig->toolchain, builds, count, NULL, error);
-    harness_leave(harness);
-    builds_clear(builds, count);
+            seconds_since(start) / ceil((double)report->builds / toolchain_parallelism());
     return done;
 }
 
@@ -159,13 +102,10 @@ static void drop_spare_fixtures(GQueue *fixtures) {
     }
 }
 
-/* Users' kernels of one name may differ in everything. */
+/* Workloads of one name may differ in everything, as users' kernels do. */
 static char *fixture_key(const Order *order) {
-    const Workload *workload = &order->anchor.problem.workload;
-    g_autofree char *text = workload_format(workload);
-    g_autofree char *version =
-        workload->op->origin ? template_version(order->anchor.template, &order->anchor.problem)
-                             : g_strdup("");
+    g_autofree char *text = workload_format(&order->baseline.problem.workload);
+    g_autofree char *version = template_version(order->baseline.template, &order->baseline.problem);
     return g_strdup_printf("%s %d %s", text, order->cold, version);
 }
 
@@ -180,8 +120,8 @@ static const Fixture *bring_fixture(Harness *harness, const Order *order, const 
     if (link) {
         g_queue_delete_link(&harness->fixtures, link);
     } else {
-        const Workload *workload = &order->anchor.problem.workload;
-        Fixture *fixture = fixture_new(workload, order->cold, harness->observer, error);
+        const Workload *workload = &order->baseline.problem.workload;
+        Fixture *fixture = fixture_new(workload, order->cold, harness->options.observer, error);
         if (!fixture) {
             g_autofree char *text = workload_format(workload);
             g_prefix_error(error, "%s: ", text);
@@ -194,38 +134,48 @@ static const Fixture *bring_fixture(Harness *harness, const Order *order, const 
     return kept->fixture;
 }
 
-static bool use_anchor(Rig *rig, const Fixture *fixture, Order *order, GError **error) {
-    Build build = describe_build(&order->anchor, true);
-    Report *report = &order->report;
-    bool used = build_described(rig->toolchain, &build, 1, report, error);
-    report->builds = 0;
-    if (used && !build.path)
-        report->anchor = measurement_of_build(&build);
-    else if (used)
-        used = runner_use(rig->runner, fixture, (Candidate){&order->anchor, build.path},
-                          &report->anchor, error);
-    builds_clear(&build, 1);
-    return used;
+static int64_t deadline_of(const Order *order) {
+    return order->deadline ? order->deadline : INT64_MAX;
 }
 
-bool harness_enter(Harness *harness, Order *order, int64_t deadline, GError **error) {
-    Rig *rig = find_rig(harness, order->anchor.problem.threads, error);
-    if (!rig || !harness_take_cores(harness, deadline, error))
+static bool start_runner(Harness *harness, const Fixture *fixture, Order *order, GError **error) {
+    Report *report = &order->report;
+    g_auto(Build) build = {0};
+    if (!harness_build(harness->device, &order->baseline, 1, true, &build, report, error))
+        return false;
+    report->builds = 0;
+    Measurement check = measurement_of_build(&build);
+    g_autoptr(Runner) runner = runner_new(harness->device);
+    runner_set_deadline(runner, deadline_of(order));
+    if (build.path &&
+        !runner_use(runner, fixture, (Candidate){&order->baseline, build.path}, &check, error))
+        return false;
+    report->baseline = check;
+    if (measurement_ok(&check))
+        harness->runner = g_steal_pointer(&runner);
+    return true;
+}
+
+bool harness_enter(Harness *harness, Order *order, GError **error) {
+    Device *device =
+        harness_take(harness, order->baseline.problem.threads, deadline_of(order), error);
+    if (!device)
         return false;
     Report *report = &order->report;
-    g_strlcpy(report->compiler, toolchain_compiler(rig->toolchain), sizeof report->compiler);
-    runner_set_deadline(rig->runner, deadline);
+    g_strlcpy(report->compiler, toolchain_compiler(device->toolchain), sizeof report->compiler);
     g_autofree char *key = fixture_key(order);
-    if (harness->rig == rig && has_key(harness->fixtures.head->data, key) == 0) {
-        strcpy(report->anchor.status, "ok");
+    if (harness->runner && harness->device == device &&
+        has_key(harness->fixtures.head->data, key) == 0) {
+        runner_set_deadline(harness->runner, deadline_of(order));
+        report->baseline.status = STATUS_OK;
         return true;
     }
-    stop_runner(harness);
+    g_clear_pointer(&harness->runner, runner_free);
+    harness->device = device;
     int64_t start = g_get_monotonic_time();
     const Fixture *fixture = bring_fixture(harness, order, key, error);
-    if (!fixture || !use_anchor(rig, fixture, order, error))
+    if (!fixture || !start_runner(harness, fixture, order, error))
         return false;
-    harness->rig = measurement_ok(&report->anchor) ? rig : NULL;
-    report->setup_seconds = seconds_since(start);
+    harness->setup_seconds = report->setup_seconds = seconds_since(start);
     return true;
 }

@@ -1,30 +1,53 @@
-/* What each kind of order does. A cost is a schedule's time over the anchor's. */
+/* What each kind of order does. A cost is a schedule's time over the default's. */
 #include "measure/harness_state.h"
 
 #include <math.h>
 
 enum { RACE_ATTEMPTS = 3, BUSY_PAUSE_MICROSECONDS = 20000 };
 
-/* A first sample this much slower than the best is not worth a second. */
-static const double CLEAR_LOSS = 1.1;
 /* A leap like this is more often a hiccup of the anchor's, and would mislead the model. */
 static const double SURPRISING_GAIN = 0.9;
-static const double TRIAL_SECONDS = 0.006;
+
+/* A default that is quicker than this costs too little to be worth another anchor. */
+static const double SLOW_DEFAULT_SECONDS = 1e-3;
+
+/* A longer call averages more of the noise away, so it needs fewer rounds. A candidate that has
+ * taken `cutoff` times the best in every round so far gets no more. */
+static const struct Effort {
+    double below_seconds;
+    RacePlan trial;
+    int rounds_to_confirm, rounds_of_default;
+} EFFORTS[] = {{LONG_CALL_SECONDS, {3, 7, 0.006, 1.1}, 5, 3},
+               {0.15, {2, 2, 0, 1.05}, 3, 3},
+               {INFINITY, {1, 1, 0, 0}, 0, 1}};
 
 /* One order being carried out. */
 typedef struct {
     Runner *runner;
     Order *order;
-    OrderListener *listener;
-    Build builds[LARGEST_ORDER];
+    Build builds[LARGEST_ORDER], anchor; /* without a path, the default is the anchor */
+    double anchor_cost;
 } Session;
 
-/* A race that is run again if other processes disturbed it. */
-static bool race(Session *session, const Candidate *candidates, int count, RacePlan plan,
+static const struct Effort *effort_for(const Session *session) {
+    const struct Effort *effort = EFFORTS;
+    while (session->anchor_cost * runner_baseline_seconds(session->runner) >= effort->below_seconds)
+        effort++;
+    return effort;
+}
+
+/* A race that is run again if other processes disturbed it. The anchor takes the first place. */
+static bool race(Session *session, Candidate *candidates, int count, RacePlan plan,
                  Measurement *result, GError **error) {
+    candidates[0] = (Candidate){&session->order->anchor, session->anchor.path};
+    if (!session->anchor.path)
+        candidates[0].schedule = &session->order->baseline;
+    plan.cutoff /= session->anchor_cost;
     for (int attempt = 1;; attempt++) {
         if (!runner_race(session->runner, candidates, count, plan, result, error))
             return false;
+        for (int round = 0; round < result->rounds; round++)
+            result->seconds[0][round] /= session->anchor_cost;
         if (result->disturbed <= plan.least_rounds || 4 * result->disturbed <= result->rounds)
             return true;
         session->order->report.disturbed = true;
@@ -34,8 +57,8 @@ static bool race(Session *session, const Candidate *candidates, int count, RaceP
     }
 }
 
-static bool tell(Session *session, GError **error) {
-    return !session->listener || session->listener(session->order, error);
+static bool tell(Order *order, GError **error) {
+    return !order->listener || order->listener(order, error);
 }
 
 static Candidate candidate_at(const Session *session, int index) {
@@ -44,23 +67,23 @@ static Candidate candidate_at(const Session *session, int index) {
 
 static bool admit(Session *session, int index, bool check, GError **error) {
     Measurement *result = &session->order->report.results[index];
-    if (session->builds[index].path && check)
-        return runner_check(session->runner, candidate_at(session, index), result, error);
-    *result = session->builds[index].path ? (Measurement){.status = "ok"}
-                                          : measurement_of_build(&session->builds[index]);
-    return true;
+    *result = measurement_of_build(&session->builds[index]);
+    return !measurement_ok(result) || !check ||
+           runner_check(session->runner, candidate_at(session, index), result, error);
 }
 
 static bool time_trial(Session *session, int index, GError **error) {
     Order *order = session->order;
     Measurement *result = &order->report.results[index];
-    Candidate candidate = candidate_at(session, index);
-    if (!race(session, &candidate, 1, (RacePlan){3, 7, TRIAL_SECONDS, CLEAR_LOSS * order->best},
-              result, error))
+    Candidate pair[] = {[1] = candidate_at(session, index)};
+    RacePlan plan = effort_for(session)->trial;
+    int again = effort_for(session)->rounds_to_confirm;
+    plan.cutoff *= order->best;
+    if (!race(session, pair, 2, plan, result, error))
         return false;
-    if (measurement_ok(result) &&
+    if (again && measurement_ok(result) &&
         measurement_ratio(result, 1, 0) <= SURPRISING_GAIN * order->best &&
-        !race(session, &candidate, 1, (RacePlan){5, 5, 0, 0}, result, error))
+        !race(session, pair, 2, (RacePlan){again, again, 0, 0}, result, error))
         return false;
     if (measurement_ok(result))
         order->best = fmin(order->best, measurement_ratio(result, 1, 0));
@@ -74,18 +97,18 @@ static bool run_trials(Session *session, GError **error) {
             (measurement_ok(&report->results[i]) && !time_trial(session, i, error)))
             return false;
         report->done++;
-        if (!tell(session, error))
+        if (!tell(session->order, error))
             return false;
     }
     return true;
 }
 
 /* The form that ships is other machine code than was tried, so it is checked afresh. */
-static bool run_race(Session *session, GError **error) {
+static bool run_leaders(Session *session, GError **error) {
     Order *order = session->order;
     Report *report = &order->report;
     Candidate candidates[MAX_CONTESTANTS];
-    int ready = 0;
+    int ready = 1;
     for (; report->done < order->count; report->done++) {
         if (!admit(session, report->done, order->kind == ORDER_FINAL, error))
             return false;
@@ -96,37 +119,60 @@ static bool run_race(Session *session, GError **error) {
 }
 
 /* Its check must not pass for its timing, should that be cut short. */
-static bool time_anchor(Session *session, GError **error) {
-    Measurement *result = &session->order->report.anchor;
+static bool time_baseline(Session *session, GError **error) {
+    Measurement *result = &session->order->report.baseline;
     *result = (Measurement){0};
-    return race(session, NULL, 0, (RacePlan){3, 15, 0.02, 0}, result, error);
+    return race(session, &(Candidate){0}, 1,
+                (RacePlan){effort_for(session)->rounds_of_default, 15, 0.02, 0}, result, error);
 }
 
-static bool run_entered(Harness *harness, Session *session, GError **error) {
+/* An anchor that fails here would have its faults laid on every candidate, so it is checked. */
+static bool choose_anchor(Device *device, Session *session, GError **error) {
+    Order *order = session->order;
+    if (order->anchor_cost == 0 || runner_baseline_seconds(session->runner) < SLOW_DEFAULT_SECONDS)
+        return true;
+    Build *build = &session->anchor;
+    Measurement check = {0};
+    if (!device->backend->build(device, &order->anchor, 1, false, build, error) ||
+        (build->path &&
+         !runner_check(session->runner, (Candidate){&order->anchor, build->path}, &check, error)))
+        return false;
+    if (measurement_ok(&check))
+        session->anchor_cost = order->anchor_cost;
+    else
+        build_clear(build);
+    return true;
+}
+
+static bool run_entered(Device *device, Session *session, GError **error) {
     Order *order = session->order;
     Report *report = &order->report;
-    if (order->kind == ORDER_DEFAULT && !time_anchor(session, error))
+    if (order->kind == ORDER_DEFAULT && !time_baseline(session, error))
         return false;
-    if (!measurement_ok(&report->anchor))
+    if (!measurement_ok(&report->baseline))
         return true;
-    if (!tell(session, error) ||
-        (order->wants_peaks &&
-         !runner_peaks(session->runner, harness->target, &report->peaks, error)))
+    if (!tell(order, error) ||
+        (order->wants_peaks && !runner_peaks(session->runner, &report->peaks, error)))
         return false;
     if (order->kind == ORDER_DEFAULT)
         return true;
-    bool done = harness_build(harness, order, order->kind == ORDER_FINAL, session->builds, error) &&
-                (order->kind == ORDER_TRIALS ? run_trials : run_race)(session, error);
-    builds_clear(session->builds, order->count);
+    bool done = choose_anchor(device, session, error) &&
+                harness_build(device, order->schedules, order->count, order->kind == ORDER_FINAL,
+                              session->builds, report, error) &&
+                (order->kind == ORDER_TRIALS ? run_trials : run_leaders)(session, error);
+    for (int i = 0; i < order->count; i++)
+        build_clear(&session->builds[i]);
+    build_clear(&session->anchor);
     return done;
 }
 
-bool harness_run(Harness *harness, Order *order, int64_t deadline, OrderListener *listener,
-                 GError **error) {
+bool harness_run(Harness *harness, Order *order, GError **error) {
     int64_t start = g_get_monotonic_time();
     g_autoptr(GError) cause = NULL;
-    if (harness_enter(harness, order, deadline, &cause) && measurement_ok(&order->report.anchor))
-        run_entered(harness, &(Session){harness->rig->runner, order, listener, {{0}}}, &cause);
+    if (harness_enter(harness, order, &cause) && measurement_ok(&order->report.baseline))
+        run_entered(harness->device,
+                    &(Session){.runner = harness->runner, .order = order, .anchor_cost = 1},
+                    &cause);
     order->report.seconds = seconds_since(start);
     if (!cause)
         return true;

@@ -5,27 +5,21 @@
 #include "measure/backends/cpu/cores.h"
 #include "measure/harness.h"
 
-/* The means at one number of threads. */
-typedef struct {
-    int threads;
-    Toolchain *toolchain;
-    Runner *runner;
-} Rig;
-
 struct Harness {
     const Target *target;
-    uint64_t memory;
-    const Observer *observer;
-    GPtrArray *rigs;
+    DeviceOptions options;
+    GHashTable *devices; /* by their number of threads */
     Cores *cores;
-    bool has_cores;
-    GQueue fixtures;    /* the most recently used first */
-    GHashTable *broken; /* what the compiler said, by the checksum of each build that failed */
-    Rig *rig;           /* in use, with the first fixture; NULL if none is */
+    int64_t turn_started; /* 0 unless it has the cores */
+    double setup_seconds; /* of the last runner */
+    GQueue fixtures;      /* the most recently used first */
+    Runner *runner;       /* has the first fixture; may be NULL */
+    Device *device;       /* the runner's */
 };
 
-/* Takes the cores and turns a runner to the order's workload. Sets the report's `anchor`. */
-bool harness_enter(Harness *harness, Order *order, int64_t deadline, GError **error);
+/* Takes the cores and sets the report's `baseline`. If that is ok, the runner has the workload. */
+bool harness_enter(Harness *harness, Order *order, GError **error);
 
-/* Builds the order's schedules, in the form for tuning or in the form that ships. */
-bool harness_build(Harness *harness, Order *order, bool shipping, Build *builds, GError **error);
+/* As the back end builds, and notes in the report what that took. */
+bool harness_build(Device *device, const Schedule *schedules, int count, bool shipping,
+                   Build *builds, Report *report, GError **error);

@@ -5,7 +5,7 @@
 #include "measure/runner.h"
 
 typedef enum {
-    ORDER_DEFAULT, /* time the anchor alone */
+    ORDER_DEFAULT, /* time the baseline alone */
     ORDER_TRIALS,  /* check each schedule, and time it in turn with the anchor */
     ORDER_HEAT,    /* race schedules that have had their trials */
     ORDER_FINAL,   /* build them in the form that ships, check them afresh and race them */
@@ -16,9 +16,9 @@ enum { LARGEST_ORDER = 32 };
 
 /* Starts as zeros. A measurement that was not taken has an empty status. */
 typedef struct {
-    Measurement anchor; /* if it failed, nothing else was done */
+    Measurement baseline; /* if it failed, nothing else was done */
     Measurement peaks;
-    /* The anchor, and then each schedule whose result is ok. */
+    /* The default, and then each schedule whose result is ok. */
     Measurement race;
     /* In a trial the schedule is contestant 1. Before a race these only say whether it may run. */
     Measurement results[LARGEST_ORDER];
@@ -33,14 +33,24 @@ typedef struct {
     double build_seconds; /* of a build on each core at once; 0 if there was none */
 } Report;
 
-typedef struct {
+typedef struct Order Order;
+struct Order {
     OrderKind kind;
-    Schedule anchor; /* the default schedule, of the same problem as the others */
+    Schedule baseline; /* the default schedule, of the same problem as the others */
+    /* A quicker schedule to take turns with, and its time over the default's; 0 if there is none.
+     * Contestant 0 of every result then has the default's times as the anchor's imply them. */
+    Schedule anchor;
+    double anchor_cost;
     bool cold;
     bool wants_peaks;
     int count;
     Schedule schedules[LARGEST_ORDER];
     RacePlan plan; /* of a heat or a final */
-    double best;   /* for trials: the least time known, over the anchor's */
+    double best;   /* for trials: the least time known, over the default's */
     Report report;
-} Order;
+
+    /* These two do not travel. The order is cut short at the deadline, if it has one. The listener
+     * is told once the default works, and then after each trial. */
+    int64_t deadline;
+    bool (*listener)(Order *order, GError **error);
+};

@@ -10,20 +10,18 @@
 enum { DEFAULT, WINNER, SETTINGS };
 
 /* Stops at the first that does not pass. */
-static bool run_builds(Toolchain *toolchain, const Schedule *settings, const Build *builds,
+static bool run_builds(Device *device, const Schedule *settings, const Build *builds,
                        const Observer *observer, Measurement *results, GError **error) {
     for (int i = 0; i < SETTINGS; i++)
-        results[i] =
-            builds[i].path ? (Measurement){.status = "ok"} : measurement_of_build(&builds[i]);
+        results[i] = measurement_of_build(&builds[i]);
     if (!builds[DEFAULT].path || !builds[WINNER].path)
         return true;
     const Problem *problem = &settings->problem;
     g_autoptr(Fixture) fixture = fixture_check_size(&problem->workload, error)
                                      ? fixture_new(&problem->workload, false, observer, error)
                                      : NULL;
-    RunnerOptions options = {.threads = problem->threads, .observer = observer};
-    g_autoptr(Runner) runner = fixture ? runner_new(toolchain, &options, error) : NULL;
-    return runner &&
+    g_autoptr(Runner) runner = runner_new(device);
+    return fixture &&
            runner_use(runner, fixture, (Candidate){&settings[DEFAULT], builds[DEFAULT].path},
                       &results[DEFAULT], error) &&
            (!measurement_ok(&results[DEFAULT]) ||
@@ -39,23 +37,23 @@ static bool check_settings(const Schedule *settings, const Observer *observer, M
         return fail(error, HONE_UNSUPPORTED, "this machine cannot run code for %s",
                     problem->target->name);
     observer_say(observer, HONE_EVENT_PROGRESS, "checking the recorded winner again");
-    g_autoptr(Toolchain) toolchain =
-        toolchain_open(problem->target, problem->threads, observer, error);
-    if (!toolchain)
-        return false;
-    Build builds[SETTINGS];
+    g_autoptr(Device) device =
+        device_open(problem->target,
+                    &(DeviceOptions){.threads = problem->threads, .observer = observer}, error);
+    Build builds[SETTINGS] = {0};
+    bool checked = device &&
+                   device->backend->build(device, settings, SETTINGS, true, builds, error) &&
+                   run_builds(device, settings, builds, observer, results, error);
     for (int i = 0; i < SETTINGS; i++)
-        builds[i] = describe_build(&settings[i], true);
-    bool checked = toolchain_build(toolchain, builds, SETTINGS, error) &&
-                   run_builds(toolchain, settings, builds, observer, results, error);
-    builds_clear(builds, SETTINGS);
+        build_clear(&builds[i]);
     return checked;
 }
 
 /* A compiler's message is cut down to its first error. */
 static char *describe_failure(const char *what, const Measurement *result) {
     const char *start = strstr(result->message, "error: ") ?: result->message;
-    return g_strdup_printf("%s (%s): %.*s", what, result->status, (int)strcspn(start, "\n"), start);
+    return g_strdup_printf("%s (%s): %.*s", what, status_name(result->status),
+                           (int)strcspn(start, "\n"), start);
 }
 
 static Recheck judge(const Measurement *results) {

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/machine.h"
 #include "measure/cache.h"
+#include "measure/measurement.h"
 #include "measure/process.h"
 
 #include <errno.h>
@@ -23,6 +24,7 @@ struct Toolchain {
     char **command; /* $CC, which may have arguments */
     char *compiler, *flags;
     Cache cache;
+    GHashTable *problems; /* by the path that the product would have had */
     const Observer *observer;
     int64_t builds, builds_at_trim;
 };
@@ -166,7 +168,9 @@ static bool finish_build(const Toolchain *toolchain, Run *run, bool succeeded, G
         strstr(run->said->str, "quota exceeded"))
         return fail(error, HONE_IO, "the disk of the build cache %s is full; free some space",
                     toolchain->cache.root);
-    run->build->problem = what_it_said(run);
+    char *problem = run->build->problem = what_it_said(run);
+    if (run->build->fails_once && !failure_is_transient(STATUS_BUILD_ERROR, problem))
+        g_hash_table_insert(toolchain->problems, g_steal_pointer(&run->product), g_strdup(problem));
     return true;
 }
 
@@ -183,6 +187,8 @@ static bool build_all(Toolchain *toolchain, Build *builds, int count, Run *runs,
         g_autofree char *product = next < count ? product_path(toolchain, &builds[next]) : NULL;
         if (product && g_utime(product, NULL) == 0) {
             builds[next++].path = g_steal_pointer(&product);
+        } else if (product && g_hash_table_contains(toolchain->problems, product)) {
+            builds[next++].problem = g_strdup(g_hash_table_lookup(toolchain->problems, product));
         } else if (product && going < slots && !is_being_built(runs, slots, product)) {
             Run *run = runs;
             while (run->build)
@@ -292,6 +298,7 @@ Toolchain *toolchain_open(const Target *target, int threads, const Observer *obs
                           GError **error) {
     g_autoptr(Toolchain) toolchain = g_new0(Toolchain, 1);
     toolchain->observer = observer;
+    toolchain->problems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     toolchain->flags = toolchain_flags_for(target, threads);
     if (!read_command(toolchain, error) || !identify_compiler(toolchain, error) ||
         !cache_open(&toolchain->cache, error) || !prove_compiler(toolchain, target, threads, error))
@@ -305,6 +312,7 @@ void toolchain_close(Toolchain *toolchain) {
     if (toolchain->builds > toolchain->builds_at_trim)
         cache_trim(&toolchain->cache);
     cache_close(&toolchain->cache);
+    g_hash_table_unref(toolchain->problems);
     g_strfreev(toolchain->command);
     g_free(toolchain->compiler);
     g_free(toolchain->flags);

@@ -42,6 +42,7 @@ typedef struct {
      * schedules/kernels, measure/runner and compiler/runtime. */
     const char *source;
     const char *const *flags; /* more flags, ending with NULL; may be NULL */
+    bool fails_once;          /* a lasting problem is remembered, not met again */
 
     /* One of these two is set by toolchain_build. */
     char *path;    /* the product, inside the cache */
@@ -52,6 +53,7 @@ typedef struct {
  * the call itself fails only when interrupted, or when the cache or the compiler cannot be used. */
 bool toolchain_build(Toolchain *toolchain, Build *builds, int count, GError **error);
 void build_clear(Build *build);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Build, build_clear)
 
 /* Links objects and linker flags, in a list that ends with NULL, into a shared library. */
 bool toolchain_link(Toolchain *toolchain, const char *const *objects, const char *library,

@@ -1,15 +1,17 @@
-/* Workers elsewhere, who take orders and answer them in their own time. */
+/* Those who take a job's orders and answer them in their own time: a pool, or this machine. */
 #pragma once
 
-#include "measure/order.h"
+#include "measure/harness.h"
 
 /* The workers of one target. */
 typedef struct {
     Target target; /* with the fewest cores that any of them has */
     int workers;
-    int parallelism;    /* the fewest builds that any of them runs at once */
-    char compiler[256]; /* the one that most of them have */
-    int compilers;      /* how many different ones they have */
+    int depth;            /* how many orders must be out to keep them all busy */
+    double order_seconds; /* the least work that is worth the sending */
+    int parallelism;      /* the fewest builds that any of them runs at once */
+    char compiler[256];   /* the one that most of them have */
+    int compilers;        /* how many different ones they have */
 } WorkerGroup;
 
 typedef struct {
@@ -31,4 +33,10 @@ struct Workers {
 
     /* Leaves the last answer for a later job. */
     void (*put_back)(Workers *workers);
+
+    Harness *harness; /* NULL unless they are this machine */
 };
+
+/* This machine as a pool of one, which carries an order out while its answer is waited for. */
+Workers *local_workers_new(const Target *target, const Observer *observer);
+void local_workers_free(Workers *workers);

@@ -192,10 +192,14 @@ static bool find_functions(Folder *folder, GError **error) {
     return true;
 }
 
+Folder *folder_read(const char *path, GError **error) {
+    json_t *manifest = read_manifest(path, error);
+    return manifest ? g_memdup2(&(Folder){.manifest = manifest}, sizeof(Folder)) : NULL;
+}
+
 Folder *folder_open(const char *path, GError **error) {
-    g_autoptr(Folder) folder = g_new0(Folder, 1);
-    folder->manifest = read_manifest(path, error);
-    if (!folder->manifest || !load_library(folder, path, error) || !find_functions(folder, error))
+    g_autoptr(Folder) folder = folder_read(path, error);
+    if (!folder || !load_library(folder, path, error) || !find_functions(folder, error))
         return NULL;
     g_autofree char *weights = named_file(folder, path, "weights");
     folder->model = folder->open(weights);

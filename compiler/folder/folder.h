@@ -8,6 +8,9 @@ typedef struct Folder Folder;
 
 /* Loads the library and opens the model with its weights. */
 Folder *folder_open(const char *path, GError **error);
+
+/* Only the manifest, which is enough for all but binding and running. */
+Folder *folder_read(const char *path, GError **error);
 void folder_close(Folder *folder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Folder, folder_close)
 

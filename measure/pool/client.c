@@ -127,8 +127,12 @@ bool client_find_target(Client *client, const char *name, Target *target, GError
     return true;
 }
 
+/* Each has an order in hand and one waiting, so that none idles while the search thinks. */
 static WorkerGroup group(Workers *workers, const Target *target) {
-    return roster_group(((Client *)workers)->roster, target->name);
+    WorkerGroup found = roster_group(((Client *)workers)->roster, target->name);
+    found.depth = 2 * MAX(found.workers, 1);
+    found.order_seconds = 0.75;
+    return found;
 }
 
 /* A failure that may pass is no error, but leaves the client troubled. */
@@ -151,7 +155,7 @@ static bool send_order(Client *client, const char *id, const Order *order, GErro
         return false;
     json_object_set_new(message, "id", json_string(id));
     g_autofree char *text = json_dumps(message, JSON_COMPACT);
-    g_autofree char *queue = queue_name(order->anchor.problem.target->name, client->version);
+    g_autofree char *queue = queue_name(order->baseline.problem.target->name, client->version);
     g_autofree char *subject = g_strconcat(ORDER_SUBJECTS, queue, ".", client->mailbox, NULL);
     natsStatus status = link_is_up(client->link)
                             ? js_Publish(NULL, client->link->jetstream, subject, text,
@@ -300,6 +304,6 @@ Workers *client_begin(Client *client, const char *identity, GError **error) {
     if (!claim_mailbox(client, identity, error) ||
         !link_report(client->link, furnish(client), "make the queues", error))
         return NULL;
-    client->workers = (Workers){group, submit, collect, put_back};
+    client->workers = (Workers){group, submit, collect, put_back, NULL};
     return &client->workers;
 }

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Raise it with any change to the messages, the subjects or the way that orders are measured. */
-static const char PROTOCOL[] = "2";
+static const char PROTOCOL[] = "3";
 
 char *message_version(void) {
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA1);
@@ -55,7 +55,7 @@ static bool attach_kernel(json_t *message, const Workload *workload, GError **er
 }
 
 json_t *message_write_order(const Order *order, GError **error) {
-    const Problem *problem = &order->anchor.problem;
+    const Problem *problem = &order->baseline.problem;
     const RacePlan *plan = &order->plan;
     g_autofree char *workload = workload_format(&problem->workload);
     g_autoptr(json_t) message =
@@ -63,8 +63,13 @@ json_t *message_write_order(const Order *order, GError **error) {
                   workload, "target", target_to_json(problem->target), "threads", problem->threads,
                   "cold", order->cold, "wants_peaks", order->wants_peaks, "best", order->best,
                   "plan", plan->least_rounds, plan->most_rounds, plan->seconds, plan->cutoff,
-                  "anchor", "template", template_name(order->anchor.template), "knobs",
-                  schedule_knobs(&order->anchor), "schedules", write_schedules(order));
+                  "baseline", "template", template_name(order->baseline.template), "knobs",
+                  schedule_knobs(&order->baseline), "schedules", write_schedules(order));
+    if (order->anchor_cost > 0)
+        json_object_set_new(message, "anchor",
+                            json_pack("{ss so sf}", "template",
+                                      template_name(order->anchor.template), "knobs",
+                                      schedule_knobs(&order->anchor), "cost", order->anchor_cost));
     if (problem->workload.op->origin && !attach_kernel(message, &problem->workload, error))
         return NULL;
     return g_steal_pointer(&message);
@@ -116,12 +121,12 @@ Received *message_read_order(json_t *message, GError **error) {
     RacePlan *plan = &order->plan;
     Problem problem = {.target = &received->target};
     const char *workload;
-    json_t *target, *anchor, *schedules, *kernel = NULL;
+    json_t *target, *baseline, *schedules, *kernel = NULL;
     int kind, cold, wants_peaks;
     if (json_unpack(message, "{si ss so si sb sb sF s[iiFF] so so s?o}", "kind", &kind, "workload",
                     &workload, "target", &target, "threads", &problem.threads, "cold", &cold,
                     "wants_peaks", &wants_peaks, "best", &order->best, "plan", &plan->least_rounds,
-                    &plan->most_rounds, &plan->seconds, &plan->cutoff, "anchor", &anchor,
+                    &plan->most_rounds, &plan->seconds, &plan->cutoff, "baseline", &baseline,
                     "schedules", &schedules, "kernel", &kernel) != 0)
         return fail_null(error, HONE_INPUT, "the batch is malformed");
     order->kind = (OrderKind)kind;
@@ -132,7 +137,11 @@ Received *message_read_order(json_t *message, GError **error) {
         return fail_null(error, HONE_INPUT, "the batch is malformed");
     if (!target_from_json(target, &received->target, error) ||
         !read_workload(received, kernel, workload, &problem.workload, error) ||
-        !read_schedule(&problem, anchor, &order->anchor, error))
+        !read_schedule(&problem, baseline, &order->baseline, error))
+        return NULL;
+    json_t *anchor = json_object_get(message, "anchor");
+    order->anchor_cost = MAX(json_number_value(json_object_get(anchor, "cost")), 0);
+    if (order->anchor_cost > 0 && !read_schedule(&problem, anchor, &order->anchor, error))
         return NULL;
     for (int i = 0; i < order->count; i++)
         if (!read_schedule(&problem, json_array_get(schedules, i), &order->schedules[i], error))

@@ -10,7 +10,7 @@ static json_t *write_text(const char *text) {
 }
 
 static json_t *write_measurement(const Measurement *result) {
-    if (!*result->status)
+    if (!result->status)
         return json_null();
     json_t *seconds = json_array();
     for (int i = 0; i < MAX_CONTESTANTS && measurement_ok(result) && result->seconds[i][0] > 0;
@@ -20,7 +20,7 @@ static json_t *write_measurement(const Measurement *result) {
             json_array_append_new(samples, json_real(result->seconds[i][round]));
         json_array_append_new(seconds, samples);
     }
-    return json_pack("{so so si so sf sf}", "status", write_text(result->status), "message",
+    return json_pack("{ss so si so sf sf}", "status", status_name(result->status), "message",
                      write_text(result->message), "disturbed", result->disturbed, "seconds",
                      seconds, "gflops", isfinite(result->gflops) ? result->gflops : 0, "gbytes",
                      isfinite(result->gbytes) ? result->gbytes : 0);
@@ -30,12 +30,13 @@ json_t *message_write_report(const Report *report) {
     json_t *results = json_array();
     for (int i = 0; i < report->done; i++)
         json_array_append_new(results, write_measurement(&report->results[i]));
-    return json_pack(
-        "{so so so so so so sb si sf sf sf}", "anchor", write_measurement(&report->anchor), "peaks",
-        write_measurement(&report->peaks), "race", write_measurement(&report->race), "results",
-        results, "compiler", write_text(report->compiler), "failure", write_text(report->failure),
-        "disturbed", report->disturbed, "builds", report->builds, "seconds", report->seconds,
-        "setup_seconds", report->setup_seconds, "build_seconds", report->build_seconds);
+    return json_pack("{so so so so so so sb si sf sf sf}", "baseline",
+                     write_measurement(&report->baseline), "peaks",
+                     write_measurement(&report->peaks), "race", write_measurement(&report->race),
+                     "results", results, "compiler", write_text(report->compiler), "failure",
+                     write_text(report->failure), "disturbed", report->disturbed, "builds",
+                     report->builds, "seconds", report->seconds, "setup_seconds",
+                     report->setup_seconds, "build_seconds", report->build_seconds);
 }
 
 static bool is_duration(double seconds) {
@@ -67,10 +68,9 @@ static bool read_measurement(json_t *json, int contestants, Measurement *result)
     if (json_unpack(json, "{ss ss si so sF sF}", "status", &status, "message", &message,
                     "disturbed", &result->disturbed, "seconds", &seconds, "gflops", &result->gflops,
                     "gbytes", &result->gbytes) != 0 ||
-        !*status || status[strspn(status, G_CSET_a_2_z "_")])
+        !(result->status = status_from_name(status)))
         return false;
     result->disturbed = CLAMP(result->disturbed, 0, INT16_MAX);
-    copy_text(result->status, sizeof result->status, status);
     copy_text(result->message, sizeof result->message, message);
     return !measurement_ok(result) || read_samples(seconds, contestants, result);
 }
@@ -85,13 +85,13 @@ static bool read_measurements(json_t *json, Order *order) {
         Measurement *result = &report->results[report->done];
         if (!read_measurement(json_array_get(results, report->done),
                               order->kind == ORDER_TRIALS ? 2 : 0, result) ||
-            !*result->status)
+            !result->status)
             return false;
         racers += measurement_ok(result);
     }
     bool is_race = order->kind == ORDER_HEAT || order->kind == ORDER_FINAL;
-    return read_measurement(json_object_get(json, "anchor"), order->kind == ORDER_DEFAULT,
-                            &report->anchor) &&
+    return read_measurement(json_object_get(json, "baseline"), order->kind == ORDER_DEFAULT,
+                            &report->baseline) &&
            read_measurement(json_object_get(json, "peaks"), 0, &report->peaks) &&
            (!is_race || read_measurement(json_object_get(json, "race"), racers, &report->race));
 }
@@ -99,11 +99,11 @@ static bool read_measurements(json_t *json, Order *order) {
 /* Which schedule was to blame is not known, so all of them fail. */
 static void abandon(Order *order, int deliveries) {
     Report *report = &order->report;
-    Measurement lost = {.status = "abandoned"};
-    g_snprintf(lost.message, sizeof lost.message,
-               "its batch was given to %d workers, and each died or fell silent", deliveries);
+    Measurement lost = measurement_failure(
+        STATUS_ABANDONED, "its batch was given to %d workers, and each died or fell silent",
+        deliveries);
     if (order->kind == ORDER_DEFAULT)
-        report->anchor = lost;
+        report->baseline = lost;
     else if (order->kind != ORDER_TRIALS)
         report->race = lost;
     for (; order->kind == ORDER_TRIALS && report->done < order->count; report->done++)

@@ -12,17 +12,17 @@ static bool check_element(const Stage *stage, int which, int64_t index, Measurem
     if (memcmp(actual + index * size, expected + index * size, size) == 0)
         return true;
     if (is_poison(actual + index * size, actual + (index + 1) * size))
-        return report(reply, "wrong", "element %lld of %s was never written", (long long)index,
+        return report(reply, STATUS_WRONG, "element %lld of %s was never written", (long long)index,
                       operand->name);
     int dtype = operand->dtype;
     if (!float_type(dtype))
-        return report(reply, "wrong", "element %lld of %s differs from the reference",
+        return report(reply, STATUS_WRONG, "element %lld of %s differs from the reference",
                       (long long)index, operand->name);
     double got = float_at(dtype, actual, index), wanted = float_at(dtype, expected, index);
     const Tolerance *tolerance = &stage->tolerances[which];
     bool is_near = excess_of(tolerance, got, wanted) <= tolerance->loosest;
     return (isnan(got) && isnan(wanted)) ||
-           report(reply, "wrong", "element %lld of %s is %.9g, and should be %.9g%s",
+           report(reply, STATUS_WRONG, "element %lld of %s is %.9g, and should be %.9g%s",
                   (long long)index, operand->name, got, wanted,
                   is_near ? "; if that is close enough, declare `#pragma hone tolerance absolute=`"
                           : "");
@@ -50,22 +50,22 @@ static void prepare_run(const Stage *stage) {
 
 static bool check_results(Stage *stage, Measurement *reply) {
     if (!buffer_is_intact(&stage->scratch))
-        return report(reply, "overrun", "wrote outside its scratch memory");
+        return report(reply, STATUS_OVERRUN, "wrote outside its scratch memory");
     for (int i = 0; i < stage->header->operand_count; i++) {
         const FixtureOperand *operand = &stage->header->operands[i];
         if (operand->is_written && !buffer_is_intact(&stage->operands[i]))
-            return report(reply, "overrun", "wrote outside %s", operand->name);
+            return report(reply, STATUS_OVERRUN, "wrote outside %s", operand->name);
         if (operand->is_written && !check_output(stage, i, reply))
             return false;
     }
     return true;
 }
 
-/* Lets the anchor rewrite the inputs, after which a write to any of them faults. */
-static void settle_inputs(const Stage *stage, const Kernel *anchor) {
-    KernelFunction *setup = (KernelFunction *)dlsym(anchor->library, "kernel_setup");
+/* Lets the baseline rewrite the inputs, after which a write to any of them faults. */
+static void settle_inputs(const Stage *stage, const Kernel *baseline) {
+    KernelFunction *setup = (KernelFunction *)dlsym(baseline->library, "kernel_setup");
     if (setup)
-        setup(&anchor->call);
+        setup(&baseline->call);
     for (int i = 0; i < stage->header->operand_count; i++) {
         const FixtureOperand *operand = &stage->header->operands[i];
         if (!operand->is_written)

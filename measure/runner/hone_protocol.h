@@ -7,6 +7,9 @@
 enum { RUNNER_SOCKET = 3, RUNNER_FIXTURE = 4 };
 enum { RUNNER_OPERANDS = 16, RUNNER_NUMBERS = 32, MAX_CONTESTANTS = 8, MAX_ROUNDS = 64 };
 
+/* A call this long needs no warm-up. */
+#define LONG_CALL_SECONDS 5e-3
+
 typedef struct {
     char name[64];
     int32_t dtype;
@@ -15,14 +18,24 @@ typedef struct {
     int64_t data_at, expected_at; /* in the file */
 } FixtureOperand;
 
-/* The start of the file. */
+/* Laid out as a compiled model's hone_tensor. */
 typedef struct {
-    int32_t operand_count;
-    uint8_t own_threads, cold;
+    union {
+        int64_t at; /* in the file, until the runner has mapped it */
+        void *data;
+    };
+    int32_t dtype, rank;
+    int64_t shape[8];
+} FixtureTensor;
+
+/* The start of the file. For a model, a FixtureTensor for each input and output follows. */
+typedef struct {
+    int32_t operand_count, model_inputs;
+    uint8_t own_threads, cold, is_model;
     float scalar;
     double relative, absolute; /* NaN for a tolerance that is to follow each output */
     /* The file has the expected values of every `known_step`th row of `row_length` elements, or
-     * of none if that is 0. The anchor supplies the rest. */
+     * of none if that is 0. The baseline supplies the rest. */
     int64_t row_length, known_step;
     int64_t sizes[RUNNER_NUMBERS];
     FixtureOperand operands[RUNNER_OPERANDS];
@@ -49,8 +62,22 @@ typedef struct {
     Entrant contestants[MAX_CONTESTANTS];
 } Request;
 
+typedef enum {
+    STATUS_NONE, /* not measured */
+    STATUS_OK,
+    STATUS_BUILD_ERROR,
+    STATUS_WRONG,
+    STATUS_UNCHECKABLE,
+    STATUS_OVERRUN,
+    STATUS_CHANGED_INPUT,
+    STATUS_CRASH,
+    STATUS_TIMEOUT,
+    STATUS_ABANDONED,
+    STATUS_LIMIT,
+} Status;
+
 typedef struct {
-    char status[16]; /* as in the records: "ok", "wrong", "crash", ... */
+    Status status;
     char message[1024];
     int32_t rounds;
     int32_t disturbed; /* rounds that lost their core for a while; left out where possible */

@@ -42,12 +42,12 @@ static bool check_survey(const Stage *stage, int which, Survey survey, Measureme
     const Tolerance *tolerance = &stage->tolerances[which];
     if (survey.finite == 0 || survey.nans > 9 * survey.finite)
         return report(
-            reply, "uncheckable",
+            reply, STATUS_UNCHECKABLE,
             "%s of %s is NaN or infinite, so a wrong setting would pass; inputs are "
             "random from -1 to 1 unless you give ones that suit the kernel " BETTER_INPUTS,
             survey.finite ? "nearly all" : "all", operand->name);
     return !survey.idle_passes ||
-           report(reply, "uncheckable",
+           report(reply, STATUS_UNCHECKABLE,
                   "a setting that left %s %s would pass the tolerance (relative=%g absolute=%g); "
                   "lower it with `#pragma hone tolerance`, where an `absolute` that is left out "
                   "follows the output's size, or give inputs with a larger effect " BETTER_INPUTS,
@@ -55,7 +55,7 @@ static bool check_survey(const Stage *stage, int which, Survey survey, Measureme
                   tolerance->absolute);
 }
 
-/* Straight after the anchor has passed. One output may be idle, as a count of errors is; and all
+/* Straight after the baseline has passed. One output may be idle, as a count of errors is; and all
  * may be in a kernel that reads no array, such as one that clears memory. */
 static bool check_reference(const Stage *stage, Measurement *reply) {
     bool reads_array = false, all_idle = true;
@@ -70,7 +70,7 @@ static bool check_reference(const Stage *stage, Measurement *reply) {
             return false;
     }
     return !(reads_array && all_idle) ||
-           report(reply, "uncheckable",
+           report(reply, STATUS_UNCHECKABLE,
                   "every output is all zeros or as it was before the call, so a setting that does "
                   "no work would pass; give inputs that have an effect " BETTER_INPUTS);
 }

@@ -4,6 +4,7 @@
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
 #endif
 #include "hone_check.h"
+#include "hone_model_call.h"
 #include "hone_reference.h"
 #include "hone_timing.h"
 
@@ -27,9 +28,9 @@ static void blame(const Buffer *buffer, const char *name, const char *address) {
         return;
     static Measurement reply;
     if (address >= buffer->data && address < buffer->data + buffer->bytes)
-        report(&reply, "changed_input", "wrote to its input %s", name);
+        report(&reply, STATUS_CHANGED_INPUT, "wrote to its input %s", name);
     else
-        report(&reply, "overrun", "went %s of %s",
+        report(&reply, STATUS_OVERRUN, "went %s of %s",
                address < buffer->data ? "before the start" : "past the end", name);
     answer(&reply);
     _Exit(1);
@@ -68,17 +69,18 @@ static void adopt(const Request *request, Kernel *kernels, Measurement *reply) {
         run_once(source);
         adopt_outputs(&stage);
     }
-    stage.anchor = kernels[0];
+    stage.baseline = kernels[0];
     settle_tolerances(&stage);
     check(request, kernels, reply);
-    if (stage.header->known_step == 0 && strcmp(reply->status, "ok") == 0)
+    if (stage.header->known_step == 0 && reply->status == STATUS_OK)
         check_reference(&stage, reply);
 }
 
 /* Cold weights are a model's, whose kernels share one team. */
 static void race(const Request *request, Kernel *kernels, Measurement *reply) {
-    hone_team_run(stage.header->cold ? stage.threads : 1, run_race,
-                  &(Race){&stage, kernels, request->count, request->plan, reply});
+    hone_team_run(
+        stage.header->cold ? stage.threads : 1, race_kernels,
+        &(KernelRace){{.count = request->count, .plan = request->plan}, &stage, kernels, reply});
 }
 
 static void peaks(const Request *request, Kernel *kernels, Measurement *reply) {
@@ -99,9 +101,12 @@ static void serve(const Request *request, Measurement *reply) {
                                                       [REQUEST_PEAKS] = peaks};
     Kernel kernels[MAX_CONTESTANTS];
     stage.request++;
-    for (int i = 0; i < request->count; i++)
+    for (int i = 0; i < request->count; i++) {
         if (!load_kernel(&stage, &request->contestants[i], &kernels[i], reply))
             return;
+        if (stage.header->is_model)
+            load_model(&stage, &request->contestants[i], &kernels[i]);
+    }
     share_scratch(&stage, kernels, request->count);
     HANDLERS[request->kind](request, kernels, reply);
 }
@@ -114,6 +119,9 @@ int main(int argc, char **argv) {
     if (stage.file == MAP_FAILED)
         return 2;
     stage.header = (const FixtureHeader *)stage.file;
+    FixtureTensor *inputs = (FixtureTensor *)(stage.file + sizeof *stage.header);
+    for (int i = 0; i < stage.header->model_inputs; i++)
+        inputs[i].data = stage.file + inputs[i].at;
     stage.threads = (int)strtol(argv[1], NULL, 10);
     stage_operands(&stage, argv[2][0] == '1');
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
@@ -122,7 +130,7 @@ int main(int argc, char **argv) {
               NULL);
     static Request request;
     while (recv(RUNNER_SOCKET, &request, sizeof request, 0) == sizeof request) {
-        Measurement reply = {.status = "ok"};
+        Measurement reply = {.status = STATUS_OK};
         serve(&request, &reply);
         answer(&reply);
     }

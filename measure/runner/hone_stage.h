@@ -40,16 +40,16 @@ typedef struct {
     Packed packed[PACKINGS];
     uint64_t request;
 
-    Kernel anchor;
+    Kernel baseline;
     Tolerance tolerances[RUNNER_OPERANDS];
     Buffer sways[RUNNER_OPERANDS]; /* of doubles; empty until a check needs them */
 } Stage;
 
-__attribute__((format(printf, 3, 4))) static bool report(Measurement *reply, const char *status,
+__attribute__((format(printf, 3, 4))) static bool report(Measurement *reply, Status status,
                                                          const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    snprintf(reply->status, sizeof reply->status, "%s", status);
+    reply->status = status;
     vsnprintf(reply->message, sizeof reply->message, format, arguments);
     va_end(arguments);
     return false;
@@ -120,8 +120,8 @@ static bool load_kernel(Stage *stage, const Entrant *contestant, Kernel *kernel,
                         Measurement *reply) {
     *kernel = (Kernel){.library = dlopen(contestant->library, RTLD_NOW)};
     kernel->run = kernel->library ? (KernelFunction *)dlsym(kernel->library, "kernel_run") : NULL;
-    if (!kernel->run)
-        return report(reply, "build_error", "%s", dlerror());
+    if (stage->header->is_model ? !kernel->library : !kernel->run)
+        return report(reply, STATUS_BUILD_ERROR, "%s", dlerror());
     for (int i = 0; i < stage->header->operand_count; i++) {
         const Buffer *buffer = &stage->operands[i];
         if (stage->header->operands[i].is_weights)

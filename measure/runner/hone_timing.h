@@ -1,24 +1,10 @@
-/* Races: contestants take turns, so that the machine's drift falls on all of them alike. */
+/* Timing kernels, and the limits of the machine. */
 #ifndef HONE_TIMING_H
 #define HONE_TIMING_H
 
+#include "hone_race.h"
 #include "hone_stage.h"
 #include "hone_vector.h"
-
-#include <time.h>
-
-static const double SAMPLE_SECONDS = 250e-6;
-static const double WARM_BELOW_SECONDS = 5e-3; /* longer calls hardly feel what ran before them */
-
-static double clock_seconds(clockid_t clock) {
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
-static double now(void) {
-    return clock_seconds(CLOCK_MONOTONIC);
-}
 
 static void call_in_team(hone_team *team, void *context) {
     const Kernel *kernel = context;
@@ -35,16 +21,6 @@ static void call_kernel(const Stage *stage, const Kernel *kernel) {
         hone_team_run(stage->threads, call_in_team, (void *)kernel);
 }
 
-static double time_calls(const Stage *stage, const Kernel *kernel, int calls) {
-    restore_in_outs(stage);
-    if (stage->header->cold && kernel->weights)
-        buffer_evict(kernel->weights);
-    double start = now();
-    for (int i = 0; i < calls; i++)
-        call_kernel(stage, kernel);
-    return now() - start;
-}
-
 static bool has_in_outs(const FixtureHeader *header) {
     for (int i = 0; i < header->operand_count; i++)
         if (header->operands[i].is_read && header->operands[i].is_written)
@@ -52,66 +28,46 @@ static bool has_in_outs(const FixtureHeader *header) {
     return false;
 }
 
-/* The time of one call. The first is a warm-up, unless it is long and found the same weights in the
- * cache as it leaves there. */
-static double take_sample(const Stage *stage, const Kernel *kernel, const Kernel *previous) {
-    double first = time_calls(stage, kernel, 1);
-    bool cold = stage->header->cold && kernel->weights;
-    bool warm = cold || (previous && previous->weights == kernel->weights);
-    if (first > (warm ? 2 * SAMPLE_SECONDS : WARM_BELOW_SECONDS))
-        return first;
-    int calls = 1 + (int)(SAMPLE_SECONDS / (first + 2e-8));
-    if (!cold && !has_in_outs(stage->header))
-        return time_calls(stage, kernel, calls) / calls;
-    double total = 0;
-    calls = calls < 32 ? calls : 32;
-    for (int i = 0; i < calls; i++)
-        total += time_calls(stage, kernel, 1);
-    return total / calls;
-}
-
 typedef struct {
+    Race race; /* first, so that it leads to the rest */
     const Stage *stage;
     Kernel *kernels;
-    int count;
-    RacePlan plan;
     Measurement *reply;
-} Race;
+} KernelRace;
 
-/* False if this thread lost its core for a part of the round. The order turns round each time. */
-static bool run_round(const Race *race, const Kernel **previous) {
-    int round = race->reply->rounds;
-    double start = now(), working = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
-    for (int turn = 0; turn < race->count; turn++) {
-        int i = round % 2 ? race->count - 1 - turn : turn;
-        race->reply->seconds[i][round] = take_sample(race->stage, &race->kernels[i], *previous);
-        *previous = &race->kernels[i];
+/* Where a call needs its operands restored or its weights evicted, each is timed by itself. */
+static double time_calls(Race *race, int contestant, int calls) {
+    const Stage *stage = ((KernelRace *)race)->stage;
+    const Kernel *kernel = &((KernelRace *)race)->kernels[contestant];
+    int together = race->most_calls ? 1 : calls;
+    double total = 0;
+    for (int done = 0; done < calls; done += together) {
+        restore_in_outs(stage);
+        if (stage->header->cold && kernel->weights)
+            buffer_evict(kernel->weights);
+        double start = now();
+        for (int i = 0; i < together; i++)
+            call_kernel(stage, kernel);
+        total += now() - start;
     }
-    return race->stage->header->own_threads ||
-           clock_seconds(CLOCK_THREAD_CPUTIME_ID) - working > 0.95 * (now() - start);
+    return total;
 }
 
-static bool is_clear_loser(const Race *race) {
-    const Measurement *reply = race->reply;
-    for (int round = 0; round < reply->rounds; round++)
-        if (reply->seconds[race->count - 1][round] < race->plan.cutoff * reply->seconds[0][round])
-            return false;
-    return race->plan.cutoff > 0 && reply->rounds > 0;
-}
-
-static void run_race(hone_team *team, void *context) {
-    const Race *race = context;
-    Measurement *reply = race->reply;
-    for (int i = 0; i < race->count; i++)
-        race->kernels[i].call.team = team;
-    const Kernel *previous = NULL;
-    for (double end = now() + race->plan.seconds;
-         reply->rounds < race->plan.most_rounds && !is_clear_loser(race) &&
-         (reply->rounds < race->plan.least_rounds || now() < end);) {
-        bool clean = run_round(race, &previous);
-        reply->disturbed += !clean;
-        reply->rounds += clean || reply->disturbed > race->plan.least_rounds;
+static void race_kernels(hone_team *team, void *context) {
+    KernelRace *all = context;
+    Race *race = &all->race;
+    const FixtureHeader *header = all->stage->header;
+    bool cold = header->cold && all->kernels->weights;
+    race->time_calls = time_calls;
+    race->sample_seconds = 250e-6;
+    race->most_calls = cold || has_in_outs(header) ? 32 : 0;
+    race->warm_below_seconds = cold ? 2 * race->sample_seconds : LONG_CALL_SECONDS;
+    race->watch_core = !header->own_threads;
+    for (int i = 0; i < race->count; i++) {
+        all->kernels[i].call.team = team;
+        race->data[i] = all->kernels[i].weights;
     }
+    run_race(race, all->reply);
 }
 
 enum { PEAK_SUMS = 12, PEAK_STEPS = 100000, PEAK_TRIES = 5 };

@@ -103,9 +103,9 @@ static void jitter(const FixtureOperand *operand, char *data, uint64_t *random) 
     }
 }
 
-/* Runs the anchor on copies of the operands, which it jitters unless `random` is NULL. */
+/* Runs the baseline on copies of the operands, which it jitters unless `random` is NULL. */
 static void run_aside(const Stage *stage, Buffer *copies, uint64_t *random) {
-    Kernel kernel = stage->anchor;
+    Kernel kernel = stage->baseline;
     for (int i = 0; i < stage->header->operand_count; i++) {
         const FixtureOperand *operand = &stage->header->operands[i];
         buffer_place(&copies[i], operand->bytes, ALIGNMENT);

@@ -165,3 +165,10 @@ Config config_nearest(const Space *space, const json_t *knobs) {
     }
     return config;
 }
+
+bool space_has_run_time_knobs(const Space *space) {
+    for (int i = 0; i < space->knob_count; i++)
+        if (!space->knobs[i].rebuilds && space->knobs[i].count > 1)
+            return true;
+    return false;
+}

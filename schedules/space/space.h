@@ -63,6 +63,7 @@ static inline int64_t config_value(const Space *space, const Config *config, int
 
 /* The configuration with every run-time knob at position 0: equal for those that share a build. */
 Config config_build(const Space *space, const Config *config);
+bool space_has_run_time_knobs(const Space *space);
 
 /* For hash tables keyed by Config pointers. */
 guint config_hash(gconstpointer config);

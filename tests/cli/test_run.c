@@ -1,7 +1,6 @@
 /* `hone run` and `hone bench`, on a compiled workload and on a model with a free dimension. */
 #include "base/files.h"
 #include "compiler/folder/folder.h"
-#include "compiler/folder/timing.h"
 #include "tests/support/commands.h"
 
 #include <math.h>
@@ -162,14 +161,6 @@ static void a_profile_accounts_for_all_the_time(G_GNUC_UNUSED void **state) {
     assert_contains(table, "seq=5");
 }
 
-static void folders_are_timed_in_turn(G_GNUC_UNUSED void **state) {
-    g_autoptr(GError) error = NULL;
-    double medians[3] = {0};
-    folder_time_in_turn((const char *[]){"dense", "lookup", "dense"}, 3, 0, medians, NULL, &error);
-    assert_no_error(error);
-    assert_true(medians[0] > 0 && medians[1] > 0 && medians[2] > 0);
-}
-
 /* The dynamic loader would answer with the earlier library, were that still loaded. */
 static void a_folder_compiled_again_is_loaded_again(G_GNUC_UNUSED void **state) {
     for (const char **source = (const char *[]){"dense", "lookup", NULL}; *source; source++) {
@@ -192,7 +183,6 @@ int main(void) {
         cmocka_unit_test(bench_times_a_workload_by_its_kernel),
         cmocka_unit_test(bench_sizes_free_dimensions),
         cmocka_unit_test(a_profile_accounts_for_all_the_time),
-        cmocka_unit_test(folders_are_timed_in_turn),
         cmocka_unit_test(a_folder_compiled_again_is_loaded_again),
     };
     return cmocka_run_group_tests(tests, compile_fixtures, remove_scratch);

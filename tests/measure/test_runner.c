@@ -51,15 +51,15 @@ static void test_faults_are_caught(G_GNUC_UNUSED void **state) {
     Problem problem = {.target = &target, .threads = 1};
     assert_true(host_target(&target, NULL) &&
                 workload_parse("dense m=3 n=5 k=7", &problem.workload, NULL));
-    g_autoptr(Toolchain) toolchain = toolchain_open(&target, 1, NULL, NULL);
+    g_autoptr(Device) device = device_open(&target, &(DeviceOptions){.threads = 1}, NULL);
     Build builds[] = {{.kind = BUILD_LIBRARY, .source = SOURCE},
                       {.kind = BUILD_LIBRARY, .source = "int broken("}};
-    assert_true(toolchain_build(toolchain, builds, 2, NULL));
+    assert_true(toolchain_build(device->toolchain, builds, 2, NULL));
     assert_null(builds[1].path);
     assert_contains(measurement_of_build(&builds[1]).message, "error");
 
     g_autoptr(Fixture) fixture = fixture_new(&problem.workload, true, NULL, NULL);
-    g_autoptr(Runner) runner = runner_new(toolchain, &(RunnerOptions){.threads = 1}, NULL);
+    g_autoptr(Runner) runner = runner_new(device);
     Schedule schedule = schedule_default(&problem);
     Candidate candidate = {&schedule, builds[0].path};
     Measurement result;
@@ -69,18 +69,19 @@ static void test_faults_are_caught(G_GNUC_UNUSED void **state) {
         schedule.knobs[0] = (int64_t)fault;
         assert_true(runner_check(runner, candidate, &result, NULL));
         assert_contains(result.message, EXPECTED[fault][1]);
-        assert_string_equal(result.status, EXPECTED[fault][0]);
+        assert_string_equal(status_name(result.status), EXPECTED[fault][0]);
     }
 
     schedule.knobs[0] = 0;
-    assert_true(runner_race(runner, &candidate, 1, (RacePlan){4, 4, 0, 0}, &result, NULL));
+    assert_true(runner_race(runner, (Candidate[]){{0}, candidate}, 2, (RacePlan){4, 4, 0, 0},
+                            &result, NULL));
     assert_int_equal(result.rounds, 4);
     assert_true(measurement_seconds(&result, 1) > 0);
 
-    /* The anchor is held to the reference like any other. */
+    /* The baseline is held to the reference like any other. */
     schedule.knobs[0] = 2;
     assert_true(runner_use(runner, fixture, candidate, &result, NULL));
-    assert_string_equal(result.status, "wrong");
+    assert_string_equal(status_name(result.status), "wrong");
     build_clear(&builds[0]);
     build_clear(&builds[1]);
 }

@@ -46,16 +46,16 @@ static void assert_exact(Toolchain *toolchain, Runner *runner, Schedule schedule
 }
 
 static void assert_exact_on(const Target *target) {
-    g_autoptr(Toolchain) toolchain = toolchain_open(target, 1, NULL, NULL);
-    g_autoptr(Runner) runner = runner_new(toolchain, &(RunnerOptions){.threads = 1}, NULL);
-    assert_non_null(runner);
+    g_autoptr(Device) device = device_open(target, &(DeviceOptions){.threads = 1}, NULL);
+    assert_non_null(device);
+    g_autoptr(Runner) runner = runner_new(device);
     g_autoptr(json_t) largest_patches = json_pack("{si}", "points", 6);
     for (size_t i = 0; i < G_N_ELEMENTS(DEEPEST); i++) {
         Problem problem = {.target = target, .threads = 1};
         assert_true(workload_parse(DEEPEST[i], &problem.workload, NULL));
         Schedule schedule = schedule_default(&problem);
         schedule_adapt(&problem, "integer_winograd", largest_patches, &schedule);
-        assert_exact(toolchain, runner, schedule);
+        assert_exact(device->toolchain, runner, schedule);
     }
 }
 

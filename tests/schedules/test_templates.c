@@ -216,16 +216,16 @@ static void test_setting(void **state) {
         skip();
     g_setenv("CC", native && setting->emulator ? "cc" : setting->compiler, TRUE);
     g_autoptr(GError) error = NULL;
-    g_autoptr(Toolchain) toolchain = toolchain_open(&target, setting->threads, NULL, &error);
+    DeviceOptions options = {setting->threads, NULL, native ? NULL : setting->emulator, true, 0};
+    g_autoptr(Device) device = device_open(&target, &options, &error);
     assert_no_error(error);
-    RunnerOptions options = {setting->threads, NULL, native ? NULL : setting->emulator, true, 0};
-    g_autoptr(Runner) runner = runner_new(toolchain, &options, &error);
-    assert_no_error(error);
+    g_autoptr(Runner) runner = runner_new(device);
     g_autoptr(GRand) random =
         g_rand_new_with_seed(number_from("HONE_TEST_SEED", 1) + g_str_hash(setting->target) +
                              g_str_hash(setting->compiler));
     for (int round = 0; round < setting->rounds * number_from("HONE_TEST_ROUNDS", 1); round++)
-        run_round(toolchain, runner, (Problem){.target = &target, .threads = setting->threads},
+        run_round(device->toolchain, runner,
+                  (Problem){.target = &target, .threads = setting->threads},
                   setting->first_round + round, setting->integers_only, random);
 }
 

@@ -87,19 +87,19 @@ static void spend(World *world, double seconds) {
 }
 
 static Measurement race(World *world, const double *costs, int count, int rounds) {
-    Measurement result = {.status = "ok", .rounds = rounds};
+    Measurement result = {.status = STATUS_OK, .rounds = rounds};
     for (int i = 0; i < count; i++) {
         if (!isfinite(costs[i]))
-            return (Measurement){.status = "crash", .message = "it failed in the table"};
+            return (Measurement){.status = STATUS_CRASH, .message = "it failed in the table"};
         for (int round = 0; round < rounds; round++)
             result.seconds[i][round] = SECONDS_IN_TABLE * costs[i] * around_one(world, NOISE);
     }
     return result;
 }
 
-static Measurement try(World *world, double anchor, double cost) {
+static Measurement try(World *world, double baseline, double cost) {
     spend(world, world->simulation->trial_seconds * around_one(world, 0.5));
-    Measurement result = race(world, (double[]){anchor, cost}, 2, TRIAL_ROUNDS);
+    Measurement result = race(world, (double[]){baseline, cost}, 2, TRIAL_ROUNDS);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&world->lock);
     world->measured++;
     if (!world->trials_to_97 && world->optimum >= 0.97 * cost) {
@@ -115,14 +115,14 @@ static json_t *replay(void *context, json_t *order, G_GNUC_UNUSED GError **error
     int kind = (int)json_integer_value(json_object_get(order, "kind"));
     const json_t *schedules = json_object_get(order, "schedules");
     const json_t *plan = json_object_get(order, "plan");
-    double costs[1 + LARGEST_ORDER] = {look_up(world, json_object_get(order, "anchor"))};
+    double costs[1 + LARGEST_ORDER] = {look_up(world, json_object_get(order, "baseline"))};
     g_autofree Report *report = g_new0(Report, 1);
-    report->anchor = race(world, costs, 1, TRIAL_ROUNDS);
+    report->baseline = race(world, costs, 1, TRIAL_ROUNDS);
     g_strlcpy(report->compiler, "none", sizeof report->compiler);
     for (int i = 0; i < (int)json_array_size(schedules); i++, report->done++) {
         costs[1 + i] = look_up(world, json_array_get(schedules, i));
         report->results[i] = kind == ORDER_TRIALS ? try(world, costs[0], costs[1 + i])
-                                                  : (Measurement){.status = "ok"};
+                                                  : (Measurement){.status = STATUS_OK};
     }
     if (kind != ORDER_TRIALS)
         spend(world, world->simulation->trial_seconds + json_number_value(json_array_get(plan, 2)));

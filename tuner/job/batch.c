@@ -3,6 +3,10 @@
 
 #include <math.h>
 
+/* After a failure that may pass, so many times its batch's time goes by before anything is tried
+ * again. That lets a stall end, and bounds what settings that truly hang can cost. */
+static const double RETRY_SPACING = 10;
+
 enum { BUSY_NOTICE_MICROSECONDS = 60 * G_USEC_PER_SEC };
 
 static Schedule schedule_of(const Tuning *tuning, Entry entry) {
@@ -25,7 +29,13 @@ Batch *batch_new(Job *job, Tuning *tuning, OrderKind kind) {
     batch->tuning = tuning;
     Order *order = &batch->order;
     order->kind = kind;
-    order->anchor = schedule_of(tuning, tuning_default(tuning));
+    order->baseline = schedule_of(tuning, tuning_default(tuning));
+    order->anchor = schedule_of(tuning, tuning->anchor);
+    if (tuning->anchor.cost < 1 && kind != ORDER_DEFAULT &&
+        (kind != ORDER_FINAL || finals_are_dear(job, tuning)))
+        order->anchor_cost = tuning->anchor.cost;
+    order->listener = batch_record;
+    order->deadline = budget_last_moment(job);
     order->cold = tuning->cold;
     order->best = tuning_cost(tuning);
     order->wants_peaks =
@@ -51,7 +61,7 @@ void batch_add(Batch *batch, Entry entry, double predicted) {
  */
 static bool record_default(Batch *batch, GError **error) {
     Tuning *tuning = batch->tuning;
-    const Measurement *result = &batch->order.report.anchor;
+    const Measurement *result = &batch->order.report.baseline;
     Entry entry = tuning_default(tuning);
     bool has_best = false;
     if (!tuning->default_recorded && job_trials_left(batch->job) > 0 &&
@@ -65,25 +75,34 @@ static bool record_default(Batch *batch, GError **error) {
            (has_best || record_best(batch, entry, result, 0, error));
 }
 
-/* A pool may have measured it before, for an order that was given up as lost. */
+/* A pool may have measured it before, for an order that was given up as lost. A failure that may
+ * pass gets one more attempt in the job, which adds to the records only if it ends otherwise. */
 static bool record_result(Batch *batch, int index, GError **error) {
     const Measurement *result = &batch->order.report.results[index];
+    Tuning *tuning = batch->tuning;
     Entry entry = batch->entries[index];
-    if (g_hash_table_contains(entry.search->stored, &entry.config))
+    bool transient = failure_is_transient(result->status, result->message);
+    batch->has_stalled |= transient;
+    if (batch->is_retry ? transient && isinf(entry.cost)
+                        : g_hash_table_contains(entry.search->stored, &entry.config))
         return true;
     if (!record_trial(batch, entry, batch->predicted[index], result, 1, error))
         return false;
     entry.cost = measurement_ok(result) ? measurement_ratio(result, 1, 0) : INFINITY;
-    tuning_learn(batch->tuning, entry);
-    batch->tuning->unraced = true;
-    job_show_progress(batch->job, batch->tuning);
+    tuning->unraced |= entry.cost < tuning_cost(tuning) ||
+                       (!tuning->had_final && !finals_are_dear(batch->job, tuning));
+    tuning_learn(tuning, entry);
+    /* What three workers were lost with waits for another job. */
+    if (transient && !batch->is_retry && result->status != STATUS_ABANDONED)
+        g_array_append_val(tuning->retries, entry);
+    job_show_progress(batch->job, tuning);
     return true;
 }
 
 bool batch_record(Order *order, GError **error) {
     Batch *batch = (Batch *)order;
     Tuning *tuning = batch->tuning;
-    if (order->kind == ORDER_DEFAULT && tuning->timing_default && *order->report.anchor.status) {
+    if (order->kind == ORDER_DEFAULT && tuning->timing_default && order->report.baseline.status) {
         tuning->timing_default = false;
         await(batch, tuning->searches, -1);
         return record_default(batch, error);
@@ -104,7 +123,7 @@ static void notice_busy(Job *job) {
     observer_say(job->observer, HONE_EVENT_NOTICE,
                  "%s is busy: other processes are taking the cores, so disturbed timings are "
                  "measured again",
-                 job->harness ? "the machine" : "a worker's machine");
+                 job->workers->harness ? "the machine" : "a worker's machine");
 }
 
 static void learn_times(Batch *batch) {
@@ -118,6 +137,8 @@ static void learn_times(Batch *batch) {
     if (report->build_seconds > 0)
         job->build_seconds += 0.25 * (report->build_seconds - job->build_seconds);
     tuning->spent += report->seconds - batch->charged;
+    if (batch->has_stalled)
+        tuning->retry_after = tuning->spent + RETRY_SPACING * report->seconds;
     if (batch->order.kind != ORDER_TRIALS || report->done == 0 || report->seconds == 0)
         return;
     double each = (report->seconds - report->setup_seconds) / report->done;
@@ -133,9 +154,13 @@ static void write_off(Batch *batch) {
         tuning->timing_default = false;
         await(batch, tuning->searches, -1);
     }
+    if (batch->order.kind == ORDER_FINAL && !batch->order.report.race.status)
+        tuning->racing = false;
     for (; batch->order.kind == ORDER_TRIALS && batch->settled < batch->order.count;
-         batch->settled++)
+         batch->settled++) {
         await(batch, batch->entries[batch->settled].search, -1);
+        g_array_append_val(tuning->retries, batch->entries[batch->settled]);
+    }
 }
 
 static void note_failure(Tuning *tuning, const Report *report) {
@@ -143,9 +168,10 @@ static void note_failure(Tuning *tuning, const Report *report) {
         return;
     if (*report->failure)
         tuning->failure = g_strdup(report->failure);
-    else if (*report->anchor.status && !measurement_ok(&report->anchor))
-        tuning->failure = g_strdup_printf("the default schedule failed (%s): %s",
-                                          report->anchor.status, report->anchor.message);
+    else if (report->baseline.status && !measurement_ok(&report->baseline))
+        tuning->failure =
+            g_strdup_printf("the default schedule failed (%s): %s",
+                            status_name(report->baseline.status), report->baseline.message);
 }
 
 bool batch_settle(Batch *batch, GError **error) {
@@ -155,11 +181,11 @@ bool batch_settle(Batch *batch, GError **error) {
     write_off(batch);
     learn_times(batch);
     note_failure(batch->tuning, report);
-    if (batch->order.wants_peaks && !*report->peaks.status)
+    if (batch->order.wants_peaks && !report->peaks.status)
         platform->has_peaks = false;
     return recorded &&
            (!measurement_ok(&report->peaks) ||
             db_set_peaks(batch->job->db, platform->target->name, platform->threads,
                          report->peaks.gflops, report->peaks.gbytes, error)) &&
-           (!*report->race.status || finals_settle(batch, error));
+           (!report->race.status || finals_settle(batch, error));
 }

@@ -1,6 +1,5 @@
 /* Where a job's time goes: every default first, then turns for whichever workload has had
  * least for its worth, and enough kept back for the final races. */
-#include "schedules/operators/operator.h"
 #include "tuner/job/state.h"
 
 #include <math.h>
@@ -65,6 +64,16 @@ Tuning *budget_choose(const Job *job, const Target *target) {
     return chosen;
 }
 
+double budget_share(const Job *job, const Tuning *tuning) {
+    double total = 0;
+    for (guint i = 0; i < job->tunings->len; i++) {
+        const Tuning *other = job->tunings->pdata[i];
+        if (other->problem.target == tuning->problem.target && budget_is_open(job, other))
+            total += other->weight;
+    }
+    return total > 0 ? tuning->weight / total : 1;
+}
+
 /* A target's machines share its races, but each race is run by one. */
 int64_t budget_closing_time(const Job *job, const Tuning *next) {
     double total = 0, longest = 0;
@@ -107,14 +116,4 @@ GPtrArray *budget_ranking(const Job *job) {
     g_ptr_array_extend(ranking, job->tunings, NULL, NULL);
     g_ptr_array_sort(ranking, heaviest_first);
     return ranking;
-}
-
-/* One workload's failure does not end the job; but a user's kernel has only its default to be
- * checked against, so there is no point in starting without. */
-bool budget_note_failure(const Job *job, const Tuning *tuning, GError **error) {
-    const char *origin = tuning->problem.workload.op->origin;
-    if (origin && tuning->default_seconds == 0)
-        return fail(error, HONE_INPUT, "%s: %s", origin, tuning->failure);
-    observer_say(job->observer, HONE_EVENT_NOTICE, "%s: %s", tuning->text, tuning->failure);
-    return true;
 }

@@ -1,5 +1,5 @@
-/* Spending a budget on a pool. Each target's queue is kept deep enough that no worker waits while
- * the search thinks, and no deeper, since what is queued was chosen without the latest trials. */
+/* Spending a budget. Each target's queue is kept deep enough that no worker waits while the search
+ * thinks, and no deeper, since what is queued was chosen without the latest trials. */
 #include "tuner/job/state.h"
 
 #include <inttypes.h>
@@ -7,16 +7,17 @@
 
 typedef struct {
     const Target *target;
-    int workers, out;
+    WorkerGroup group;
+    int out;
     double order_seconds; /* lately */
     guint next_default;   /* among the job's tunings */
-    bool has_explored;
-    bool closed; /* exploring has ended, until the races are over */
+    Tuning *visited;      /* keeps its turn, to be worth its set-up ... */
+    double visit_ends;    /* ... until it has spent this much */
+    bool closed;          /* exploring has ended, until the races are over */
 } Queue;
 
 typedef struct {
     Job *job;
-    Workers *workers;
     GArray *queues;
     GHashTable *out; /* the batches not yet answered */
     bool weighed;
@@ -45,16 +46,19 @@ static bool send_out(Dispatcher *dispatcher, Batch *batch, GError **error) {
     tuning->spent += batch->charged;
     queue_of(dispatcher, tuning->problem.target)->out++;
     g_hash_table_add(dispatcher->out, batch);
-    return dispatcher->workers->submit(dispatcher->workers, &batch->order, error);
+    return batch->job->workers->submit(batch->job->workers, &batch->order, error);
 }
 
 static int room(const Queue *queue) {
-    return 2 * queue->workers - queue->out;
+    return queue->group.depth - queue->out;
 }
 
+/* As many as can be built at once. */
 static bool order_defaults(Dispatcher *dispatcher, Queue *queue, GError **error) {
     Job *job = dispatcher->job;
-    for (; queue->next_default < job->tunings->len && room(queue) > 0; queue->next_default++) {
+    for (; queue->next_default < job->tunings->len &&
+           queue->out < MAX(queue->group.depth, queue->group.parallelism);
+         queue->next_default++) {
         Tuning *tuning = job->tunings->pdata[queue->next_default];
         if (tuning->problem.target == queue->target && tuning->default_seconds == 0 &&
             job_trials_left(job) > 0 && g_get_monotonic_time() < job->deadline &&
@@ -62,28 +66,6 @@ static bool order_defaults(Dispatcher *dispatcher, Queue *queue, GError **error)
             return false;
     }
     return true;
-}
-
-/* What is ordered now waits for the orders ahead of it. However short the time, it is better spent
- * on a few trials than not at all. */
-static bool has_time_to_explore(const Job *job, const Queue *queue, const Tuning *tuning) {
-    double wait = queue->order_seconds * (1 + (double)queue->out / queue->workers);
-    int64_t now = g_get_monotonic_time();
-    return time_after(now, fmax(wait, job->build_seconds)) < budget_closing_time(job, tuning) ||
-           (!queue->has_explored && now < job->deadline);
-}
-
-/* Asking for several orders at once spares the search; but a workload gets only its share. */
-static int orders_at_once(const Job *job, const Queue *queue, const Tuning *tuning) {
-    double total = 0;
-    for (guint i = 0; i < job->tunings->len; i++) {
-        const Tuning *other = job->tunings->pdata[i];
-        if (other->problem.target == queue->target && budget_is_open(job, other))
-            total += other->weight;
-    }
-    return total > 0 && !budget_is_tight(job)
-               ? MAX(1, (int)ceil(room(queue) * tuning->weight / total))
-               : 1;
 }
 
 /* Trials that are limited in number go round the targets, whatever their speeds. */
@@ -102,42 +84,99 @@ static int64_t trials_allowed(const Dispatcher *dispatcher, const Queue *queue) 
     return MIN(job_trials_left(job), others_open ? share - own : INT64_MAX);
 }
 
-static bool order_trials(Dispatcher *dispatcher, Queue *queue, GError **error) {
+static Tuning *whose_turn(const Job *job, Queue *queue) {
+    if (queue->visited && queue->visited->spent < queue->visit_ends &&
+        budget_is_open(job, queue->visited))
+        return queue->visited;
+    return budget_choose(job, queue->target);
+}
+
+/* What fits before `end`, after the orders ahead of it. A workload gets no more than its share of
+ * the time that is left, or a slow one would leave none for the others. */
+static Allowance allow(const Job *job, Queue *queue, Tuning *tuning, int64_t end, bool builds) {
+    double share = budget_share(job, tuning);
+    double left = -seconds_since(end) - queue->order_seconds * queue->out / queue->group.workers;
+    double fair = fmax(VISIT_SECONDS, share * left);
+    double each = tuning->trial_seconds > 0 ? tuning->trial_seconds : 3 * tuning->default_seconds;
+    left -= (builds ? job->build_seconds : -each / 2) +
+            (tuning == queue->visited ? 0 : tuning->setup_seconds);
+    if (tuning != queue->visited || tuning->spent >= queue->visit_ends)
+        queue->visit_ends = budget_is_tight(job) ? 0
+                                                 : tuning->spent + CLAMP(5 * tuning->setup_seconds,
+                                                                         VISIT_SECONDS, fair);
+    return (Allowance){.orders = budget_is_tight(job) ? 1 : MAX(1, (int)ceil(room(queue) * share)),
+                       .order_size =
+                           (int)CLAMP(fmin(left / each, ceil(fair / each)), 0, LARGEST_ORDER),
+                       .order_seconds = queue->group.order_seconds,
+                       .builds = builds};
+}
+
+static bool send_trials(Dispatcher *dispatcher, Tuning *tuning, Allowance allowance, int64_t end,
+                        GError **error) {
+    g_autoptr(GPtrArray) batches = g_ptr_array_new_with_free_func(g_free);
+    if (!explore(dispatcher->job, tuning, allowance, batches, error))
+        return false;
+    while (batches->len) {
+        Batch *batch = g_ptr_array_steal_index(batches, 0);
+        batch->order.deadline = end;
+        if (!send_out(dispatcher, batch, error))
+            return false;
+    }
+    return true;
+}
+
+/* Without `keep_races`, it uses up what is left when there is no time for another race. */
+static bool order_trials(Dispatcher *dispatcher, Queue *queue, bool keep_races, GError **error) {
     Job *job = dispatcher->job;
     if (!dispatcher->weighed)
         budget_weigh(job);
     dispatcher->weighed = true;
     while (room(queue) > 0 && !queue->closed) {
-        int64_t allowed = trials_allowed(dispatcher, queue);
-        Tuning *tuning = allowed > 0 ? budget_choose(job, queue->target) : NULL;
+        int64_t trials = trials_allowed(dispatcher, queue);
+        Tuning *tuning = trials > 0 ? whose_turn(job, queue) : NULL;
         if (!tuning)
             break;
-        queue->closed = !has_time_to_explore(job, queue, tuning);
-        g_autoptr(GPtrArray) batches = g_ptr_array_new();
-        bool going = queue->closed || explore(job, tuning, orders_at_once(job, queue, tuning),
-                                              allowed, batches, error);
-        for (guint i = 0; i < batches->len; i++)
-            if (going)
-                going = send_out(dispatcher, batches->pdata[i], error);
-            else
-                g_free(batches->pdata[i]);
-        if (!going)
+        int64_t end = keep_races ? budget_closing_time(job, tuning)
+                                 : time_after(job->deadline, -summary_seconds(job));
+        Allowance allowance = allow(job, queue, tuning, end, keep_races);
+        allowance.trials = trials;
+        /* However short the time, it is better spent on a few trials than not at all. */
+        if (!queue->visited && allowance.order_size == 0 &&
+            g_get_monotonic_time() < job->deadline) {
+            allowance = allow(job, queue, tuning, end = job->deadline, true);
+            allowance.trials = trials;
+            allowance.order_size = MAX(allowance.order_size, 1);
+        }
+        queue->closed = allowance.order_size == 0;
+        if (queue->closed)
+            break;
+        queue->visited = tuning;
+        if (!send_trials(dispatcher, tuning, allowance,
+                         time_after(end, keep_races ? 0.1 + tuning->trial_seconds : 0), error))
             return false;
-        queue->has_explored |= batches->len > 0;
     }
     return true;
 }
 
-/* A final waits for the workload's last trials, unless a worker has made them late. */
+/* A final waits for the workload's last trials, unless a worker has made them late. A second one is
+ * left to the next job unless it can end in time. */
+static bool may_race(const Job *job, const Tuning *tuning) {
+    int64_t now = g_get_monotonic_time();
+    return tuning->unraced && !tuning->racing && !tuning->failure && !tuning->timing_default &&
+           (!tuning->awaited || now >= budget_closing_time(job, tuning)) &&
+           (!tuning->had_final ||
+            time_after(now, finals_seconds(job, tuning, finals_size(job, tuning)) +
+                                summary_seconds(job)) < job->deadline);
+}
+
 static bool order_finals(Dispatcher *dispatcher, const Queue *queue, GError **error) {
     Job *job = dispatcher->job;
     g_autoptr(GPtrArray) ranking = budget_ranking(job);
     for (guint i = 0; i < ranking->len && room(queue) > 0; i++) {
         Tuning *tuning = ranking->pdata[i];
-        if (tuning->problem.target != queue->target || !tuning->unraced || tuning->racing ||
-            tuning->failure || tuning->timing_default ||
-            (tuning->awaited && g_get_monotonic_time() < budget_closing_time(job, tuning)))
+        if (tuning->problem.target != queue->target || !may_race(job, tuning))
             continue;
+        tuning->had_final = true;
         if (!send_out(dispatcher, finals_begin(job, tuning, finals_size(job, tuning)), error))
             return false;
     }
@@ -148,16 +187,24 @@ static bool order_finals(Dispatcher *dispatcher, const Queue *queue, GError **er
  * was kept for them, and what is left goes round again. */
 static bool fill(Dispatcher *dispatcher, Queue *queue, GError **error) {
     Job *job = dispatcher->job;
-    queue->workers = MAX(dispatcher->workers->group(dispatcher->workers, queue->target).workers, 1);
+    queue->group = job->workers->group(job->workers, queue->target);
+    queue->group.workers = MAX(queue->group.workers, 1);
     for (int i = 0; i < job->options->setting_count; i++)
         if (job->platforms[i].target == queue->target)
-            job->platforms[i].machines = queue->workers;
-    if (2 * queue->out >= 3 * queue->workers)
+            job->platforms[i].machines = queue->group.workers;
+    if (4 * queue->out >= 3 * queue->group.depth)
         return true;
-    queue->closed &= queue->out > 0;
-    return order_defaults(dispatcher, queue, error) &&
-           (room(queue) <= 0 || order_trials(dispatcher, queue, error)) &&
-           (room(queue) <= 0 || order_finals(dispatcher, queue, error));
+    if (!order_defaults(dispatcher, queue, error) ||
+        (room(queue) > 0 && !order_trials(dispatcher, queue, true, error)) ||
+        (room(queue) > 0 && !order_finals(dispatcher, queue, error)))
+        return false;
+    for (int keep_races = 1; keep_races >= 0 && queue->out == 0; keep_races--) {
+        queue->closed = false;
+        if (!order_trials(dispatcher, queue, keep_races, error))
+            return false;
+        queue->closed |= !keep_races;
+    }
+    return true;
 }
 
 static bool settle(Dispatcher *dispatcher, Batch *answered, GError **error) {
@@ -175,8 +222,11 @@ static bool settle(Dispatcher *dispatcher, Batch *answered, GError **error) {
     if (!batch_settle(batch, error))
         return false;
     job_show_progress(job, tuning);
+    g_autofree char *label = workload_label(&tuning->problem.workload);
+    if (tuning->failure && !had_failed)
+        observer_say(job->observer, HONE_EVENT_NOTICE, "%s: %s", label, tuning->failure);
     if (tuning->failure)
-        return had_failed || budget_note_failure(job, tuning, error);
+        return true;
     Batch *next =
         are_trials && !tuning->racing && job_trials_left(job) > 0 && budget_race_is_due(job, tuning)
             ? finals_begin(job, tuning, 1)
@@ -190,7 +240,7 @@ static bool collect(Dispatcher *dispatcher, int64_t until, GError **error) {
         Answer answer = {0};
         if (observer_interrupted(dispatcher->job->observer))
             return fail(error, HONE_INTERRUPTED, "interrupted");
-        if (!dispatcher->workers->collect(dispatcher->workers, until, &answer, error))
+        if (!dispatcher->job->workers->collect(dispatcher->job->workers, until, &answer, error))
             return false;
         g_autoptr(json_t) stray = answer.stray;
         if (!answer.order && !stray)
@@ -219,7 +269,6 @@ static bool keep_busy(Dispatcher *dispatcher, GError **error) {
 
 bool dispatch_spend(Job *job, GError **error) {
     g_auto(Dispatcher) dispatcher = {.job = job,
-                                     .workers = job->options->workers,
                                      .queues = g_array_new(FALSE, FALSE, sizeof(Queue)),
                                      .out = g_hash_table_new_full(NULL, NULL, g_free, NULL)};
     for (int i = 0; i < job->options->setting_count; i++)
@@ -228,7 +277,7 @@ bool dispatch_spend(Job *job, GError **error) {
     if (job->recovered)
         observer_say(job->observer, HONE_EVENT_NOTICE,
                      "%" PRId64 " of the trials were measured for an earlier run", job->recovered);
-    if (done && g_hash_table_size(dispatcher.out))
+    if (done && !job->workers->harness && g_hash_table_size(dispatcher.out))
         observer_say(job->observer, HONE_EVENT_NOTICE,
                      "the time ran out with %u batches unanswered; the same command collects them",
                      g_hash_table_size(dispatcher.out));

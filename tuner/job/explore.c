@@ -6,17 +6,27 @@
 
 enum { BATCH = 8, TRIALS_PER_BUILD = 14, LARGEST_ASK = 256 };
 
-/* An order to another machine should be worth its journey, and the search's time. */
-static const double ORDER_SECONDS = 0.75;
-
 /* A template's share of the trials falls with this power of how far its best is behind. */
 static const double TEMPLATE_SHARPNESS = 10;
 
-bool tuning_is_exhausted(const Tuning *tuning) {
+static bool searches_are_exhausted(const Tuning *tuning) {
     for (int i = 0; i < tuning->search_count; i++)
         if (!tuning->searches[i].exhausted)
             return false;
     return true;
+}
+
+bool tuning_is_exhausted(const Tuning *tuning) {
+    return searches_are_exhausted(tuning) && tuning->retries->len == 0;
+}
+
+static Batch *order_retry(Job *job, Tuning *tuning) {
+    Batch *batch = batch_new(job, tuning, ORDER_TRIALS);
+    Entry entry = g_array_index(tuning->retries, Entry, 0);
+    g_array_remove_index(tuning->retries, 0);
+    batch_add(batch, entry, NAN);
+    batch->is_retry = true;
+    return batch;
 }
 
 static TemplateSearch *choose_search(Tuning *tuning) {
@@ -36,21 +46,15 @@ static TemplateSearch *choose_search(Tuning *tuning) {
     return chosen;
 }
 
-static bool has_run_time_knobs(const Space *space) {
-    for (int i = 0; i < space->knob_count; i++)
-        if (!space->knobs[i].rebuilds && space->knobs[i].count > 1)
-            return true;
-    return false;
-}
-
 /* How many trials one machine is given at a time. */
-static int batch_size(const Job *job, const Tuning *tuning, const TemplateSearch *search) {
+static int batch_size(const Job *job, const Tuning *tuning, const TemplateSearch *search,
+                      double seconds) {
     int cores = MIN(tuning->platform->parallelism, BATCH);
-    int least = has_run_time_knobs(search->space) ? BATCH : MAX(cores, BATCH / 2);
-    if (job->harness || tuning->trial_seconds == 0 || budget_is_tight(job))
+    int least = space_has_run_time_knobs(search->space) ? BATCH : MAX(cores, BATCH / 2);
+    if (seconds == 0 || tuning->trial_seconds == 0 || budget_is_tight(job))
         return least;
-    double seconds = fmax(ORDER_SECONDS, 5 * tuning->setup_seconds);
-    return (int)CLAMP(seconds / tuning->trial_seconds, least, LARGEST_ORDER);
+    return (int)CLAMP(fmax(seconds, 5 * tuning->setup_seconds) / tuning->trial_seconds, least,
+                      LARGEST_ORDER);
 }
 
 /* The builds that a machine has made after another one had. */
@@ -65,7 +69,7 @@ static int64_t builds_repeated(const Tuning *tuning) {
  * ones are paid for too, but many machines never try fewer builds than one would in the time. */
 static int builds_allowed(const Tuning *tuning, const TemplateSearch *search, int orders,
                           int wanted) {
-    if (!has_run_time_knobs(search->space))
+    if (!space_has_run_time_knobs(search->space))
         return wanted;
     int64_t paid = (tuning->trials + tuning->awaited) / TRIALS_PER_BUILD;
     int64_t earned =
@@ -86,7 +90,7 @@ static int by_build(gconstpointer a, gconstpointer b, gpointer space) {
 
 static void share_out(Job *job, Tuning *tuning, TemplateSearch *search, Proposal *proposals,
                       int count, int size, GPtrArray *batches) {
-    if (count > size && has_run_time_knobs(search->space))
+    if (count > size && space_has_run_time_knobs(search->space))
         g_qsort_with_data(proposals, count, sizeof *proposals, by_build, search->space);
     for (int i = 0; i < count; i++) {
         Config build = config_build(search->space, &proposals[i].config);
@@ -98,21 +102,27 @@ static void share_out(Job *job, Tuning *tuning, TemplateSearch *search, Proposal
     }
 }
 
-bool explore(Job *job, Tuning *tuning, int count, int64_t trials, GPtrArray *batches,
-             GError **error) {
+bool explore(Job *job, Tuning *tuning, Allowance allowance, GPtrArray *batches, GError **error) {
     if (!tuning->has_transferred && !transfer_load(job, tuning, error))
         return false;
     tuning->has_transferred = true;
-    TemplateSearch *search = trials > 0 ? choose_search(tuning) : NULL;
+    if (tuning->retries->len &&
+        (tuning->spent >= tuning->retry_after || searches_are_exhausted(tuning))) {
+        g_ptr_array_add(batches, order_retry(job, tuning));
+        return true;
+    }
+    TemplateSearch *search = choose_search(tuning);
     if (!search)
         return true;
-    int size = batch_size(job, tuning, search);
-    count = MIN(count, LARGEST_ASK / size);
-    int allowed = builds_allowed(tuning, search, count, count * size);
+    int size = MIN(batch_size(job, tuning, search, allowance.order_seconds), allowance.order_size);
+    int count = MIN(allowance.orders, LARGEST_ASK / size);
+    int allowed = allowance.builds || !space_has_run_time_knobs(search->space)
+                      ? builds_allowed(tuning, search, count, count * size)
+                      : 0;
     Proposal proposals[LARGEST_ASK];
     int64_t start = g_get_monotonic_time();
-    int proposed = search_ask(search->strategy, (int)MIN(trials, (int64_t)count * size), allowed,
-                              proposals, error);
+    int proposed = search_ask(search->strategy, (int)MIN(allowance.trials, (int64_t)count * size),
+                              allowed, proposals, error);
     job->search_seconds += seconds_since(start);
     search->exhausted = proposed == 0;
     if (proposed <= 0)

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { FEWEST_ROUNDS = 5, FINAL_ROUNDS = 9, MOST_FINALISTS = 4 };
+enum { DEAR_ROUNDS = 3, FEWEST_ROUNDS = 5, FINAL_ROUNDS = 9, MOST_FINALISTS = 4 };
 
 /* Leaders further behind than this cannot be the best by bad luck alone. */
 static const double WITHIN_LUCK = 1.08;
@@ -21,36 +21,50 @@ static double race_seconds(const Job *job) {
     return CLAMP(0.02 * seconds_for_each(job), 0.06, 1);
 }
 
+/* A round of the anchor or the default, and so many leaders. */
+static double round_seconds(const Tuning *tuning, double first_cost, int leaders) {
+    return tuning_turn_seconds(tuning, first_cost) +
+           leaders * tuning_turn_seconds(tuning, tuning_cost(tuning));
+}
+
+/* How many such rounds a tenth of the workload's time pays for. */
+static double affordable_rounds(const Job *job, const Tuning *tuning, double first_cost,
+                                int leaders) {
+    return 0.1 * seconds_for_each(job) / round_seconds(tuning, first_cost, leaders);
+}
+
+bool finals_are_dear(const Job *job, const Tuning *tuning) {
+    return tuning->default_seconds >= LONG_CALL_SECONDS &&
+           affordable_rounds(job, tuning, 1, 1) < DEAR_ROUNDS;
+}
+
 int finals_size(const Job *job, const Tuning *tuning) {
+    if (finals_are_dear(job, tuning))
+        return 1;
     return seconds_for_each(job) < 20 && tuning->platform->parallelism < MOST_FINALISTS
                ? 2
                : MOST_FINALISTS;
 }
 
-/* A short call is warmed up before it is timed. */
-static double turn_seconds(const Tuning *tuning) {
-    return tuning->default_seconds * (tuning->default_seconds < 5e-3 ? 2 : 1);
-}
-
-/* How many rounds of so many contestants a tenth of the workload's time pays for. */
-static double affordable_rounds(const Job *job, const Tuning *tuning, int contestants) {
-    return 0.1 * seconds_for_each(job) / (contestants * turn_seconds(tuning));
-}
-
 static bool has_heat(const Job *job, const Tuning *tuning) {
-    return affordable_rounds(job, tuning, MAX_CONTESTANTS) >= FEWEST_ROUNDS;
+    return affordable_rounds(job, tuning, tuning->anchor.cost, MAX_LEADERS) >= FEWEST_ROUNDS;
 }
 
-static int final_rounds(const Job *job, const Tuning *tuning, int finalists) {
-    return (int)CLAMP(affordable_rounds(job, tuning, finalists + 2), FEWEST_ROUNDS, FINAL_ROUNDS);
+static int final_rounds(const Job *job, const Tuning *tuning, int leaders) {
+    return finals_are_dear(job, tuning) ? DEAR_ROUNDS
+                                        : (int)CLAMP(affordable_rounds(job, tuning, 1, leaders),
+                                                     FEWEST_ROUNDS, FINAL_ROUNDS);
 }
 
+/* A champion other than the default races too, and the checks take about a round. */
 double finals_seconds(const Job *job, const Tuning *tuning, int finalists) {
-    double turn = turn_seconds(tuning);
-    double heat = fmax(race_seconds(job), FEWEST_ROUNDS * MAX_CONTESTANTS * turn);
-    double final = fmax(race_seconds(job),
-                        (final_rounds(job, tuning, finalists) + 1) * (finalists + 2) * turn);
-    return 2 * tuning->setup_seconds + (has_heat(job, tuning) ? heat : 0) + final +
+    int leaders = finalists + (tuning->champion.cost < 1);
+    double first_cost = finals_are_dear(job, tuning) ? tuning->anchor.cost : 1;
+    double heat = FEWEST_ROUNDS * round_seconds(tuning, tuning->anchor.cost, MAX_LEADERS);
+    double final =
+        (final_rounds(job, tuning, leaders) + 1) * round_seconds(tuning, first_cost, leaders);
+    return tuning->setup_seconds + (has_heat(job, tuning) ? fmax(race_seconds(job), heat) : 0) +
+           fmax(race_seconds(job), final) +
            job->build_seconds * ceil((double)finalists / tuning->platform->parallelism);
 }
 
@@ -112,19 +126,19 @@ static void settle_heat(Batch *batch) {
 
 static bool drop_finalist(Batch *batch, Entry entry, const Measurement *result, GError **error) {
     observer_say(batch->job->observer, HONE_EVENT_NOTICE, "%s: a finalist is dropped (%s): %.200s",
-                 batch->tuning->text, result->status, result->message);
+                 batch->tuning->text, status_name(result->status), result->message);
     entry.cost = INFINITY;
     tuning_learn(batch->tuning, entry);
     return job_trials_left(batch->job) <= 0 || record_trial(batch, entry, NAN, result, 0, error);
 }
 
-/* More wins than a fair coin would often give: a standard deviation above half. */
+/* More wins than a fair coin would often give: all, or a standard deviation above half. */
 static bool clearly_beats(const Measurement *result, int challenger, int holder) {
     int wins = 0;
     for (int round = 0; round < result->rounds; round++)
         wins += result->seconds[challenger][round] < result->seconds[holder][round];
     double margin = 4 * result->disturbed > result->rounds ? 2 : 1;
-    return 2 * wins > result->rounds + margin * sqrt(result->rounds);
+    return wins == result->rounds || 2 * wins > result->rounds + margin * sqrt(result->rounds);
 }
 
 /* The contestant that wins; 0 is the default. A challenger must cost less than `bar`. */
@@ -154,7 +168,7 @@ static bool settle_final(Batch *batch, GError **error) {
     if (!measurement_ok(result)) {
         observer_say(batch->job->observer, HONE_EVENT_NOTICE,
                      "%s: the race failed (%s), so the best stands: %.200s", tuning->text,
-                     result->status, result->message);
+                     status_name(result->status), result->message);
         return true;
     }
     int winner = judge(result, count, count > 0 && entries_equal(&entries[1], &tuning->champion),

@@ -6,6 +6,9 @@
 
 enum { REMEMBERED_TRIALS = 50000 };
 
+/* A failure that may pass is believed after this many. An abandoned trial costs workers. */
+enum { MOST_ATTEMPTS = 8, MOST_ABANDONED = 2 };
+
 typedef struct {
     Tuning *tuning;
     TemplateSearch *search;
@@ -23,6 +26,24 @@ double trial_cost(const Trial *trial) {
     return trial->speedup > 0 ? 1 / trial->speedup : INFINITY;
 }
 
+/* Trials come newest first. If a setting's last was a failure that may pass, it is tried again,
+ * unless it has had its attempts. */
+static void note_attempt(Tuning *tuning, Entry entry, const Trial *trial) {
+    Status status = status_from_name(trial->status);
+    int attempts = 1 + GPOINTER_TO_INT(g_hash_table_lookup(entry.search->stored, &entry.config));
+    g_hash_table_insert(entry.search->stored, g_memdup2(&entry.config, sizeof entry.config),
+                        GINT_TO_POINTER(attempts));
+    Entry fallback = tuning_default(tuning);
+    if (attempts == 1 && failure_is_transient(status, trial->message) &&
+        !entries_equal(&entry, &fallback))
+        g_array_append_vals(tuning->retries, &(Entry){entry.search, entry.config, NAN}, 1);
+    if (attempts < (status == STATUS_ABANDONED ? MOST_ABANDONED : MOST_ATTEMPTS))
+        return;
+    for (guint i = tuning->retries->len; i-- > 0;)
+        if (entries_equal(&g_array_index(tuning->retries, Entry, i), &entry))
+            g_array_remove_index(tuning->retries, i);
+}
+
 static bool learn_trial(void *context, const Trial *trial) {
     Reading *reading = context;
     Tuning *tuning = reading->tuning;
@@ -31,10 +52,11 @@ static bool learn_trial(void *context, const Trial *trial) {
         !config_from_json(entry.search->space, trial->knobs, &entry.config, NULL))
         return true;
     entry.search->trials++;
-    g_hash_table_add(entry.search->stored, g_memdup2(&entry.config, sizeof entry.config));
+    bool is_newest = !g_hash_table_contains(entry.search->stored, &entry.config);
+    note_attempt(tuning, entry, trial);
     if (entries_equal(&entry, &fallback))
         tuning->default_recorded |= isfinite(entry.cost);
-    else
+    else if (is_newest)
         tuning_learn(tuning, entry);
     return true;
 }

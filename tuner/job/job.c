@@ -8,7 +8,8 @@ static void job_clear(Job *job) {
         g_free(job->platforms[i].compiler);
         g_free(job->platforms[i].flags);
     }
-    harness_free(job->harness);
+    if (!job->options->workers)
+        local_workers_free(job->workers);
     g_free(job->platforms);
     g_hash_table_unref(job->by_key);
     g_ptr_array_unref(job->tunings);
@@ -17,29 +18,24 @@ static void job_clear(Job *job) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
 
-static bool open_here(Job *job, Platform *platform, GError **error) {
-    if (!job->harness)
-        job->harness = harness_new(platform->target, 0, job->observer);
-    const Toolchain *toolchain = harness_prepare(job->harness, platform->threads, error);
-    platform->compiler = g_strdup(toolchain ? toolchain_compiler(toolchain) : NULL);
-    platform->parallelism = toolchain_parallelism();
-    return toolchain != NULL;
-}
-
 static bool open_platform(Job *job, Platform *platform, const JobSetting *setting, GError **error) {
-    *platform = (Platform){.target = setting->target,
-                           .threads = setting->threads,
-                           .inputs = setting->inputs,
-                           .flags = toolchain_flags_for(setting->target, setting->threads),
-                           .machines = 1};
-    Workers *workers = job->options->workers;
+    *platform =
+        (Platform){.target = setting->target,
+                   .threads = setting->threads,
+                   .inputs = setting->inputs,
+                   .flags = backend_for(setting->target)->flags(setting->target, setting->threads),
+                   .machines = 1};
+    Workers *workers = job->workers;
     if (platform->threads > platform->target->cores)
         observer_say(job->observer, HONE_EVENT_NOTICE,
                      "%d threads will share the %d physical cores %s, so their timings will be "
                      "poor guides",
-                     platform->threads, platform->target->cores, workers ? "of a worker" : "here");
-    if (!workers)
-        return open_here(job, platform, error);
+                     platform->threads, platform->target->cores,
+                     workers->harness ? "here" : "of a worker");
+    Device *device =
+        workers->harness ? harness_prepare(workers->harness, setting->threads, error) : NULL;
+    if (workers->harness && !device)
+        return false;
     WorkerGroup group = workers->group(workers, setting->target);
     if (group.compilers > 1)
         observer_say(
@@ -47,7 +43,7 @@ static bool open_platform(Job *job, Platform *platform, const JobSetting *settin
             "the workers of %s have %d different compilers, so their trials will disagree; "
             "give them all %s",
             setting->target->name, group.compilers, group.compiler);
-    platform->compiler = g_strdup(group.compiler);
+    platform->compiler = g_strdup(device ? toolchain_compiler(device->toolchain) : group.compiler);
     platform->parallelism = MAX(group.parallelism, 1);
     return true;
 }
@@ -70,7 +66,7 @@ static bool each_task(Job *job, TaskStep *step, GError **error) {
 static bool add_task(Job *job, G_GNUC_UNUSED const JobInput *input, const Task *task,
                      Platform *platform, GError **error) {
     const Tuning *tuning = job_add_tuning(job, task, platform, error);
-    if (tuning && job->harness && !fixture_check_size(&task->workload, error)) {
+    if (tuning && job->workers->harness && !fixture_check_size(&task->workload, error)) {
         g_prefix_error(error, "%s: ", tuning->text);
         return false;
     }
@@ -123,8 +119,9 @@ static bool check_outcome(const Job *job, GError **error) {
     int unmeasured = 0;
     for (guint i = 0; i < job->tunings->len; i++) {
         const Tuning *tuning = job->tunings->pdata[i];
+        g_autofree char *label = workload_label(&tuning->problem.workload);
         if (tuning->failure)
-            return fail(error, HONE_FAILED, "%s could not be tuned: %s", tuning->text,
+            return fail(error, HONE_FAILED, "%s: it could not be tuned: %s", label,
                         tuning->failure);
         unmeasured += tuning->default_seconds == 0;
     }
@@ -147,13 +144,15 @@ static bool work(Job *job, GError **error) {
         if (!history_load(job, job->tunings->pdata[i], error))
             return false;
     }
-    return (job->harness ? local_spend : dispatch_spend)(job, error) && check_outcome(job, error);
+    return dispatch_spend(job, error) && check_outcome(job, error);
 }
 
 json_t *job_run(const JobOptions *options, GError **error) {
     g_auto(Job) job = {
         .options = options,
         .observer = options->observer,
+        .workers =
+            options->workers ?: local_workers_new(options->settings->target, options->observer),
         .platforms = g_new0(Platform, options->setting_count),
         .tunings = g_ptr_array_new_with_free_func(tuning_free),
         .by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),

@@ -22,7 +22,7 @@ static Trial trial_of(const Batch *batch, Entry entry, const Measurement *result
                    .flags = tuning->platform->flags,
                    .job = batch->job->id,
                    .cold = tuning->cold,
-                   .status = result->status,
+                   .status = status_name(result->status),
                    .message = ok ? NULL : result->message,
                    .seconds = ok ? measurement_seconds(result, contestant) : NAN,
                    .speedup = ok ? 1 / measurement_ratio(result, contestant, 0) : NAN,
@@ -38,15 +38,15 @@ static void count_failure(Job *job, const Measurement *result) {
     g_autofree char *line = g_strndup(start, strcspn(start, "\n"));
     g_autoptr(GRegex) number = g_regex_new("-?\\d[\\d.e+-]*", 0, 0, NULL);
     g_autofree char *pattern = g_regex_replace_literal(number, line, -1, 0, "", 0, NULL);
-    g_autofree char *key = g_strconcat(result->status, pattern, NULL);
+    g_autofree char *key = g_strconcat(status_name(result->status), pattern, NULL);
     const char *name =
         json_object_get(job->failures, key) || json_object_size(job->failures) < MAX_CAUSES
             ? key
-            : result->status;
+            : status_name(result->status);
     if (!json_object_get(job->failures, name))
-        json_object_set_new(
-            job->failures, name,
-            json_pack("{ss ss si}", "status", result->status, "message", line, "count", 0));
+        json_object_set_new(job->failures, name,
+                            json_pack("{ss ss si}", "status", status_name(result->status),
+                                      "message", line, "count", 0));
     json_t *count = json_object_get(json_object_get(job->failures, name), "count");
     json_integer_set(count, json_integer_value(count) + 1);
 }

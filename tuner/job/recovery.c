@@ -55,7 +55,7 @@ bool recover_trials(Job *job, json_t *json, GError **error) {
         return true;
     int affordable = count_affordable(job, entries, report->done);
     if (affordable < report->done)
-        job->options->workers->put_back(job->options->workers);
+        job->workers->put_back(job->workers);
     batch->order.count = 0;
     batch->order.report.done = affordable;
     for (int i = 0; i < affordable; i++)

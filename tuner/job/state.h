@@ -2,7 +2,6 @@
 #pragma once
 
 #include "db/db.h"
-#include "measure/harness.h"
 #include "tuner/job/job.h"
 #include "tuner/search/search.h"
 
@@ -51,12 +50,19 @@ typedef struct {
     bool default_recorded;
     double setup_seconds; /* what turning to it takes */
 
-    Entry champion;             /* the recorded best */
+    Entry anchor;   /* what candidates take turns with: the default, until one is far quicker */
+    Entry champion; /* the recorded best */
     Entry leaders[MAX_LEADERS]; /* the best trials other than the default, best first */
     int leader_count;
     TemplateSearch *urgent; /* holds an old best that must be measured again */
-    bool unraced;           /* has trials that no race has followed */
+    bool unraced;           /* has trials that no race has followed, and that call for one */
+    bool had_final;         /* in this job */
     bool has_transferred;
+
+    /* Of Entry: trials that were cut short, or whose failure may pass. Those that failed in this
+     * job cost INFINITY. */
+    GArray *retries;
+    double retry_after; /* of its `spent` */
 
     int64_t trials, awaited;     /* in this job: those stored, and those ordered but not yet */
     int64_t builds;              /* that its searches were allowed */
@@ -73,7 +79,7 @@ typedef struct {
     const Observer *observer;
     Db *db;
     int64_t id;
-    Harness *harness;    /* NULL if a pool measures */
+    Workers *workers;
     Platform *platforms; /* one for each setting */
     GPtrArray *tunings;  /* of Tuning */
     GHashTable *by_key;
@@ -82,7 +88,6 @@ typedef struct {
     int64_t recovered;     /* those of its trials that came in answers which nothing awaited */
     double build_seconds;  /* of a build on each core at once */
     double search_seconds; /* spent fitting and proposing */
-    bool has_explored;
     int64_t last_busy_notice;
     json_t *failures; /* {status, message, count} by cause */
 } Job;
@@ -94,8 +99,9 @@ typedef struct {
     Tuning *tuning;
     Entry entries[LARGEST_ORDER];
     double predicted[LARGEST_ORDER];
-    int settled;    /* trials that have been dealt with */
-    int finalists;  /* of the final that follows a heat */
+    int settled;   /* trials that have been dealt with */
+    int finalists; /* of the final that follows a heat */
+    bool is_retry, has_stalled;
     double charged; /* to the tuning's time, in advance */
 } Batch;
 
@@ -114,6 +120,9 @@ void tuning_learn(Tuning *tuning, Entry entry);
 
 /* NULL if it has no template of that name. */
 TemplateSearch *tuning_find_search(Tuning *tuning, const char *template);
+
+/* Of one call at that cost, with its warm-up. */
+double tuning_turn_seconds(const Tuning *tuning, double cost);
 
 /* The lowest cost believed. */
 double tuning_cost(const Tuning *tuning);
@@ -163,10 +172,18 @@ void job_show_progress(const Job *job, const Tuning *tuning);
 
 bool tuning_is_exhausted(const Tuning *tuning);
 
-/* Adds up to `count` batches, with up to `trials` that one of the searches proposes; perhaps none.
- */
-bool explore(Job *job, Tuning *tuning, int count, int64_t trials, GPtrArray *batches,
-             GError **error);
+/* The most that may be ordered. */
+typedef struct {
+    int orders;
+    int order_size;
+    double order_seconds; /* that an order should last, if its size allows */
+    int64_t trials;
+    bool builds; /* new ones, where the old ones have settings left to try */
+} Allowance;
+
+/* Adds batches of the trials that one of the searches proposes, or one that is tried again; perhaps
+ * none. */
+bool explore(Job *job, Tuning *tuning, Allowance allowance, GPtrArray *batches, GError **error);
 
 /* finals.c */
 
@@ -181,6 +198,9 @@ bool finals_settle(Batch *batch, GError **error);
 double finals_seconds(const Job *job, const Tuning *tuning, int finalists);
 int finals_size(const Job *job, const Tuning *tuning);
 
+/* Whether its calls are so long, for the job's time, that only a likely gain is worth a race. */
+bool finals_are_dear(const Job *job, const Tuning *tuning);
+
 /* budget.c */
 
 /* The least that a workload is given at a time. */
@@ -193,6 +213,9 @@ bool budget_is_open(const Job *job, const Tuning *tuning);
 
 /* Whose turn it is among the tunings of a target; NULL if none has any use for one. */
 Tuning *budget_choose(const Job *job, const Target *target);
+
+/* Its part of the time, among the tunings of its target that are open. */
+double budget_share(const Job *job, const Tuning *tuning);
 
 /* When exploring must end, if `next` is to have a final race too. */
 int64_t budget_closing_time(const Job *job, const Tuning *next);
@@ -209,12 +232,9 @@ bool budget_is_tight(const Job *job);
 /* The tunings, most important first. */
 GPtrArray *budget_ranking(const Job *job);
 
-/* Says that the tuning has failed. Fails itself if that should end the job. */
-bool budget_note_failure(const Job *job, const Tuning *tuning, GError **error);
+/* dispatch.c */
 
-/* local.c and dispatch.c: spending the budget on this machine, or on a pool */
-
-bool local_spend(Job *job, GError **error);
+/* Until the time, the trials or the spaces run out. */
 bool dispatch_spend(Job *job, GError **error);
 
 /* recovery.c */
@@ -225,7 +245,7 @@ bool recover_trials(Job *job, json_t *stray, GError **error);
 
 /* summary.c */
 
-/* The time to keep back for timing whole models; 0 if the budget cannot spare it, or they would
- * have to run on another machine. */
+/* An estimate of the time to keep back for timing whole models; 0 if the budget cannot spare it, or
+ * they would have to run on another machine. */
 double summary_seconds(const Job *job);
 json_t *summary_make(Job *job, const char *status, bool time_models);

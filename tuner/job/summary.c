@@ -1,7 +1,7 @@
 /* What a job has to show for itself. */
 #include "base/files.h"
 #include "compiler/emit/compile.h"
-#include "compiler/folder/timing.h"
+#include "compiler/folder/samples.h"
 #include "compiler/plan/records.h"
 #include "tuner/job/state.h"
 
@@ -48,46 +48,80 @@ static double model_seconds(const Job *job, const JobInput *input, const Platfor
 double summary_seconds(const Job *job) {
     const JobOptions *options = job->options;
     double total = 0;
-    for (int i = 0; i < options->setting_count && job->harness; i++)
+    for (int i = 0; i < options->setting_count && job->workers->harness; i++)
         for (int j = 0; j < options->input_count; j++)
             if (job->platforms[i].inputs[j].program)
                 total += model_seconds(job, &job->platforms[i].inputs[j], &job->platforms[i]);
     return options->seconds && total > LARGEST_SHARE * options->seconds ? 0 : total;
 }
 
-static bool compile_and_time(Job *job, const JobInput *input, const Platform *platform,
-                             const char *compiler, const char *folder, Times *times,
-                             GError **error) {
-    g_autofree char *before = g_build_filename(folder, "before", NULL);
-    g_autofree char *after = g_build_filename(folder, "after", NULL);
-    const char *folders[] = {before, after};
-    for (int tuned = 0; tuned < 2; tuned++) {
-        CompileOptions options = {folders[tuned], "model", .observer = job->observer};
-        g_autoptr(Plan) plan =
-            tuned ? plan_from_records(input->program, platform->target, platform->threads, job->db,
-                                      compiler, job->observer, error)
-                  : plan_default(input->program, platform->target, platform->threads);
-        g_autoptr(json_t) compiled =
-            plan ? program_compile(input->program, plan, &options, error) : NULL;
-        if (!compiled)
-            return false;
-    }
-    double medians[2];
-    if (!folder_time_in_turn(folders, 2, TIMING_SECONDS, medians, job->observer, error))
+/* Gives the folder's manifest, and leaves its library unloaded. */
+static Folder *compile_model(Job *job, const JobInput *input, const Platform *platform, bool tuned,
+                             const char *path, GError **error) {
+    const Program *program = input->program;
+    g_autoptr(Plan) plan =
+        tuned ? plan_from_records(program, platform->target, platform->threads, job->db,
+                                  platform->compiler, job->observer, error)
+              : plan_default(program, platform->target, platform->threads);
+    CompileOptions options = {path, "model", .observer = job->observer};
+    g_autoptr(json_t) compiled = plan ? program_compile(program, plan, &options, error) : NULL;
+    return compiled ? folder_read(path, error) : NULL;
+}
+
+static Fixture *sample_inputs(const Folder *folder, GError **error) {
+    g_autoptr(GPtrArray) arrays = arrays_new();
+    g_autoptr(json_t) sizes = json_object();
+    if (!folder_make_samples(folder, arrays, sizes, error))
+        return NULL;
+    g_autofree Tensor *inputs = g_new(Tensor, arrays->len);
+    for (guint i = 0; i < arrays->len; i++)
+        inputs[i] =
+            *arrays_find(arrays, port_name(json_array_get(folder_list(folder, "inputs"), i)));
+    return fixture_for_model(
+        inputs, (int)arrays->len, (int)json_array_size(folder_list(folder, "outputs")),
+        json_number_value(json_object_get(folder_manifest(folder), "flops")), error);
+}
+
+static bool race_models(Device *device, const Fixture *fixture, char **libraries, Times *times,
+                        GError **error) {
+    Candidate both[] = {{NULL, libraries[0]}, {NULL, libraries[1]}};
+    g_autoptr(Runner) runner = runner_new(device);
+    Measurement result;
+    if (!runner_use(runner, fixture, both[0], &result, error) ||
+        (measurement_ok(&result) && !runner_check(runner, both[1], &result, error)) ||
+        (measurement_ok(&result) &&
+         !runner_race(runner, both, 2, (RacePlan){3, MAX_ROUNDS, TIMING_SECONDS, 0}, &result,
+                      error)))
         return false;
-    *times = (Times){medians[0], medians[1]};
+    if (!measurement_ok(&result))
+        return fail(error, HONE_FAILED, "%s", result.message);
+    times->before = measurement_seconds(&result, 0);
+    times->after = times->before * measurement_ratio(&result, 1, 0);
     return true;
+}
+
+static bool compile_and_time(Job *job, const JobInput *input, const Platform *platform,
+                             Device *device, const char *parent, Times *times, GError **error) {
+    g_auto(GStrv) libraries = g_new0(char *, 3);
+    g_autoptr(Fixture) fixture = NULL;
+    for (int tuned = 0; tuned < 2; tuned++) {
+        g_autofree char *path = g_build_filename(parent, tuned ? "after" : "before", NULL);
+        g_autoptr(Folder) folder = compile_model(job, input, platform, tuned, path, error);
+        if (!folder || (tuned && !(fixture = sample_inputs(folder, error))))
+            return false;
+        libraries[tuned] = g_build_filename(
+            path, json_string_value(json_object_get(folder_manifest(folder), "library")), NULL);
+    }
+    return race_models(device, fixture, libraries, times, error);
 }
 
 static bool time_model(Job *job, const JobInput *input, const Platform *platform, Times *times) {
     observer_say(job->observer, HONE_EVENT_PROGRESS, "timing %s before and after", input->name);
     g_autoptr(GError) error = NULL;
-    const Toolchain *toolchain = harness_prepare(job->harness, platform->threads, &error);
-    g_autofree char *folder = toolchain ? toolchain_temporary_folder(toolchain, &error) : NULL;
-    bool timed = folder && harness_take_cores(job->harness, job->deadline, &error) &&
-                 compile_and_time(job, input, platform, toolchain_compiler(toolchain), folder,
-                                  times, &error);
-    harness_leave(job->harness);
+    harness_leave(job->workers->harness);
+    Device *device = harness_take(job->workers->harness, platform->threads, job->deadline, &error);
+    g_autofree char *folder = device ? toolchain_temporary_folder(device->toolchain, &error) : NULL;
+    bool timed = folder && compile_and_time(job, input, platform, device, folder, times, &error);
     if (folder)
         remove_tree(folder);
     if (!timed)

@@ -7,6 +7,10 @@
 /* Less than this is within the noise of a trial. */
 static const double REAL_GAIN = 0.99;
 
+/* Each change of anchor passes the error of one ratio on to all later trials, so it must save much.
+ */
+static const double QUICKER_ANCHOR = 0.5;
+
 static char *table_key(const Workload *workload, const Platform *platform) {
     g_autofree char *text = workload_format(workload);
     return g_strdup_printf("%s %d %s", platform->target->name, platform->threads, text);
@@ -41,7 +45,8 @@ Tuning *job_add_tuning(Job *job, const Task *task, Platform *platform, GError **
     *tuning = (Tuning){.problem = {task->workload, platform->target, platform->threads},
                        .text = workload_format(&task->workload),
                        .cold = task->cold,
-                       .platform = platform};
+                       .platform = platform,
+                       .retries = g_array_new(FALSE, FALSE, sizeof(Entry))};
     g_ptr_array_add(job->tunings, tuning);
     g_hash_table_insert(job->by_key, table_key(&task->workload, platform), tuning);
     const Template *templates[MAX_TEMPLATES];
@@ -49,7 +54,7 @@ Tuning *job_add_tuning(Job *job, const Task *task, Platform *platform, GError **
     for (int i = 0; i < count; i++)
         if (!open_search(job, tuning, templates[i], error))
             return NULL;
-    tuning->champion = tuning_default(tuning);
+    tuning->champion = tuning->anchor = tuning_default(tuning);
     tuning_learn(tuning, tuning->champion);
     return tuning;
 }
@@ -64,6 +69,7 @@ void tuning_free(gpointer pointer) {
         g_hash_table_unref(search->builds);
         g_free(search->version);
     }
+    g_array_unref(tuning->retries);
     g_free(tuning->text);
     g_free(tuning->failure);
     g_free(tuning);
@@ -86,6 +92,11 @@ TemplateSearch *tuning_find_search(Tuning *tuning, const char *template) {
         if (strcmp(template_name(tuning->searches[i].template), template) == 0)
             return &tuning->searches[i];
     return NULL;
+}
+
+double tuning_turn_seconds(const Tuning *tuning, double cost) {
+    double seconds = tuning->default_seconds * cost;
+    return seconds < LONG_CALL_SECONDS ? 2 * seconds : seconds;
 }
 
 double tuning_cost(const Tuning *tuning) {
@@ -115,4 +126,9 @@ void tuning_learn(Tuning *tuning, Entry entry) {
     entry.search->best = fmin(entry.search->best, entry.cost);
     search_tell(entry.search->strategy, &entry.config, entry.cost);
     update_leaders(tuning, entry);
+    if (!isfinite(entry.cost) && entries_equal(&entry, &tuning->anchor))
+        tuning->anchor = tuning_default(tuning);
+    else if (entry.cost < QUICKER_ANCHOR * tuning->anchor.cost &&
+             !entries_equal(&entry, &tuning->anchor))
+        tuning->anchor = entry;
 }

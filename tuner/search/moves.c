@@ -82,10 +82,3 @@ Config position_config(const Search *search, uint64_t position) {
     }
     return config;
 }
-
-bool space_has_run_time_knobs(const Space *space) {
-    for (int i = 0; i < space->knob_count; i++)
-        if (!space->knobs[i].rebuilds && space->knobs[i].count > 1)
-            return true;
-    return false;
-}

@@ -26,5 +26,3 @@ Config move_into_any_build(Search *search, Config settings);
 /* Positions number all the points of a space, the last knob changing fastest. */
 uint64_t position_count(const Search *search);
 Config position_config(const Search *search, uint64_t position);
-
-bool space_has_run_time_knobs(const Space *space);

@@ -94,3 +94,13 @@ bool cores_take(Cores *cores, int64_t deadline, GError **error) {
 void cores_release(Cores *cores) {
     set_lock(cores, F_UNLCK, 0, 0);
 }
+
+bool cores_are_wanted(const Cores *cores) {
+    struct flock queue = {.l_type = F_UNLCK};
+    for (guint i = 0; i < cores->cpus->len && queue.l_type == F_UNLCK; i++) {
+        queue =
+            (struct flock){F_WRLCK, SEEK_SET, 2 * (off_t)g_array_index(cores->cpus, int, i), 1, 0};
+        fcntl(cores->file, F_OFD_GETLK, &queue);
+    }
+    return queue.l_type != F_UNLCK;
+}

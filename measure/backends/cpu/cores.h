@@ -14,3 +14,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cores, cores_close)
  * the deadline, which is on the monotonic clock. */
 bool cores_take(Cores *cores, int64_t deadline, GError **error);
 void cores_release(Cores *cores);
+
+/* Whether another job waits for one that this has taken. */
+bool cores_are_wanted(const Cores *cores);

@@ -3,7 +3,7 @@
  * Times each kernel of two folders, compiled from the same workloads, in turn with the peers and
  * an FMA loop, and prints a line of JSON for it. Heats choose each peer's best way first, so the
  * figures come from a final in which nobody has more tries than anyone else. */
-#include "compiler/folder/timing.h"
+#include "measure/timing.h"
 #include "scripts/bench/peers/peers.h"
 
 #include <math.h>

@@ -19,7 +19,7 @@ static void test_an_order_arrives_as_it_left(G_GNUC_UNUSED void **state) {
                                &problem.workload, NULL));
     g_autofree Order *order = g_new0(Order, 1);
     *order = (Order){.kind = ORDER_FINAL, .cold = true, .plan = {5, 9, 0.5, 0}, .best = 0.75};
-    order->anchor = schedule_default(&problem);
+    order->baseline = schedule_default(&problem);
     const Template *templates[MAX_TEMPLATES];
     order->count = problem_templates(&problem, templates);
     assert_true(order->count > 1);
@@ -59,8 +59,8 @@ static void test_a_damaged_answer_is_refused(G_GNUC_UNUSED void **state) {
     Report *report = &order->report;
     report->seconds = 1.5;
     report->results[report->done++] =
-        (Measurement){.status = "ok", .rounds = 2, .seconds = {{0.5, 0.25}, {2, 4}}};
-    report->results[report->done++] = (Measurement){.status = "crash", .message = "Aborted"};
+        (Measurement){.status = STATUS_OK, .rounds = 2, .seconds = {{0.5, 0.25}, {2, 4}}};
+    report->results[report->done++] = (Measurement){.status = STATUS_CRASH, .message = "Aborted"};
     g_autoptr(json_t) whole = json_pack("{so}", "report", message_write_report(report));
     assert_true(message_read_report(whole, copy, NULL));
     assert_memory_equal(&copy->report, report, sizeof *report);

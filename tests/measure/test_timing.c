@@ -1,4 +1,4 @@
-#include "compiler/folder/timing.h"
+#include "measure/timing.h"
 #include "tests/support/testing.h"
 
 typedef struct {
@@ -22,7 +22,7 @@ static void everyone_warms_up_and_takes_three_turns(G_GNUC_UNUSED void **state) 
     Counter a = {.letter = 'a', .turns = turns}, b = {.letter = 'b', .turns = turns};
     Contestant both[] = {{.run = count, .context = &a}, {.run = count, .context = &b}};
     assert_true(time_in_turn(both, 2, 0, NULL, NULL));
-    assert_string_equal(turns->str, "abababab");
+    assert_string_equal(turns->str, "ababab"); /* ab, then ab, ba and ab */
     const Timing *timing = &both[1].timing;
     assert_in_range(timing->runs, 3, b.calls - 1);
     assert_true(0 < timing->low && timing->low <= timing->median && timing->median <= timing->high);

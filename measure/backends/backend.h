@@ -1,0 +1,53 @@
+/* A back end describes a kind of device, builds candidates for it and starts a runner on it.
+ * Orders, checks, races and records are the same for all of them. */
+#pragma once
+
+#include "measure/process.h"
+#include "measure/toolchain.h"
+#include "schedules/schedule.h"
+
+/* The name that candidates are built under. */
+#define CANDIDATE_NAME "kernel"
+
+typedef struct {
+    int threads;
+    const Observer *observer;
+    const char *const *emulator; /* a command to run under, ending with NULL; may be NULL */
+    bool tight; /* unaligned operands that end exactly at their guards; for testing, not timing */
+    uint64_t memory; /* the most address space that a runner may take, in bytes; 0 for no limit */
+} DeviceOptions;
+
+typedef struct Backend Backend;
+
+/* A target of this machine, ready to measure with so many threads. */
+typedef struct {
+    const Backend *backend;
+    const Target *target;
+    DeviceOptions options;
+    Toolchain *toolchain; /* every runner is a C program */
+    void *state;          /* the back end's own */
+} Device;
+
+struct Backend {
+    bool (*describe)(Target *target, GError **error);  /* the device of this machine */
+    char *(*flags)(const Target *target, int threads); /* of its builds, for the records */
+
+    bool (*open)(Device *device, GError **error); /* proves that it can measure */
+    void (*close)(Device *device);
+
+    /* Gives each schedule a Build with a `path` or a `problem`, as toolchain_build does, in the
+     * form for tuning or in the form that ships. */
+    bool (*build)(Device *device, const Schedule *schedules, int count, bool shipping,
+                  Build *builds, GError **error);
+
+    /* The process speaks runner/hone_protocol.h on those two descriptors. */
+    bool (*start_runner)(Device *device, int socket, int fixture, Process *process, GError **error);
+};
+
+/* The back end that serves a target; given NULL, the one that serves when none is named. */
+const Backend *backend_for(const Target *target);
+
+/* The target is borrowed. */
+Device *device_open(const Target *target, const DeviceOptions *options, GError **error);
+void device_close(Device *device);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Device, device_close)

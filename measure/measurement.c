@@ -1,0 +1,82 @@
+#include "measure/measurement.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const NAMES[STATUS_LIMIT] = {
+    "",      "ok",      "build_error", "wrong", "uncheckable", "overrun", "changed_input",
+    "crash", "timeout", "abandoned"};
+
+/* What a stall, a lack of memory or a kill leaves in the message. */
+static const struct {
+    Status status;
+    const char *words;
+} TRANSIENT[] = {{STATUS_TIMEOUT, ""},
+                 {STATUS_ABANDONED, ""},
+                 {STATUS_CRASH, "Killed"},
+                 {STATUS_CRASH, "Terminated"},
+                 {STATUS_CRASH, "no memory for"},
+                 {STATUS_BUILD_ERROR, "Killed"},
+                 {STATUS_BUILD_ERROR, "out of memory"},
+                 {STATUS_BUILD_ERROR, "Cannot allocate memory"},
+                 {STATUS_BUILD_ERROR, "temporarily unavailable"},
+                 {STATUS_BUILD_ERROR, "the compiler took more than"},
+                 {STATUS_BUILD_ERROR, "the compiler failed without a message"}};
+
+const char *status_name(Status status) {
+    return NAMES[status];
+}
+
+Status status_from_name(const char *name) {
+    Status status = STATUS_LIMIT - 1;
+    while (status > STATUS_NONE && g_strcmp0(NAMES[status], name) != 0)
+        status--;
+    return status;
+}
+
+Measurement measurement_failure(Status status, const char *format, ...) {
+    Measurement result = {.status = status};
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    copy_text(result.message, sizeof result.message, message);
+    return result;
+}
+
+bool failure_is_transient(Status status, const char *message) {
+    for (size_t i = 0; i < G_N_ELEMENTS(TRANSIENT); i++)
+        if (TRANSIENT[i].status == status && strstr(message ? message : "", TRANSIENT[i].words))
+            return true;
+    return false;
+}
+
+static int ascending(const void *a, const void *b) {
+    double first = *(const double *)a, second = *(const double *)b;
+    return (first > second) - (first < second);
+}
+
+double median(double *values, int count) {
+    qsort(values, count, sizeof *values, ascending);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+double measurement_seconds(const Measurement *measurement, int contestant) {
+    double times[MAX_ROUNDS];
+    memcpy(times, measurement->seconds[contestant], sizeof times);
+    return median(times, measurement->rounds);
+}
+
+double measurement_ratio(const Measurement *measurement, int contestant, int other) {
+    double ratios[MAX_ROUNDS] = {0};
+    for (int i = 0; i < measurement->rounds; i++)
+        ratios[i] = measurement->seconds[contestant][i] / measurement->seconds[other][i];
+    return median(ratios, measurement->rounds);
+}
+
+void copy_text(char *to, size_t size, const char *text) {
+    const char *end;
+    g_utf8_validate(text, (gssize)strnlen(text, size - 1), &end);
+    memmove(to, text, end - text);
+    to[end - text] = '\0';
+}

@@ -1,0 +1,30 @@
+/* Reading what a runner has measured. */
+#pragma once
+
+#include "measure/runner/hone_protocol.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* As the records and the messages spell it. An unknown name gives STATUS_NONE. */
+const char *status_name(Status status);
+Status status_from_name(const char *name);
+
+G_GNUC_PRINTF(2, 3) Measurement measurement_failure(Status status, const char *format, ...);
+
+static inline bool measurement_ok(const Measurement *measurement) {
+    return measurement->status == STATUS_OK;
+}
+
+/* Whether the machine, rather than the candidate, may be to blame. */
+bool failure_is_transient(Status status, const char *message);
+
+/* The median over the rounds of a contestant's time, and of its time over another's. */
+double measurement_seconds(const Measurement *measurement, int contestant);
+double measurement_ratio(const Measurement *measurement, int contestant, int other);
+
+/* Sorts the values. */
+double median(double *values, int count);
+
+/* Copies as much of the text as fits, ending before any broken character. The two may overlap. */
+void copy_text(char *to, size_t size, const char *text);
