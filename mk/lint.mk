@@ -6,15 +6,23 @@ sources = $(sort $(shell find $(SOURCE_FOLDERS) -name '$(1)'))
 TIDY_SOURCES = $(filter-out schedules/kernels/% $(TIDY_EXCLUDED),$(call sources,*.c))
 LINTERS ?= build/venv/lint/bin
 
-.PHONY: lint lint-all lint-format lint-tidy lint-warnings lint-shell lint-python lint-kernels format
+.PHONY: lint lint-all lint-format lint-layers lint-tidy lint-warnings lint-shell lint-python \
+    lint-kernels format
 lint:
 	@scripts/setup.sh lint
 	@$(MAKE) $(PARALLEL) --keep-going lint-all
 
-lint-all: lint-format lint-shell lint-python lint-warnings lint-tidy lint-kernels
+lint-all: lint-format lint-layers lint-shell lint-python lint-warnings lint-tidy lint-kernels
 
 lint-format:
 	@clang-format --dry-run --Werror $(call sources,*.[ch])
+
+# A folder includes only itself and those after it, and the compiler only plans from the records.
+LAYERS := cli api report tuner compiler measure db schedules ir base
+lint-layers:
+	@above=tests; for layer in $(wildcard $(LAYERS)); do \
+	    ! grep -rnE "^#include \"($$above)/" $$layer || exit 1; above="$$above|$$layer"; done
+	@! grep -rnE '^#include "(db/|compiler/plan/records)' compiler --exclude='records.[ch]'
 
 # The command is built here first, so that two makes never build it at once.
 lint-tidy: $(BUILD)/hone
