@@ -42,7 +42,8 @@ void budget_weigh(Job *job) {
 
 bool budget_is_open(const Job *job, const Tuning *tuning) {
     bool limited = job->options->seconds || job->options->trials;
-    return !tuning->failure && tuning->default_seconds > 0 && !tuning_is_exhausted(tuning) &&
+    return !tuning->failure && !tuning->closed && tuning->default_seconds > 0 &&
+           !tuning_is_exhausted(tuning) &&
            (limited || tuning->urgent || tuning->trials_without_gain < PLATEAU_TRIALS);
 }
 

@@ -13,7 +13,6 @@ typedef struct {
     guint next_default;   /* among the job's tunings */
     Tuning *visited;      /* keeps its turn, to be worth its set-up ... */
     double visit_ends;    /* ... until it has spent this much */
-    bool closed;          /* exploring has ended, until the races are over */
 } Queue;
 
 typedef struct {
@@ -84,78 +83,86 @@ static int64_t trials_allowed(const Dispatcher *dispatcher, const Queue *queue) 
     return MIN(job_trials_left(job), others_open ? share - own : INT64_MAX);
 }
 
-static Tuning *whose_turn(const Job *job, Queue *queue) {
-    if (queue->visited && queue->visited->spent < queue->visit_ends &&
-        budget_is_open(job, queue->visited))
-        return queue->visited;
-    return budget_choose(job, queue->target);
+static Tuning *whose_turn(const Job *job, const Queue *queue) {
+    Tuning *last = queue->visited;
+    return last && last->spent < queue->visit_ends && budget_is_open(job, last)
+               ? last
+               : budget_choose(job, queue->target);
 }
 
-/* What fits before `end`, after the orders ahead of it. A workload gets no more than its share of
- * the time that is left, or a slow one would leave none for the others. */
-static Allowance allow(const Job *job, Queue *queue, Tuning *tuning, int64_t end, bool builds) {
-    double share = budget_share(job, tuning);
-    double left = -seconds_since(end) - queue->order_seconds * queue->out / queue->group.workers;
-    double fair = fmax(VISIT_SECONDS, share * left);
-    double each = tuning->trial_seconds > 0 ? tuning->trial_seconds : 3 * tuning->default_seconds;
-    left -= (builds ? job->build_seconds : -each / 2) +
-            (tuning == queue->visited ? 0 : tuning->setup_seconds);
+/* A workload gets no more at a time than its share of what is left, or a slow one would leave
+ * nothing for the others. */
+static double longest_visit(const Job *job, const Tuning *tuning, int64_t end) {
+    return fmax(VISIT_SECONDS, -seconds_since(end) * budget_share(job, tuning));
+}
+
+static void visit(const Job *job, Queue *queue, Tuning *tuning, int64_t end) {
+    double seconds =
+        CLAMP(5 * tuning->setup_seconds, VISIT_SECONDS, longest_visit(job, tuning, end));
     if (tuning != queue->visited || tuning->spent >= queue->visit_ends)
-        queue->visit_ends = budget_is_tight(job) ? 0
-                                                 : tuning->spent + CLAMP(5 * tuning->setup_seconds,
-                                                                         VISIT_SECONDS, fair);
-    return (Allowance){.orders = budget_is_tight(job) ? 1 : MAX(1, (int)ceil(room(queue) * share)),
-                       .order_size =
-                           (int)CLAMP(fmin(left / each, ceil(fair / each)), 0, LARGEST_ORDER),
-                       .order_seconds = queue->group.order_seconds,
-                       .builds = builds};
+        queue->visit_ends = budget_is_tight(job) ? 0 : tuning->spent + seconds;
+    queue->visited = tuning;
 }
 
-static bool send_trials(Dispatcher *dispatcher, Tuning *tuning, Allowance allowance, int64_t end,
-                        GError **error) {
-    g_autoptr(GPtrArray) batches = g_ptr_array_new_with_free_func(g_free);
-    if (!explore(dispatcher->job, tuning, allowance, batches, error))
-        return false;
-    while (batches->len) {
-        Batch *batch = g_ptr_array_steal_index(batches, 0);
-        batch->order.deadline = end;
-        if (!send_out(dispatcher, batch, error))
-            return false;
-    }
-    return true;
+/* How many trials of one order can be done by `end`, after the orders ahead of it. With `last`,
+ * there are no new builds to wait for, and a trial that has an even chance is started. */
+static int trials_that_fit(const Job *job, const Queue *queue, const Tuning *tuning, int64_t end,
+                           bool last) {
+    double each = tuning->trial_seconds > 0 ? tuning->trial_seconds : 3 * tuning->default_seconds;
+    double wait = queue->order_seconds * queue->out / queue->group.workers +
+                  (tuning == queue->visited ? 0 : tuning->setup_seconds) +
+                  (last ? -each / 2 : job->build_seconds);
+    double trials =
+        fmin((-seconds_since(end) - wait) / each, ceil(longest_visit(job, tuning, end) / each));
+    return (int)CLAMP(trials, 0, LARGEST_ORDER);
 }
 
-/* Without `keep_races`, it uses up what is left when there is no time for another race. */
-static bool order_trials(Dispatcher *dispatcher, Queue *queue, bool keep_races, GError **error) {
+/* With `last`, no time is kept for a race. Closes the tuning if nothing fits. */
+static bool take_turn(Dispatcher *dispatcher, Queue *queue, Tuning *tuning, bool last,
+                      GError **error) {
     Job *job = dispatcher->job;
-    if (!dispatcher->weighed)
-        budget_weigh(job);
-    dispatcher->weighed = true;
-    while (room(queue) > 0 && !queue->closed) {
-        int64_t trials = trials_allowed(dispatcher, queue);
-        Tuning *tuning = trials > 0 ? whose_turn(job, queue) : NULL;
-        if (!tuning)
-            break;
-        int64_t end = keep_races ? budget_closing_time(job, tuning)
-                                 : time_after(job->deadline, -summary_seconds(job));
-        Allowance allowance = allow(job, queue, tuning, end, keep_races);
-        allowance.trials = trials;
-        /* However short the time, it is better spent on a few trials than not at all. */
-        if (!queue->visited && allowance.order_size == 0 &&
-            g_get_monotonic_time() < job->deadline) {
-            allowance = allow(job, queue, tuning, end = job->deadline, true);
-            allowance.trials = trials;
-            allowance.order_size = MAX(allowance.order_size, 1);
-        }
-        queue->closed = allowance.order_size == 0;
-        if (queue->closed)
-            break;
-        queue->visited = tuning;
-        if (!send_trials(dispatcher, tuning, allowance,
-                         time_after(end, keep_races ? 0.1 + tuning->trial_seconds : 0), error))
-            return false;
+    int64_t end =
+        last ? time_after(job->deadline, -summary_seconds(job)) : budget_closing_time(job, tuning);
+    int size = trials_that_fit(job, queue, tuning, end, last);
+    /* However short the time, it is better spent on a few trials than not at all. */
+    if (size == 0 && !queue->visited && g_get_monotonic_time() < job->deadline) {
+        end = job->deadline;
+        size = MAX(trials_that_fit(job, queue, tuning, end, last), 1);
     }
+    tuning->closed = size == 0;
+    if (tuning->closed)
+        return true;
+    visit(job, queue, tuning, end);
+    /* Asking for several orders at once spares the search. */
+    int orders = budget_is_tight(job) ? 1 : (int)ceil(room(queue) * budget_share(job, tuning));
+    Allowance allowance = {MAX(orders, 1), size, queue->group.order_seconds,
+                           trials_allowed(dispatcher, queue), !last};
+    g_autoptr(GPtrArray) batches = g_ptr_array_new_with_free_func(g_free);
+    bool going = explore(job, tuning, allowance, batches, error);
+    while (going && batches->len) {
+        Batch *batch = g_ptr_array_steal_index(batches, 0);
+        batch->order.deadline = time_after(end, last ? 0 : 0.1 + tuning->trial_seconds);
+        going = send_out(dispatcher, batch, error);
+    }
+    return going;
+}
+
+static bool order_trials(Dispatcher *dispatcher, Queue *queue, bool last, GError **error) {
+    if (!dispatcher->weighed && room(queue) > 0) {
+        budget_weigh(dispatcher->job);
+        dispatcher->weighed = true;
+    }
+    for (Tuning *tuning; room(queue) > 0 && trials_allowed(dispatcher, queue) > 0 &&
+                         (tuning = whose_turn(dispatcher->job, queue));)
+        if (!take_turn(dispatcher, queue, tuning, last, error))
+            return false;
     return true;
+}
+
+static void reopen(const Job *job, const Queue *queue) {
+    for (guint i = 0; i < job->tunings->len; i++)
+        if (((Tuning *)job->tunings->pdata[i])->problem.target == queue->target)
+            ((Tuning *)job->tunings->pdata[i])->closed = false;
 }
 
 /* A final waits for the workload's last trials, unless a worker has made them late. A second one is
@@ -184,7 +191,7 @@ static bool order_finals(Dispatcher *dispatcher, const Queue *queue, GError **er
 }
 
 /* Room that is left after the trials means that exploring is over. The races usually take less than
- * was kept for them, and what is left goes round again. */
+ * was kept for them, and what is left goes round again; at the last, with no race to follow. */
 static bool fill(Dispatcher *dispatcher, Queue *queue, GError **error) {
     Job *job = dispatcher->job;
     queue->group = job->workers->group(job->workers, queue->target);
@@ -195,14 +202,13 @@ static bool fill(Dispatcher *dispatcher, Queue *queue, GError **error) {
     if (4 * queue->out >= 3 * queue->group.depth)
         return true;
     if (!order_defaults(dispatcher, queue, error) ||
-        (room(queue) > 0 && !order_trials(dispatcher, queue, true, error)) ||
+        !order_trials(dispatcher, queue, false, error) ||
         (room(queue) > 0 && !order_finals(dispatcher, queue, error)))
         return false;
-    for (int keep_races = 1; keep_races >= 0 && queue->out == 0; keep_races--) {
-        queue->closed = false;
-        if (!order_trials(dispatcher, queue, keep_races, error))
+    for (int last = 0; last <= 1 && queue->out == 0; last++) {
+        reopen(job, queue);
+        if (!order_trials(dispatcher, queue, last, error))
             return false;
-        queue->closed |= !keep_races;
     }
     return true;
 }

@@ -57,6 +57,7 @@ typedef struct {
     TemplateSearch *urgent; /* holds an old best that must be measured again */
     bool unraced;           /* has trials that no race has followed, and that call for one */
     bool had_final;         /* in this job */
+    bool closed;            /* has no time left to explore, until the races are over */
     bool has_transferred;
 
     /* Of Entry: trials that were cut short, or whose failure may pass. Those that failed in this

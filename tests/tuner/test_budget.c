@@ -1,0 +1,230 @@
+/* What a job decides, against a worker whose times are made up, so that no clock is involved. */
+#include "db/db.h"
+#include "schedules/template.h"
+#include "tests/support/testing.h"
+#include "tuner/job/job.h"
+
+#include <math.h>
+#include <string.h>
+
+#define SMALL "dense m=64 n=256 k=256"
+#define LARGE "dense m=128 n=256 k=256"
+
+enum { ROUNDS = 9, SCRIPTED = 8 };
+
+/* How the nth setting to be tried behaves. Those past the script cost 1.5. */
+typedef struct {
+    double in_trial, in_race; /* costs */
+    int stalls;               /* its first attempts time out */
+    bool wrong_as_shipped;
+} Setting;
+
+typedef struct {
+    Workers workers;
+    Target target;
+    Setting script[SCRIPTED];
+    double large_seconds, small_seconds; /* of the defaults */
+    double large_trial_seconds;          /* that a trial is said to take; SMALL's take 0.05 */
+
+    Order *waiting;
+    GPtrArray *tried; /* of char: each setting's text, in order */
+    int attempts[SCRIPTED], trials_of_large, trials_of_small;
+    double last_anchor_cost, final_anchor_cost;
+} Fake;
+
+static WorkerGroup group(Workers *workers, G_GNUC_UNUSED const Target *target) {
+    return (WorkerGroup){((Fake *)workers)->target, .workers = 1,       .depth = 1,
+                         .parallelism = 1,          .compiler = "none", .compilers = 1};
+}
+
+static bool submit(Workers *workers, Order *order, G_GNUC_UNUSED GError **error) {
+    assert_null(((Fake *)workers)->waiting);
+    ((Fake *)workers)->waiting = order;
+    return true;
+}
+
+static char *describe(const char *template, const json_t *knobs) {
+    g_autofree char *text = json_dumps(knobs, JSON_SORT_KEYS);
+    return g_strconcat(template, text, NULL);
+}
+
+static guint number_of(Fake *fake, const Schedule *schedule) {
+    g_autoptr(json_t) knobs = schedule_knobs(schedule);
+    g_autofree char *text = describe(template_name(schedule->template), knobs);
+    guint number = fake->tried->len;
+    if (!g_ptr_array_find_with_equal_func(fake->tried, text, g_str_equal, &number))
+        g_ptr_array_add(fake->tried, g_steal_pointer(&text));
+    return number;
+}
+
+static void add_contestant(Measurement *race, int index, double seconds) {
+    race->status = STATUS_OK;
+    race->rounds = ROUNDS;
+    for (int round = 0; round < ROUNDS; round++)
+        race->seconds[index][round] = seconds;
+}
+
+static void carry_out(Fake *fake, Order *order) {
+    g_autofree char *text = workload_format(&order->baseline.problem.workload);
+    bool large = strcmp(text, LARGE) == 0, trials = order->kind == ORDER_TRIALS;
+    double seconds = large ? fake->large_seconds : fake->small_seconds;
+    Report *report = &order->report;
+    add_contestant(&report->baseline, 0, seconds);
+    if (order->kind == ORDER_HEAT || order->kind == ORDER_FINAL)
+        add_contestant(&report->race, 0, seconds);
+    for (int racers = 1; report->done < order->count; report->done++) {
+        Measurement *result = &report->results[report->done];
+        guint number = number_of(fake, &order->schedules[report->done]);
+        Setting setting = number < SCRIPTED ? fake->script[number] : (Setting){0};
+        add_contestant(result, 0, seconds);
+        add_contestant(result, 1, seconds * (setting.in_trial ?: 1.5));
+        if (trials && number < SCRIPTED && fake->attempts[number]++ < setting.stalls)
+            *result = measurement_failure(STATUS_TIMEOUT, "still running");
+        else if (order->kind == ORDER_FINAL && setting.wrong_as_shipped)
+            *result = measurement_failure(STATUS_WRONG, "it differs");
+        else if (!trials)
+            add_contestant(&report->race, racers++, seconds * (setting.in_race ?: 1.5));
+    }
+    *(large ? &fake->trials_of_large : &fake->trials_of_small) += trials ? order->count : 0;
+    *(trials ? &fake->last_anchor_cost : &fake->final_anchor_cost) = order->anchor_cost;
+    report->seconds = trials ? order->count * (large ? fake->large_trial_seconds : 0.05) : 0;
+}
+
+static bool collect(Workers *workers, int64_t until, Answer *answer, G_GNUC_UNUSED GError **error) {
+    Fake *fake = (Fake *)workers;
+    if (until && fake->waiting)
+        carry_out(fake, answer->order = g_steal_pointer(&fake->waiting));
+    return true;
+}
+
+static void fake_clear(Fake *fake) {
+    g_clear_pointer(&fake->tried, g_ptr_array_unref);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fake, fake_clear)
+
+/* With `as_model` its layers are weighed by their times; the program itself is never looked at. */
+static void tune(Fake *fake, const Scratch *folder, bool both, bool as_model, int64_t trials) {
+    fake->workers = (Workers){.group = group, .submit = submit, .collect = collect};
+    fake->tried = fake->tried ?: g_ptr_array_new_with_free_func(g_free);
+    fake->small_seconds = fake->small_seconds ?: 1e-3;
+    target_generic("portable", &fake->target);
+    g_autoptr(GArray) tasks = g_array_new(FALSE, TRUE, sizeof(Task));
+    for (int i = 0; i <= both; i++) {
+        Task task = {.count = 1};
+        assert_true(workload_parse(i ? LARGE : SMALL, &task.workload, NULL));
+        g_array_append_val(tasks, task);
+    }
+    g_autofree char *path = g_build_filename(folder, "hone.db", NULL);
+    g_autoptr(json_t) command = json_object();
+    JobInput input = {"input", tasks, as_model ? (const Program *)fake : NULL};
+    JobOptions options = {&(JobSetting){&fake->target, 1, &input},
+                          1,
+                          1,
+                          &fake->workers,
+                          "random",
+                          .started = g_get_monotonic_time(),
+                          .trials = trials,
+                          .db_path = path,
+                          .command = command};
+    g_autoptr(GError) error = NULL;
+    json_decref(job_run(&options, &error));
+    assert_no_error(error);
+}
+
+/* Which of the settings is the recorded best; -1 for the default. */
+static int winner(const Fake *fake, const Scratch *folder) {
+    g_autoptr(json_t) rows = outcome_json(run_hone(folder, "best", "--json"));
+    const json_t *row = json_array_get(rows, 0);
+    assert_non_null(row);
+    g_autofree char *text = describe(json_string_value(json_object_get(row, "template")),
+                                     json_object_get(row, "knobs"));
+    guint number;
+    return g_ptr_array_find_with_equal_func(fake->tried, text, g_str_equal, &number) ? (int)number
+                                                                                     : -1;
+}
+
+static void a_model_spends_on_the_layers_that_take_its_time(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) folder = scratch_new();
+    g_auto(Fake) fake = {.large_seconds = 16e-3, .large_trial_seconds = 0.05};
+    tune(&fake, folder, true, true, 360);
+    /* 16 times the time is 8 times the weight, less what the larger loses by gaining nothing. */
+    assert_in_range(fake.trials_of_large, 4 * fake.trials_of_small, 20 * fake.trials_of_small);
+}
+
+static void the_lines_of_a_file_get_equal_time(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) folder = scratch_new();
+    g_auto(Fake) fake = {.large_seconds = 16e-3, .large_trial_seconds = 0.2};
+    tune(&fake, folder, true, false, 300);
+    assert_in_range(fake.trials_of_small, 2.5 * fake.trials_of_large, 5 * fake.trials_of_large);
+}
+
+static void the_final_race_decides(G_GNUC_UNUSED void **state) {
+    static const struct {
+        Setting script[SCRIPTED];
+        int winner;
+    } CASES[] = {
+        {{{.in_trial = 0.8, 0.8}, {.in_trial = 0.9, 0.9}}, 0},
+        {{{.in_trial = 0.8, 0.97}, {.in_trial = 0.83, 0.83}}, 1}, /* the best trial was luck */
+        {{{.in_trial = 0.8, 1.1}, {.in_trial = 0.83, 1.02}}, -1}, /* both were */
+        {{{.in_trial = 0.995, 0.995}}, -1},                       /* too slight a gain */
+        {{{.in_trial = 0.8, 0.8, 0, true}, {.in_trial = 0.83, 0.83}},
+         1}, /* the form that ships is checked */
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
+        g_autoptr(Scratch) folder = scratch_new();
+        g_auto(Fake) fake = {0};
+        memcpy(fake.script, CASES[i].script, sizeof fake.script);
+        tune(&fake, folder, false, false, 12);
+        assert_int_equal(winner(&fake, folder), CASES[i].winner);
+    }
+}
+
+static void a_champion_keeps_its_place_against_a_lucky_trial(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) folder = scratch_new();
+    g_auto(Fake) fake = {.script = {{.in_trial = 0.8, 0.8}, [5] = {.in_trial = 0.6, 0.85}}};
+    tune(&fake, folder, false, false, 4);
+    tune(&fake, folder, false, false, 8);
+    assert_int_equal(fake.attempts[5], 1);
+    assert_int_equal(winner(&fake, folder), 0);
+}
+
+static void
+trials_pair_with_a_quicker_anchor_and_the_final_with_the_default(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) folder = scratch_new();
+    g_auto(Fake) fake = {
+        .script = {{.in_trial = 0.7, 0.7}, {.in_trial = 0.1, 0.1}, {.in_trial = 0.08, 0.08}}};
+    tune(&fake, folder, false, false, 30);
+    assert_float_equal(fake.last_anchor_cost, 0.1, 1e-6);
+    assert_true(fake.final_anchor_cost == 0);
+    assert_int_equal(winner(&fake, folder), 2);
+}
+
+static void a_stall_is_tried_again(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) folder = scratch_new();
+    g_auto(Fake) fake = {.script = {{.in_trial = 0.9, 0.9, 1},
+                                    {.in_trial = 0.5, 0.5, 2},
+                                    {.in_trial = 0.1, 0.1, 1000}}};
+    tune(&fake, folder, false, false, 300);
+    assert_int_equal(winner(&fake, folder), 0);
+    assert_int_equal(fake.attempts[2], 2);
+    tune(&fake, folder, false, false, 100);
+    assert_int_equal(winner(&fake, folder), 1);
+    assert_int_equal(fake.attempts[0], 2);
+
+    /* One that always hangs is given up in the end: two attempts, and one in each of seven jobs. */
+    for (int job = 0; job < 9; job++)
+        tune(&fake, folder, false, false, 1);
+    assert_int_equal(fake.attempts[2], 9);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_model_spends_on_the_layers_that_take_its_time),
+        cmocka_unit_test(the_lines_of_a_file_get_equal_time),
+        cmocka_unit_test(the_final_race_decides),
+        cmocka_unit_test(a_champion_keeps_its_place_against_a_lucky_trial),
+        cmocka_unit_test(trials_pair_with_a_quicker_anchor_and_the_final_with_the_default),
+        cmocka_unit_test(a_stall_is_tried_again),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
