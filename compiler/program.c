@@ -5,8 +5,6 @@
 #include "compiler/readers/formats.h"
 #include "compiler/readers/overrides.h"
 
-#include <math.h>
-
 bool program_is_model(const char *path) {
     return format_reader(path) != NULL;
 }
@@ -52,26 +50,10 @@ const GPtrArray *program_data_files(const Program *program) {
     return program->graph->data_files;
 }
 
-/* The strides of operands that are laid out as the workload describes them. */
-static void set_plain_strides(Builder *b, Tuned *tuned) {
-    const int64_t *size = tuned->workload.size;
-    int64_t m = size[KEY_M], n = size[KEY_N], k = size[KEY_K], row = size[KEY_HEADS] * k;
-    const int64_t strides[ATTENTION_STRIDES] = {m * row, k, row, n * row, k, row, n * row, k, row,
-                                                m * n,   0, n,   m * row, k, row};
-    for (int i = 0; i < ATTENTION_STRIDES; i++)
-        tuned->strides[i] = build_dim(b, strides[i]);
-    for (size_t i = 0; i < G_N_ELEMENTS(tuned->offsets); i++)
-        tuned->offsets[i] = build_dim(b, 0);
-}
-
 static void add_workload(Builder *b, const Workload *workload, const char *suffix) {
     g_autofree char *text = workload_format(workload);
     builder_name(b, text);
-    Tuned tuned = {.workload = *workload, .scalar = 1e-5F};
-    if (workload->op == &OP_ATTENTION) {
-        tuned.scalar = 1 / sqrtf((float)workload->size[KEY_K]);
-        set_plain_strides(b, &tuned);
-    }
+    Tuned tuned = {.workload = *workload};
     Operand operands[MAX_OPERANDS];
     Value *inputs[MAX_OPERANDS], *outputs[MAX_OPERANDS];
     int count = workload_operands(workload, operands), input_count = 0, output_count = 0;

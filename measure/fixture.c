@@ -126,7 +126,6 @@ Fixture *fixture_new(const Workload *workload, bool cold, const Observer *observ
     Tolerance tolerance = workload->op->tolerance(workload);
     FixtureHeader header = {.own_threads = workload->op->own_threads,
                             .cold = cold,
-                            .scalar = workload->op->scalar,
                             .relative = tolerance.relative,
                             .absolute = tolerance.absolute};
     memcpy(header.sizes, workload->size, sizeof workload->size);

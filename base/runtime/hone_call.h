@@ -13,20 +13,22 @@
 #ifndef HONE_CALL_H
 #define HONE_CALL_H
 
-#include "hone_rules.h"
 #include "hone_team.h"
 
 #include <stddef.h>
 
+typedef union {
+    int64_t integer;
+    float real;
+} hone_argument;
+
 typedef struct {
-    void *const *tensors;   /* the workload's operands in order; outputs overlap no input */
-    void *scratch;          /* aligned to 64 bytes; its contents need not survive */
-    hone_team *team;        /* no larger than the kernel was built for; may be NULL */
-    const int64_t *sizes;   /* indexed by Key; read only for the sizes left free */
-    const int64_t *knobs;   /* read only while tuning: kernels that ship have constants */
-    const int64_t *strides; /* attention only, see schedules/workload.h */
-    float scalar;           /* layer_norm's epsilon; attention's scale */
-    hone_rules rules;       /* attention only */
+    void *const *tensors;           /* the workload's operands in order; outputs overlap no input */
+    void *scratch;                  /* aligned to 64 bytes; its contents need not survive */
+    hone_team *team;                /* no larger than the kernel was built for; may be NULL */
+    const int64_t *sizes;           /* indexed by Key; read only for the sizes left free */
+    const int64_t *knobs;           /* read only while tuning: kernels that ship have constants */
+    const hone_argument *arguments; /* whatever the operator defines; NULL for its defaults */
 } hone_call;
 
 #endif

@@ -27,8 +27,7 @@ typedef struct {
 typedef struct {
     const Choice *choice;
     int calls;
-    int kernel; /* this and `scalar` are those of its first call */
-    float scalar;
+    int kernel; /* that of its first call */
 } Usage;
 
 typedef struct {

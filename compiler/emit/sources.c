@@ -161,9 +161,8 @@ static void define_direct_functions(Code *code, const Emitter *emitter, guint in
         packed_bytes ? code_format(code, "%s_pack(weights, packed);", kernel)
                      : "(void)weights, (void)packed;",
         code_format(code,
-                    "hone_run_alone(%d, &(hone_call){.tensors = tensors, .scratch = scratch, "
-                    ".scalar = %s});",
-                    usage->kernel, c_real(code, DTYPE_F32, usage->scalar))};
+                    "hone_run_alone(%d, &(hone_call){.tensors = tensors, .scratch = scratch});",
+                    usage->kernel)};
     for (int i = 0; i < DIRECT_FUNCTION_COUNT; i++) {
         const DirectFunction *function = &DIRECT_FUNCTIONS[i];
         g_autofree char *name = direct_function_name(emitter, index, function);

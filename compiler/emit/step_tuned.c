@@ -76,11 +76,10 @@ static const char *weights_address(Step *step, Value *value, const Schedule *sch
     return packed;
 }
 
-/* Attention's operands may start inside a larger value. */
 static const char *input_address(Step *step, int index) {
     const Tuned *tuned = step->node->tuned;
     Value *value = step->node->inputs[index];
-    Dim offset = index < (int)G_N_ELEMENTS(tuned->offsets) ? tuned->offsets[index] : NULL;
+    Dim offset = index < MAX_OFFSETS ? tuned->offsets[index] : NULL;
     if (!offset || expr_is(offset, 0))
         return step_address(step, value);
     return code_format(step->code, "%s + %s", step_address(step, value),
@@ -120,8 +119,7 @@ static void call_kernel(Step *step, const Workload *workload, bool spare) {
         return;
     int kernel = kernel_number(emitter, &choice->schedule, tuned_free_keys(step->node->tuned));
     count_usage(spare ? emitter->spares : emitter->usages,
-                spare ? emitter->spare_index : emitter->usage_index,
-                (Usage){choice, 0, kernel, step->node->tuned->scalar});
+                spare ? emitter->spare_index : emitter->usage_index, (Usage){choice, 0, kernel});
     code_line(step->code, "call.tensors = (void *const[]){%s};",
               operand_addresses(step, &choice->schedule, kernel));
     step_try(step, "hone_run_kernel(m, %d, &call)", kernel);
@@ -130,21 +128,21 @@ static void call_kernel(Step *step, const Workload *workload, bool spare) {
 static void declare_call(Step *step) {
     const Tuned *tuned = step->node->tuned;
     Code *code = step->code;
-    const char *sizes = NULL, *strides = NULL;
+    const char *sizes = NULL, *arguments = NULL;
     for (int key = 0; key < KEY_LIMIT; key++)
         if (tuned->free[key])
             sizes = code_list(
                 code, sizes, code_format(code, "[%d] = %s", key, step_dim(step, tuned->free[key])));
-    for (int i = 0; i < ATTENTION_STRIDES && tuned->strides[i]; i++)
-        strides = code_list(code, strides, step_dim(step, tuned->strides[i]));
-    code_line(code, "hone_call call = {.scalar = %s};", c_real(code, DTYPE_F32, tuned->scalar));
+    for (int i = 0; i < MAX_CALL_ARGUMENTS && tuned->arguments[i]; i++) {
+        const char *form = tuned->arguments[i]->dtype == DTYPE_F32 ? "{.real = %s}" : "{%s}";
+        arguments = code_list(code, arguments,
+                              code_format(code, form, step_dim(step, tuned->arguments[i])));
+    }
+    code_line(code, "hone_call call = {0};");
     if (sizes)
         code_line(code, "call.sizes = (const int64_t[%d]){%s};", KEY_LIMIT, sizes);
-    if (strides)
-        code_line(code, "call.strides = (const int64_t[]){%s};", strides);
-    if (tuned->rules.flags)
-        code_line(code, "call.rules = (hone_rules){%d, %s};", tuned->rules.flags,
-                  c_real(code, DTYPE_F32, tuned->rules.least));
+    if (arguments)
+        code_line(code, "call.arguments = (const hone_argument[]){%s};", arguments);
 }
 
 /* A kernel is never called with a size of 0: its outputs are then empty, or sums of nothing. */

@@ -22,10 +22,10 @@ static void append_tuned(GString *text, const Tuned *tuned) {
     g_string_append_printf(text, " (%s)", workload);
     for (Key key = 0; key < KEY_LIMIT; key++)
         append_labelled(text, " free=", tuned->free[key]);
-    if (tuned->workload.op == &OP_ATTENTION) {
-        dims_append(text, " strides=", tuned->strides, ATTENTION_STRIDES);
-        dims_append(text, " offsets=", tuned->offsets, G_N_ELEMENTS(tuned->offsets));
-    }
+    for (int i = 0; i < MAX_CALL_ARGUMENTS; i++)
+        append_labelled(text, i ? "," : " arguments=", tuned->arguments[i]);
+    for (int i = 0; i < MAX_OFFSETS; i++)
+        append_labelled(text, i ? "," : " offsets=", tuned->offsets[i]);
 }
 
 static void append_region(GString *text, const Region *region, int indent);

@@ -1,7 +1,6 @@
 /* The graph: regions of nodes, in the order they run, over dense row-major values. */
 #pragma once
 
-#include "base/runtime/hone_rules.h"
 #include "ir/nest.h"
 #include "schedules/operators/builtin.h"
 
@@ -74,7 +73,7 @@ typedef enum {
     NODE_LIMIT,
 } NodeKind;
 
-enum { ATTENTION_STRIDES = 15 };
+enum { MAX_CALL_ARGUMENTS = 18, MAX_OFFSETS = 4 };
 
 /* The inputs come in the order of workload_operands. They and the output are taken as plain memory:
  * their own shapes may be any with the right count. Weights need not be constants. A free size may
@@ -82,13 +81,12 @@ enum { ATTENTION_STRIDES = 15 };
 typedef struct {
     Workload workload;   /* with a typical size for each free key */
     Dim free[KEY_LIMIT]; /* the size of each key known only at run time; NULL for the rest */
-    float scalar;        /* layer_norm's epsilon, or attention's scale */
 
-    /* Attention alone, and always: the call's strides, and the elements to skip at the start of q,
-     * key, v and the mask, which may be parts of one larger value. */
-    Dim strides[ATTENTION_STRIDES];
-    Dim offsets[4];
-    hone_rules rules;
+    /* The call's arguments, which mean something only to the operator: sizes and f32 constants, up
+     * to the first NULL. */
+    Expr arguments[MAX_CALL_ARGUMENTS];
+    /* Not NULL for inputs that the arguments lay out inside larger values: the elements to skip. */
+    Dim offsets[MAX_OFFSETS];
 } Tuned;
 
 struct Node {

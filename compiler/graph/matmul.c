@@ -160,7 +160,7 @@ Value *build_softmax(Builder *b, Value *x, int64_t axis) {
 
 static Value *normalise(Builder *b, Value *x, int axis, double epsilon) {
     Tuned tuned = by_rows(&OP_LAYER_NORM, x, axis);
-    tuned.scalar = (float)epsilon;
+    tuned.arguments[0] = expr_number(b->interner, DTYPE_F32, epsilon);
     if (x->dtype == DTYPE_F32 && tuned_is_valid(&tuned)) {
         Shape row = *SHAPE(tuned_size(b->interner, &tuned, KEY_N));
         Value *ones = build_map(b, &row, expr_number(b->interner, DTYPE_F32, 1));

@@ -74,7 +74,7 @@ static void verify_tuned(Verifier *v, const Node *node) {
     int count = workload_operands(&tuned->workload, operands);
     expect(v, count == node->operands + 1, "the operands are not the workload's");
     verify_dims(v, tuned->free, KEY_LIMIT);
-    if (v->fault || tuned_free_keys(tuned) || tuned->workload.op == &OP_ATTENTION)
+    if (v->fault || tuned_free_keys(tuned) || tuned->offsets[0])
         return;
     for (int i = 0; i < count; i++) {
         const Value *value = i < node->operands ? node->inputs[i] : node->outputs[0];

@@ -5,6 +5,7 @@
 #include <math.h>
 
 enum { QUERY, KEY, VALUE, MASK, OUTPUT };
+G_STATIC_ASSERT((int)ATTENTION_LEAST < MAX_CALL_ARGUMENTS && (int)MASK < MAX_OFFSETS);
 
 typedef struct {
     Tuned tuned;
@@ -23,7 +24,7 @@ static bool try_strides(Kernel *kernel, int operand, Expr load, const Shape *sha
     kernel->operands[operand] = value_storage(load->value);
     kernel->tuned.offsets[operand] = base;
     for (int axis = BATCH; axis <= ROW; axis++)
-        kernel->tuned.strides[3 * operand + axis] = strides[axis];
+        kernel->tuned.arguments[ATTENTION_STRIDES + 3 * operand + axis] = strides[axis];
     return true;
 }
 
@@ -43,7 +44,7 @@ static void attach_copy(Builder *b, Kernel *kernel, int operand, Value *copy) {
     kernel->operands[operand] = value_storage(copy);
     kernel->tuned.offsets[operand] = build_dim(b, 0);
     for (int axis = BATCH; axis <= ROW; axis++)
-        kernel->tuned.strides[3 * operand + axis] =
+        kernel->tuned.arguments[ATTENTION_STRIDES + 3 * operand + axis] =
             expr_is(shape->dims[axis], 1)
                 ? build_dim(b, 0)
                 : shape_product(b->interner, shape, axis + 1, shape->rank);
@@ -108,23 +109,20 @@ static bool has_sizes(Interner *interner, const Node *product, const Shape *grid
            tuned_size(interner, tuned, KEY_K) == depth;
 }
 
-static hone_rules rules_of(const Scores *scores, int zeroing) {
-    hone_rules rules = {zeroing, (float)scores->least};
-    if (!is_always_zero(scores->hidden))
-        rules.flags |= scores->mixed ? HONE_HIDE_FLAGGED : HONE_HIDE_MASKED;
-    if (scores->least > -INFINITY)
-        rules.flags |= HONE_LIMIT_SCORES;
-    return rules;
+static int rules_of(const Scores *scores, int zeroing) {
+    int hiding = scores->mixed ? HONE_HIDE_FLAGGED : HONE_HIDE_MASKED;
+    return zeroing | (is_always_zero(scores->hidden) ? 0 : hiding) |
+           (scores->least > -INFINITY ? HONE_LIMIT_SCORES : 0);
 }
 
 /* The kernel writes [batch,row,head,depth], the order that the next layer nearly always wants. */
 static Value *build_kernel(Builder *b, Kernel *kernel, const Shape *result) {
     Dim heads = result->dims[HEAD], depth = result->dims[COLUMN], row = expr_mul(heads, depth);
-    Dim *strides = &kernel->tuned.strides[3 * OUTPUT];
+    Dim *strides = &kernel->tuned.arguments[ATTENTION_STRIDES + 3 * OUTPUT];
     strides[BATCH] = expr_mul(result->dims[ROW], row);
     strides[HEAD] = depth;
     strides[ROW] = row;
-    kernel->tuned.scalar = (float)kernel->scale;
+    kernel->tuned.arguments[ATTENTION_SCALE] = expr_number(b->interner, DTYPE_F32, kernel->scale);
     bool masked = kernel->operands[MASK];
     Value *y = build_tuned(b, &kernel->tuned, kernel->operands, 3 + masked,
                            SHAPE(result->dims[BATCH], result->dims[ROW], heads, depth));
@@ -157,15 +155,17 @@ static Value *recognise(Builder *b, Node *node, void *state) {
         tuned_set(&kernel.tuned, keys[i], i < 4 ? grid.dims[i] : depth);
     kernel.tuned.workload.size[KEY_MASK] =
         !is_always_zero(scores.mask) || !is_always_zero(scores.hidden);
-    kernel.tuned.rules = rules_of(&scores, zeroing);
     if (!tuned_is_valid(&kernel.tuned))
         return NULL;
-    for (int i = 0; i < ATTENTION_STRIDES; i++)
-        kernel.tuned.strides[i] = kernel.tuned.offsets[MASK] = build_dim(b, 0);
+    int rules = rules_of(&scores, zeroing);
+    for (int i = ATTENTION_STRIDES; i < ATTENTION_RULES; i++)
+        kernel.tuned.arguments[i] = build_dim(b, 0);
+    kernel.tuned.arguments[ATTENTION_RULES] = build_dim(b, rules);
+    kernel.tuned.arguments[ATTENTION_LEAST] = expr_number(b->interner, DTYPE_F32, scores.least);
     attach_matrices(b, &kernel, QUERY, scores.product->inputs[0], queries);
     attach_matrices(b, &kernel, KEY, scores.product->inputs[1], *SHAPE(batch, heads, n, depth));
     attach_matrices(b, &kernel, VALUE, node->inputs[1], *SHAPE(batch, heads, n, depth));
-    if (kernel.tuned.rules.flags & HONE_HIDE_FLAGGED)
+    if (rules & HONE_HIDE_FLAGGED)
         attach_flagged_mask(b, &kernel, &scores, grid);
     else if (kernel.tuned.workload.size[KEY_MASK])
         attach(b, &kernel, MASK, scores.mask, grid);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/passes/rewrite.h"
+#include "schedules/kernels/hone_arguments.h"
 
 /* The axes of the grid of scores. */
 enum { BATCH, HEAD, ROW, COLUMN };
@@ -17,7 +18,7 @@ typedef struct {
     bool mixed; /* the mask may be 0 where it hides, or not 0 where it does not */
 } Scores;
 
-/* The softmax that makes the weights, or NULL. `zeroing` gets the rule of hone_call.h, if any, by
+/* The softmax that makes the weights, or NULL. `zeroing` gets the rule, if any, by
  * which the model then clears some of its rows. */
 const Node *find_softmax(Value *weights, int *zeroing);
 

@@ -24,10 +24,8 @@ static GBytes *identity_of(const Region *region, const Node *node) {
     if (node->tuned) {
         APPEND(key, node->tuned->workload);
         APPEND(key, node->tuned->free);
-        APPEND(key, node->tuned->scalar);
-        APPEND(key, node->tuned->strides);
+        APPEND(key, node->tuned->arguments);
         APPEND(key, node->tuned->offsets);
-        APPEND(key, node->tuned->rules);
     }
     return g_byte_array_free_to_bytes(key);
 }

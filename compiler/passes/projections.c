@@ -1,6 +1,7 @@
 /* The dense layers that make one attention's queries, keys and values from the same input become
  * one, whose columns the attention then reads in parts. */
 #include "compiler/passes/rewrite.h"
+#include "schedules/kernels/hone_arguments.h"
 
 #include <string.h>
 
@@ -16,7 +17,7 @@ static bool stays_in_rows(const Tuned *attention, int part, int64_t width) {
     Interner *interner = attention->offsets[part]->interner;
     Dim reach = expr_add(attention->offsets[part], tuned_size(interner, attention, KEY_K));
     for (int axis = 0; axis < 3; axis++) {
-        Dim stride = attention->strides[3 * part + axis];
+        Dim stride = attention->arguments[ATTENTION_STRIDES + 3 * part + axis];
         Dim last = dim_affine(tuned_size(interner, attention, extents[axis]), 1, -1);
         if (!expr_is(expr_mod(stride, expr_int(interner, width)), 0))
             reach = expr_add(reach, expr_mul(stride, last));
@@ -93,7 +94,7 @@ static Value *merge(Builder *b, Node *node, void *state) {
         if (part == PARTS || !parts[part])
             continue;
         operands[part] = merged;
-        widen_strides(&tuned.strides[3 * part], width_of(parts[part]), width);
+        widen_strides(&tuned.arguments[ATTENTION_STRIDES + 3 * part], width_of(parts[part]), width);
         tuned.offsets[part] = dim_affine(tuned.offsets[part], 1, column);
         column += width_of(parts[part]);
     }

@@ -32,7 +32,6 @@ typedef struct {
 typedef struct {
     int32_t operand_count, model_inputs;
     uint8_t own_threads, cold, is_model;
-    float scalar;
     double relative, absolute; /* NaN for a tolerance that is to follow each output */
     /* The file has the expected values of every `known_step`th row of `row_length` elements, or
      * of none if that is 0. The baseline supplies the rest. */

@@ -129,10 +129,8 @@ static bool load_kernel(Stage *stage, const Entrant *contestant, Kernel *kernel,
                 packed_weights(stage, kernel->library, contestant->packing, buffer);
         kernel->tensors[i] = buffer->data;
     }
-    kernel->call = (hone_call){.tensors = kernel->tensors,
-                               .sizes = stage->header->sizes,
-                               .knobs = contestant->knobs,
-                               .scalar = stage->header->scalar};
+    kernel->call = (hone_call){
+        .tensors = kernel->tensors, .sizes = stage->header->sizes, .knobs = contestant->knobs};
     return true;
 }
 

@@ -4,6 +4,7 @@
 #define ROWS M
 #define USUAL_ROWS USUAL_M
 #define FREE_ROWS FREE_M
+#include "hone_arguments.h"
 #include "hone_softmax.h"
 #include "hone_tile.h"
 
@@ -23,6 +24,9 @@
 /* A last panel with no more than one vector of keys, as in a short sequence, is left at that. */
 #define NARROW_END (TILE_VECTORS > 1 && (N - 1) % PANEL_WIDTH < LANES)
 
+#define RULES (call->arguments ? call->arguments[ATTENTION_RULES].integer : 0)
+#define SCALE (call->arguments ? call->arguments[ATTENTION_SCALE].real : 1 / __builtin_sqrtf(K))
+
 /* One head's rows of an operand. */
 typedef struct {
     float *first;
@@ -33,11 +37,13 @@ enum { QUERIES, KEYS, VALUES, MASKS, OUTPUTS };
 
 INLINE Rows rows_of(const hone_call *call, int which, float *operand, int64_t head) {
     int64_t rows = which == KEYS || which == VALUES ? N : M;
-    const int64_t dense[] = {rows * HEADS * K, K, HEADS * K}, dense_mask[] = {M * N, 0, N};
-    const int64_t *strides = call->strides    ? call->strides + 3 * which
-                             : which == MASKS ? dense_mask
-                                              : dense;
-    return (Rows){operand + head / HEADS * strides[0] + head % HEADS * strides[1], strides[2]};
+    const hone_argument plain[] = {{rows * HEADS * K}, {K}, {HEADS * K}};
+    const hone_argument plain_mask[] = {{M * N}, {0}, {N}};
+    const hone_argument *strides = call->arguments ? call->arguments + ATTENTION_STRIDES + 3 * which
+                                   : which == MASKS ? plain_mask
+                                                    : plain;
+    return (Rows){operand + head / HEADS * strides[0].integer + head % HEADS * strides[1].integer,
+                  strides[2].integer};
 }
 
 /* Four keys by four of their elements. */
@@ -58,7 +64,7 @@ INLINE void transpose_quads(const float *const *keys, int64_t k, float scale, fl
 
 /* The last key fills the rest of its panel; those scores are never read. */
 static void pack_keys(const hone_call *call, Rows keys, float *panels) {
-    float scale = call->scalar;
+    float scale = SCALE;
     for (int64_t key = 0; key < ROUND_UP(N, NARROW_END ? LANES : PANEL_WIDTH); key += 4) {
         float *to = panels + key / PANEL_WIDTH * K * PANEL_WIDTH + key % PANEL_WIDTH;
         const float *four[4];
@@ -133,8 +139,8 @@ INLINE void mask_scores(const hone_call *call, int64_t head, int64_t query, floa
 #if MASK
     Rows masks = rows_of(call, MASKS, OPERAND(MASK), head);
     const float *mask = masks.first + query * masks.stride;
-    if (call->rules.flags & (HONE_HIDE_MASKED | HONE_HIDE_FLAGGED)) {
-        const float *flags = call->rules.flags & HONE_HIDE_FLAGGED ? mask + N : mask;
+    if (RULES & (HONE_HIDE_MASKED | HONE_HIDE_FLAGGED)) {
+        const float *flags = RULES & HONE_HIDE_FLAGGED ? mask + N : mask;
         for (int64_t j = 0; j < N; j += LANES) {
             ivec shown = vec_load_part(flags + j, N - j) == 0;
             vec_store(row + j,
@@ -145,17 +151,18 @@ INLINE void mask_scores(const hone_call *call, int64_t head, int64_t query, floa
             vec_store(row + j, vec_load(row + j) + vec_load_part(mask + j, N - j));
     }
 #endif
-    if (call->rules.flags & HONE_LIMIT_SCORES)
+    if (RULES & HONE_LIMIT_SCORES)
         for (int64_t j = 0; j < N; j += LANES)
-            vec_store(row + j, vec_max(vec_splat(call->rules.least), vec_load(row + j)));
+            vec_store(row + j,
+                      vec_max(vec_splat(call->arguments[ATTENTION_LEAST].real), vec_load(row + j)));
 }
 
 /* Turns a row of scores into weights, but for the factor that it returns. Weights of 0 still
  * multiply the values, so that a NaN among those comes through. */
 INLINE float weigh_scores(const hone_call *call, float *row, float largest) {
-    bool masked = largest == -__builtin_inff() && call->rules.flags & HONE_ZERO_MASKED_ROWS;
+    bool masked = largest == -__builtin_inff() && RULES & HONE_ZERO_MASKED_ROWS;
     float sum = row_exponentials(row, row, N, masked ? 0 : largest);
-    if (sum != sum && call->rules.flags & HONE_ZERO_NAN_ROWS) {
+    if (sum != sum && RULES & HONE_ZERO_NAN_ROWS) {
         zero_floats(row, N);
         return 0;
     }
@@ -192,12 +199,13 @@ static __attribute__((noinline)) void weigh(const hone_call *call, Range tiles, 
 static void attend_alone(const hone_call *call, int64_t head, float *scores, float *factor) {
     const float *query = rows_of(call, QUERIES, OPERAND(Q), head).first;
     Rows keys = rows_of(call, KEYS, OPERAND(KEY), head);
+    float scale = SCALE;
     for (int64_t j = 0; j < N; j++) {
         vec sum = {0};
         for (int64_t k = 0; k < K; k += LANES)
             sum += vec_load_part(query + k, K - k) *
                    vec_load_part(keys.first + j * keys.stride + k, K - k);
-        scores[j] = vec_sum(sum) * call->scalar;
+        scores[j] = vec_sum(sum) * scale;
     }
     exponentiate(call, head, (Range){0, 1}, scores, factor);
 

@@ -1,5 +1,6 @@
 /* Layer normalisation. The variance is summed round the mean, in a pass of its own, because the
  * one-pass formula loses it where the mean is large. */
+#include "hone_arguments.h"
 #include "hone_kernel.h"
 
 #define ROW_BLOCKS CEIL_DIV(M, BLOCK_ROWS)
@@ -36,11 +37,12 @@ INLINE void normalise(const hone_call *call, int64_t at, int64_t column, float m
 
 static void layer_norm_chunk(const void *context, int64_t index, int thread) {
     const hone_call *call = context;
+    float epsilon = call->arguments ? call->arguments->real : DEFAULT_EPSILON;
     Range rows = range_part(M, ROW_BLOCKS, index);
     for (int64_t row = rows.begin; row < rows.end; row++) {
         const float *x = OPERAND(X) + row * N;
         float mean = row_mean(x, N, 0, false);
-        float factor = 1 / __builtin_sqrtf(row_mean(x, N, mean, true) + call->scalar);
+        float factor = 1 / __builtin_sqrtf(row_mean(x, N, mean, true) + epsilon);
         int64_t column = 0;
         for (; column + LANES <= N; column += LANES)
             normalise(call, row * N, column, mean, factor, LANES);

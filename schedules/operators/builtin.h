@@ -20,9 +20,7 @@
  * layer_norm m n              x[m,n] scale[n] bias[n] -> y[m,n]
  * attention b heads m n k     q[b,m,heads,k] key[b,n,heads,k] v[b,n,heads,k], and with mask=1 an
  *                             additive mask[b,m,n] -> y[b,m,heads,k]: softmax(scale q.key + mask) v
- *     A call's `strides`, unless NULL, replace these layouts: for each of q, key, v, mask and y
- *     (always five), the elements between batches, between heads and between rows. A stride of 0
- *     broadcasts; the last axis is always contiguous. Its `rules` are in hone_rules.h.
+ *     A call may bring other layouts, a scale and rules: see kernels/hone_arguments.h.
  */
 #pragma once
 

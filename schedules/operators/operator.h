@@ -47,7 +47,6 @@ struct Operator {
      * outputs are those of the default kernel's NAME_reference, or else of its NAME_run. */
     void (*reference)(const Workload *workload, const Tensor *operands, int64_t row, double *y);
 
-    float scalar;     /* hone_call's scalar while measuring */
     bool own_threads; /* its kernels open OpenMP regions themselves, and take no team */
 };
 

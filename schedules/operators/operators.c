@@ -354,7 +354,6 @@ const Operator OP_LAYER_NORM = {
     .flops = row_flops,
     .tolerance = unit_tolerance,
     .reference = layer_norm_reference,
-    .scalar = 1e-5F,
 };
 
 const Operator OP_ATTENTION = {
@@ -367,7 +366,6 @@ const Operator OP_ATTENTION = {
     .tolerance = mean_tolerance,
     .fill = fill_wider,
     .reference = attention_reference,
-    .scalar = 0.125F,
 };
 
 const Operator *const OPERATORS[] = {&OP_DENSE,      &OP_BATCH_MATMUL, &OP_CONV2D,

@@ -5,6 +5,8 @@
 #include "schedules/kernels/hone_quant.h"
 #include "schedules/operators/integers.h"
 
+#include "schedules/kernels/hone_arguments.h"
+
 #include <math.h>
 
 static const float *floats(const Tensor *operands, int index) {
@@ -203,7 +205,7 @@ void layer_norm_reference(const Workload *workload, const Tensor *operands, int6
     for (int64_t j = 0; j < n; j++)
         variance += (x[j] - mean) * (x[j] - mean) / (double)n;
     for (int64_t j = 0; j < n; j++)
-        y[j] = (x[j] - mean) / sqrt(variance + workload->op->scalar) * floats(operands, 1)[j] +
+        y[j] = (x[j] - mean) / sqrt(variance + DEFAULT_EPSILON) * floats(operands, 1)[j] +
                floats(operands, 2)[j];
 }
 
@@ -213,9 +215,10 @@ void attention_reference(const Workload *workload, const Tensor *operands, int64
     int64_t query = row / heads, first_key = (query / size[KEY_M] * n * heads + row % heads) * k;
     g_autofree double *scores = g_new(double, n);
     for (int64_t j = 0; j < n; j++)
-        scores[j] = workload->op->scalar * dot(floats(operands, 0) + row * k,
-                                               floats(operands, 1) + first_key + j * heads * k, k) +
-                    (size[KEY_MASK] ? floats(operands, 3)[query * n + j] : 0);
+        scores[j] =
+            dot(floats(operands, 0) + row * k, floats(operands, 1) + first_key + j * heads * k, k) /
+                sqrt((double)k) +
+            (size[KEY_MASK] ? floats(operands, 3)[query * n + j] : 0);
     softmax(scores, n);
     fill(y, k, 0);
     for (int64_t j = 0; j < n; j++)

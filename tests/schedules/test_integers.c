@@ -16,13 +16,13 @@ static const char *const DEEPEST[] = {
     "conv2d n=1 h=257 w=3 c=2 f=2 kernel=257x2 groups=2 dtype=u8 out=i32",
 };
 
-/* The operator's scalar, which these kernels do not read, is the value of x. */
+static int extreme_x;
+
 static bool fill_extremes(const Workload *workload, Tensor *operands,
                           G_GNUC_UNUSED GError **error) {
-    int x = (int)workload->op->scalar;
-    memset(operands[0].data, x, tensor_bytes(&operands[0]));
+    memset(operands[0].data, extreme_x, tensor_bytes(&operands[0]));
     memset(operands[1].data, INT8_MIN, tensor_bytes(&operands[1]));
-    integer_quant(workload, operands)[QUANT_X_ZERO] = (float)(UINT8_MAX - x);
+    integer_quant(workload, operands)[QUANT_X_ZERO] = (float)(UINT8_MAX - extreme_x);
     return true;
 }
 
@@ -33,8 +33,7 @@ static void assert_exact(Toolchain *toolchain, Runner *runner, Schedule schedule
     Operator extreme = *schedule.problem.workload.op;
     extreme.fill = fill_extremes;
     schedule.problem.workload.op = &extreme;
-    for (int x = 0; x <= UINT8_MAX; x += UINT8_MAX) {
-        extreme.scalar = (float)x;
+    for (extreme_x = 0; extreme_x <= UINT8_MAX; extreme_x += UINT8_MAX) {
         g_autoptr(Fixture) fixture = fixture_new(&schedule.problem.workload, false, NULL, NULL);
         Measurement result;
         assert_true(runner_use(runner, fixture, (Candidate){&schedule, build.path}, &result, NULL));

@@ -2,6 +2,7 @@
 
 #include "compiler/passes/passes.h"
 #include "ir/evaluate.h"
+#include "schedules/kernels/hone_arguments.h"
 #include "schedules/operators/operator.h"
 
 #include <math.h>
@@ -91,7 +92,7 @@ typedef struct {
 
 /* Operand 4 is the output. */
 static int64_t row_offset(const Run *run, const Tuned *tuned, int operand, Position at) {
-    const Dim *strides = &tuned->strides[3 * operand];
+    const Dim *strides = &tuned->arguments[ATTENTION_STRIDES + 3 * operand];
     return (operand < 4 ? dim_evaluate(tuned->offsets[operand], run->symbols) : 0) +
            at.batch * dim_evaluate(strides[0], run->symbols) +
            at.head * dim_evaluate(strides[1], run->symbols) +
@@ -107,20 +108,22 @@ static double score_of(const Run *run, const Node *node, const int64_t *size, Po
     const float *query = row_of(run, node, 0, at);
     const float *key = row_of(run, node, 1, (Position){at.batch, at.head, j});
     const float *mask = size[KEY_MASK] ? row_of(run, node, 3, at) : NULL;
-    hone_rules rules = node->tuned->rules;
+    const Expr *arguments = node->tuned->arguments;
+    int64_t rules = arguments[ATTENTION_RULES]->low;
+    double least = expr_real(arguments[ATTENTION_LEAST]);
     double score = 0;
     for (int64_t i = 0; i < size[KEY_K]; i++)
-        score += (double)query[i] * key[i] * node->tuned->scalar;
+        score += (double)query[i] * key[i] * expr_real(arguments[ATTENTION_SCALE]);
     if (mask) {
-        bool hidden = (rules.flags & HONE_HIDE_MASKED && mask[j] != 0) ||
-                      (rules.flags & HONE_HIDE_FLAGGED && mask[size[KEY_N] + j] != 0);
+        bool hidden = (rules & HONE_HIDE_MASKED && mask[j] != 0) ||
+                      (rules & HONE_HIDE_FLAGGED && mask[size[KEY_N] + j] != 0);
         score = hidden ? mask[j] : score + mask[j];
     }
-    return rules.flags & HONE_LIMIT_SCORES && score < rules.least ? rules.least : score;
+    return rules & HONE_LIMIT_SCORES && score < least ? least : score;
 }
 
 static void attend(const Run *run, const Node *node, const int64_t *size, Position at, float *y) {
-    int flags = node->tuned->rules.flags;
+    int64_t flags = node->tuned->arguments[ATTENTION_RULES]->low;
     g_autofree double *weights = g_new(double, size[KEY_N]);
     double largest = -INFINITY, sum = 0;
     bool masked = true;
@@ -148,6 +151,23 @@ static void run_attention(const Run *run, const Node *node, const int64_t *size,
                 attend(run, node, size, at, y + row_offset(run, node->tuned, 4, at));
 }
 
+/* The operator's reference knows only the default epsilon. */
+static void run_layer_norm(const Run *run, const Node *node, const int64_t *size, float *y) {
+    const float *x = floats(known(run, node->inputs[0]));
+    const float *scale = floats(known(run, node->inputs[1]));
+    const float *bias = floats(known(run, node->inputs[2]));
+    int64_t n = size[KEY_N];
+    for (int64_t row = 0; row < size[KEY_M]; row++, x += n, y += n) {
+        double mean = 0, variance = expr_real(node->tuned->arguments[0]);
+        for (int64_t j = 0; j < n; j++)
+            mean += x[j] / (double)n;
+        for (int64_t j = 0; j < n; j++)
+            variance += (x[j] - mean) * (x[j] - mean) / (double)n;
+        for (int64_t j = 0; j < n; j++)
+            y[j] = (float)((x[j] - mean) / sqrt(variance) * scale[j] + bias[j]);
+    }
+}
+
 static void run_tuned(const Run *run, const Node *node, Value *output) {
     Workload workload;
     if (!tuned_workload_at(node->tuned, run->symbols, &workload))
@@ -155,16 +175,11 @@ static void run_tuned(const Run *run, const Node *node, Value *output) {
     Operand operands[MAX_OPERANDS];
     const Tensor *result = &operands[workload_operands(&workload, operands) - 1].tensor;
     assert_int_equal(tensor_count(result), value_count(output)->low);
-    if (workload.op == &OP_ATTENTION) {
-        run_attention(run, node, workload.size, floats(output));
+    if (node->tuned->arguments[0]) {
+        (workload.op == &OP_ATTENTION ? run_attention : run_layer_norm)(run, node, workload.size,
+                                                                        floats(output));
         return;
     }
-    /* The references read epsilon from their operator, and tell operators apart by address, so only
-     * layer norm gets a copy. */
-    Operator scaled = *workload.op;
-    scaled.scalar = node->tuned->scalar;
-    if (workload.op == &OP_LAYER_NORM)
-        workload.op = &scaled;
     Tensor inputs[MAX_OPERANDS];
     for (int i = 0; i < node->operands; i++) {
         inputs[i] = operands[i].tensor;
