@@ -3,6 +3,8 @@
 #include "api/options.h"
 #include "compiler/readers/formats.h"
 #include "db/tvm_log.h"
+#include "schedules/operators/operator.h"
+#include "schedules/user/open.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +15,6 @@ static void input_free(gpointer pointer) {
     g_clear_pointer(&input->tasks, g_array_unref);
     g_clear_pointer(&input->workloads, g_array_unref);
     g_clear_pointer(&input->program, program_free);
-    user_kernel_free(input->kernel);
     g_free(input);
 }
 
@@ -55,7 +56,7 @@ static GArray *read_workloads(const char *name, const Observer *observer, GError
     return g_array_append_val(g_array_new(FALSE, FALSE, sizeof workload), workload);
 }
 
-static GArray *read_kernel(Input *input, const hone_option *options, GError **error) {
+static GArray *read_kernel(const char *name, const hone_option *options, GError **error) {
     g_autofree const char **defines = option_list(options, "define");
     g_autofree const char **sizes = option_list(options, "size");
     g_autofree const char **includes = option_list(options, "include");
@@ -63,11 +64,12 @@ static GArray *read_kernel(Input *input, const hone_option *options, GError **er
     g_autofree const char **folders = option_list(options, "library-folder");
     UserKernelOptions settings = {defines,   sizes,   includes,
                                   libraries, folders, option_text(options, "inputs")};
-    input->kernel = user_kernel_open(input->name, &settings, error);
-    if (!input->kernel)
+    Workload workload;
+    if (!user_kernel_open(name, &settings, &workload, error))
         return NULL;
-    Workload workload = user_kernel_workload(input->kernel);
-    return g_array_append_val(g_array_new(FALSE, FALSE, sizeof workload), workload);
+    GArray *workloads = g_array_new(FALSE, FALSE, sizeof workload);
+    g_array_set_clear_func(workloads, (GDestroyNotify)workload_close);
+    return g_array_append_val(workloads, workload);
 }
 
 static bool check_kernel_options(const hone_option *options, const char **names, GError **error) {
@@ -90,7 +92,7 @@ static bool input_read(Input *input, const hone_option *options, const ModelOpti
         input->tasks = input->program ? program_tasks(input->program, target) : NULL;
     } else {
         input->workloads = user_kernel_detect(input->name)
-                               ? read_kernel(input, options, error)
+                               ? read_kernel(input->name, options, error)
                                : read_workloads(input->name, observer, error);
         input->tasks = input->workloads ? count_tasks(input->workloads) : NULL;
     }
@@ -124,7 +126,7 @@ GPtrArray *inputs_open(const hone_option *options, const Target *target, const O
 }
 
 static void add_paths(GPtrArray *files, const GPtrArray *paths) {
-    for (guint i = 0; i < paths->len; i++)
+    for (guint i = 0; paths && i < paths->len; i++)
         g_ptr_array_add(files, g_strdup(paths->pdata[i]));
 }
 
@@ -137,20 +139,6 @@ static void add_database(GPtrArray *files, const char *path) {
         g_ptr_array_add(files, g_strconcat(real ?: path, *ending, NULL));
 }
 
-static void add_kernel(GPtrArray *files, const UserKernel *kernel, const hone_option *options) {
-    Workload workload = user_kernel_workload(kernel);
-    add_paths(files, user_kernel_sources(kernel));
-    if (user_kernel_data(&workload))
-        g_ptr_array_add(files, g_strdup(user_kernel_data(&workload)));
-    g_autofree const char **folders = option_list(options, "library-folder");
-    g_autofree const char **libraries = option_list(options, "library");
-    for (const char **folder = folders; *folder; folder++)
-        for (const char **library = libraries; *library; library++) {
-            g_ptr_array_add(files, g_strconcat(*folder, "/lib", *library, ".so", NULL));
-            g_ptr_array_add(files, g_strconcat(*folder, "/lib", *library, ".a", NULL));
-        }
-}
-
 GPtrArray *inputs_files(const hone_option *options, const GPtrArray *inputs) {
     GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; inputs && i < inputs->len; i++) {
@@ -159,8 +147,8 @@ GPtrArray *inputs_files(const hone_option *options, const GPtrArray *inputs) {
             g_ptr_array_add(files, g_strdup(input->name));
         if (input->program)
             add_paths(files, program_data_files(input->program));
-        if (input->kernel)
-            add_kernel(files, input->kernel, options);
+        for (guint k = 0; k < input->tasks->len; k++)
+            add_paths(files, g_array_index(input->tasks, Task, k).workload.op->files);
     }
     g_autofree const char **schedules = option_list(options, "schedules");
     for (const char **path = schedules; *path; path++)

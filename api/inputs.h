@@ -2,18 +2,16 @@
 #pragma once
 
 #include "compiler/program.h"
-#include "schedules/user/kernel.h"
 
 /* The options that inputs_open reads, for a call's list of names. */
 #define INPUT_OPTIONS                                                                              \
     "input* shape* dtype* dim* size* define* include* library* library-folder* inputs"
 
 typedef struct {
-    char *name;         /* as the user gave it */
-    GArray *tasks;      /* of Task: the distinct workloads */
-    GArray *workloads;  /* of Workload, in order with repeats; NULL for a model */
-    Program *program;   /* NULL unless a model */
-    UserKernel *kernel; /* NULL unless a C file; its workload lasts as long as it does */
+    char *name;        /* as the user gave it */
+    GArray *tasks;     /* of Task: the distinct workloads */
+    GArray *workloads; /* of Workload, in order with repeats; NULL for a model */
+    Program *program;  /* NULL unless a model */
 } Input;
 
 /* Opens every "input", as a GPtrArray of Input that may be empty. */

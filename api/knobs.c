@@ -3,6 +3,7 @@
 
 #include "db/check.h"
 #include "measure/recheck.h"
+#include "schedules/operators/family.h"
 
 /* Keeps the rows whose member has the value, which this takes; but if none has, keeps them all. */
 static void prefer(json_t *rows, const char *member, json_t *value) {
@@ -38,19 +39,6 @@ static json_t *choose_winner(json_t *rows, const Target *host, GError **error) {
     return json_array_get(rows, 0);
 }
 
-/* A user's kernel reads its sizes as macros too. They follow its name in the workload. */
-static json_t *kernel_sizes(const char *workload) {
-    json_t *sizes = json_object();
-    g_auto(GStrv) words =
-        g_strsplit(g_str_has_prefix(workload, "kernel ") ? workload : "", " ", -1);
-    for (char **word = words; *word; word++) {
-        g_auto(GStrv) pair = g_strsplit(*word, "=", 2);
-        if (pair[0] && pair[1])
-            json_object_set_new(sizes, pair[0], json_integer(g_ascii_strtoll(pair[1], NULL, 10)));
-    }
-    return sizes;
-}
-
 static json_t *refuse_winner(GError **error) {
     g_prefix_error(error, "the stored winner cannot be used, so run `hone tune` again: ");
     return NULL;
@@ -61,10 +49,9 @@ static json_t *plain_knobs(hone *h, const json_t *winner, GError **error) {
     json_t *knobs = json_object_get(winner, "knobs");
     if (!check_plain_knobs(knobs, error))
         return refuse_winner(error);
-    if (g_str_has_prefix(row_text(winner, "workload"), "kernel "))
-        observer_say(&h->observer, HONE_EVENT_NOTICE,
-                     "these knobs suit the kernel as it was tuned; name its .c file as the input "
-                     "to have them checked after an edit");
+    const Family *family = family_of(row_text(winner, "workload"));
+    if (family)
+        observer_say(&h->observer, HONE_EVENT_NOTICE, "%s", family->caution);
     return json_incref(knobs);
 }
 
@@ -93,7 +80,9 @@ static json_t *checked_knobs(hone *h, const Selection *selection, const json_t *
 }
 
 static json_t *spell_knobs(const json_t *winner, json_t *knobs, GError **error) {
-    g_autoptr(json_t) macros = kernel_sizes(row_text(winner, "workload"));
+    const Family *family = family_of(row_text(winner, "workload"));
+    g_autoptr(json_t) macros =
+        family ? family->macros(row_text(winner, "workload")) : json_object();
     if (!check_plain_knobs(macros, error))
         return refuse_winner(error);
     json_object_update(macros, knobs);

@@ -3,6 +3,7 @@
 #include "base/runtime/hone_team.h"
 #include "db/instant.h"
 #include "db/row.h"
+#include "schedules/operators/family.h"
 #include "schedules/schedule.h"
 
 #include <string.h>
@@ -141,7 +142,7 @@ bool check_members(json_t *line, const char *const *required, GError **error) {
 }
 
 bool workload_is_opaque(const char *text) {
-    return (g_str_has_prefix(text, "kernel ") && made_of(text, WORD_CHARACTERS " =.-")) ||
+    return family_of(text) ||
            (g_str_has_prefix(text, "tvm ") && made_of(text, WORD_CHARACTERS " .,-[]"));
 }
 

@@ -123,7 +123,7 @@ static Fixture *open_file(const FixtureHeader *header, size_t bytes, double flop
 
 Fixture *fixture_new(const Workload *workload, bool cold, const Observer *observer,
                      GError **error) {
-    Tolerance tolerance = workload->op->tolerance(workload);
+    Tolerance tolerance = workload->op->tolerance;
     FixtureHeader header = {.own_threads = workload->op->own_threads,
                             .cold = cold,
                             .relative = tolerance.relative,

@@ -3,7 +3,6 @@
 #include "measure/backends/cpu/host.h"
 #include "measure/runner.h"
 #include "schedules/operators/operator.h"
-#include "schedules/user/kernel.h"
 
 #include <string.h>
 
@@ -36,7 +35,7 @@ static bool check_settings(const Schedule *settings, const Observer *observer, M
     if (!host_runs(problem->target->isa))
         return fail(error, HONE_UNSUPPORTED, "this machine cannot run code for %s",
                     problem->target->name);
-    observer_say(observer, HONE_EVENT_PROGRESS, "checking the recorded winner again");
+    observer_say(observer, HONE_EVENT_PROGRESS, "checking a recorded winner");
     g_autoptr(Device) device =
         device_open(problem->target,
                     &(DeviceOptions){.threads = problem->threads, .observer = observer}, error);
@@ -56,38 +55,54 @@ static char *describe_failure(const char *what, const Measurement *result) {
                            (int)strcspn(start, "\n"), start);
 }
 
-static Recheck judge(const Measurement *results) {
-    if (!measurement_ok(&results[DEFAULT]))
-        return (Recheck){
-            false, describe_failure("its winner cannot be checked again, as the default fails",
-                                    &results[DEFAULT])};
-    if (!measurement_ok(&results[WINNER]))
-        return (Recheck){false,
-                         describe_failure("its winner now fails the check", &results[WINNER])};
-    return (Recheck){true, g_strdup("its winner was checked again, and is right")};
-}
+/* The notes for each outcome. */
+typedef struct {
+    const char *right, *wrong, *no_default, *unchecked;
+} Wording;
 
-bool recheck_winner(const Schedule *winner, const char *version, bool new_compiler,
+/* `trusted` is the verdict where the check cannot be made. */
+static bool recheck(const Schedule *winner, const Wording *wording, bool trusted,
                     const Observer *observer, Recheck *verdict, GError **error) {
-    *verdict = (Recheck){.usable = true};
-    const Workload *workload = &winner->problem.workload;
-    g_autofree char *present = template_version(winner->template, &winner->problem);
-    if (!workload->op->origin || (g_strcmp0(version, present) == 0 && !new_compiler))
-        return true;
     const Schedule settings[SETTINGS] = {schedule_default(&winner->problem), *winner};
     if (memcmp(settings[DEFAULT].knobs, winner->knobs, sizeof winner->knobs) == 0)
         return true;
     Measurement results[SETTINGS];
     g_autoptr(GError) cause = NULL;
-    if (check_settings(settings, observer, results, &cause)) {
-        *verdict = judge(results);
-        return true;
+    if (!check_settings(settings, observer, results, &cause)) {
+        if (g_error_matches(cause, HONE_ERROR, HONE_INTERRUPTED))
+            return fail(error, HONE_INTERRUPTED, "interrupted");
+        *verdict = (Recheck){trusted, g_strconcat(wording->unchecked, ": ", cause->message, NULL)};
+    } else if (!measurement_ok(&results[DEFAULT])) {
+        *verdict = (Recheck){false, describe_failure(wording->no_default, &results[DEFAULT])};
+    } else if (!measurement_ok(&results[WINNER])) {
+        *verdict = (Recheck){false, describe_failure(wording->wrong, &results[WINNER])};
+    } else {
+        verdict->note = g_strdup(wording->right);
     }
-    if (g_error_matches(cause, HONE_ERROR, HONE_INTERRUPTED))
-        return fail(error, HONE_INTERRUPTED, "interrupted");
-    verdict->usable = !user_kernel_changed_since(workload, version);
-    verdict->note = g_strdup_printf(
-        "%sits winner cannot be checked again: %s",
-        verdict->usable ? "" : "the kernel has changed since tuning, and ", cause->message);
     return true;
+}
+
+bool recheck_winner(const Schedule *winner, const char *version, bool new_compiler,
+                    const Observer *observer, Recheck *verdict, GError **error) {
+    *verdict = (Recheck){.usable = true};
+    const Operator *op = winner->problem.workload.op;
+    g_autofree char *present = template_version(winner->template, &winner->problem);
+    if (!op->fallible || (g_strcmp0(version, present) == 0 && !new_compiler))
+        return true;
+    bool changed = !op->changed_since || op->changed_since(&winner->problem.workload, version);
+    Wording wording = {
+        "its winner was checked again, and is right", "its winner now fails the check",
+        "its winner cannot be checked again, as the default fails",
+        changed ? "the kernel has changed since tuning, and its winner cannot be checked again"
+                : "its winner cannot be checked again"};
+    return recheck(winner, &wording, !changed, observer, verdict, error);
+}
+
+bool recheck_borrowed(const Schedule *borrowed, const Observer *observer, Recheck *verdict,
+                      GError **error) {
+    static const Wording WORDING = {"checked at this size", "fails the check at this size",
+                                    "cannot be checked, as the default fails", "cannot be checked"};
+    *verdict = (Recheck){.usable = true};
+    return !borrowed->problem.workload.op->fallible ||
+           recheck(borrowed, &WORDING, false, observer, verdict, error);
 }

@@ -1,5 +1,5 @@
-/* Whether the recorded winner of a user's kernel may ship. Built-in templates are right for any
- * knobs, but an edit can make one setting of a user's kernel wrong and leave the others right. */
+/* Whether a recorded winner may ship. Built-in templates are right for any knobs, but an edit or
+ * another size can make one setting of a fallible operator wrong and leave the others right. */
 #pragma once
 
 #include "base/observer.h"
@@ -14,3 +14,7 @@ typedef struct {
  * the kernel's present version, or with `new_compiler`. Fails only when interrupted. */
 bool recheck_winner(const Schedule *winner, const char *version, bool new_compiler,
                     const Observer *observer, Recheck *verdict, GError **error);
+
+/* The same for a winner of another size, which is not usable unless it passes at this one. */
+bool recheck_borrowed(const Schedule *borrowed, const Observer *observer, Recheck *verdict,
+                      GError **error);

@@ -13,6 +13,12 @@ Workload workload_new(const Operator *op) {
     return workload;
 }
 
+void workload_close(Workload *workload) {
+    if (workload->op && workload->op->close)
+        workload->op->close(workload);
+    workload->op = NULL;
+}
+
 static bool check_parameter(const Workload *workload, const Parameter *parameter, GError **error) {
     for (int i = 0; i < parameter->width; i++) {
         int64_t value = workload->size[parameter->key + i];

@@ -36,6 +36,10 @@ typedef struct {
 /* Optional keys at their defaults, and the required ones 0. */
 Workload workload_new(const Operator *op);
 
+/* Frees an operator that was made for this workload, which ends its copies and siblings too. */
+void workload_close(Workload *workload);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Workload, workload_close)
+
 /* Checks that the sizes are in range and agree with each other. */
 bool workload_check(const Workload *workload, GError **error);
 

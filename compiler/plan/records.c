@@ -12,7 +12,6 @@ static const double NEAREST_LIMIT = 0.35;
 
 /* A best of this target and thread count, which may lend its schedule to a similar workload. */
 typedef struct {
-    Workload workload;
     char *text, *template;
     json_t *knobs;
 } Neighbour;
@@ -52,10 +51,10 @@ static void note_staleness(Lookup *lookup, const Trial *best) {
     g_autofree char *version =
         template_version(choice->schedule.template, &choice->schedule.problem);
     if (g_strcmp0(version, best->template_version) != 0)
-        g_ptr_array_add(lookup->notes,
-                        g_strdup_printf("stale: the %s has changed since tuning",
-                                        lookup->problem.workload.op->origin ? "kernel or its check"
-                                                                            : "template"));
+        g_ptr_array_add(lookup->notes, g_strdup_printf("stale: the %s has changed since tuning",
+                                                       lookup->problem.workload.op->fallible
+                                                           ? "kernel or its check"
+                                                           : "template"));
     else if (g_strcmp0(lookup->planner->compiler, best->compiler) != 0)
         g_ptr_array_add(lookup->notes, g_strdup_printf("stale: tuned with %s",
                                                        best->compiler ?: "another compiler"));
@@ -113,11 +112,9 @@ static bool visit_other_record(void *context, const Trial *best) {
 }
 
 static bool visit_neighbour(void *neighbours, const Trial *best) {
-    Neighbour neighbour;
-    if (!best->default_only && workload_parse(best->key.workload, &neighbour.workload, NULL)) {
-        neighbour.text = g_strdup(best->key.workload);
-        neighbour.template = g_strdup(best->template);
-        neighbour.knobs = json_deep_copy(best->knobs);
+    if (!best->default_only) {
+        Neighbour neighbour = {g_strdup(best->key.workload), g_strdup(best->template),
+                               json_deep_copy(best->knobs)};
         g_array_append_val((GArray *)neighbours, neighbour);
     }
     return true;
@@ -138,26 +135,43 @@ static bool load_neighbours(Planner *planner, GError **error) {
     return true;
 }
 
-static void borrow_nearest(Lookup *lookup) {
-    GArray *neighbours = lookup->planner->neighbours;
+/* Adapts the schedule of the nearest neighbour whose template applies, if one is near enough. */
+static const Neighbour *find_nearest(const GArray *neighbours, const Problem *problem,
+                                     Schedule *schedule) {
     const Neighbour *nearest = NULL;
     double least = NEAREST_LIMIT;
     for (guint i = 0; i < neighbours->len; i++) {
         const Neighbour *neighbour = &g_array_index(neighbours, Neighbour, i);
-        double distance = workload_distance(&lookup->problem.workload, &neighbour->workload);
+        Workload sibling;
+        if (!workload_parse_sibling(&problem->workload, neighbour->text, &sibling))
+            continue;
+        double distance = workload_distance(&problem->workload, &sibling);
         bool closer = nearest ? distance < least : distance <= least;
-        Schedule adapted;
-        if (closer && !workload_equal(&lookup->problem.workload, &neighbour->workload) &&
-            schedule_adapt(&lookup->problem, neighbour->template, neighbour->knobs, &adapted)) {
+        if (closer && !workload_equal(&problem->workload, &sibling) &&
+            schedule_adapt(problem, neighbour->template, neighbour->knobs, schedule)) {
             nearest = neighbour;
             least = distance;
-            lookup->choice->schedule = adapted;
         }
     }
+    return nearest;
+}
+
+static bool borrow_nearest(const Planner *planner, Lookup *lookup, GError **error) {
+    Choice *choice = lookup->choice;
+    const Neighbour *nearest =
+        find_nearest(planner->neighbours, &lookup->problem, &choice->schedule);
+    Recheck verdict;
     if (!nearest)
-        return;
-    lookup->choice->source = SOURCE_NEAREST;
-    g_ptr_array_add(lookup->notes, g_strdup_printf("adapted from %s", nearest->text));
+        return true;
+    if (!recheck_borrowed(&choice->schedule, planner->observer, &verdict, error))
+        return false;
+    g_autofree char *note = verdict.note;
+    choice->source = verdict.usable ? SOURCE_NEAREST : SOURCE_DEFAULT;
+    g_ptr_array_add(lookup->notes,
+                    verdict.usable ? g_strdup_printf("adapted from %s%s%s", nearest->text,
+                                                     note ? ", and " : "", note ?: "")
+                                   : g_strconcat("the winner of ", nearest->text, " ", note, NULL));
+    return true;
 }
 
 static bool consult_records(Planner *planner, const char *text, Lookup *lookup, GError **error) {
@@ -175,10 +189,8 @@ static bool consult_records(Planner *planner, const char *text, Lookup *lookup, 
         return false;
     if (lookup->notes->len == 0 && lookup->elsewhere->len > 0)
         g_ptr_array_add(lookup->notes, g_ptr_array_steal_index(lookup->elsewhere, 0));
-    if (!planner->neighbours && !load_neighbours(planner, error))
-        return false;
-    borrow_nearest(lookup);
-    return true;
+    return (planner->neighbours || load_neighbours(planner, error)) &&
+           borrow_nearest(planner, lookup, error);
 }
 
 static bool choose(Planner *planner, const Workload *workload, GError **error) {

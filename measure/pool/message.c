@@ -1,8 +1,7 @@
 #include "measure/pool/message.h"
 
 #include "base/embedded.h"
-#include "base/files.h"
-#include "schedules/operators/operator.h"
+#include "schedules/operators/family.h"
 
 #include <string.h>
 
@@ -32,28 +31,6 @@ static json_t *write_schedules(const Order *order) {
     return schedules;
 }
 
-static bool attach_data(json_t *kernel, const char *path, GError **error) {
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, &cause);
-    if (!file)
-        return fail(error, HONE_IO, "cannot read the kernel's data: %s", cause->message);
-    if (g_mapped_file_get_length(file) > KERNEL_DATA_BYTES)
-        return fail(error, HONE_INPUT,
-                    "%s is larger than the %d MiB of data that can be sent to a pool; compress it, "
-                    "or make the inputs with `#pragma hone setup`",
-                    path, KERNEL_DATA_BYTES >> 20);
-    g_autofree char *encoded = g_base64_encode((const guchar *)g_mapped_file_get_contents(file),
-                                               g_mapped_file_get_length(file));
-    json_object_set_new(kernel, "data", json_string(encoded));
-    return true;
-}
-
-static bool attach_kernel(json_t *message, const Workload *workload, GError **error) {
-    json_t *kernel = user_kernel_to_json(workload);
-    json_object_set_new(message, "kernel", kernel);
-    return !user_kernel_data(workload) || attach_data(kernel, user_kernel_data(workload), error);
-}
-
 json_t *message_write_order(const Order *order, GError **error) {
     const Problem *problem = &order->baseline.problem;
     const RacePlan *plan = &order->plan;
@@ -70,32 +47,11 @@ json_t *message_write_order(const Order *order, GError **error) {
                             json_pack("{ss so sf}", "template",
                                       template_name(order->anchor.template), "knobs",
                                       schedule_knobs(&order->anchor), "cost", order->anchor_cost));
-    if (problem->workload.op->origin && !attach_kernel(message, &problem->workload, error))
+    json_t *definition = workload_define(&problem->workload, error);
+    if (!definition)
         return NULL;
+    json_object_set_new(message, "definition", definition);
     return g_steal_pointer(&message);
-}
-
-static char *write_data(Received *received, const char *encoded, GError **error) {
-    gsize size;
-    g_autofree char *bytes = (char *)g_base64_decode(encoded, &size);
-    g_autoptr(GError) cause = NULL;
-    received->folder = g_dir_make_tmp("hone-XXXXXX", &cause);
-    g_autofree char *path = cause ? NULL : g_build_filename(received->folder, "data.npz", NULL);
-    if (cause || !g_file_set_contents_full(path, bytes, (gssize)size, 0, 0600, &cause))
-        return fail_null(error, HONE_IO, "cannot store a kernel's data: %s", cause->message);
-    return g_steal_pointer(&path);
-}
-
-static bool read_workload(Received *received, json_t *kernel, const char *text, Workload *workload,
-                          GError **error) {
-    if (!kernel)
-        return workload_parse(text, workload, error);
-    const char *encoded = json_string_value(json_object_get(kernel, "data"));
-    g_autofree char *path = encoded ? write_data(received, encoded, error) : NULL;
-    if ((encoded && !path) || !(received->kernel = user_kernel_from_json(kernel, path, error)))
-        return false;
-    *workload = user_kernel_workload(received->kernel);
-    return true;
 }
 
 static bool read_schedule(const Problem *problem, json_t *json, Schedule *schedule,
@@ -121,13 +77,13 @@ Received *message_read_order(json_t *message, GError **error) {
     RacePlan *plan = &order->plan;
     Problem problem = {.target = &received->target};
     const char *workload;
-    json_t *target, *baseline, *schedules, *kernel = NULL;
+    json_t *target, *baseline, *schedules, *definition;
     int kind, cold, wants_peaks;
-    if (json_unpack(message, "{si ss so si sb sb sF s[iiFF] so so s?o}", "kind", &kind, "workload",
+    if (json_unpack(message, "{si ss so si sb sb sF s[iiFF] so so so}", "kind", &kind, "workload",
                     &workload, "target", &target, "threads", &problem.threads, "cold", &cold,
                     "wants_peaks", &wants_peaks, "best", &order->best, "plan", &plan->least_rounds,
                     &plan->most_rounds, &plan->seconds, &plan->cutoff, "baseline", &baseline,
-                    "schedules", &schedules, "kernel", &kernel) != 0)
+                    "schedules", &schedules, "definition", &definition) != 0)
         return fail_null(error, HONE_INPUT, "the batch is malformed");
     order->kind = (OrderKind)kind;
     order->cold = cold;
@@ -136,8 +92,10 @@ Received *message_read_order(json_t *message, GError **error) {
     if (!is_sound(order, problem.threads))
         return fail_null(error, HONE_INPUT, "the batch is malformed");
     if (!target_from_json(target, &received->target, error) ||
-        !read_workload(received, kernel, workload, &problem.workload, error) ||
-        !read_schedule(&problem, baseline, &order->baseline, error))
+        !workload_receive(workload, definition, &received->workload, error))
+        return NULL;
+    problem.workload = received->workload;
+    if (!read_schedule(&problem, baseline, &order->baseline, error))
         return NULL;
     json_t *anchor = json_object_get(message, "anchor");
     order->anchor_cost = MAX(json_number_value(json_object_get(anchor, "cost")), 0);
@@ -152,10 +110,7 @@ Received *message_read_order(json_t *message, GError **error) {
 void received_free(Received *received) {
     if (!received)
         return;
-    user_kernel_free(received->kernel);
-    if (received->folder)
-        remove_tree(received->folder);
-    g_free(received->folder);
+    workload_close(&received->workload);
     g_free(received);
 }
 

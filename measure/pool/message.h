@@ -1,12 +1,10 @@
-/* Orders as JSON. An answer is its order, without the kernel and with one of "report",
+/* Orders as JSON. An answer is its order, without the definition and with one of "report",
  * "abandoned" (how many workers it was lost with) and "returned" (the worker is leaving). */
 #pragma once
 
 #include "measure/order.h"
-#include "schedules/user/kernel.h"
 
-/* The largest message, and the largest .npz that goes with a user's kernel. */
-enum { MESSAGE_BYTES = 24 << 20, KERNEL_DATA_BYTES = 16 << 20 };
+enum { MESSAGE_BYTES = 24 << 20 };
 
 /* hone's version and a checksum of all that tuners and workers must agree on. */
 char *message_version(void);
@@ -17,8 +15,7 @@ json_t *message_write_order(const Order *order, GError **error);
 typedef struct {
     Order order;
     Target target;
-    UserKernel *kernel;
-    char *folder; /* of the kernel's data */
+    Workload workload;
 } Received;
 
 Received *message_read_order(json_t *message, GError **error);

@@ -134,7 +134,7 @@ static void count_batch(Worker *worker, const json_t *order) {
 static bool send_answer(Worker *worker, const natsMsg *message, json_t *answer, GError **error) {
     const char *mailbox = strrchr(natsMsg_GetSubject(message), '.') + 1;
     g_autofree char *subject = g_strconcat(ANSWER_SUBJECTS, mailbox, NULL);
-    json_object_del(answer, "kernel");
+    json_object_del(answer, "definition");
     g_autofree char *text = json_dumps(answer, JSON_COMPACT | JSON_REAL_PRECISION(9));
     for (;; g_usleep(PAUSE_MICROSECONDS)) {
         natsStatus status = link_is_up(worker->link)

@@ -1,6 +1,7 @@
 /* What hone knows about an operator: its parameters, its operands and its right answers. */
 #pragma once
 
+#include "base/json.h"
 #include "schedules/workload.h"
 
 typedef struct Template Template;
@@ -37,7 +38,7 @@ struct Operator {
     bool (*check)(const Workload *workload, GError **error); /* optional */
     int (*operands)(const Workload *workload, Operand *operands);
     double (*flops)(const Workload *workload);
-    Tolerance (*tolerance)(const Workload *workload);
+    Tolerance tolerance;
 
     /* Optional: changes the inputs that candidates are measured on, which start as random floats
      * in [-1, 1) or small integers. After it comes the default kernel's NAME_setup, if any. */
@@ -48,6 +49,14 @@ struct Operator {
     void (*reference)(const Workload *workload, const Tensor *operands, int64_t row, double *y);
 
     bool own_threads; /* its kernels open OpenMP regions themselves, and take no team */
+    bool fallible;    /* any one setting may be wrong, so only those that passed the check ship */
+
+    /* Optional, for an operator that is made at run time. */
+    const GPtrArray *files; /* of char: the paths that it is read from and built with */
+    /* Whether those are known to differ from the ones of a record's template version. */
+    bool (*changed_since)(const Workload *workload, const char *version);
+    json_t *(*define)(const Workload *workload, GError **error); /* for its Family to receive */
+    void (*close)(const Workload *workload);
 };
 
 /* The operators that a workload's text may name, ending with NULL. */

@@ -221,22 +221,6 @@ static bool fill_wider(G_GNUC_UNUSED const Workload *workload, Tensor *operands,
     return true;
 }
 
-static Tolerance unit_tolerance(G_GNUC_UNUSED const Workload *workload) {
-    return (Tolerance){.relative = 1e-4, .absolute = 1e-4};
-}
-
-static Tolerance mean_tolerance(G_GNUC_UNUSED const Workload *workload) {
-    return (Tolerance){.relative = 1e-4, .absolute = 1e-5};
-}
-
-static Tolerance relative_tolerance(G_GNUC_UNUSED const Workload *workload) {
-    return (Tolerance){.relative = 1e-4};
-}
-
-static Tolerance no_tolerance(G_GNUC_UNUSED const Workload *workload) {
-    return (Tolerance){0};
-}
-
 #define IMAGE_KEYS (KEY_BIT(KEY_N) | KEY_BIT(KEY_H) | KEY_BIT(KEY_W))
 #define ROW_KEYS (KEY_BIT(KEY_M) | KEY_BIT(KEY_N))
 
@@ -248,7 +232,7 @@ const Operator OP_DENSE = {
     .templates = TEMPLATES(&DOT_TEMPLATE, &GEMM_TEMPLATE),
     .operands = dense_operands,
     .flops = product_flops,
-    .tolerance = unit_tolerance,
+    .tolerance = {.relative = 1e-4, .absolute = 1e-4},
     .fill = fill_product,
     .reference = dense_reference,
 };
@@ -260,7 +244,7 @@ const Operator OP_BATCH_MATMUL = {
     .templates = TEMPLATES(&BATCH_GEMM_TEMPLATE),
     .operands = batch_matmul_operands,
     .flops = product_flops,
-    .tolerance = unit_tolerance,
+    .tolerance = {.relative = 1e-4, .absolute = 1e-4},
     .fill = fill_product,
     .reference = batch_matmul_reference,
 };
@@ -276,7 +260,7 @@ const Operator OP_CONV2D = {
     .check = check_conv2d,
     .operands = conv2d_operands,
     .flops = product_flops,
-    .tolerance = unit_tolerance,
+    .tolerance = {.relative = 1e-4, .absolute = 1e-4},
     .fill = fill_product,
     .reference = conv2d_reference,
 };
@@ -289,7 +273,6 @@ const Operator OP_DENSE_INT8 = {
     .check = integer_check,
     .operands = dense_operands,
     .flops = product_flops,
-    .tolerance = no_tolerance,
     .fill = integer_fill,
     .reference = dense_integer_reference,
 };
@@ -304,7 +287,6 @@ const Operator OP_CONV2D_INT8 = {
     .check = check_conv2d,
     .operands = conv2d_operands,
     .flops = product_flops,
-    .tolerance = no_tolerance,
     .fill = integer_fill,
     .reference = conv2d_integer_reference,
 };
@@ -317,7 +299,7 @@ const Operator OP_MAX_POOL = {
     .check = check_window,
     .operands = pooling_operands,
     .flops = pooling_flops,
-    .tolerance = relative_tolerance,
+    .tolerance = {.relative = 1e-4},
     .reference = pooling_reference,
 };
 
@@ -329,7 +311,7 @@ const Operator OP_AVG_POOL = {
     .check = check_window,
     .operands = pooling_operands,
     .flops = pooling_flops,
-    .tolerance = mean_tolerance,
+    .tolerance = {.relative = 1e-4, .absolute = 1e-5},
     .reference = pooling_reference,
 };
 
@@ -340,7 +322,7 @@ const Operator OP_SOFTMAX = {
     .templates = TEMPLATES(&SOFTMAX_TEMPLATE),
     .operands = softmax_operands,
     .flops = row_flops,
-    .tolerance = relative_tolerance,
+    .tolerance = {.relative = 1e-4},
     .fill = fill_wider,
     .reference = softmax_reference,
 };
@@ -352,7 +334,7 @@ const Operator OP_LAYER_NORM = {
     .templates = TEMPLATES(&LAYER_NORM_TEMPLATE),
     .operands = layer_norm_operands,
     .flops = row_flops,
-    .tolerance = unit_tolerance,
+    .tolerance = {.relative = 1e-4, .absolute = 1e-4},
     .reference = layer_norm_reference,
 };
 
@@ -363,7 +345,7 @@ const Operator OP_ATTENTION = {
     .templates = TEMPLATES(&ATTENTION_TEMPLATE),
     .operands = attention_operands,
     .flops = attention_flops,
-    .tolerance = mean_tolerance,
+    .tolerance = {.relative = 1e-4, .absolute = 1e-5},
     .fill = fill_wider,
     .reference = attention_reference,
 };

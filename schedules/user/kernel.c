@@ -1,35 +1,16 @@
 #include "schedules/user/kernel.h"
 
-#include "schedules/template.h"
-#include "schedules/user/checks.h"
+#include "base/files.h"
 #include "schedules/user/data.h"
 #include "schedules/user/knobs.h"
 #include "schedules/user/wrapper.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 enum { SOURCE_DIGITS = 16, CHECK_DIGITS = 8 };
 
 /* Raise it when the runner's check gets stricter, so that recorded winners face the new one. */
 static const char CHECK_REVISION[] = "2";
-
-struct UserKernel {
-    Operator op; /* first, so that a workload leads back to its kernel */
-    Parameter sizes[MAX_KEYS];
-    const Parameter *parameters[MAX_KEYS + 1];
-    Template template;
-    const Template *templates[2];
-    Unit *unit;
-    Declaration declaration; /* at the sizes that it was opened with */
-    GSList *resized;         /* of Declaration: at each other set of sizes that has been checked */
-    const char *defines;     /* lines of C; this and the next are in the declaration's strings */
-    const char *data;
-};
-
-static UserKernel *kernel_of(const Workload *workload) {
-    return (UserKernel *)workload->op;
-}
 
 static bool declares(const Declaration *declaration, const Workload *workload) {
     for (int i = 0; i < declaration->size_count; i++)
@@ -78,10 +59,6 @@ static int list_operands(const Workload *workload, Operand *operands) {
 
 static double flops(const Workload *workload) {
     return declaration_of(workload)->flops;
-}
-
-static Tolerance tolerance(const Workload *workload) {
-    return declaration_of(workload)->tolerance;
 }
 
 static bool fill(const Workload *workload, Tensor *operands, GError **error) {
@@ -143,66 +120,10 @@ static char **flags(const Schedule *schedule) {
     return g_strv_builder_end(builder);
 }
 
-/* Takes the text, and gives a copy that lasts as long as the kernel. */
-static const char *keep(UserKernel *kernel, char *text) {
+const char *kernel_keep(UserKernel *kernel, char *text) {
     const char *kept = g_string_chunk_insert(kernel->declaration.strings, text);
     g_free(text);
     return kept;
-}
-
-static const char *const *or_empty(const char *const *list) {
-    static const char *const EMPTY[] = {NULL};
-    return list ? list : EMPTY;
-}
-
-/* NAME=VALUE without spaces round the =, for every definition and then every size. */
-static char **list_settings(const UserKernelOptions *options, GError **error) {
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    const char *const *lists[] = {or_empty(options->defines), or_empty(options->sizes)};
-    for (int is_size = 0; is_size < 2; is_size++) {
-        for (const char *const *text = lists[is_size]; *text; text++) {
-            g_auto(GStrv) parts = g_strsplit(*text, "=", 2);
-            if (!parts[0] || !is_identifier(g_strstrip(parts[0])) || (is_size && !parts[1]) ||
-                strpbrk(*text, "\r\n"))
-                return fail_null(error, HONE_USAGE, "%s takes NAME=VALUE, not '%s'",
-                                 is_size ? "--size" : "-D", *text);
-            g_autofree char *setting =
-                g_strconcat(parts[0], "=", parts[1] ? g_strstrip(parts[1]) : "1", NULL);
-            g_strv_builder_add(builder, setting);
-        }
-    }
-    return g_strv_builder_end(builder);
-}
-
-/* The settings that are not sizes become macros. The first `define_count` may be such. */
-static bool take_defines(UserKernel *kernel, char **settings, guint define_count, GError **error) {
-    const Declaration *declaration = &kernel->declaration;
-    g_autoptr(GString) lines = g_string_new(NULL);
-    for (guint i = 0; settings[i]; i++) {
-        g_auto(GStrv) parts = g_strsplit(settings[i], "=", 2);
-        if (declaration_find_size(declaration, parts[0]) >= 0)
-            continue;
-        if (declaration_find_knob(declaration, parts[0]) >= 0)
-            return fail(error, HONE_USAGE,
-                        "%s is a knob, which hone sets; to fix it, list one value", parts[0]);
-        if (i >= define_count)
-            return fail(error, HONE_USAGE, "%s declares no size named %s",
-                        declaration->kernel.origin->file, parts[0]);
-        g_string_append_printf(lines, "#define %s %s\n", parts[0], parts[1]);
-    }
-    kernel->defines = keep(kernel, g_strdup(lines->str));
-    return true;
-}
-
-static void take_libraries(UserKernel *kernel, const UserKernelOptions *options) {
-    GPtrArray *all = kernel->declaration.flags;
-    for (const char *const *folder = or_empty(options->library_folders); *folder; folder++) {
-        g_autofree char *absolute = g_canonicalize_filename(*folder, NULL);
-        g_ptr_array_add(all, (char *)keep(kernel, g_strconcat("-L", absolute, NULL)));
-        g_ptr_array_add(all, (char *)keep(kernel, g_strconcat("-Wl,-rpath,", absolute, NULL)));
-    }
-    for (const char *const *library = or_empty(options->libraries); *library; library++)
-        g_ptr_array_add(all, (char *)keep(kernel, g_strconcat("-l", *library, NULL)));
 }
 
 /* A checksum of the source, and after a dot one of what else decides whether a setting passes. The
@@ -227,7 +148,29 @@ static char *version_of(const UserKernel *kernel) {
                            g_checksum_get_string(check));
 }
 
-static void describe(UserKernel *kernel) {
+static bool changed_since(const Workload *workload, const char *version) {
+    const char *present = kernel_of(workload)->template.version;
+    size_t shared = version ? MIN(strlen(version), strlen(present)) : 0;
+    return shared < SOURCE_DIGITS || strncmp(version, present, shared) != 0;
+}
+
+void kernel_free(UserKernel *kernel) {
+    if (!kernel)
+        return;
+    declaration_clear(&kernel->declaration);
+    g_slist_free_full(kernel->resized, declaration_free);
+    unit_free(kernel->unit);
+    if (kernel->folder)
+        remove_tree(kernel->folder);
+    g_free(kernel->folder);
+    g_free(kernel);
+}
+
+static void close_kernel(const Workload *workload) {
+    kernel_free(kernel_of(workload));
+}
+
+Workload kernel_describe(UserKernel *kernel) {
     const Declaration *declaration = &kernel->declaration;
     const Directive *origin = declaration->kernel.origin;
     kernel->template = (Template){
@@ -238,122 +181,34 @@ static void describe(UserKernel *kernel) {
         .feature_count = declaration->space->knob_count,
         .features = features,
         .source = source,
-        .version = keep(kernel, version_of(kernel)),
+        .version = kernel_keep(kernel, version_of(kernel)),
         .flags = flags,
     };
     kernel->templates[0] = &kernel->template;
+    Workload workload = {.op = &kernel->op};
     for (int i = 0; i < declaration->size_count; i++) {
+        workload.size[i] = declaration->sizes[i].value;
         kernel->sizes[i] = (Parameter){
             declaration->sizes[i].name, i, 1, true, INT64_MIN, INT64_MAX, .doubling = 1};
         kernel->parameters[i] = &kernel->sizes[i];
     }
     kernel->op = (Operator){
-        .name = keep(kernel, g_strconcat("kernel ", declaration->kernel.name, NULL)),
+        .name = kernel_keep(kernel, g_strconcat("kernel ", declaration->kernel.name, NULL)),
         .parameters = kernel->parameters,
-        .origin = keep(kernel, g_strdup_printf("%s:%d", origin->file, origin->line)),
+        .origin = kernel_keep(kernel, g_strdup_printf("%s:%d", origin->file, origin->line)),
         .exported = declaration->kernel.name,
         .templates = kernel->templates,
         .check = check,
         .operands = list_operands,
         .flops = flops,
-        .tolerance = tolerance,
+        .tolerance = declaration->tolerance,
         .fill = fill,
         .own_threads = true,
+        .fallible = true,
+        .files = kernel->unit->files,
+        .changed_since = changed_since,
+        .define = kernel_define,
+        .close = close_kernel,
     };
-}
-
-static bool check_size(const UserKernel *kernel, GError **error) {
-    Workload workload = user_kernel_workload(kernel);
-    return workload_check(&workload, error) || blame(kernel->declaration.kernel.origin, error);
-}
-
-bool user_kernel_detect(const char *path) {
-    return g_regex_match_simple("\\.cu?$", path, G_REGEX_CASELESS | G_REGEX_RAW, 0);
-}
-
-UserKernel *user_kernel_open(const char *path, const UserKernelOptions *options, GError **error) {
-    if (g_regex_match_simple("\\.cu$", path, G_REGEX_CASELESS | G_REGEX_RAW, 0))
-        return fail_null(error, HONE_UNSUPPORTED, "%s: hone tunes C for CPUs, not CUDA", path);
-    g_auto(GStrv) settings = list_settings(options, error);
-    g_autoptr(UserKernel) kernel = g_new0(UserKernel, 1);
-    if (!settings || !(kernel->unit = unit_read(path, or_empty(options->include_folders), error)) ||
-        !declaration_read(&kernel->declaration, kernel->unit->pragmas,
-                          &(Sizing){.overrides = (const char *const *)settings}, error) ||
-        !check_against_code(&kernel->declaration, kernel->unit, path, error) ||
-        !take_defines(kernel, settings, g_strv_length((char **)or_empty(options->defines)), error))
-        return NULL;
-    kernel->data = options->data ? keep(kernel, g_strdup(options->data)) : kernel->declaration.data;
-    take_libraries(kernel, options);
-    describe(kernel);
-    return check_size(kernel, error) ? g_steal_pointer(&kernel) : NULL;
-}
-
-void user_kernel_free(UserKernel *kernel) {
-    if (!kernel)
-        return;
-    declaration_clear(&kernel->declaration);
-    g_slist_free_full(kernel->resized, declaration_free);
-    unit_free(kernel->unit);
-    g_free(kernel);
-}
-
-const GPtrArray *user_kernel_sources(const UserKernel *kernel) {
-    return kernel->unit->files;
-}
-
-Workload user_kernel_workload(const UserKernel *kernel) {
-    Workload workload = {.op = &kernel->op};
-    for (int i = 0; i < kernel->declaration.size_count; i++)
-        workload.size[i] = kernel->declaration.sizes[i].value;
     return workload;
-}
-
-const char *user_kernel_data(const Workload *workload) {
-    return kernel_of(workload)->data;
-}
-
-bool user_kernel_changed_since(const Workload *workload, const char *version) {
-    const char *present = kernel_of(workload)->template.version;
-    size_t shared = version ? MIN(strlen(version), strlen(present)) : 0;
-    return shared < SOURCE_DIGITS || strncmp(version, present, shared) != 0;
-}
-
-json_t *user_kernel_to_json(const Workload *workload) {
-    const UserKernel *kernel = kernel_of(workload);
-    const GPtrArray *all = kernel->declaration.flags;
-    g_autoptr(json_t) words = json_array();
-    for (guint i = 0; i < all->len; i++)
-        json_array_append_new(words, bytes_to_json(all->pdata[i]));
-    json_t *sizes = json_array();
-    for (int i = 0; i < kernel->declaration.size_count; i++)
-        json_array_append_new(sizes, json_integer(workload->size[i]));
-    return json_pack("{so so so sO}", "unit", unit_to_json(kernel->unit), "sizes", sizes, "defines",
-                     bytes_to_json(kernel->defines), "flags", words);
-}
-
-UserKernel *user_kernel_from_json(json_t *json, const char *data, GError **error) {
-    const char *defines;
-    json_t *unit, *sizes, *words;
-    g_autoptr(UserKernel) kernel = g_new0(UserKernel, 1);
-    if (json_unpack(json, "{so so ss so}", "unit", &unit, "sizes", &sizes, "defines", &defines,
-                    "flags", &words) != 0 ||
-        !(kernel->unit = unit_from_json(unit)))
-        return fail_null(error, HONE_INPUT, "not a description of a kernel");
-    int64_t values[MAX_KEYS];
-    for (int i = 0; i < MAX_KEYS; i++)
-        values[i] = json_integer_value(json_array_get(sizes, i));
-    if (!declaration_read(&kernel->declaration, kernel->unit->pragmas, &(Sizing){.values = values},
-                          error))
-        return NULL;
-    g_ptr_array_set_size(kernel->declaration.flags, 0);
-    for (size_t i = 0; json_is_string(json_array_get(words, i)); i++)
-        g_ptr_array_add(
-            kernel->declaration.flags,
-            (char *)keep(kernel, g_strcompress(json_string_value(json_array_get(words, i)))));
-    kernel->defines = keep(kernel, g_strcompress(defines));
-    kernel->data = data ? keep(kernel, g_strdup(data)) : NULL;
-    g_autofree char *whole = json_dumps(json, JSON_COMPACT);
-    g_checksum_update(kernel->unit->digest, (const guchar *)whole, -1);
-    describe(kernel);
-    return g_steal_pointer(&kernel);
 }

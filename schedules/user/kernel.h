@@ -2,42 +2,35 @@
  * searched, recorded and compiled like any other. */
 #pragma once
 
-#include "base/json.h"
-#include "schedules/workload.h"
+#include "schedules/template.h"
+#include "schedules/user/declaration.h"
 
-typedef struct UserKernel UserKernel;
-
-/* The lists end with NULL, and may be NULL. */
 typedef struct {
-    const char *const *defines; /* NAME or NAME=VALUE; that of a size overrides it */
-    const char *const *sizes;   /* NAME=VALUE, where NAME must be a size */
-    const char *const *include_folders;
-    const char *const *libraries;
-    const char *const *library_folders;
-    const char *data; /* an .npz in place of the one that the file names; may be NULL */
-} UserKernelOptions;
+    Operator op; /* first, so that a workload leads back to its kernel */
+    Parameter sizes[MAX_KEYS];
+    const Parameter *parameters[MAX_KEYS + 1];
+    Template template;
+    const Template *templates[2];
+    Unit *unit;
+    Declaration declaration; /* at the sizes that it was opened with */
+    GSList *resized;         /* of Declaration: at each other set of sizes that has been checked */
+    const char *defines;     /* lines of C; this and the next are in the declaration's strings */
+    const char *data;
+    char *folder; /* of `data`, if that was received */
+} UserKernel;
 
-/* Whether the path names such a file, by its ending. */
-bool user_kernel_detect(const char *path);
+static inline UserKernel *kernel_of(const Workload *workload) {
+    return (UserKernel *)workload->op;
+}
 
-UserKernel *user_kernel_open(const char *path, const UserKernelOptions *options, GError **error);
-void user_kernel_free(UserKernel *kernel);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(UserKernel, user_kernel_free)
+/* Takes the text, and gives a copy that lasts as long as the kernel. */
+const char *kernel_keep(UserKernel *kernel, char *text);
 
-/* Of char: the paths of its source and of the headers that were pasted in. */
-const GPtrArray *user_kernel_sources(const UserKernel *kernel);
+/* Fills in the operator and its template from all the rest. The workload owns the kernel. */
+Workload kernel_describe(UserKernel *kernel);
 
-/* It lasts as long as the kernel does. */
-Workload user_kernel_workload(const UserKernel *kernel);
+/* The operator's `define`, in family.c. */
+json_t *kernel_define(const Workload *workload, GError **error);
 
-/* The path of the .npz of a kernel's workload, or NULL. */
-const char *user_kernel_data(const Workload *workload);
-
-/* Whether its source, data or libraries are known to differ from those of a record's version. */
-bool user_kernel_changed_since(const Workload *workload, const char *version);
-
-/* All else that another machine needs to measure it. */
-json_t *user_kernel_to_json(const Workload *workload);
-
-/* `data` is as above. The copy's version is a checksum of the JSON, with anything added to it. */
-UserKernel *user_kernel_from_json(json_t *json, const char *data, GError **error);
+void kernel_free(UserKernel *kernel);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(UserKernel, kernel_free)

@@ -21,7 +21,7 @@ typedef struct {
     GChecksum *digest;  /* of every file's content, whatever its path and line endings */
     GPtrArray *pragmas; /* of Directive: what follows `#pragma hone` */
     GPtrArray *macros;  /* of Directive: the names that are defined unconditionally */
-    GPtrArray *files;   /* of char: the paths that were read */
+    GPtrArray *files;   /* of char: the paths that it was read from, and is built with */
 } Unit;
 
 /* `folders` are searched for headers, and end with NULL. A header that is not found there or

@@ -1,20 +1,23 @@
 #include "base/npy.h"
 #include "schedules/template.h"
-#include "schedules/user/kernel.h"
+#include "schedules/user/open.h"
 #include "tests/support/testing.h"
 
 #define HEAD "#pragma hone kernel f\n#pragma hone size N = 8\n#pragma hone output y f32[N]\n"
 #define PRAGMA "#pragma hone "
 
-static UserKernel *open_text(const Scratch *folder, const char *text, UserKernelOptions options,
-                             GError **error) {
+/* Its `op` is NULL on failure. */
+static Workload open_text(const Scratch *folder, const char *text, UserKernelOptions options,
+                          GError **error) {
     g_autofree char *path = scratch_write(folder, "k.c", text);
-    return user_kernel_open(path, &options, error);
+    Workload workload = {0};
+    user_kernel_open(path, &options, &workload, error);
+    return workload;
 }
 
-static UserKernel *open_valid(const Scratch *folder, const char *text, UserKernelOptions options) {
+static Workload open_valid(const Scratch *folder, const char *text, UserKernelOptions options) {
     g_autoptr(GError) error = NULL;
-    UserKernel *kernel = open_text(folder, text, options, &error);
+    Workload kernel = open_text(folder, text, options, &error);
     assert_no_error(error);
     return kernel;
 }
@@ -22,8 +25,8 @@ static UserKernel *open_valid(const Scratch *folder, const char *text, UserKerne
 /* The workload, then each knob's values with a star on the default, then the valid count. */
 static char *summarise(const char *text, UserKernelOptions options) {
     g_autoptr(Scratch) folder = scratch_new();
-    g_autoptr(UserKernel) kernel = open_valid(folder, text, options);
-    Problem problem = {user_kernel_workload(kernel), NULL, 1};
+    g_auto(Workload) kernel = open_valid(folder, text, options);
+    Problem problem = {kernel, NULL, 1};
     g_autoptr(Space) space = template_space(problem.workload.op->templates[0], &problem);
     g_autofree char *spelling = workload_format(&problem.workload);
     GString *summary = g_string_new(spelling);
@@ -89,8 +92,9 @@ static void overridden_sizes_make_another_workload(G_GNUC_UNUSED void **state) {
 
     g_autoptr(Scratch) folder = scratch_new();
     g_autoptr(GError) error = NULL;
-    assert_null(open_text(folder, TEXT, (UserKernelOptions){.sizes = (const char *[]){"K=1", NULL}},
-                          &error));
+    assert_null(
+        open_text(folder, TEXT, (UserKernelOptions){.sizes = (const char *[]){"K=1", NULL}}, &error)
+            .op);
     assert_contains(error->message, "declares no size named K");
 }
 
@@ -128,7 +132,7 @@ static void mistakes_name_the_line_and_the_cause(G_GNUC_UNUSED void **state) {
     for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
         g_autofree char *text = g_strconcat(HEAD, CASES[i][0], NULL);
         g_autoptr(GError) error = NULL;
-        assert_null(open_text(folder, text, (UserKernelOptions){0}, &error));
+        assert_null(open_text(folder, text, (UserKernelOptions){0}, &error).op);
         assert_contains(error->message, CASES[i][1]);
     }
 }
@@ -139,11 +143,11 @@ static char *version_with(const char *inner, const char *define) {
     g_free(scratch_write(folder, "outer.h",
                          "#pragma once\n#include <inner.h>\n#include \"outer.h\"\n"));
     g_free(scratch_write(headers, "inner.h", inner));
-    g_autoptr(UserKernel) kernel =
+    g_auto(Workload) kernel =
         open_valid(folder, HEAD "#include <math.h>\n#include \"outer.h\"\n",
                    (UserKernelOptions){.include_folders = (const char *[]){headers, NULL},
                                        .defines = (const char *[]){define, NULL}});
-    Problem problem = {.workload = user_kernel_workload(kernel)};
+    Problem problem = {.workload = kernel};
     return template_version(problem.workload.op->templates[0], &problem);
 }
 
@@ -163,13 +167,12 @@ static bool fill_from(const char *name, double first, Tensor *tensors, GError **
     g_autofree char *archive = g_build_filename(folder, "in.npz", NULL);
     assert_true(
         npz_write(archive, &name, &(Tensor){DTYPE_F64, 1, {2}, (double[]){first, 7}}, 1, NULL));
-    g_autoptr(UserKernel) kernel =
+    g_auto(Workload) kernel =
         open_valid(folder,
                    HEAD PRAGMA "input at i32[2]\n" PRAGMA "scalar big i64 = (1 << 60) + 1\n" PRAGMA
                                "input x f32[3]\n" PRAGMA "data \"in.npz\"",
                    (UserKernelOptions){0});
-    Workload workload = user_kernel_workload(kernel);
-    return workload.op->fill(&workload, tensors, error);
+    return kernel.op->fill(&kernel, tensors, error);
 }
 
 static void inputs_come_from_an_archive_if_they_fit(G_GNUC_UNUSED void **state) {

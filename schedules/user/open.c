@@ -1,0 +1,96 @@
+#include "schedules/user/open.h"
+
+#include "schedules/user/checks.h"
+#include "schedules/user/kernel.h"
+
+#include <string.h>
+
+static const char *const *or_empty(const char *const *list) {
+    static const char *const EMPTY[] = {NULL};
+    return list ? list : EMPTY;
+}
+
+/* NAME=VALUE without spaces round the =, for every definition and then every size. */
+static char **list_settings(const UserKernelOptions *options, GError **error) {
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    const char *const *lists[] = {or_empty(options->defines), or_empty(options->sizes)};
+    for (int is_size = 0; is_size < 2; is_size++) {
+        for (const char *const *text = lists[is_size]; *text; text++) {
+            g_auto(GStrv) parts = g_strsplit(*text, "=", 2);
+            if (!parts[0] || !is_identifier(g_strstrip(parts[0])) || (is_size && !parts[1]) ||
+                strpbrk(*text, "\r\n"))
+                return fail_null(error, HONE_USAGE, "%s takes NAME=VALUE, not '%s'",
+                                 is_size ? "--size" : "-D", *text);
+            g_autofree char *setting =
+                g_strconcat(parts[0], "=", parts[1] ? g_strstrip(parts[1]) : "1", NULL);
+            g_strv_builder_add(builder, setting);
+        }
+    }
+    return g_strv_builder_end(builder);
+}
+
+/* The settings that are not sizes become macros. The first `define_count` may be such. */
+static bool take_defines(UserKernel *kernel, char **settings, guint define_count, GError **error) {
+    const Declaration *declaration = &kernel->declaration;
+    g_autoptr(GString) lines = g_string_new(NULL);
+    for (guint i = 0; settings[i]; i++) {
+        g_auto(GStrv) parts = g_strsplit(settings[i], "=", 2);
+        if (declaration_find_size(declaration, parts[0]) >= 0)
+            continue;
+        if (declaration_find_knob(declaration, parts[0]) >= 0)
+            return fail(error, HONE_USAGE,
+                        "%s is a knob, which hone sets; to fix it, list one value", parts[0]);
+        if (i >= define_count)
+            return fail(error, HONE_USAGE, "%s declares no size named %s",
+                        declaration->kernel.origin->file, parts[0]);
+        g_string_append_printf(lines, "#define %s %s\n", parts[0], parts[1]);
+    }
+    kernel->defines = kernel_keep(kernel, g_strdup(lines->str));
+    return true;
+}
+
+static void take_libraries(UserKernel *kernel, const UserKernelOptions *options) {
+    GPtrArray *all = kernel->declaration.flags;
+    for (const char *const *folder = or_empty(options->library_folders); *folder; folder++) {
+        g_autofree char *absolute = g_canonicalize_filename(*folder, NULL);
+        g_ptr_array_add(all, (char *)kernel_keep(kernel, g_strconcat("-L", absolute, NULL)));
+        g_ptr_array_add(all,
+                        (char *)kernel_keep(kernel, g_strconcat("-Wl,-rpath,", absolute, NULL)));
+        for (const char *const *library = or_empty(options->libraries); *library; library++) {
+            g_ptr_array_add(kernel->unit->files,
+                            g_strconcat(*folder, "/lib", *library, ".so", NULL));
+            g_ptr_array_add(kernel->unit->files,
+                            g_strconcat(*folder, "/lib", *library, ".a", NULL));
+        }
+    }
+    for (const char *const *library = or_empty(options->libraries); *library; library++)
+        g_ptr_array_add(all, (char *)kernel_keep(kernel, g_strconcat("-l", *library, NULL)));
+}
+
+bool user_kernel_detect(const char *path) {
+    return g_regex_match_simple("\\.cu?$", path, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+bool user_kernel_open(const char *path, const UserKernelOptions *options, Workload *workload,
+                      GError **error) {
+    if (g_regex_match_simple("\\.cu$", path, G_REGEX_CASELESS | G_REGEX_RAW, 0))
+        return fail(error, HONE_UNSUPPORTED, "%s: hone tunes C for CPUs, not CUDA", path);
+    g_auto(GStrv) settings = list_settings(options, error);
+    g_autoptr(UserKernel) kernel = g_new0(UserKernel, 1);
+    if (!settings || !(kernel->unit = unit_read(path, or_empty(options->include_folders), error)) ||
+        !declaration_read(&kernel->declaration, kernel->unit->pragmas,
+                          &(Sizing){.overrides = (const char *const *)settings}, error) ||
+        !check_against_code(&kernel->declaration, kernel->unit, path, error) ||
+        !take_defines(kernel, settings, g_strv_length((char **)or_empty(options->defines)), error))
+        return false;
+    kernel->data =
+        options->data ? kernel_keep(kernel, g_strdup(options->data)) : kernel->declaration.data;
+    if (kernel->data)
+        g_ptr_array_add(kernel->unit->files, g_strdup(kernel->data));
+    take_libraries(kernel, options);
+    Workload opened = kernel_describe(kernel);
+    if (!workload_check(&opened, error))
+        return blame(kernel->declaration.kernel.origin, error);
+    *workload = opened;
+    return g_steal_pointer(&kernel);
+}
