@@ -4,6 +4,7 @@
 #include "tests/support/commands.h"
 
 #include <math.h>
+#include <string.h>
 #include <unistd.h>
 
 static const char WORKLOAD[] = "dense m=3 n=5 k=7";
@@ -161,6 +162,27 @@ static void a_profile_accounts_for_all_the_time(G_GNUC_UNUSED void **state) {
     assert_contains(table, "seq=5");
 }
 
+/* Everything that is built says which process it was loaded into. */
+static void a_job_times_its_model_outside_the_tuner(void **state) {
+    g_autofree char *spy = scratch_write(
+        *state, "spy.h",
+        "int open(const char *, int, ...);\nint dprintf(int, const char *, ...);\n"
+        "extern char *program_invocation_short_name;\n"
+        "__attribute__((constructor)) static void spy(void) {\n"
+        "    dprintf(open(\"loaded\", 02001), \"<%s>\", program_invocation_short_name);\n}\n");
+    g_autofree char *log = scratch_write(*state, "loaded", "");
+    g_autofree char *compiler = g_strconcat("CC=cc -include ", spy, NULL);
+    g_autoptr(json_t) summary =
+        outcome_json(run_program(*state, "env", compiler, g_getenv("HONE"), "tune", "lookup.onnx",
+                                 "--dim=seq=5", "--threads=1", "--trials=1", "--json"));
+    const json_t *input = json_array_get(json_object_get(summary, "inputs"), 0);
+    assert_string_equal(json_string_value(json_object_get(input, "measured")), "end to end");
+    assert_true(number(input, "default_seconds") > 0 && number(input, "tuned_seconds") > 0);
+    g_autofree char *loaded = read_text(log, 1 << 20, NULL);
+    assert_contains(loaded, ".run>");
+    assert_null(strstr(loaded, "<hone>"));
+}
+
 /* The dynamic loader would answer with the earlier library, were that still loaded. */
 static void a_folder_compiled_again_is_loaded_again(G_GNUC_UNUSED void **state) {
     for (const char **source = (const char *[]){"dense", "lookup", NULL}; *source; source++) {
@@ -183,6 +205,7 @@ int main(void) {
         cmocka_unit_test(bench_times_a_workload_by_its_kernel),
         cmocka_unit_test(bench_sizes_free_dimensions),
         cmocka_unit_test(a_profile_accounts_for_all_the_time),
+        cmocka_unit_test(a_job_times_its_model_outside_the_tuner),
         cmocka_unit_test(a_folder_compiled_again_is_loaded_again),
     };
     return cmocka_run_group_tests(tests, compile_fixtures, remove_scratch);
