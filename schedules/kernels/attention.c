@@ -15,7 +15,7 @@
 
 #define KEY_FLOATS ROUND_UP(KEY_PANELS *K *PANEL_WIDTH, LINE_FLOATS)
 #define VALUE_FLOATS ROUND_UP(VALUE_PANELS *N *PANEL_WIDTH, LINE_FLOATS)
-#define SCORE_STRIDE ((CEIL_DIV(KEY_PANELS * PANEL_WIDTH, LINE_FLOATS) | 1) * LINE_FLOATS)
+#define SCORE_STRIDE ODD_LINES(KEY_PANELS *PANEL_WIDTH)
 /* A thread's scratch starts with a line that says which head it holds. */
 #define THREAD_FLOATS                                                                              \
     (LINE_FLOATS + KEY_FLOATS + VALUE_FLOATS + GROUP_ROWS * SCORE_STRIDE +                         \

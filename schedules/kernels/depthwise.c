@@ -13,7 +13,7 @@ typedef float Element;
 #define INPUT(output, at, count) vec_load_part(at, count)
 #endif
 
-#define LINE_ELEMENTS ((int64_t)(64 / sizeof(Element)))
+#define LINE_ELEMENTS ((int64_t)(LINE_BYTES / sizeof(Element)))
 #define CELLS (KERNEL_H * KERNEL_W)
 #define SPAN ((TILE_WIDTH - 1) * STRIDE_W + (KERNEL_W - 1) * DILATION_W + 1)
 #define TILES CEIL_DIV(OUT_W, TILE_WIDTH)

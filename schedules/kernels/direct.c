@@ -28,7 +28,7 @@
 #define BIAS_BATCH_STRIDE COLUMNS
 #include "hone_product.h"
 
-static const float ZEROS[CHECKS ? RUN : 1] __attribute__((aligned(64))) = {0};
+static const float ZEROS[CHECKS ? RUN : 1] __attribute__((aligned(LINE_BYTES))) = {0};
 
 INLINE Sources block_sources(const hone_call *call, const Block *block) {
     const float *image = COPIES ? call->scratch : OPERAND(X);
@@ -125,7 +125,7 @@ INLINE bool accumulate_in_line(const hone_call *call, const Work *work, Tile *ti
         const float *x[TILE_ROWS];
         const float *start = image + down * DILATION_H * W * C;
         UNROLLED
-        for (int k = 0; k < LESSER(RUN, 32); k++) {
+        for (int k = 0; k < LESSER(RUN, MOST_UNROLLED); k++) {
             __asm__ volatile(
                 ""
                 : "+r"(start)); /* or the elements that windows share would be kept in registers */
@@ -140,7 +140,7 @@ INLINE bool accumulate_in_line(const hone_call *call, const Work *work, Tile *ti
 
 INLINE void accumulate(const hone_call *call, const Work *work, Tile *tile, int64_t row,
                        const int rows, const int vectors) {
-    if (SMALL_WINDOWS && !CHECKS && RUN <= 32 && DEPTH_STEP >= DEPTH &&
+    if (SMALL_WINDOWS && !CHECKS && RUN <= MOST_UNROLLED && DEPTH_STEP >= DEPTH &&
         accumulate_in_line(call, work, tile, row, rows, vectors))
         return;
     Corners corners;

@@ -14,7 +14,7 @@
 #include "hone_product.h"
 
 /* An odd number of cache lines, above the deepest block that PACK_X allows. */
-#define X_STRIDE (PACK_X ? 512 + LINE_FLOATS : DEPTH)
+#define X_STRIDE (PACK_X ? MOST_COPIED_DEPTH + LINE_FLOATS : DEPTH)
 #define COPY_FLOATS (PACK_X ? CEIL_DIV(TILES, ROW_BLOCKS) * TILE_ROWS * X_STRIDE : 0)
 
 INLINE Sources block_sources(const hone_call *call, const Block *block) {

@@ -14,9 +14,6 @@
 #define COLUMN_BLOCKS CEIL_DIV(PANELS, BLOCK_PANELS)
 #define DEPTH_STEP ROUND_UP(CEIL_DIV(DEPTH, CEIL_DIV(DEPTH, BLOCK_DEPTH)), DEPTH_GRAIN)
 
-enum { KEEP_PANEL, KEEP_ROWS };
-enum { SPLIT_ROWS, SPLIT_COLUMNS };
-
 typedef struct {
     int64_t batch;
     Range tiles, panels, depth;

@@ -6,7 +6,7 @@
 
 /* An activation of dozens of instructions would be repeated for every register of a tile, and push
  * the sums out of them. It runs instead as a short loop over the stored tile, which is in L1. */
-#define LONG_ACTIVATION (ACT > 2)
+#define LONG_ACTIVATION (ACT != ACT_NONE && ACT != ACT_RELU && ACT != ACT_RELU6)
 
 typedef struct {
     float *y;
@@ -35,10 +35,10 @@ INLINE vec output_bias(Output output, int64_t channel, int64_t count) {
 }
 
 INLINE void output_finish(Output output, int64_t at, vec sum, int64_t count) {
-    if (RESIDUAL == 1)
+    if (RESIDUAL == RESIDUAL_BEFORE)
         sum += vec_load_part(output.residual + at, count);
     sum = ACTIVATE(sum);
-    if (RESIDUAL == 2)
+    if (RESIDUAL == RESIDUAL_AFTER)
         sum += vec_load_part(output.residual + at, count);
     vec_store_part(output.y + at, sum, count);
 }

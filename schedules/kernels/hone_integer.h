@@ -1,14 +1,14 @@
 /* Vectors of 8-bit integers: widening, narrowing, and exact sums of their products.
  *
- * DTYPE is 1 for u8 and 2 for i8. A lane multiplies a word of TERMS terms at once: four bytes where
- * the processor has a dot product, and otherwise two 16-bit halves. x86's older byte product,
- * vpmaddubsw, saturates at 16 bits, so it is never used. */
+ * A lane multiplies a word of TERMS terms at once: four bytes where the processor has a dot
+ * product, and otherwise two 16-bit halves. x86's older byte product, vpmaddubsw, saturates at 16
+ * bits, so it is never used. */
 #ifndef HONE_INTEGER_H
 #define HONE_INTEGER_H
 
 #include "hone_kernel.h"
 
-#if DTYPE == 1
+#if DTYPE == STORED_U8
 typedef uint8_t Element;
 #define ELEMENT_LEAST 0
 #define WIDEN "vpmovzxb"

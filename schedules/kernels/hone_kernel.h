@@ -12,6 +12,7 @@
 
 #include "hone_call.h"
 #include "hone_math.h"
+#include "hone_names.h"
 
 #include <stdbool.h>
 
@@ -24,7 +25,6 @@
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 
-#define LINE_FLOATS 16
 /* Rows that lie an odd number of cache lines apart fall in different sets. */
 #define ODD_LINES(floats) ((CEIL_DIV(floats, LINE_FLOATS) | 1) * LINE_FLOATS)
 #define OPERAND(name) ((float *)call->tensors[OPERAND_##name])

@@ -6,8 +6,8 @@
 #include "hone_integer.h"
 #include "hone_quant.h"
 
-#define OUT_BYTES (OUT == 0)
-#define OUT_SUMS (OUT == 2)
+#define OUT_BYTES (OUT == OUT_SAME)
+#define OUT_SUMS (OUT == OUT_I32)
 
 typedef struct {
     void *y;
@@ -24,7 +24,7 @@ INLINE float held_within(float value, float least, float most) {
 }
 
 INLINE int32_t zero_point(float value) {
-    return (int32_t)held_within(value, ELEMENT_LEAST, ELEMENT_LEAST + 255);
+    return (int32_t)held_within(value, ELEMENT_LEAST, ELEMENT_LEAST + UINT8_MAX);
 }
 
 INLINE Output output_of(const hone_call *call) {
@@ -35,7 +35,7 @@ INLINE Output output_of(const hone_call *call) {
     output.y_zero = zero_point(quant[QUANT_Y_ZERO]);
     float least = (float)(ELEMENT_LEAST - output.y_zero);
     for (int bound = QUANT_LOW; OUT_BYTES && bound <= QUANT_HIGH; bound++)
-        quant[bound] = held_within(quant[bound], least, least + 255);
+        quant[bound] = held_within(quant[bound], least, least + UINT8_MAX);
 #if !OUT_SUMS
     output.scales = OPERAND(SCALE);
 #endif
@@ -72,7 +72,7 @@ INLINE void output_store(Output output, int64_t at, vec sum, int64_t count) {
         return;
     }
     vec u = BIAS ? sum * output.scale + output.bias : sum * output.scale;
-    if (RESIDUAL == 2)
+    if (RESIDUAL == RESIDUAL_AFTER)
         u = (vec_clamp(u, quant[QUANT_SUM_LOW], quant[QUANT_SUM_HIGH]) + ROUNDER - ROUNDER) *
             quant[QUANT_SUM_SCALE];
     if (RESIDUAL)

@@ -31,7 +31,7 @@ typedef int32_t Word __attribute__((aligned(1), may_alias));
 typedef ivec Words;
 #define words_splat(word) ((ivec){0} + (word))
 #define words_load(from) ((ivec)vec_load((const float *)(from)))
-#define words_add_product(sum, x, w) (TERMS == 4 ? add_quads(sum, x, w) : add_pairs(sum, x, w))
+#define words_add_product(sum, x, w) (TERMS == QUADS ? add_quads(sum, x, w) : add_pairs(sum, x, w))
 #else
 typedef float Word;
 typedef vec Words;
@@ -55,7 +55,6 @@ typedef struct {
 #define FEWEST_TILES CEIL_DIV(USUAL_ROWS, (FREE_ROWS ? 2 : 1) * TILE_ROWS)
 #define AHEAD_LINES CEIL_DIV(UNROLL *PANEL_WIDTH, LINE_FLOATS *FEWEST_TILES)
 
-enum { PREFETCH_NONE, PREFETCH_NEXT, PREFETCH_NEAR };
 enum { NEAR_BYTES = 2048 };
 
 /* For tile `index` of the `count` that multiply `depth` lines at `w`, before those at w + next. */
@@ -113,7 +112,7 @@ INLINE void tile_multiply(Tile *tile, const int rows, const int vectors, const W
         if (ahead) {
             UNROLLED
             for (int line = 0; line < AHEAD_LINES; line++)
-                __builtin_prefetch((const void *)(ahead->at + line * 64), 0, 2);
+                __builtin_prefetch((const void *)(ahead->at + line * LINE_BYTES), 0, 2);
             ahead->at += ahead->step;
         }
         UNROLLED

@@ -29,7 +29,7 @@
 #include "hone_blocks.h"
 
 #define IN_PLACE                                                                                   \
-    (!PACK_X && PLAIN && TERMS == 4 && ROW_TERMS % 4 == 0 && ELEMENT_LEAST == QUAD_LEAST)
+    (!PACK_X && PLAIN && TERMS == QUADS && ROW_TERMS % QUADS == 0 && ELEMENT_LEAST == QUAD_LEAST)
 #define X_STRIDE (IN_PLACE || DEPTH < 128 ? DEPTH : ODD_LINES(DEPTH))
 /* A thread's scratch starts with a line that says which block of rows it holds. */
 #define THREAD_WORDS                                                                               \
@@ -37,7 +37,7 @@
 
 /* A pair has room to subtract the zero point. A quad keeps it, and the sums start from its products
  * with the weights, negated. */
-#if TERMS == 2
+#if TERMS == PAIRS
 typedef int16_t Term;
 #define SHIFT(zero) (zero)
 #else
@@ -127,7 +127,7 @@ INLINE void start_sums(const hone_call *call, const Work *work, Tile *tile, cons
     int32_t offset = ELEMENT_LEAST - QUAD_LEAST - work->output.x_zero;
     UNROLLED
     for (int j = 0; j < vectors; j++) {
-        ivec start = TERMS == 4 ? words_load(totals + j * LANES) * offset : (ivec){0};
+        ivec start = TERMS == QUADS ? words_load(totals + j * LANES) * offset : (ivec){0};
         UNROLLED
         for (int i = 0; i < rows; i++)
             tile->sums[i][j] = start;

@@ -24,6 +24,7 @@
  */
 #pragma once
 
+#include "schedules/kernels/hone_names.h"
 #include "schedules/workload.h"
 
 /* Where their workloads keep each size. One row of operators.c says all else about a key. */
@@ -51,32 +52,12 @@ typedef enum {
     KEY_COUNT_PAD,
     KEY_MASK,
     KEY_BIAS,
-    KEY_RESIDUAL, /* a Residual */
+    KEY_RESIDUAL, /* RESIDUAL_... */
     KEY_ACT,      /* an Activation */
-    KEY_DTYPE,    /* a Stored */
-    KEY_OUT,      /* an IntegerOutput */
+    KEY_DTYPE,    /* STORED_... */
+    KEY_OUT,      /* OUT_... */
     KEY_LIMIT,
 } Key;
-
-/* Whether the residual is added before the activation or after it. */
-typedef enum { RESIDUAL_NONE, RESIDUAL_BEFORE, RESIDUAL_AFTER } Residual;
-
-typedef enum { STORED_F32, STORED_U8, STORED_I8 } Stored;
-typedef enum { OUT_SAME, OUT_F32, OUT_I32 } IntegerOutput;
-
-typedef enum {
-    ACT_NONE,
-    ACT_RELU,
-    ACT_RELU6,
-    ACT_SIGMOID,
-    ACT_TANH,
-    ACT_SILU,
-    ACT_GELU,
-    ACT_GELU_TANH,
-    ACT_HARDSIGMOID, /* clamp(x / 6 + 1 / 2, 0, 1) */
-    ACT_HARDSWISH,
-    ACT_LIMIT,
-} Activation;
 
 extern const Operator OP_DENSE, OP_BATCH_MATMUL, OP_CONV2D, OP_MAX_POOL, OP_AVG_POOL, OP_SOFTMAX,
     OP_LAYER_NORM, OP_ATTENTION, OP_DENSE_INT8, OP_CONV2D_INT8;

@@ -52,7 +52,7 @@ ProductShape product_shape(const Problem *problem) {
     const Isa *isa = problem->target->isa;
     int64_t terms = size[KEY_DTYPE] ? isa->terms : 1;
     ProductShape shape = {MAX(size[KEY_B], 1), workload_rows(workload), size[KEY_N],
-                          ceil_div((int64_t)product_terms(workload), terms), terms == 2};
+                          ceil_div((int64_t)product_terms(workload), terms), terms == PAIRS};
     if (size[KEY_GROUPS]) {
         shape.batches = size[KEY_GROUPS];
         shape.columns = size[KEY_F] / size[KEY_GROUPS];
@@ -123,7 +123,7 @@ static double tile_efficiency(const Isa *isa, ProductShape shape, int64_t rows, 
         cycles += (double)(extra ? tall : tiles - tall) *
                   ((double)panels * step_cycles(height + extra, vectors) +
                    step_cycles(height + extra, all % vectors));
-    bool splits_lines = panels > 1 && vectors * isa->lanes % 16;
+    bool splits_lines = panels > 1 && vectors * isa->lanes % LINE_FLOATS;
     return (double)shape.rows * (double)shape.columns / isa->lanes / 2 / cycles *
            (splits_lines ? 0.97 : 1);
 }

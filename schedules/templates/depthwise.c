@@ -2,7 +2,7 @@
 #include "schedules/templates/common.h"
 
 enum { TILE_WIDTH, PREFETCH, BLOCK_ROWS, BLOCK_VECTORS, BAND_ROWS };
-enum { FEATURES = 10, MAX_SPAN = 32 /* the most that UNROLLED unrolls */ };
+enum { FEATURES = 10 };
 
 static int64_t span(const Workload *workload, int64_t width) {
     const int64_t *size = workload->size;
@@ -17,7 +17,7 @@ static bool applies(const Problem *problem) {
 static int64_t widest_tile(const Problem *problem) {
     int64_t spare = problem->target->isa->registers - problem->workload.size[KEY_KERNEL_W] - 1;
     int64_t width = MIN(window_output_width(&problem->workload), CLAMP(spare, 4, 16));
-    while (width > 1 && span(&problem->workload, width) > MAX_SPAN)
+    while (width > 1 && span(&problem->workload, width) > MOST_UNROLLED)
         width--;
     return width;
 }
@@ -102,7 +102,7 @@ const Template DEPTHWISE_TEMPLATE = {
 
 /* The sums are floats, which count exactly to 2^24. */
 static bool applies_to_integers(const Problem *problem) {
-    return applies(problem) && product_terms(&problem->workload) * 255 * 128 <= 0x1p24;
+    return applies(problem) && product_terms(&problem->workload) * UINT8_MAX * -INT8_MIN <= 0x1p24;
 }
 
 const Template INTEGER_DEPTHWISE_TEMPLATE = {

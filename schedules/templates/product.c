@@ -2,10 +2,7 @@
 #include "schedules/templates/common.h"
 
 enum { PACK = TILE_KNOBS, BLOCK_TILES, BLOCK_PANELS, BLOCK_DEPTH, KEEP, SPLIT, PREFETCH, TERMS };
-enum { KEEP_PANEL, KEEP_ROWS };
-enum { SPLIT_ROWS, SPLIT_COLUMNS };
-enum { PREFETCH_NONE, PREFETCH_NEXT };
-enum { MAX_COPIED_DEPTH = 512, USUAL_DEPTH = 768, OWN_FEATURES = 14 };
+enum { USUAL_DEPTH = 768, LEAST_COPIED_DEPTH = 256, PAGE_FLOATS = 1024, OWN_FEATURES = 14 };
 
 static ProductShape shape_of(const Schedule *schedule) {
     return product_shape(&schedule->problem);
@@ -118,7 +115,8 @@ static hone_packing panel_packing(const Schedule *schedule) {
 
 static void add_gemm_knobs(const Problem *problem, Space *space) {
     ProductShape shape = product_shape(problem);
-    add_product_knobs(problem, space, "pack_x", shape.depth >= 256 && shape.rows > 4);
+    add_product_knobs(problem, space, "pack_x",
+                      shape.depth >= LEAST_COPIED_DEPTH && shape.rows > 4);
     add_prefetch(space);
 }
 
@@ -127,16 +125,16 @@ static void choose_gemm_default(Schedule *schedule) {
     ProductShape shape = shape_of(schedule);
     /* Rows a multiple of 4 KiB apart share their sets in L1, which has eight ways or so. A lone
      * tile waits on its weights, and would lose more by reading them in blocks. */
-    if (shape.depth % 1024 == 0 && shape.columns >= 128 && schedule->knobs[TILE_ROWS] > 7 &&
+    if (shape.depth % PAGE_FLOATS == 0 && shape.columns >= 128 && schedule->knobs[TILE_ROWS] > 7 &&
         tile_count(schedule, shape) > 1) {
         schedule->knobs[PACK] = 1;
-        schedule->knobs[BLOCK_DEPTH] = MAX_COPIED_DEPTH;
+        schedule->knobs[BLOCK_DEPTH] = MOST_COPIED_DEPTH;
     }
 }
 
 static bool gemm_valid(const Schedule *schedule) {
     return product_valid(schedule) &&
-           (!schedule->knobs[PACK] || schedule->knobs[BLOCK_DEPTH] <= MAX_COPIED_DEPTH);
+           (!schedule->knobs[PACK] || schedule->knobs[BLOCK_DEPTH] <= MOST_COPIED_DEPTH);
 }
 
 const Template GEMM_TEMPLATE = {
@@ -208,8 +206,8 @@ static bool integer_applies(const Problem *problem) {
 static void add_integer_knobs(const Problem *problem, Space *space) {
     int terms = problem->target->isa->terms;
     add_product_knobs(problem, space, "pack_x",
-                      terms == 4 && is_plain_product(problem) &&
-                          product_shape(problem).depth >= 256);
+                      terms == QUADS && is_plain_product(problem) &&
+                          product_shape(problem).depth >= LEAST_COPIED_DEPTH);
     add_prefetch(space);
     add_range(space, "terms", terms, terms, AT_BUILD_TIME);
 }

@@ -15,14 +15,14 @@ static bool applies(const Problem *problem) {
 
 /* Whether 8-bit sums, made so many bits too large by the transforms, still fit 32. */
 static bool stays_exact(const Problem *problem, int extra_bits) {
-    return ldexp(product_terms(&problem->workload) * 128 * 128, extra_bits) <= INT32_MAX;
+    return ldexp(product_terms(&problem->workload) * INT8_MIN * INT8_MIN, extra_bits) <= INT32_MAX;
 }
 
 /* A dot product of four bytes does twice the work of one of 16-bit pairs, and needs no transforms.
  */
 static bool applies_to_integers(const Problem *problem) {
     return applies(problem) && problem->workload.size[KEY_KERNEL_H] == 3 &&
-           problem->target->isa->terms == 2 && stays_exact(problem, 2);
+           problem->target->isa->terms == PAIRS && stays_exact(problem, 2);
 }
 
 static int64_t fewest_points(const Problem *problem) {
@@ -96,7 +96,7 @@ static void choose_default(Schedule *schedule) {
     int64_t row_blocks = ceil_div(tile_count(schedule, shape), knobs[BLOCK_TILES]);
     knobs[BLOCK_PANELS] =
         block_for_parts(panel_count(schedule, shape), ceil_div(chunks_wanted(problem), row_blocks));
-    knobs[PREFETCH] = 1;
+    knobs[PREFETCH] = PREFETCH_NEXT;
 }
 
 static bool valid(const Schedule *schedule) {
@@ -152,7 +152,7 @@ const Template WINOGRAD_TEMPLATE = {
 
 static void add_integer_knobs(const Problem *problem, Space *space) {
     add_knobs(problem, space);
-    add_range(space, "terms", 2, 2, AT_BUILD_TIME);
+    add_range(space, "terms", PAIRS, PAIRS, AT_BUILD_TIME);
 }
 
 const Template INTEGER_WINOGRAD_TEMPLATE = {
