@@ -66,48 +66,42 @@ static unsigned range_bit(const Ranges *ranges, const Workload *workload) {
     return 1U << range;
 }
 
-typedef struct {
-    const Program *program;
-    const Tuned *tuned;
-    const Ranges *ranges;
-    int64_t tile_rows;
-    GArray *workloads;
-    unsigned served; /* a bit for each range */
-} Spares;
-
-/* Tries whole tiles, so that the sizes agree on a tile and can share their packed weights. */
-static void probe_symbol(Expr x, void *context) {
-    Spares *spares = context;
-    const Program *program = spares->program;
-    if (x->op != EXPR_SYMBOL || !program->unlisted[x->number])
-        return;
-    g_autofree int64_t *sizes =
-        g_memdup2(program->samples->pdata[0], interner_symbol_count(x->interner) * sizeof(int64_t));
-    const int64_t tile = spares->tile_rows, probes[] = {1, tile, 3, 3 * tile, 11 * tile, 57 * tile};
+/* Tries whole tiles, so that the sizes agree on a tile and can share their packed weights. `served`
+ * has a bit for each range. */
+static void probe_symbol(const Program *program, const Tuned *tuned, Dim symbol, const Isa *isa,
+                         unsigned *served, GArray *workloads) {
+    g_autofree int64_t *sizes = g_memdup2(
+        program->samples->pdata[0], interner_symbol_count(symbol->interner) * sizeof(int64_t));
+    /* The tallest tile that is still wide enough to be efficient. */
+    const int64_t tile = isa->registers >= 32 ? 9 : 6;
+    const int64_t probes[] = {1, tile, 3, 3 * tile, 11 * tile, 57 * tile};
     for (size_t i = 0; i < G_N_ELEMENTS(probes); i++) {
-        sizes[x->number] = CLAMP(probes[i], x->low, x->high);
+        sizes[symbol->number] = CLAMP(probes[i], symbol->low, symbol->high);
         Workload workload;
-        if (!tuned_workload_at(spares->tuned, sizes, &workload) ||
-            spares->served & range_bit(spares->ranges, &workload))
+        if (!tuned_workload_at(tuned, sizes, &workload) ||
+            *served & range_bit(ranges_of(tuned), &workload))
             continue;
-        spares->served |= range_bit(spares->ranges, &workload);
-        g_array_append_val(spares->workloads, workload);
+        *served |= range_bit(ranges_of(tuned), &workload);
+        g_array_append_val(workloads, workload);
     }
 }
 
 void add_spare_workloads(const Program *program, const Node *node, const Isa *isa,
                          GArray *workloads) {
-    if (!tuned_free_keys(node->tuned))
+    if (!program->unlisted || !tuned_free_keys(node->tuned))
         return;
-    /* The tallest tile that is still wide enough to be efficient. */
-    int64_t tile_rows = isa->registers >= 32 ? 9 : 6;
-    Spares spares = {program, node->tuned, ranges_of(node->tuned), tile_rows, workloads, 0};
+    const Ranges *ranges = ranges_of(node->tuned);
+    unsigned served = 0;
     for (guint i = 0; i < workloads->len; i++) {
-        unsigned bit = range_bit(spares.ranges, &g_array_index(workloads, Workload, i));
-        spares.served |= spares.ranges->smaller ? bit : 2 * bit - 1;
+        unsigned bit = range_bit(ranges, &g_array_index(workloads, Workload, i));
+        served |= ranges->smaller ? bit : 2 * bit - 1;
     }
-    for (Key key = 0; program->unlisted && key < KEY_LIMIT; key++)
-        expr_walk(node->tuned->free[key], probe_symbol, &spares);
+    for (Key key = 0; key < KEY_LIMIT; key++) {
+        g_autoptr(GPtrArray) symbols = expr_collect(node->tuned->free[key], EXPR_SYMBOL);
+        for (guint i = 0; i < symbols->len; i++)
+            if (program->unlisted[((Dim)symbols->pdata[i])->number])
+                probe_symbol(program, node->tuned, symbols->pdata[i], isa, &served, workloads);
+    }
 }
 
 static void collect_tuned(Node *node, void *nodes) {

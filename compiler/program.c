@@ -112,9 +112,21 @@ GArray *program_node_workloads(const Program *program, const Node *node) {
 /* A loop whose length is not known is taken to make this many trips. */
 enum { TYPICAL_TRIPS = 16, MOST_TRIPS = 1 << 20 };
 
-double node_typical_trips(const Node *node, const int64_t *sample) {
-    int64_t trips = node->trips ? dim_evaluate(node->trips, sample) : 1;
-    return trips > MOST_TRIPS ? TYPICAL_TRIPS : (double)MAX(trips, 1);
+static void walk_region(const Region *region, const int64_t *sample, double calls,
+                        NodeVisitor *visit, void *context) {
+    for (guint i = 0; i < region->nodes->len; i++) {
+        const Node *node = region->nodes->pdata[i];
+        visit(node, sample, calls, context);
+        int64_t trips = node->trips ? dim_evaluate(node->trips, sample) : 1;
+        trips = trips > MOST_TRIPS ? TYPICAL_TRIPS : MAX(trips, 1);
+        for (int r = 0; r < 2 && node->regions[r]; r++)
+            walk_region(node->regions[r], sample, calls * (double)trips, visit, context);
+    }
+}
+
+void program_walk(const Program *program, NodeVisitor *visit, void *context) {
+    for (guint i = 0; i < program->samples->len; i++)
+        walk_region(program->graph->main, program->samples->pdata[i], 1, visit, context);
 }
 
 typedef struct {
@@ -136,33 +148,22 @@ static void count_workload(Census *census, const Workload *workload, double call
     g_array_index(census->tasks, Task, place - 1).count += calls;
 }
 
-static void count_weights(Census *census, const Node *node) {
+static void count_node(const Node *node, const int64_t *sample, double calls, void *context) {
+    Census *census = context;
+    if (!node->tuned)
+        return;
+    Workload workload = workload_in_sample(node, sample);
+    count_workload(census, &workload, calls);
     for (int i = 0; i < node->operands; i++)
         if (node->inputs[i]->data && g_hash_table_add(census->weights, node->inputs[i]))
             census->weight_bytes += (double)g_bytes_get_size(node->inputs[i]->bytes);
-}
-
-static void count_region(Census *census, const Region *region, const int64_t *sample,
-                         double calls) {
-    for (guint i = 0; i < region->nodes->len; i++) {
-        const Node *node = region->nodes->pdata[i];
-        if (node->tuned) {
-            Workload workload = workload_in_sample(node, sample);
-            count_workload(census, &workload, calls);
-            count_weights(census, node);
-        }
-        for (int r = 0; r < 2 && node->regions[r]; r++)
-            count_region(census, node->regions[r], sample,
-                         calls * node_typical_trips(node, sample));
-    }
 }
 
 GArray *program_tasks(const Program *program, const Target *target) {
     g_autoptr(GHashTable) positions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) weights = g_hash_table_new(NULL, NULL);
     Census census = {g_array_new(FALSE, FALSE, sizeof(Task)), positions, weights, 0};
-    for (guint sample = 0; sample < program->samples->len; sample++)
-        count_region(&census, program->graph->main, program->samples->pdata[sample], 1);
+    program_walk(program, count_node, &census);
     for (guint i = 0; i < census.tasks->len; i++)
         g_array_index(census.tasks, Task, i).cold = census.weight_bytes > (double)target->l2;
     return census.tasks;

@@ -17,5 +17,6 @@ struct Program {
 /* The distinct workloads of a tuned node over the samples, as a GArray of Workload; never empty. */
 GArray *program_node_workloads(const Program *program, const Node *node);
 
-/* How often a node runs its regions at a sample's sizes, as far as that can be told. */
-double node_typical_trips(const Node *node, const int64_t *sample);
+/* Shows every node at each sample's sizes, with how often it runs as far as that can be told. */
+typedef void NodeVisitor(const Node *node, const int64_t *sample, double calls, void *context);
+void program_walk(const Program *program, NodeVisitor *visit, void *context);

@@ -69,23 +69,22 @@ static const Spelling SPELLINGS[EXPR_LIMIT] = {
     [EXPR_LE] = {.real = "($x <= $y)"},
 };
 
-static bool is_half(DType dtype) {
-    return dtype == DTYPE_F16 || dtype == DTYPE_BF16;
-}
-
 const char *c_arithmetic_type(DType dtype) {
-    return is_half(dtype) ? "float" : dtype == DTYPE_BOOL ? "_Bool" : dtype_info(dtype)->c_type;
+    return dtype_is_half(dtype)  ? "float"
+           : dtype == DTYPE_BOOL ? "_Bool"
+                                 : dtype_info(dtype)->c_type;
 }
 
 const char *c_loaded(Code *code, DType dtype, const char *element) {
-    if (is_half(dtype))
+    if (dtype_is_half(dtype))
         return code_format(code, "hone_%s_to_f32(%s)", dtype_info(dtype)->name, element);
     return dtype == DTYPE_BOOL ? code_format(code, "(%s != 0)", element) : element;
 }
 
 const char *c_stored(Code *code, DType dtype, const char *value) {
-    return is_half(dtype) ? code_format(code, "hone_f32_to_%s(%s)", dtype_info(dtype)->name, value)
-                          : value;
+    return dtype_is_half(dtype)
+               ? code_format(code, "hone_f32_to_%s(%s)", dtype_info(dtype)->name, value)
+               : value;
 }
 
 static const char *spelling_of(ExprOp op, DType dtype) {

@@ -40,6 +40,7 @@ bool shape_is_static(const Shape *shape, int64_t *sizes);
 
 /* The product of the dimensions from `first` to before `end`. */
 Dim shape_product(Interner *interner, const Shape *shape, int first, int end);
+#define shape_count(interner, shape) shape_product(interner, shape, 0, (shape)->rank)
 
 /* The loop variables of a Map of this shape: axes 0 to rank - 1. */
 Index shape_axes(const Shape *shape);

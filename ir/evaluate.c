@@ -131,7 +131,7 @@ static void store_block(Tape *tape, void *output, int64_t first, int count) {
 }
 
 bool evaluate_map(const Shape *shape, Expr body, void *output) {
-    int64_t count = shape_product(body->interner, shape, 0, shape->rank)->low;
+    int64_t count = shape_count(body->interner, shape)->low;
     if (count == 0 || copy_strided(shape, body, output))
         return true;
     g_autoptr(Tape) tape = tape_new(body, shape, &(Shape){0});
@@ -179,8 +179,8 @@ bool evaluate_reduce(const Nest *nest, void *output) {
     const Shape *shape = &nest->shape;
     g_autoptr(Tape) terms = tape_new(nest->body, shape, &nest->domain);
     g_autoptr(Tape) finish = tape_new(nest->finish, shape, &(Shape){0});
-    int64_t count = shape_product(nest->interner, shape, 0, shape->rank)->low;
-    int64_t length = shape_product(nest->interner, &nest->domain, 0, nest->domain.rank)->low;
+    int64_t count = shape_count(nest->interner, shape)->low;
+    int64_t length = shape_count(nest->interner, &nest->domain)->low;
     Scalar empty = empty_total(nest);
     for (int64_t first = 0; first < count && tape_goes_on(terms); first += BLOCK) {
         int width = (int)MIN(BLOCK, count - first);
@@ -195,7 +195,7 @@ bool evaluate_scatter(const Nest *nest, const Value *start, void *output) {
     memcpy(output, start->data, g_bytes_get_size(start->bytes));
     g_autoptr(Tape) targets = tape_new(nest->target, &nest->domain, &(Shape){0});
     g_autoptr(Tape) updates = tape_new(nest->body, &nest->domain, &(Shape){0});
-    int64_t count = shape_product(nest->interner, &nest->domain, 0, nest->domain.rank)->low;
+    int64_t count = shape_count(nest->interner, &nest->domain)->low;
     for (int64_t point = 0; point < count && tape_goes_on(targets); point++) {
         int64_t target = tape_advance(targets, 1)->integer;
         Scalar update = *tape_advance(updates, 1);

@@ -189,6 +189,7 @@ Expr expr_inside(Expr index, Expr extent);
 /* A float beats an integer, which beats bool; then the wider type that holds both wins. */
 DType dtype_promote(DType a, DType b);
 bool dtype_is_float(DType dtype);
+bool dtype_is_half(DType dtype); /* f16 or bf16 */
 
 /* Whether it is a constant equal to the number. */
 bool expr_is(Expr x, double number);
@@ -198,6 +199,9 @@ double expr_real(Expr constant);
 
 /* Calls `visit` once for each distinct subexpression, arguments first. */
 void expr_walk(Expr root, void (*visit)(Expr x, void *context), void *context);
+
+/* The distinct subexpressions with that operation, in the same order, as a GPtrArray of Expr. */
+GPtrArray *expr_collect(Expr root, ExprOp op);
 
 /* The same operation on other arguments. */
 Expr expr_with_arguments(Expr x, const Expr *args);

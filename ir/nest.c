@@ -134,24 +134,17 @@ Expr expr_slope(Expr x, Expr axis, Expr *start) {
     return expr_add(first, expr_mul(slope, axis)) == x ? slope : NULL;
 }
 
-typedef struct {
-    Expr axis;
-    Accesses accesses;
-} Census;
-
-static void count_access(Expr x, void *context) {
-    Census *census = context;
-    if (x->op != EXPR_LOAD || !(x->axes & census->axis->axes))
-        return;
-    Expr slope = expr_slope(x->args[0], census->axis, NULL);
-    if (slope && expr_is(slope, 1))
-        census->accesses.contiguous++;
-    else
-        census->accesses.scattered++;
-}
-
 Accesses expr_accesses(Expr x, Expr axis) {
-    Census census = {.axis = axis};
-    expr_walk(x, count_access, &census);
-    return census.accesses;
+    Accesses accesses = {0};
+    g_autoptr(GPtrArray) loads = expr_collect(x, EXPR_LOAD);
+    for (guint i = 0; i < loads->len; i++) {
+        Expr load = loads->pdata[i];
+        if (!(load->axes & axis->axes))
+            continue;
+        if (expr_is(expr_slope(load->args[0], axis, NULL), 1))
+            accesses.contiguous++;
+        else
+            accesses.scattered++;
+    }
+    return accesses;
 }

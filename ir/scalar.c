@@ -77,8 +77,12 @@ const char *expr_op_name(ExprOp op) {
     return OPERATIONS[op].name;
 }
 
+bool dtype_is_half(DType dtype) {
+    return dtype == DTYPE_F16 || dtype == DTYPE_BF16;
+}
+
 bool dtype_is_float(DType dtype) {
-    return dtype == DTYPE_F32 || dtype == DTYPE_F64 || dtype == DTYPE_F16 || dtype == DTYPE_BF16;
+    return dtype == DTYPE_F32 || dtype == DTYPE_F64 || dtype_is_half(dtype);
 }
 
 DType dtype_promote(DType a, DType b) {

@@ -19,7 +19,7 @@ struct Value {
 };
 
 static inline Dim value_count(const Value *value) {
-    return shape_product(value->interner, &value->shape, 0, value->shape.rank);
+    return shape_count(value->interner, &value->shape);
 }
 
 /* The row-major offset that a load reads, in elements. */

@@ -5,7 +5,7 @@ typedef struct {
     GHashTable *seen;
     GHashTable *replacements; /* may be NULL */
     void (*visit)(Expr, void *);
-    Expr (*change)(Expr, void *);
+    Expr (*change)(Expr, void *); /* may be NULL */
     void *context;
 } Walk;
 
@@ -22,6 +22,23 @@ void expr_walk(Expr root, void (*visit)(Expr x, void *context), void *context) {
         return;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     walk_from(&(Walk){.seen = seen, .visit = visit, .context = context}, root);
+}
+
+typedef struct {
+    ExprOp op;
+    GPtrArray *found;
+} Collection;
+
+static void collect(Expr x, void *context) {
+    Collection *collection = context;
+    if (x->op == collection->op)
+        g_ptr_array_add(collection->found, (void *)x);
+}
+
+GPtrArray *expr_collect(Expr root, ExprOp op) {
+    Collection collection = {op, g_ptr_array_new()};
+    expr_walk(root, collect, &collection);
+    return collection.found;
 }
 
 Expr expr_with_arguments(Expr x, const Expr *args) {
@@ -57,7 +74,7 @@ static Expr rewrite_from(Walk *walk, Expr x) {
     for (int i = 0; changed && i < x->count; i++)
         is_argument |= result == args[i];
     bool same_kind = result && result->op == x->op && result->value == x->value;
-    if (same_kind && !is_argument)
+    if (walk->change && same_kind && !is_argument)
         result = walk->change(result, walk->context);
     g_hash_table_insert(walk->seen, (void *)x, (void *)result);
     return result;
@@ -87,22 +104,17 @@ Expr expr_substitute(Expr root, const Expr *index, int count) {
     return expr_rewrite(root, substitute_axis, &(Substitution){index, count});
 }
 
-static Expr keep(Expr x, void *context) {
-    (void)context;
-    return x;
-}
-
 Expr expr_replace(Expr root, Expr from, Expr to) {
     if (!root)
         return NULL;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_hash_table_insert(seen, (void *)from, (void *)to);
-    return rewrite_from(&(Walk){.seen = seen, .change = keep}, root);
+    return rewrite_from(&(Walk){.seen = seen}, root);
 }
 
 Expr expr_replace_all(Expr root, GHashTable *replacements) {
     if (!root)
         return NULL;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    return rewrite_from(&(Walk){.seen = seen, .replacements = replacements, .change = keep}, root);
+    return rewrite_from(&(Walk){.seen = seen, .replacements = replacements}, root);
 }

@@ -12,8 +12,8 @@ enum {
 };
 
 static bool is_tiny(const Nest *nest) {
-    Dim points = expr_mul(shape_product(nest->interner, &nest->shape, 0, nest->shape.rank),
-                          shape_product(nest->interner, &nest->domain, 0, nest->domain.rank));
+    Dim points = expr_mul(shape_count(nest->interner, &nest->shape),
+                          shape_count(nest->interner, &nest->domain));
     int64_t count;
     return dim_is_static(points, &count) && count < TINY_NEST;
 }
@@ -134,8 +134,7 @@ static void declare_operands(const Loop *loop) {
     }
     Expr parts[] = {nest->body, nest->finish, nest->target};
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        if (parts[i])
-            expr_walk(parts[i], name_symbol, loop->scope);
+        expr_walk(parts[i], name_symbol, loop->scope);
 }
 
 void loop_emit(Loop *loop) {

@@ -47,7 +47,7 @@ static const char *combined(const Loop *loop, const char *total, const char *ter
 }
 
 static Dim term_count(const Nest *nest) {
-    return shape_product(nest->interner, &nest->domain, 0, nest->domain.rank);
+    return shape_count(nest->interner, &nest->domain);
 }
 
 /* A long float sum drifts, as each term rounds against a total far larger than itself. */

@@ -93,8 +93,7 @@ Place memory_take(MemoryPlan *plan, Interner *interner, int element_bytes, const
         if (bytes >= 0 && bytes <= (double)MAX_DIM)
             return take_block(plan, (uint64_t)bytes);
     }
-    return take_buffer(
-        plan, dim_affine(shape_product(interner, shape, 0, shape->rank), element_bytes, 0));
+    return take_buffer(plan, dim_affine(shape_count(interner, shape), element_bytes, 0));
 }
 
 void memory_release(MemoryPlan *plan, Place place) {

@@ -26,7 +26,7 @@ static const char *declare_messages(Step *step, const GPtrArray *messages) {
 
 static void call_loop(Step *step, Nest plain, const char *result) {
     Interner *interner = plain.interner = step->emitter->interner;
-    if (expr_is(shape_product(interner, &plain.shape, 0, plain.shape.rank), 0))
+    if (expr_is(shape_count(interner, &plain.shape), 0))
         return;
     g_auto(Nest) nest = nest_simplify(&plain, value_storage);
     g_auto(Code) body = code_new();
@@ -40,9 +40,9 @@ static void call_loop(Step *step, Nest plain, const char *result) {
         g_string_append_printf(tensors, ", %s", step_address(step, nest.operands->pdata[i]));
     code_line(step->code, "void *const tensors[] = {%s};", tensors->str);
     const char *messages = declare_messages(step, scope.messages);
-    const char *rows = step_dim(step, shape_product(interner, &loop.rows, 0, loop.rows.rank));
+    const char *rows = step_dim(step, shape_count(interner, &loop.rows));
     const char *columns = step_dim(step, loop.columns);
-    const char *terms = step_dim(step, shape_product(interner, &nest.domain, 0, nest.domain.rank));
+    const char *terms = step_dim(step, shape_count(interner, &nest.domain));
     step_try(
         step,
         "hone_run_loop(m, &(hone_loop){HONE_SYMBOL(loop_%u), tensors, %s, %s, %d, %s * %s, %s})",
@@ -50,23 +50,16 @@ static void call_loop(Step *step, Nest plain, const char *result) {
         c_real(step->code, DTYPE_F64, loop.cost), terms, messages);
 }
 
-typedef struct {
-    Expr offset; /* NULL for none */
-    GHashTable *storages;
-} Reading;
-
-static void note_load(Expr x, void *context) {
-    Reading *reading = context;
-    if (x->op == EXPR_LOAD && load_offset(x) != reading->offset)
-        g_hash_table_add(reading->storages, value_storage(x->value));
-}
-
-/* The set of storages that the node loads at any offset but the given one. */
+/* The set of storages that the node loads at any offset but the given one, which may be NULL. */
 static GHashTable *read_elsewhere(const Node *node, Expr offset) {
-    Reading reading = {offset, g_hash_table_new(NULL, NULL)};
-    expr_walk(node->body, note_load, &reading);
-    expr_walk(node->target, note_load, &reading);
-    return reading.storages;
+    GHashTable *storages = g_hash_table_new(NULL, NULL);
+    for (int part = 0; part < 2; part++) {
+        g_autoptr(GPtrArray) loads = expr_collect(part ? node->target : node->body, EXPR_LOAD);
+        for (guint i = 0; i < loads->len; i++)
+            if (load_offset(loads->pdata[i]) != offset)
+                g_hash_table_add(storages, value_storage(((Expr)loads->pdata[i])->value));
+    }
+    return storages;
 }
 
 /* Writing over an input that is read at just the point written halves the memory traffic. */

@@ -200,7 +200,7 @@ Value *build_from_elements(Builder *b, DType dtype, const Shape *shape, const Ex
     if (!check_type(b, dtype) || !builder_check_shape(b, shape) ||
         !build_expect(b, shape_is_static(shape, NULL), "a list's length must be known"))
         return b->nothing;
-    int64_t count = shape_product(b->interner, shape, 0, shape->rank)->constant.integer;
+    int64_t count = shape_count(b->interner, shape)->constant.integer;
     Expr *typed = (Expr *)interner_alloc(b->interner, count * sizeof(Expr));
     int uses = 0;
     for (int64_t i = 0; i < count; i++) {
@@ -304,8 +304,7 @@ static void note_unknown_load(Expr x, void *known) {
 /* The Map's result if it is small and depends on nothing but constants and symbols. */
 static Value *evaluate_small(Builder *b, const Shape *shape, Expr body) {
     int64_t sizes[MAX_RANK], count = 0;
-    if (!shape_is_static(shape, sizes) ||
-        !dim_is_static(shape_product(b->interner, shape, 0, shape->rank), &count) ||
+    if (!shape_is_static(shape, sizes) || !dim_is_static(shape_count(b->interner, shape), &count) ||
         count > MAX_ELEMENTS)
         return NULL;
     bool known = true;
@@ -326,8 +325,7 @@ Value *build_map(Builder *b, const Shape *shape, Expr body) {
         return b->nothing;
     Index axes = shape_axes(shape);
     body = expr_substitute(body, axes.at, shape->rank);
-    if (body->op == EXPR_LOAD &&
-        value_count(body->value) == shape_product(b->interner, shape, 0, shape->rank) &&
+    if (body->op == EXPR_LOAD && value_count(body->value) == shape_count(b->interner, shape) &&
         load_offset(body) == shape_offset(b->interner, shape, axes.at))
         return build_alias(b, body->value, shape);
     Value *known = evaluate_small(b, shape, body);
@@ -347,8 +345,7 @@ static Expr unrolled_total(const Shape *shape, const Shape *domain, Reducer redu
     int64_t count = 0;
     bool known = !dtype_is_float(body->dtype);
     expr_walk(body, note_unknown_load, &known);
-    if (reducer > REDUCE_MAX ||
-        !dim_is_static(shape_product(body->interner, domain, 0, domain->rank), &count) ||
+    if (reducer > REDUCE_MAX || !dim_is_static(shape_count(body->interner, domain), &count) ||
         count > (known ? 2 * MAX_RANK : 1))
         return NULL;
     Expr total = NULL, index[MAX_AXES];

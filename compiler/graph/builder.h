@@ -136,12 +136,14 @@ Value *build_reshape(Builder *b, Value *x, const Shape *shape);
 
 /* [product of the dimensions before `axis`, product of the rest]; `axis` may be the rank. */
 Value *build_flatten(Builder *b, Value *x, int64_t axis);
+Value *build_ravel(Builder *b, Value *x); /* one axis */
 Value *build_squeeze(Builder *b, Value *x, int64_t axis);
 Value *build_unsqueeze(Builder *b, Value *x, int64_t axis);
 
 /* Axis i of the result is axis order[i] of x; `order` has x's rank. */
 Value *build_transpose(Builder *b, Value *x, const int64_t *order);
 Value *build_move_axis(Builder *b, Value *x, int64_t from, int64_t to);
+Value *build_reversed(Builder *b, Value *x, int64_t axis);
 
 /* Broadcasts x and the shape against each other. */
 Value *build_expand(Builder *b, Value *x, const Shape *shape);

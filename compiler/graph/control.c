@@ -4,20 +4,13 @@
 /* A body whose sizes change is built again, with all the loops inside it. */
 enum { MOST_REGIONS = 20000 };
 
-typedef struct {
-    int first; /* symbols from this number on are bound inside the region */
-    bool found;
-} InnerSearch;
-
-static void note_inner_symbol(Expr x, void *context) {
-    InnerSearch *search = context;
-    search->found |= x->op == EXPR_SYMBOL && x->number >= search->first;
-}
-
+/* Symbols from the number `first` on are bound inside the region. */
 static bool is_inner(Dim dim, int first) {
-    InnerSearch search = {first, false};
-    expr_walk(dim, note_inner_symbol, &search);
-    return search.found;
+    g_autoptr(GPtrArray) symbols = expr_collect(dim, EXPR_SYMBOL);
+    for (guint i = 0; i < symbols->len; i++)
+        if (((Dim)symbols->pdata[i])->number >= first)
+            return true;
+    return false;
 }
 
 static Dim fresh_size(Builder *b, GPtrArray *binds) {

@@ -189,7 +189,7 @@ static Value *reduce_axes(Builder *b, Reducer reducer, Value *x, unsigned axes, 
     if (average) {
         body = expr_cast(body,
                          dtype_promote(x->dtype, dtype_is_float(x->dtype) ? DTYPE_F32 : DTYPE_I64));
-        Expr count = expr_cast(shape_product(b->interner, &domain, 0, domain.rank), body->dtype);
+        Expr count = expr_cast(shape_count(b->interner, &domain), body->dtype);
         finish = expr_cast(expr_div(expr_total(b->interner, body->dtype), count), x->dtype);
     }
     return build_reduction(b, &shape, &domain, reducer, body, finish);

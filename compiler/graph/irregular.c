@@ -29,12 +29,6 @@ Value *build_scatter(Builder *b, Value *x, const Shape *domain, const Expr *inde
     return builder_ready(b, node.target) ? builder_emit(b, node, x->dtype, &x->shape) : b->nothing;
 }
 
-static Value *flip(Builder *b, Value *x, int axis) {
-    Index index = shape_axes(&x->shape);
-    index.at[axis] = expr_sub(dim_affine(x->shape.dims[axis], 1, -1), index.at[axis]);
-    return build_map(b, &x->shape, expr_load(x, index.at));
-}
-
 Value *build_cumulate(Builder *b, Reducer reducer, Value *x, int64_t axis, bool exclusive,
                       bool reverse) {
     int at = builder_axis_of(b, x, axis);
@@ -43,7 +37,7 @@ Value *build_cumulate(Builder *b, Reducer reducer, Value *x, int64_t axis, bool 
     Shape folded = *SHAPE(shape_product(b->interner, &x->shape, 0, at), x->shape.dims[at],
                           shape_product(b->interner, &x->shape, at + 1, x->shape.rank));
     Value *y = build_alias(b, x, &folded);
-    y = reverse ? flip(b, y, 1) : y;
+    y = reverse ? build_reversed(b, y, 1) : y;
     if (exclusive) {
         Index index = shape_axes(&folded);
         index.at[1] = dim_affine(index.at[1], 1, -1);
@@ -53,7 +47,7 @@ Value *build_cumulate(Builder *b, Reducer reducer, Value *x, int64_t axis, bool 
     Node node = with_operand(NODE_CUMULATE, &y);
     node.reducer = reducer;
     y = builder_emit(b, node, x->dtype, &folded);
-    return build_alias(b, reverse ? flip(b, y, 1) : y, &x->shape);
+    return build_alias(b, reverse ? build_reversed(b, y, 1) : y, &x->shape);
 }
 
 Value *build_top_k(Builder *b, Value *x, int64_t axis, Dim k, bool largest) {

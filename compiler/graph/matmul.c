@@ -31,10 +31,6 @@ static bool promote_pair(Builder *b, Value **x, Value **y) {
     return !b->error;
 }
 
-static bool is_half(DType dtype) {
-    return dtype == DTYPE_F16 || dtype == DTYPE_BF16;
-}
-
 static Tuned dense_tuned(const Value *x, const Value *w, Dim k, Shape *shape) {
     int last = x->shape.rank - 1;
     *shape = x->shape;
@@ -56,7 +52,7 @@ Value *build_dense(Builder *b, Value *x, Value *w) {
     if (!promote_pair(b, &x, &w) ||
         !build_expect(b, w->shape.rank == 2, "the weights have rank %d, not 2", w->shape.rank))
         return b->nothing;
-    if (is_half(x->dtype))
+    if (dtype_is_half(x->dtype))
         return build_cast(b, build_dense(b, build_cast(b, x, DTYPE_F32), w), x->dtype);
     int last = x->shape.rank - 1;
     Dim k = build_same_dim(b, x->shape.dims[last], w->shape.dims[1], "the inner sizes");
@@ -125,7 +121,7 @@ static Value *matrix_product(Builder *b, Value *x, Value *y) {
 Value *build_matmul(Builder *b, Value *x, Value *y) {
     if (!promote_pair(b, &x, &y))
         return b->nothing;
-    if (is_half(x->dtype))
+    if (dtype_is_half(x->dtype))
         return build_cast(b, build_matmul(b, build_cast(b, x, DTYPE_F32), y), x->dtype);
     if (y->shape.rank == 1)
         return build_squeeze(b, build_matmul(b, x, build_unsqueeze(b, y, 1)), -1);
@@ -146,7 +142,7 @@ Value *build_softmax(Builder *b, Value *x, int64_t axis) {
     int at = builder_axis_of(b, x, axis);
     if (b->error)
         return b->nothing;
-    if (is_half(x->dtype))
+    if (dtype_is_half(x->dtype))
         return build_cast(b, build_softmax(b, build_cast(b, x, DTYPE_F32), at), x->dtype);
     if (x->dtype == DTYPE_F32 && at < x->shape.rank - 1)
         return build_move_axis(b, build_softmax(b, build_move_axis(b, x, at, -1), -1), -1, at);
@@ -179,7 +175,7 @@ Value *build_layer_norm(Builder *b, Value *x, Value *scale, Value *bias, int64_t
     int at = builder_axis_of(b, x, axis);
     if (b->error)
         return b->nothing;
-    Value *y = normalise(b, is_half(x->dtype) ? build_cast(b, x, DTYPE_F32) : x, at, epsilon);
+    Value *y = normalise(b, dtype_is_half(x->dtype) ? build_cast(b, x, DTYPE_F32) : x, at, epsilon);
     y = scale ? build_binary(b, EXPR_MUL, y, scale) : y;
     y = bias ? build_binary(b, EXPR_ADD, y, bias) : y;
     return build_cast(b, y, x->dtype);

@@ -33,9 +33,8 @@ Value *build_reshape(Builder *b, Value *x, const Shape *shape) {
         return b->nothing;
     Dim count = value_count(x);
     if (inferred >= 0)
-        result.dims[inferred] =
-            expr_floor_div(count, shape_product(b->interner, &result, 0, result.rank));
-    Dim new_count = shape_product(b->interner, &result, 0, result.rank);
+        result.dims[inferred] = expr_floor_div(count, shape_count(b->interner, &result));
+    Dim new_count = shape_count(b->interner, &result);
     if (new_count != count) {
         g_autofree char *from = shape_format(&x->shape);
         g_autofree char *to = shape_format(shape);
@@ -283,4 +282,17 @@ Value *build_gather_elements(Builder *b, Value *x, Value *indices, int64_t axis)
     Index index = shape_axes(&indices->shape);
     index.at[at] = value_load(indices);
     return build_map(b, &indices->shape, build_load_checked(b, x, index.at, 1U << at));
+}
+
+Value *build_ravel(Builder *b, Value *x) {
+    return builder_ready(b, x) ? build_reshape(b, x, SHAPE(value_count(x))) : b->nothing;
+}
+
+Value *build_reversed(Builder *b, Value *x, int64_t axis) {
+    int at = builder_axis_of(b, x, axis);
+    if (b->error)
+        return b->nothing;
+    Index index = shape_axes(&x->shape);
+    index.at[at] = expr_sub(dim_affine(x->shape.dims[at], 1, -1), index.at[at]);
+    return build_map(b, &x->shape, expr_load(x, index.at));
 }

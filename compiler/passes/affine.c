@@ -45,7 +45,7 @@ static float *channel_constants(const Affine *affine, Expr operand) {
         !varies_only_by_channel(operand, &affine->per_channel))
         return NULL;
     bool known = true;
-    g_autoptr(GPtrArray) loads = loads_in(operand);
+    g_autoptr(GPtrArray) loads = expr_collect(operand, EXPR_LOAD);
     for (guint i = 0; i < loads->len; i++)
         known &= ((Expr)loads->pdata[i])->value->data != NULL;
     g_autofree float *numbers = g_new0(float, affine->channels);

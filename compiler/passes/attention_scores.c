@@ -94,7 +94,7 @@ Scores find_scores(Builder *b, const Node *softmax, int zeroing, const Shape *gr
         shape.dims[shape.rank - 1] != tuned_size(b->interner, softmax->tuned, KEY_N))
         return (Scores){0};
     shape.dims[shape.rank - 1] = grid->dims[COLUMN];
-    if (shape_product(b->interner, &shape, 0, shape.rank) != shape_product(b->interner, grid, 0, 4))
+    if (shape_count(b->interner, &shape) != shape_product(b->interner, grid, 0, 4))
         return (Scores){0};
     Index index = reindex(b->interner, grid, shape_axes(grid).at, &shape);
     int readers = zeroing == HONE_ZERO_MASKED_ROWS ? 2 : 1;

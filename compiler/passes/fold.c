@@ -27,7 +27,7 @@ static bool is_worth_folding(const Node *node) {
 static Value *evaluate(Builder *b, const Node *node) {
     const Value *output = node->outputs[0];
     double count = (double)value_count(output)->low;
-    double points = (double)shape_product(b->interner, &node->domain, 0, node->domain.rank)->low;
+    double points = (double)shape_count(b->interner, &node->domain)->low;
     if (count > MOST_ELEMENTS || (node->kind == NODE_REDUCE ? count : 1) * points > MOST_TERMS)
         return NULL;
     g_autofree void *data = g_try_malloc_n((size_t)count + 1, dtype_info(output->dtype)->size);

@@ -30,7 +30,7 @@ static bool reads_once(const Node *reader, Expr load) {
     Dim strides[MAX_AXES], base = NULL;
     if (load->axes != all || !expr_strides(load_offset(load), MAX_AXES, strides, &base))
         return false;
-    Dim terms = shape_product(load->interner, &reader->domain, 0, reader->domain.rank);
+    Dim terms = shape_count(load->interner, &reader->domain);
     return reader->kind == NODE_MAP ||
            expr_mul(value_count(reader->outputs[0]), terms) == value_count(load->value);
 }
@@ -78,7 +78,7 @@ static Value *fuse_into(Builder *b, Node *node, void *elementwise_only) {
         return NULL;
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     for (int part = 0; part < 2; part++) {
-        g_autoptr(GPtrArray) loads = loads_in(part ? node->finish : node->body);
+        g_autoptr(GPtrArray) loads = expr_collect(part ? node->finish : node->body, EXPR_LOAD);
         for (guint i = 0; i < loads->len; i++) {
             Value *storage = value_storage(((Expr)loads->pdata[i])->value);
             int count = GPOINTER_TO_INT(g_hash_table_lookup(counts, storage));

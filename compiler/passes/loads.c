@@ -6,20 +6,9 @@ Node *tuned_producer(Value *value, const Operator *op) {
     return node && node->tuned->workload.op == op ? node : NULL;
 }
 
-static void collect_load(Expr x, void *loads) {
-    if (x->op == EXPR_LOAD)
-        g_ptr_array_add(loads, (void *)x);
-}
-
-GPtrArray *loads_in(Expr x) {
-    GPtrArray *loads = g_ptr_array_new();
-    expr_walk(x, collect_load, loads);
-    return loads;
-}
-
 bool is_elementwise(Expr load, const Shape *shape) {
     return load->op == EXPR_LOAD &&
-           value_count(load->value) == shape_product(load->interner, shape, 0, shape->rank) &&
+           value_count(load->value) == shape_count(load->interner, shape) &&
            load_offset(load) == shape_offset(load->interner, shape, shape_axes(shape).at);
 }
 

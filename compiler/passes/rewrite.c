@@ -79,7 +79,7 @@ static Value *absorb_loads(Builder *b, Node *node, void *state) {
     Absorber *absorb = *(Absorber **)state;
     const Shape *shape = &node->outputs[0]->shape;
     g_autoptr(Body) body = body_new(node->body);
-    g_autoptr(GPtrArray) loads = loads_in(node->body);
+    g_autoptr(GPtrArray) loads = expr_collect(node->body, EXPR_LOAD);
     for (guint i = 0; i < loads->len; i++) {
         Expr load = loads->pdata[i];
         Value *storage = value_storage(load->value);

@@ -37,9 +37,6 @@ typedef void Absorber(Builder *b, const Node *producer, const Shape *shape, Body
 /* Offers it each load in a Map that alone uses a tuned node's result, element for element. */
 void absorb_into_producers(Builder *b, Absorber *absorb);
 
-/* The distinct loads in an expression, as a GPtrArray of Expr. */
-GPtrArray *loads_in(Expr x);
-
 /* Whether a load in a Map of this shape reads the element at the Map's own offset. */
 bool is_elementwise(Expr load, const Shape *shape);
 

@@ -77,21 +77,16 @@ static void tally_kernel(Tally *tally, const Node *node, double calls) {
     }
 }
 
-static void tally_region(Tally *tally, const Region *region, const int64_t *sample, double calls) {
-    for (guint i = 0; i < region->nodes->len; i++) {
-        const Node *node = region->nodes->pdata[i];
-        if (node->tuned)
-            tally_kernel(tally, node, calls);
-        tally->loop_work += calls * loop_operations(node, sample);
-        for (int r = 0; r < 2 && node->regions[r]; r++)
-            tally_region(tally, node->regions[r], sample, calls * node_typical_trips(node, sample));
-    }
+static void tally_node(const Node *node, const int64_t *sample, double calls, void *context) {
+    Tally *tally = context;
+    if (node->tuned)
+        tally_kernel(tally, node, calls);
+    tally->loop_work += calls * loop_operations(node, sample);
 }
 
 static Coverage tally_program(const Plan *plan, const Program *program, GPtrArray *kernels) {
     Tally tally = {.plan = plan, .program = program, .kernels = kernels};
-    for (guint i = 0; i < program->samples->len; i++)
-        tally_region(&tally, program->graph->main, program->samples->pdata[i], 1);
+    program_walk(program, tally_node, &tally);
     double work = tally.tuned_work + tally.untuned_work + tally.loop_work;
     bool known = work > 0 && isfinite(work);
     return (Coverage){tally.tuned_kernels, known ? tally.tuned_work / work : 0,

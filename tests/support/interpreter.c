@@ -37,7 +37,7 @@ Value *sketch_input(Sketch *s, const char *sizes) {
 
 /* Random if there is a source of random numbers, and otherwise a ramp. */
 static Value *filled(Graph *graph, DType dtype, const Shape *shape, GRand *random) {
-    int64_t count = shape_product(graph->interner, shape, 0, shape->rank)->low;
+    int64_t count = shape_count(graph->interner, shape)->low;
     void *data = g_malloc_n(count, dtype_info(dtype)->size);
     for (int64_t i = 0; i < count; i++)
         dtype_store(dtype, data, i, random ? g_rand_double_range(random, -1, 1) : (double)i);
@@ -198,8 +198,7 @@ static void run_tuned(const Run *run, const Node *node, Value *output) {
 static Value *compute(Run *run, const Node *node) {
     Shape shape = sized(run, &node->outputs[0]->shape);
     DType dtype = node->outputs[0]->dtype;
-    size_t bytes =
-        shape_product(run->graph->interner, &shape, 0, shape.rank)->low * dtype_info(dtype)->size;
+    size_t bytes = shape_count(run->graph->interner, &shape)->low * dtype_info(dtype)->size;
     void *data = node->kind == NODE_RESHAPE ? g_memdup2(known(run, node->inputs[0])->data, bytes)
                                             : g_malloc0(bytes);
     Value *output = value_from_memory(run->graph, dtype, &shape, data);

@@ -92,7 +92,7 @@ static Shape shape_of(Einsum *einsum, const Labels *labels) {
 
 static Dim count_of(Einsum *einsum, const Labels *labels) {
     Shape shape = shape_of(einsum, labels);
-    return shape_product(einsum->b->interner, &shape, 0, shape.rank);
+    return shape_count(einsum->b->interner, &shape);
 }
 
 /* The term with just these labels, in this order: transposed, its diagonals taken, the rest summed.

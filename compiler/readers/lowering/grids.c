@@ -48,8 +48,8 @@ static Value *deformed_columns(Builder *b, Value *x, const Shape *kernel, const 
                                Value *offsets, Value *mask, const Window *window,
                                int64_t offset_groups) {
     Dim batch = x->shape.dims[0], channels = x->shape.dims[1], groups = build_dim(b, offset_groups);
-    Shape shape = *SHAPE(batch, channels, shape_product(b->interner, kernel, 0, kernel->rank),
-                         shape_product(b->interner, places, 0, places->rank));
+    Shape shape =
+        *SHAPE(batch, channels, shape_count(b->interner, kernel), shape_count(b->interner, places));
     build_require(b, expr_with(EXPR_EQ, expr_mod(channels, groups), 0),
                   "the offset groups do not divide the channels");
     offsets = build_reshape(

@@ -49,7 +49,7 @@ void shape_extend(Builder *b, Shape *shape, const Shape *from, int first, int en
 }
 
 DType working_type(DType dtype) {
-    return dtype == DTYPE_F16 || dtype == DTYPE_BF16 ? DTYPE_F32 : dtype;
+    return dtype_is_half(dtype) ? DTYPE_F32 : dtype;
 }
 
 Value *build_widened(Builder *b, Value *x) {
@@ -72,13 +72,6 @@ Value *build_at(Builder *b, Value *x, int axis, Dim position) {
         i.at[d] = i.at[d - 1];
     i.at[axis] = position;
     return build_map(b, &shape, expr_load(x, i.at));
-}
-
-Value *build_reversed(Builder *b, Value *x, int64_t axis) {
-    Index i = shape_axes(&x->shape);
-    int at = build_axis(b, axis, x->shape.rank);
-    i.at[at] = expr_sub(dim_affine(size_along(b, x, at), 1, -1), i.at[at]);
-    return build_map(b, &x->shape, expr_load(x, i.at));
 }
 
 Value *build_along(Builder *b, Value *vector, int64_t axis, int rank) {

@@ -32,7 +32,6 @@ Value *build_filled(Builder *b, const Shape *shape, DType dtype, double number);
 
 /* x at one position, which must exist, along an axis that the result lacks. */
 Value *build_at(Builder *b, Value *x, int axis, Dim position);
-Value *build_reversed(Builder *b, Value *x, int64_t axis);
 
 /* A vector shaped to broadcast along one axis of a tensor of this rank. */
 Value *build_along(Builder *b, Value *vector, int64_t axis, int rank);

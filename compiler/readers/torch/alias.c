@@ -67,7 +67,7 @@ static Value *scatter_into_base(Builder *b, const AtenTensor *view, Value *base,
     Value *picked = replay(b, view, offsets);
     if (value_storage(picked) == value_storage(offsets))
         return build_reshape(b, value, shape);
-    Value *flat = build_reshape(b, base, SHAPE(value_count(base)));
+    Value *flat = build_ravel(b, base);
     flat = build_scatter(b, flat, &value->shape, (Expr[]){value_load(picked)}, 0, value_load(value),
                          REDUCE_REPLACE);
     return build_reshape(b, flat, shape);

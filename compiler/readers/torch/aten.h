@@ -56,6 +56,7 @@ Aten aten_tensor(Builder *b, Value *value);
 Aten aten_int(Builder *b, int64_t integer);
 Aten aten_float(Builder *b, double real);
 Aten aten_bool(Builder *b, bool truth);
+bool aten_is_number(Aten x);
 
 /* An int, a float or a bool, by the expression's type. */
 Aten aten_number(Builder *b, Expr number);

@@ -115,12 +115,12 @@ DType aten_promote(DType a, DType b) {
     return a == b ? a : dtype_promote(a, b);
 }
 
-static bool is_number(Aten x) {
+bool aten_is_number(Aten x) {
     return x.kind == ATEN_INT || x.kind == ATEN_FLOAT || x.kind == ATEN_BOOL;
 }
 
 static DType type_of(Aten x) {
-    return is_number(x) ? x.number->dtype : x.kind == ATEN_TENSOR ? x.tensor->value->dtype : 0;
+    return aten_is_number(x) ? x.number->dtype : x.kind == ATEN_TENSOR ? x.tensor->value->dtype : 0;
 }
 
 /* Tensors with axes decide, unless 0-d ones are of a higher category, and then numbers likewise. */
@@ -139,7 +139,7 @@ DType aten_result_type(const Aten *operands, int count) {
 }
 
 static Value *as_tensor(Builder *b, Aten x) {
-    return is_number(x) ? build_map(b, &(Shape){0}, x.number) : aten_read(b, x);
+    return aten_is_number(x) ? build_map(b, &(Shape){0}, x.number) : aten_read(b, x);
 }
 
 Value *aten_operand(Builder *b, Aten x, DType dtype) {

@@ -13,7 +13,7 @@ static Value *read_gather_elements(Op *op) {
 static Value *read_feature_extractor(Op *op) {
     Builder *b = op->b;
     Value *x = op->in[0]->shape.rank == 1 ? build_unsqueeze(b, op->in[0], 0) : op->in[0];
-    return build_gather(b, x, build_reshape(b, op->in[1], SHAPE(value_count(op->in[1]))), -1);
+    return build_gather(b, x, build_ravel(b, op->in[1]), -1);
 }
 
 /* The elements of x that tuples of indices address, for a Map or scatter over `shape`. */

@@ -85,7 +85,7 @@ static Value *read_det(Op *op) {
     Dim n = build_same_dim(b, size_along(b, x, -1), size_along(b, x, -2), "the matrix's sides");
     Shape shape = {0};
     shape_extend(b, &shape, &x->shape, 0, x->shape.rank - 2);
-    Dim batch = shape_product(b->interner, &shape, 0, shape.rank);
+    Dim batch = shape_count(b->interner, &shape);
     Value *first[] = {build_reshape(b, build_cast(b, x, DTYPE_F64), SHAPE(batch, n, n)),
                       build_filled(b, SHAPE(batch), DTYPE_F64, 1)};
     build_loop(b, &(LoopSpec){.trips = n, .initial = first, .carried = 2, .body = eliminate_column},

@@ -1,14 +1,10 @@
 /* Operators that search, sort and count; the sizes of most of their results depend on the data. */
 #include "compiler/readers/onnx/operator.h"
 
-static Value *flattened(Builder *b, Value *x) {
-    return build_reshape(b, x, SHAPE(value_count(x)));
-}
-
 /* Without the attribute, the operator works on all the elements as one row. */
 static int64_t axis_or_flatten(Op *op, Value **x) {
     if (!attr_find(op, "axis", ATTRIBUTE(INT), NULL))
-        *x = flattened(op->b, *x);
+        *x = build_ravel(op->b, *x);
     return attr_int(op, "axis", 0);
 }
 
@@ -132,7 +128,7 @@ static Value *read_tf_idf(Op *op) {
     int mode = attr_choice(op, "mode", "TF", "IDF", "TFIDF");
     y = mode == IDF ? build_with(b, EXPR_MIN, y, 1) : y;
     y = mode != TF && weights ? build_binary(b, EXPR_MUL, y, weights) : y;
-    return x->shape.rank == 1 ? flattened(b, y) : y;
+    return x->shape.rank == 1 ? build_ravel(b, y) : y;
 }
 
 const OpRow SELECTION_OPS[] = {

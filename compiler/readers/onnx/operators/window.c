@@ -208,7 +208,7 @@ static Value *read_max_unpool(Op *op) {
     if (op->in[2])
         shape = build_to_shape(b, op->in[2]);
     Value *zeros = build_filled(b, &shape, x->dtype, 0);
-    zeros = build_reshape(b, zeros, SHAPE(value_count(zeros)));
+    zeros = build_ravel(b, zeros);
     Expr position = build_load_as(b, op->in[1], &x->shape);
     return build_reshape(
         b, build_scatter(b, zeros, &x->shape, &position, 1, value_load(x), REDUCE_REPLACE), &shape);
@@ -229,10 +229,9 @@ static Value *read_col2im(Op *op) {
         require_between(b, room, 0, MAX_DIM, "the block does not fit the image");
         places.dims[d] = dim_affine(expr_with(EXPR_FLOOR_DIV, room, window.stride[d]), 1, 1);
     }
-    Dim cells = shape_product(b->interner, &block, 0, block.rank);
+    Dim cells = shape_count(b->interner, &block);
     Shape shape = *SHAPE(size_along(b, x, 0), expr_floor_div(size_along(b, x, 1), cells));
-    Shape domain = *SHAPE(shape.dims[0], shape.dims[1], cells,
-                          shape_product(b->interner, &places, 0, places.rank));
+    Shape domain = *SHAPE(shape.dims[0], shape.dims[1], cells, shape_count(b->interner, &places));
     shape_extend(b, &shape, &image, 0, image.rank);
     x = build_reshape(b, x, &domain);
     Index i = shape_axes(&domain), cell = shape_unravel(&block, i.at[2]),

@@ -118,17 +118,13 @@ static Aten embedding(const AtenCall *c) {
     return result(c, build_gather(c->b, table, arg_positions(c, 1, size_along(c->b, table, 0)), 0));
 }
 
-static Value *flattened(Builder *b, Value *x) {
-    return build_reshape(b, x, SHAPE(value_count(x)));
-}
-
 static Aten index_select(const AtenCall *c) {
-    return result(c, build_gather(c->b, arg_tensor(c, 0), flattened(c->b, positions_along(c)),
+    return result(c, build_gather(c->b, arg_tensor(c, 0), build_ravel(c->b, positions_along(c)),
                                   arg_int(c, 1)));
 }
 
 static Aten take(const AtenCall *c) {
-    return result(c, build_gather(c->b, flattened(c->b, arg_tensor(c, 0)), arg_tensor(c, 1), 0));
+    return result(c, build_gather(c->b, build_ravel(c->b, arg_tensor(c, 0)), arg_tensor(c, 1), 0));
 }
 
 static Aten gather(const AtenCall *c) {
@@ -141,16 +137,16 @@ static Aten masked_select(const AtenCall *c) {
     Expr loads[2];
     Shape shape = build_broadcast(b, (Value *[]){arg_tensor(c, 0), arg_tensor(c, 1)}, 2, loads);
     Value *kept = build_nonzero(b, build_map(b, &shape, loads[1]));
-    return result(c, build_gather(b, flattened(b, build_map(b, &shape, loads[0])), kept, 0));
+    return result(c, build_gather(b, build_ravel(b, build_map(b, &shape, loads[0])), kept, 0));
 }
 
 static Aten masked_scatter(const AtenCall *c) {
     Builder *b = c->b;
-    Value *x = arg_tensor(c, 0), *source = flattened(b, arg_tensor(c, 2));
+    Value *x = arg_tensor(c, 0), *source = build_ravel(b, arg_tensor(c, 2));
     Value *places =
         build_nonzero(b, build_map(b, &x->shape, build_load_as(b, arg_tensor(c, 1), &x->shape)));
     source = build_narrow(b, source, 0, build_dim(b, 0), value_count(places));
-    Value *y = build_scatter(b, flattened(b, x), &places->shape, (Expr[]){value_load(places)}, 0,
+    Value *y = build_scatter(b, build_ravel(b, x), &places->shape, (Expr[]){value_load(places)}, 0,
                              value_load(source), REDUCE_REPLACE);
     return result(c, build_reshape(b, y, &x->shape));
 }
@@ -225,7 +221,7 @@ static Aten put_along(const AtenCall *c) {
     int axis = arg_axis(c, 1, arg_tensor(c, 0));
     Aten indices = aten_list(b, NULL, axis + 1);
     indices.items[axis] =
-        result(c, flattened(b, c->op->variant == FILL ? arg_tensor(c, 2) : positions_along(c)));
+        result(c, build_ravel(b, c->op->variant == FILL ? arg_tensor(c, 2) : positions_along(c)));
     bool adds = c->op->variant == ADD;
     Aten source = adds ? ATEN(b, "aten::mul", c->at[3], c->at[4]) : c->at[3];
     return ATEN(b, "aten::index_put", c->at[0], indices, source, aten_bool(b, adds));

@@ -134,7 +134,7 @@ static Aten repeat(const AtenCall *c) {
 static Aten repeat_interleave(const AtenCall *c) {
     Builder *b = c->b;
     Value *x = arg_tensor(c, 0);
-    x = arg_given(c, 2) ? x : build_reshape(b, x, SHAPE(value_count(x)));
+    x = arg_given(c, 2) ? x : build_ravel(b, x);
     int axis = arg_given(c, 2) ? arg_axis(c, 2, x) : 0;
     if (c->at[1].kind == ATEN_TENSOR && !expr_is(value_count(arg_tensor(c, 1)), 1))
         return refuse(c, "a count of repeats for each element");
@@ -162,7 +162,7 @@ static Aten roll(const AtenCall *c) {
     int64_t axes[MAX_RANK] = {0};
     arg_ints(c, 2, axes, shifts.rank);
     bool flat = c->at[2].kind == ATEN_LIST && !c->at[2].count;
-    Value *y = flat ? build_reshape(b, x, SHAPE(value_count(x))) : x;
+    Value *y = flat ? build_ravel(b, x) : x;
     for (int i = 0; i < shifts.rank; i++) {
         Dim size = size_along(b, y, axes[i]), tail = expr_mod(shifts.dims[i], size);
         Dim head = expr_sub(size, tail);

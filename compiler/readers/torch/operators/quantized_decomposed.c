@@ -73,7 +73,7 @@ typedef struct {
 static Range input_range(const AtenCall *c, bool per_token) {
     Builder *b = c->b;
     Value *x = build_cast(b, arg_tensor(c, 0), DTYPE_F32);
-    x = per_token ? x : build_reshape(b, x, SHAPE(value_count(x)));
+    x = per_token ? x : build_ravel(b, x);
     unsigned last = 1U << build_axis(b, -1, x->shape.rank);
     Value *low = range_end(b, REDUCE_MIN, x, last, true);
     Value *high = range_end(b, REDUCE_MAX, x, last, true);

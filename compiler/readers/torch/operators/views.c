@@ -194,7 +194,7 @@ static Aten as_strided(const AtenCall *c) {
         last = expr_add(last, expr_mul(dim_affine(size, 1, -1), stride));
     }
     build_require(b, expr_lt(last, value_count(x)), "the strides reach outside the tensor");
-    x = build_reshape(b, x, SHAPE(value_count(x)));
+    x = build_ravel(b, x);
     return result(c, build_map(b, &shape, expr_load(x, &offset)));
 }
 

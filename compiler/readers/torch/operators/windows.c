@@ -204,7 +204,7 @@ static Aten max_unpool(const AtenCall *c) {
     Shape shape = {0}, sizes = arg_shape(c, 2), given = arg_tensor(c, 0)->shape;
     shape_extend(b, &shape, &given, 0, given.rank - c->op->variant);
     shape_extend(b, &shape, &sizes, 0, sizes.rank);
-    Dim cells = shape_product(b->interner, &sizes, 0, sizes.rank);
+    Dim cells = shape_count(b->interner, &sizes);
     Value *positions = build_reshape(b, arg_positions(c, 1, cells), &x->shape);
     Value *y = build_filled(b, SHAPE(size_along(b, x, 0), cells), x->dtype, 0);
     Expr index[] = {shape_axes(&x->shape).at[0], value_load(positions)};

@@ -19,12 +19,8 @@ static Aten *items(Aten container) {
     return object_items(container.object);
 }
 
-static bool is_number(Aten x) {
-    return x.kind == ATEN_INT || x.kind == ATEN_FLOAT || x.kind == ATEN_BOOL;
-}
-
 static bool equal(Script *s, Aten x, Aten y) {
-    if (is_number(x) && is_number(y))
+    if (aten_is_number(x) && aten_is_number(y))
         return x.number == y.number ||
                script_integer(s, aten_number(s->b, expr_eq(x.number, y.number)), "a comparison");
     if (x.kind == ATEN_STRING && y.kind == ATEN_STRING)
@@ -181,7 +177,7 @@ static Aten format(const Call *c) {
     g_autoptr(GString) text = g_string_new("");
     g_auto(GStrv) pieces = g_strsplit(c->at[0].text, "{}", c->count);
     for (int i = 0; pieces[i] && script_spend(c->s, (int64_t)(text->len / sizeof(Aten))); i++) {
-        g_autofree char *number = is_number(c->at[i]) ? expr_format(c->at[i].number) : NULL;
+        g_autofree char *number = aten_is_number(c->at[i]) ? expr_format(c->at[i].number) : NULL;
         if (i > 0)
             g_string_append(text, c->at[i].kind == ATEN_STRING ? c->at[i].text
                                   : number                     ? number
