@@ -21,7 +21,6 @@ LIBRARY_SOURCES := $(filter-out $(EMBEDDED),$(sort $(shell \
 CLI_SOURCES := $(sort $(wildcard cli/*.c))
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/embedded.o
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
-GENERATED_HEADERS := $(BUILD)/generated/commands.def
 
 .DELETE_ON_ERROR:
 .PHONY: all clean setup dependencies generated-headers FORCE
@@ -61,12 +60,6 @@ $(BUILD)/generated/%.o: $(BUILD)/generated/%.c
 $(BUILD)/generated/embedded.c: scripts/embed.sh $(EMBEDDED) $(wildcard $(EMBEDDED_FOLDERS))
 	@mkdir -p $(@D)
 	sh scripts/embed.sh $(EMBEDDED) > $@
-
-# cli/cmd_NAME.c enrols the command NAME. The list is rewritten only when it changes.
-$(BUILD)/generated/commands.def: FORCE
-	@mkdir -p $(@D)
-	@printf 'COMMAND(%s)\n' $(patsubst cli/cmd_%.c,%,$(filter cli/cmd_%,$(CLI_SOURCES))) > $@.new
-	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
 clean:
 	rm -rf $(BUILD)

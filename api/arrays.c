@@ -4,13 +4,6 @@
 
 #include <string.h>
 
-Folder *option_folder(const hone_option *options, GError **error) {
-    const char *path = option_text(options, "folder");
-    if (!path)
-        return fail_null(error, HONE_USAGE, "the option 'folder' is missing");
-    return folder_open(path, error);
-}
-
 /* Names and paths may both hold an equals sign, so each one is tried as the divider. */
 const json_t *split_input_option(const Folder *folder, const char *option, const char *text,
                                  const char **value, GError **error) {

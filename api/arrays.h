@@ -4,9 +4,6 @@
 #include "base/observer.h"
 #include "compiler/folder/folder.h"
 
-/* Opens the option "folder". */
-Folder *option_folder(const hone_option *options, GError **error);
-
 /* Reads "inputs" and then "input" into a list that is keyed by the folder's input names. */
 GPtrArray *option_arrays(const hone_option *options, const Folder *folder, const Observer *observer,
                          GError **error);

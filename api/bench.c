@@ -11,8 +11,6 @@
 #include <string.h>
 #include <sys/resource.h>
 
-static const double DEFAULT_SECONDS = 2;
-
 static bool parse_size(const char *text, int64_t *size) {
     return g_ascii_string_to_signed(text, 10, 0, INT64_MAX, size, NULL);
 }
@@ -233,11 +231,9 @@ static void mention_disturbance(hone *h, long count, double seconds) {
 }
 
 static json_t *bench(hone *h, const hone_option *options, GError **error) {
-    double budget = DEFAULT_SECONDS;
+    double budget = option_seconds(options, "time");
     int64_t start = g_get_monotonic_time();
-    if (!option_duration(options, "time", &budget, error))
-        return NULL;
-    g_autoptr(Folder) folder = option_folder(options, error);
+    g_autoptr(Folder) folder = folder_open(option_text(options, "folder"), error);
     if (!folder)
         return NULL;
     double open_seconds = seconds_since(start);
@@ -255,5 +251,5 @@ static json_t *bench(hone *h, const hone_option *options, GError **error) {
 }
 
 hone_status hone_bench(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, bench, "folder time profile inputs* input* shape* dim*", options, json);
+    return handle_call(h, bench, "bench", options, json);
 }

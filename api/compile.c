@@ -10,11 +10,9 @@
 
 static bool check_usage(const hone_option *options, const CompileOptions *compile, GError **error) {
     g_autofree const char **inputs = option_list(options, "input");
-    if (!inputs[0] || inputs[1])
+    if (inputs[1])
         return fail(error, HONE_USAGE,
                     "compile takes one input: a model, a workload in quotes, or a file of them");
-    if (!compile->folder || !*compile->folder)
-        return fail(error, HONE_USAGE, "name the folder to write with -o DIR");
     if (option_text(options, "schedules") && option_text(options, "db"))
         return fail(error, HONE_USAGE, "--schedules replaces the database; leave out --db");
     return compile_check_name(compile->name, error);
@@ -43,14 +41,14 @@ static json_t *compile(hone *h, const hone_option *options, GError **error) {
     Target target;
     int threads;
     CompileOptions settings = {.folder = option_text(options, "output"),
-                               .name = option_text(options, "name") ?: "model",
+                               .name = option_text(options, "name"),
                                .observer = &h->observer};
     if (!check_usage(options, &settings, error))
         return NULL;
     g_autoptr(Db) records = open_records(h, options, error);
-    if (!records || !option_target(options, records, &target, error) ||
-        !option_threads(options, &target, &threads, error))
+    if (!records || !option_target(options, records, &target, error))
         return NULL;
+    threads = option_threads(options, &target);
     g_autoptr(GPtrArray) inputs = inputs_open(options, &target, &h->observer, error);
     const Program *program = inputs ? program_of(inputs->pdata[0], error) : NULL;
     g_autoptr(Toolchain) toolchain =
@@ -67,6 +65,5 @@ static json_t *compile(hone *h, const hone_option *options, GError **error) {
 }
 
 hone_status hone_compile(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, compile, INPUT_OPTIONS " output name strict schedules* db target threads",
-                       options, json);
+    return handle_call(h, compile, "compile", options, json);
 }

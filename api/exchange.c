@@ -7,8 +7,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define EXPORT_OPTIONS TASK_OPTIONS " best"
-
 /* Enough for every stored number, and too few to show binary noise. */
 enum { EXPORT_FLAGS = JSON_COMPACT | JSON_REAL_PRECISION(15) };
 
@@ -22,12 +20,12 @@ static bool export_to(const Selection *selection, const hone_option *options, Ro
     return ok || stream->stopped;
 }
 
-hone_status hone_export_each(hone *h, const hone_option *options, hone_row_visitor *visit,
+hone_status hone_export_each(hone *h, const hone_option *given, hone_row_visitor *visit,
                              void *context) {
     g_auto(Selection) selection = {0};
     GError *error = NULL;
-    if (options_check(options, EXPORT_OPTIONS, &error) &&
-        selection_open(h, options, SELECT_EXISTING, &selection, &error))
+    g_autofree hone_option *options = options_read("export_each", given, &error);
+    if (options && selection_open(h, options, SELECT_EXISTING, &selection, &error))
         export_to(&selection, options, &(RowStream){h, visit, context, EXPORT_FLAGS, false},
                   &error);
     return handle_finish(h, error);
@@ -41,8 +39,6 @@ static json_t *export_file(hone *h, const hone_option *options, GError **error) 
     g_auto(Selection) selection = {0};
     const char *path = option_text(options, "output");
     Output output;
-    if (!path)
-        return fail_null(error, HONE_USAGE, "option 'output' is missing");
     if (!selection_open(h, options, SELECT_EXISTING, &selection, error) ||
         !output_open(&output, path, options, selection.inputs, error))
         return NULL;
@@ -53,13 +49,11 @@ static json_t *export_file(hone *h, const hone_option *options, GError **error) 
 }
 
 hone_status hone_export(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, export_file, EXPORT_OPTIONS " output", options, json);
+    return handle_call(h, export_file, "export", options, json);
 }
 
 static json_t *import_files(hone *h, const hone_option *options, GError **error) {
     g_autofree const char **paths = option_list(options, "file");
-    if (!*paths)
-        return fail_null(error, HONE_USAGE, "option 'file' is missing");
     for (const char **path = paths; *path; path++)
         if (g_strcmp0(*path, "-") != 0 && eaccess(*path, R_OK) != 0)
             return fail_null(error, HONE_IO, "cannot read %s: %s", *path, g_strerror(errno));
@@ -78,18 +72,13 @@ static json_t *import_files(hone *h, const hone_option *options, GError **error)
 }
 
 hone_status hone_import(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, import_files, "db file*", options, json);
+    return handle_call(h, import_files, "import", options, json);
 }
 
 static json_t *prune(hone *h, const hone_option *options, GError **error) {
     g_auto(Selection) selection = {0};
     bool dry_run = option_flag(options, "dry-run");
-    int64_t keep = -1, removed;
-    if (!option_integer(options, "keep", 0, INT64_MAX, &keep, error))
-        return NULL;
-    if (keep < 0)
-        return fail_null(error, HONE_USAGE,
-                         "say how many trials of each workload to keep, as in --keep 100");
+    int64_t keep = option_integer(options, "keep", 0), removed;
     if (!selection_open(h, options, dry_run ? SELECT_EXISTING : SELECT_TO_CHANGE, &selection,
                         error) ||
         !db_prune(selection.db, selection.filter, keep, dry_run, &removed, error))
@@ -99,5 +88,5 @@ static json_t *prune(hone *h, const hone_option *options, GError **error) {
 }
 
 hone_status hone_prune(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, prune, TASK_OPTIONS " keep dry-run", options, json);
+    return handle_call(h, prune, "prune", options, json);
 }

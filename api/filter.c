@@ -1,7 +1,6 @@
 /* From a call's options to the records that it means. */
 #include "api/records.h"
 
-#include "base/runtime/hone_team.h"
 #include "db/check.h"
 #include "db/instant.h"
 #include "measure/backends/backend.h"
@@ -47,21 +46,13 @@ static bool filter_inputs(hone *h, const hone_option *options, Selection *select
     return !option_text(rest, "input") || add_inputs(h, selection, rest, workloads, error);
 }
 
-static bool filter_threads(const hone_option *options, json_t *filter, GError **error) {
-    const char *text = option_text(options, "threads");
-    if (!text)
-        return true;
-    json_t *counts = json_array();
-    json_object_set_new(filter, "threads", counts);
-    g_auto(GStrv) parts = g_strsplit(text, ",", -1);
-    for (char **part = parts; *part; part++) {
-        int64_t count;
-        if (!option_integer((hone_option[]){{"threads", g_strstrip(*part)}, {0}}, "threads", 1,
-                            HONE_MAX_THREADS, &count, error))
-            return false;
-        json_array_append_new(counts, json_integer(count));
-    }
-    return true;
+static void filter_threads(const hone_option *options, json_t *filter) {
+    g_autoptr(GArray) counts = option_thread_counts(options);
+    if (counts->len)
+        json_object_set_new(filter, "threads", json_array());
+    for (guint i = 0; i < counts->len; i++)
+        json_array_append_new(json_object_get(filter, "threads"),
+                              json_integer(g_array_index(counts, int, i)));
 }
 
 /* A date, a date and time, or a time ago. A bare date that ends a range includes its day. */
@@ -72,9 +63,8 @@ static bool parse_moment(const char *text, bool ends, int64_t *instant) {
         if (instant_parse(whole, instant))
             return true;
     }
-    double seconds = 0;
-    if (!*text || !g_ascii_isalpha(text[strlen(text) - 1]) ||
-        !option_duration((hone_option[]){{"ago", text}, {0}}, "ago", &seconds, NULL))
+    double seconds = duration_parse(text);
+    if (!(seconds > 0) || !g_ascii_isalpha(text[strlen(text) - 1]))
         return false;
     *instant = (int64_t)fmax(0, (double)g_get_real_time() - seconds * G_USEC_PER_SEC);
     return true;
@@ -107,7 +97,7 @@ static bool filter_job(Db *db, const hone_option *options, json_t *filter, GErro
     return true;
 }
 
-static bool filter_names(const hone_option *options, json_t *filter, GError **error) {
+static void filter_names(const hone_option *options, json_t *filter) {
     static const struct {
         const char *name;
         bool any_case;
@@ -123,10 +113,6 @@ static bool filter_names(const hone_option *options, json_t *filter, GError **er
         g_autofree char *value = NAMES[i].any_case ? g_ascii_strdown(text, -1) : g_strdup(text);
         json_object_set_new(filter, NAMES[i].name, text_or_null(value));
     }
-    const char *source = row_text(filter, "source");
-    if (source && strcmp(source, "hone") != 0 && strcmp(source, "tvm") != 0)
-        return fail(error, HONE_USAGE, "--source takes hone or tvm, not '%s'", source);
-    return true;
 }
 
 bool selection_open(hone *h, const hone_option *options, SelectionMode mode, Selection *selection,
@@ -145,8 +131,9 @@ bool selection_open(hone *h, const hone_option *options, SelectionMode mode, Sel
     if (missing && mode == SELECT_ANY)
         observer_say(&h->observer, HONE_EVENT_NOTICE,
                      "%s does not exist; `hone tune` makes it, and --db names another", path);
-    return filter_names(options, filter, error) && filter_threads(options, filter, error) &&
-           filter_moment(options, "since", filter, error) &&
+    filter_names(options, filter);
+    filter_threads(options, filter);
+    return filter_moment(options, "since", filter, error) &&
            filter_moment(options, "until", filter, error) &&
            filter_job(db, options, filter, error) && filter_inputs(h, options, selection, error);
 }

@@ -41,13 +41,12 @@ hone_status handle_finish(hone *h, GError *error) {
     return status;
 }
 
-hone_status handle_call(hone *h, JsonCall *call, const char *names, const hone_option *options,
+hone_status handle_call(hone *h, JsonCall *call, const char *name, const hone_option *given,
                         char **json) {
     G_GNUC_UNUSED g_auto(Unbinding) unbinding = affinity_unbind();
     GError *error = NULL;
-    g_autoptr(json_t) result = NULL;
-    if (options_check(options, names, &error))
-        result = call(h, options, &error);
+    g_autofree hone_option *options = options_read(name, given, &error);
+    g_autoptr(json_t) result = options ? call(h, options, &error) : NULL;
     if (json)
         *json = result ? json_dumps(result, JSON_INDENT(2) | JSON_REAL_PRECISION(9)) : NULL;
     return handle_finish(h, error);

@@ -14,7 +14,7 @@ hone_status handle_finish(hone *h, GError *error);
 
 typedef json_t *JsonCall(hone *h, const hone_option *options, GError **error);
 
-/* The body of a public function that answers in JSON. `names` lists its options, separated by
- * spaces. A call may return a document together with an error, as an interrupted job does. */
-hone_status handle_call(hone *h, JsonCall *call, const char *names, const hone_option *options,
+/* The body of a public function that answers in JSON, whose options are those of the entry `name`
+ * of COMMANDS. A call may return a document together with an error, as an interrupted job does. */
+hone_status handle_call(hone *h, JsonCall *call, const char *name, const hone_option *given,
                         char **json);

@@ -3,10 +3,6 @@
 
 #include "compiler/program.h"
 
-/* The options that inputs_open reads, for a call's list of names. */
-#define INPUT_OPTIONS                                                                              \
-    "input* shape* dtype* dim* size* define* include* library* library-folder* inputs"
-
 typedef struct {
     char *name;        /* as the user gave it */
     GArray *tasks;     /* of Task: the distinct workloads */

@@ -152,5 +152,5 @@ static json_t *best_knobs(hone *h, const hone_option *options, GError **error) {
 }
 
 hone_status hone_best_knobs(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, best_knobs, LISTING_OPTIONS, options, json);
+    return handle_call(h, best_knobs, "best", options, json);
 }

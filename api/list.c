@@ -5,9 +5,8 @@ bool read_listing(hone *h, const hone_option *options, Selection *selection, Lis
                   GError **error) {
     listing->sort = option_text(options, "sort");
     listing->reverse = option_flag(options, "reverse");
-    listing->limit = -1;
-    if (!option_integer(options, "limit", 0, INT64_MAX, &listing->limit, error) ||
-        !selection_open(h, options, SELECT_ANY, selection, error))
+    listing->limit = option_integer(options, "limit", -1);
+    if (!selection_open(h, options, SELECT_ANY, selection, error))
         return false;
     listing->filter = selection->filter;
     return true;
@@ -44,7 +43,7 @@ static json_t *list_best(hone *h, const hone_option *options, GError **error) {
 }
 
 hone_status hone_best(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, list_best, LISTING_OPTIONS, options, json);
+    return handle_call(h, list_best, "best", options, json);
 }
 
 static json_t *list_trials(hone *h, const hone_option *options, GError **error) {
@@ -56,17 +55,17 @@ static json_t *list_trials(hone *h, const hone_option *options, GError **error) 
 }
 
 hone_status hone_trials(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, list_trials, LISTING_OPTIONS, options, json);
+    return handle_call(h, list_trials, "trials", options, json);
 }
 
-hone_status hone_trials_each(hone *h, const hone_option *options, hone_row_visitor *visit,
+hone_status hone_trials_each(hone *h, const hone_option *given, hone_row_visitor *visit,
                              void *context) {
     g_auto(Selection) selection = {0};
     Listing listing = {.trials = true};
     RowStream stream = {h, visit, context, JSON_REAL_PRECISION(9), false};
     GError *error = NULL;
-    if (options_check(options, LISTING_OPTIONS, &error) &&
-        read_listing(h, options, &selection, &listing, &error))
+    g_autofree hone_option *options = options_read("trials", given, &error);
+    if (options && read_listing(h, options, &selection, &listing, &error))
         db_list(selection.db, &listing, stream_row, &stream, &error);
     if (stream.stopped)
         g_clear_error(&error);
@@ -91,5 +90,5 @@ static json_t *list_jobs(hone *h, const hone_option *options, GError **error) {
 }
 
 hone_status hone_jobs(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, list_jobs, "db status limit", options, json);
+    return handle_call(h, list_jobs, "jobs", options, json);
 }

@@ -3,9 +3,9 @@
 
 #include "db/db.h"
 
-/* Fails on an option whose name is not in `names`, which spaces separate, and on one that would
- * replace an earlier one. A name that ends in * there takes a list. */
-bool options_check(const hone_option *options, const char *names, GError **error);
+/* The options given and the presets of the others, once they are checked against the entry `name`
+ * of COMMANDS. None may replace an earlier one. Free the list, which the functions below read. */
+hone_option *options_read(const char *name, const hone_option *given, GError **error);
 
 /* The value given, or the last of a list; else NULL. */
 const char *option_text(const hone_option *options, const char *name);
@@ -14,11 +14,13 @@ const char *option_text(const hone_option *options, const char *name);
 const char **option_list(const hone_option *options, const char *name);
 
 bool option_flag(const hone_option *options, const char *name);
+int64_t option_integer(const hone_option *options, const char *name, int64_t absent);
 
-/* These leave the value as it is when the option is absent. */
-bool option_integer(const hone_option *options, const char *name, int64_t least, int64_t most,
-                    int64_t *value, GError **error);
-bool option_duration(const hone_option *options, const char *name, double *seconds, GError **error);
+/* 0 when the option is absent. */
+double option_seconds(const hone_option *options, const char *name);
+
+/* Numbers with units, as in 90s or 1h30m; a bare number is seconds. NAN if malformed. */
+double duration_parse(const char *text);
 
 /* "db", else $HONE_DB, else hone.db. */
 const char *option_db_path(const hone_option *options);
@@ -28,4 +30,7 @@ const char *option_db_path(const hone_option *options);
 bool option_target(const hone_option *options, Db *db, Target *target, GError **error);
 
 /* "threads", else the target's cores. */
-bool option_threads(const hone_option *options, const Target *target, int *threads, GError **error);
+int option_threads(const hone_option *options, const Target *target);
+
+/* The distinct ints of a list of "threads"; none when it is absent. */
+GArray *option_thread_counts(const hone_option *options);

@@ -12,32 +12,20 @@
 static const double LEAST_MEMORY = 64 << 20;
 
 static json_t *init(G_GNUC_UNUSED hone *h, const hone_option *options, GError **error) {
-    const char *folder = option_text(options, "folder");
-    if (!folder || !*folder)
-        return fail_null(error, HONE_USAGE, "name the folder to write: hone pool init DIR");
-    return pool_set_up(folder, option_text(options, "listen"), error);
+    return pool_set_up(option_text(options, "folder"), option_text(options, "listen"), error);
 }
 
 hone_status hone_pool_init(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, init, "folder listen", options, json);
-}
-
-static const char *pool_path(const hone_option *options, const char *user, GError **error) {
-    return option_text(options, "pool")
-               ?: fail_null(error, HONE_USAGE,
-                            "name the pool with --pool DIR/%s.json, which `hone pool init DIR` "
-                            "writes",
-                            user);
+    return handle_call(h, init, "pool_init", options, json);
 }
 
 static json_t *status(hone *h, const hone_option *options, GError **error) {
-    const char *path = pool_path(options, TUNER, error);
-    g_autoptr(Client) client = path ? client_open(path, &h->observer, error) : NULL;
+    g_autoptr(Client) client = client_open(option_text(options, "pool"), &h->observer, error);
     return client ? client_status(client, error) : NULL;
 }
 
 hone_status hone_pool_status(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, status, "pool", options, json);
+    return handle_call(h, status, "pool_status", options, json);
 }
 
 static bool read_memory(const hone_option *options, uint64_t *bytes, GError **error) {
@@ -60,15 +48,13 @@ static bool read_memory(const hone_option *options, uint64_t *bytes, GError **er
 
 static json_t *work(hone *h, const hone_option *options, GError **error) {
     uint64_t memory;
-    double idle = 0;
-    const char *path = pool_path(options, WORKER, error);
-    if (!path || !read_memory(options, &memory, error) ||
-        !option_duration(options, "idle", &idle, error))
+    if (!read_memory(options, &memory, error))
         return NULL;
-    g_autoptr(Link) link = link_open(path, WORKER, error);
+    double idle = option_seconds(options, "idle");
+    g_autoptr(Link) link = link_open(option_text(options, "pool"), WORKER, error);
     return link ? worker_serve_here(link, memory, idle, &h->observer, error) : NULL;
 }
 
 hone_status hone_worker(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, work, "pool memory idle", options, json);
+    return handle_call(h, work, "worker", options, json);
 }

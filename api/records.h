@@ -7,9 +7,6 @@
 #include "hone/records.h"
 #include "report/selection.h"
 
-#define TASK_OPTIONS "db " INPUT_OPTIONS " operator target threads source"
-#define LISTING_OPTIONS TASK_OPTIONS " template status job since until sort reverse limit"
-
 typedef enum {
     SELECT_ANY,      /* a missing database reads as empty, with a notice */
     SELECT_QUIETLY,  /* the same without the notice */

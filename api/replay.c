@@ -6,8 +6,6 @@
 
 #include <math.h>
 
-enum { DEFAULT_TRIALS = 200, DEFAULT_BATCH = 4, LARGEST_BATCH = 1024 };
-
 typedef struct {
     const MeasuredSpace *table;
     double optimum;
@@ -85,17 +83,10 @@ static bool learn_priors(Search *search, const MeasuredSpace *table, const hone_
 static json_t *replay_table(hone *h, const hone_option *options, GError **error) {
     const char *path = option_text(options, "input");
     const char *strategy = option_text(options, "search");
-    int64_t trials = DEFAULT_TRIALS;
-    int64_t batch = DEFAULT_BATCH;
-    int64_t seed = 0;
+    int64_t trials = option_integer(options, "trials", 0),
+            batch = option_integer(options, "batch", 0), seed = option_integer(options, "seed", 0);
     Target target;
-    if (!path)
-        return fail_null(error, HONE_USAGE, "name the table to replay, a CSV file");
-    if (!search_check_strategy(strategy, error) ||
-        !option_integer(options, "trials", 1, INT64_MAX, &trials, error) ||
-        !option_integer(options, "batch", 1, LARGEST_BATCH, &batch, error) ||
-        !option_integer(options, "seed", 0, INT64_MAX, &seed, error) ||
-        !option_target(options, NULL, &target, error))
+    if (!option_target(options, NULL, &target, error))
         return NULL;
     g_autoptr(MeasuredSpace) table = read_table(path, &target, error);
     g_autoptr(Search) search = table ? search_new(strategy, table->space, seed, error) : NULL;
@@ -125,6 +116,5 @@ static json_t *replay_table(hone *h, const hone_option *options, GError **error)
 }
 
 hone_status hone_replay(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, replay_table, "input search trials batch seed timing prior* target",
-                       options, json);
+    return handle_call(h, replay_table, "replay", options, json);
 }

@@ -24,7 +24,7 @@ static json_t *explain(hone *h, const hone_option *options, GError **error) {
 }
 
 hone_status hone_explain(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, explain, TASK_OPTIONS, options, json);
+    return handle_call(h, explain, "explain", options, json);
 }
 
 static json_t *diff(hone *h, const hone_option *options, GError **error) {
@@ -39,12 +39,12 @@ static json_t *diff(hone *h, const hone_option *options, GError **error) {
 }
 
 hone_status hone_diff(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, diff, TASK_OPTIONS " side*", options, json);
+    return handle_call(h, diff, "diff", options, json);
 }
 
 static json_t *report(hone *h, const hone_option *options, GError **error) {
     g_auto(Selection) selection = {0};
-    const char *path = option_text(options, "output") ?: "report.html";
+    const char *path = option_text(options, "output");
     if (!selection_open(h, options, SELECT_EXISTING, &selection, error))
         return NULL;
     g_autoptr(GString) html = g_string_new(NULL);
@@ -61,5 +61,5 @@ static json_t *report(hone *h, const hone_option *options, GError **error) {
 }
 
 hone_status hone_report(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, report, TASK_OPTIONS " job output", options, json);
+    return handle_call(h, report, "report", options, json);
 }

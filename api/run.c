@@ -61,7 +61,7 @@ static json_t *deliver_outputs(const Folder *folder, const char *path, GError **
 }
 
 static json_t *run(hone *h, const hone_option *options, GError **error) {
-    g_autoptr(Folder) folder = option_folder(options, error);
+    g_autoptr(Folder) folder = folder_open(option_text(options, "folder"), error);
     if (!folder)
         return NULL;
     const char *output = option_text(options, "output");
@@ -77,5 +77,5 @@ static json_t *run(hone *h, const hone_option *options, GError **error) {
 }
 
 hone_status hone_run(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, run, "folder inputs* input* output", options, json);
+    return handle_call(h, run, "run", options, json);
 }

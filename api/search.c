@@ -29,14 +29,12 @@ static bool meets_constraints(const Space *space, const Config *config) {
 
 static bool declare(hone_search *search, const hone_option *options, GError **error) {
     static const char *const PRAGMAS[] = {"size", "knob", "require", NULL};
-    for (int i = 0; options && options[i].name; i++) {
+    for (int i = 0; options[i].name; i++) {
         if (!g_strv_contains(PRAGMAS, options[i].name))
             continue;
         g_autofree char *text = g_strconcat(options[i].name, " ", options[i].value, NULL);
         directives_add(search->directives, "options", i + 1, g_strdelimit(text, "\t\r\n", ' '));
     }
-    if (!option_text(options, "knob"))
-        return fail(error, HONE_USAGE, "a search needs an option knob, such as \"TILE = 8, 16\"");
     if (!declaration_read(&search->declaration, search->directives, &(Sizing){0}, error))
         return false;
     search->declaration.space->valid = meets_constraints;
@@ -44,13 +42,12 @@ static bool declare(hone_search *search, const hone_option *options, GError **er
     return true;
 }
 
-static bool start(hone_search *search, const hone_option *options, GError **error) {
-    int64_t seed = 0;
-    if (!options_check(options, "knob* size* require* search seed", error) ||
-        !option_integer(options, "seed", 0, INT64_MAX, &seed, error) ||
-        !declare(search, options, error))
+static bool start(hone_search *search, const hone_option *given, GError **error) {
+    g_autofree hone_option *options = options_read("search_open", given, error);
+    if (!options || !declare(search, options, error))
         return false;
     const Space *space = search->declaration.space;
+    int64_t seed = option_integer(options, "seed", 0);
     search->search = search_new(option_text(options, "search"), space, seed, error);
     if (search->search)
         search_suggest(search->search, &space->start);

@@ -26,5 +26,5 @@ static json_t *describe_target(G_GNUC_UNUSED hone *h, const hone_option *options
 }
 
 hone_status hone_target(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, describe_target, "target db", options, json);
+    return handle_call(h, describe_target, "target", options, json);
 }

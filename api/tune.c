@@ -3,36 +3,11 @@
 #include "api/handle.h"
 #include "api/inputs.h"
 #include "api/options.h"
-#include "base/runtime/hone_team.h"
 #include "measure/backends/backend.h"
 #include "measure/pool/client.h"
 #include "tuner/job/job.h"
-#include "tuner/search/search.h"
 
 #include <string.h>
-
-static bool contains(const GArray *numbers, int number) {
-    for (guint i = 0; i < numbers->len; i++)
-        if (g_array_index(numbers, int, i) == number)
-            return true;
-    return false;
-}
-
-/* A list such as 1,2 of what other commands take one of. */
-static GArray *read_threads(const hone_option *options, const Target *target, GError **error) {
-    const char *text = option_text(options, "threads");
-    g_auto(GStrv) parts = g_strsplit(text && *text ? text : " ", ",", -1);
-    g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(int));
-    for (char **part = parts; *part; part++) {
-        const hone_option one[] = {{text ? "threads" : NULL, g_strstrip(*part)}, {0}};
-        int threads;
-        if (!option_threads(one, target, &threads, error))
-            return NULL;
-        if (!contains(counts, threads))
-            g_array_append_val(counts, threads);
-    }
-    return g_steal_pointer(&counts);
-}
 
 static bool choose_host(const hone_option *options, GArray *targets, GError **error) {
     Target target;
@@ -89,17 +64,6 @@ static bool choose_in_pool(const hone_option *options, Client *client, GArray *t
     return names != NULL;
 }
 
-static bool read_limits(const hone_option *options, JobOptions *job, GError **error) {
-    int64_t seed = 0;
-    job->strategy = option_text(options, "search");
-    bool read = option_duration(options, "time", &job->seconds, error) &&
-                option_integer(options, "trials", 1, INT32_MAX, &job->trials, error) &&
-                option_integer(options, "seed", 0, INT64_MAX, &seed, error) &&
-                search_check_strategy(job->strategy, error);
-    job->seed = (uint64_t)seed;
-    return read;
-}
-
 /* Every option as a list of its values. */
 static json_t *describe_command(const hone_option *options) {
     json_t *command = json_object();
@@ -110,13 +74,6 @@ static json_t *describe_command(const hone_option *options) {
         json_array_append_new(json_object_get(command, option->name), json_string(value));
     }
     return command;
-}
-
-static GPtrArray *open_some_inputs(hone *h, const hone_option *options, const Target *target,
-                                   GError **error) {
-    if (!option_text(options, "input"))
-        return fail_null(error, HONE_USAGE, "give an input: a workload, a file of them or a model");
-    return inputs_open(options, target, &h->observer, error);
 }
 
 /* A job's settings, with what they point to. */
@@ -150,14 +107,14 @@ static const JobInput *inputs_on(Plan *plan, const Target *target) {
 }
 
 static bool plan_settings(hone *h, const hone_option *options, Plan *plan, GError **error) {
-    plan->opened = open_some_inputs(h, options, (const Target *)plan->targets->data, error);
+    plan->opened = inputs_open(options, (const Target *)plan->targets->data, &h->observer, error);
     if (!plan->opened)
         return false;
     for (guint i = 0; i < plan->targets->len; i++) {
         const Target *target = &g_array_index(plan->targets, Target, i);
-        g_autoptr(GArray) threads = read_threads(options, target, error);
-        if (!threads)
-            return false;
+        g_autoptr(GArray) threads = option_thread_counts(options);
+        if (!threads->len)
+            g_array_append_vals(threads, &(int){option_threads(options, target)}, 1);
         const JobInput *inputs = inputs_on(plan, target);
         for (guint j = 0; j < threads->len; j++)
             g_array_append_vals(plan->settings,
@@ -181,6 +138,10 @@ static char *identify(const Plan *plan, const char *db_path) {
 
 static json_t *tune(hone *h, const hone_option *options, GError **error) {
     JobOptions job = {.started = g_get_monotonic_time(),
+                      .seconds = option_seconds(options, "time"),
+                      .trials = option_integer(options, "trials", 0),
+                      .seed = (uint64_t)option_integer(options, "seed", 0),
+                      .strategy = option_text(options, "search"),
                       .db_path = option_db_path(options),
                       .observer = &h->observer};
     g_auto(Plan) plan = {.targets = g_array_new(FALSE, FALSE, sizeof(Target)),
@@ -189,8 +150,7 @@ static json_t *tune(hone *h, const hone_option *options, GError **error) {
                          .tasks = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
     const char *pool = option_text(options, "pool");
     g_autoptr(Client) client = NULL;
-    if (!read_limits(options, &job, error) ||
-        (pool && !(client = client_open(pool, &h->observer, error))) ||
+    if ((pool && !(client = client_open(pool, &h->observer, error))) ||
         !(client ? choose_in_pool(options, client, plan.targets, error)
                  : choose_host(options, plan.targets, error)) ||
         !plan_settings(h, options, &plan, error))
@@ -207,17 +167,14 @@ static json_t *tune(hone *h, const hone_option *options, GError **error) {
 }
 
 hone_status hone_tune(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, tune, INPUT_OPTIONS " db target* threads time trials seed search pool",
-                       options, json);
+    return handle_call(h, tune, "tune", options, json);
 }
 
 static json_t *list_tasks(hone *h, const hone_option *options, GError **error) {
     Target target;
-    int threads; /* accepted as every command accepts it, though the list does not depend on it */
-    if (!option_target(options, NULL, &target, error) ||
-        !option_threads(options, &target, &threads, error))
+    if (!option_target(options, NULL, &target, error))
         return NULL;
-    g_autoptr(GPtrArray) inputs = open_some_inputs(h, options, &target, error);
+    g_autoptr(GPtrArray) inputs = inputs_open(options, &target, &h->observer, error);
     json_t *rows = inputs ? json_array() : NULL;
     for (guint i = 0; inputs && i < inputs->len; i++) {
         const GArray *tasks = ((const Input *)inputs->pdata[i])->tasks;
@@ -239,5 +196,5 @@ static json_t *list_tasks(hone *h, const hone_option *options, GError **error) {
 }
 
 hone_status hone_tasks(hone *h, const hone_option *options, char **json) {
-    return handle_call(h, list_tasks, INPUT_OPTIONS " db target threads", options, json);
+    return handle_call(h, list_tasks, "tasks", options, json);
 }

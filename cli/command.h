@@ -1,77 +1,54 @@
-/* A command parses, calls the library and prints. The file cli/cmd_NAME.c defines NAME_command. */
+/* A command parses, calls the library and prints. Its options come from hone_commands. */
 #pragma once
 
 #include "base/json.h"
+#include "cli/console.h"
 #include "hone.h"
-
-#include <stdbool.h>
-
-typedef struct {
-    const char *name;  /* without dashes; the library takes it under the same name */
-    char letter;       /* the short form, or 0 */
-    const char *value; /* what the help calls its value; NULL for a flag */
-    const char *help;
-} Option;
-
-#define OPTION_DB                                                                                  \
-    { "db", 0, "FILE", "The records (default: $HONE_DB, else hone.db)" }
-#define OPTION_TARGET                                                                              \
-    { "target", 0, "NAME", "The target (default: this CPU)" }
-#define OPTION_THREADS                                                                             \
-    { "threads", 0, "N", "Threads (default: the physical cores available)" }
-#define OPTION_SHAPE                                                                               \
-    { "shape", 0, "NAME=1x3x224x224", "Fix the shape of a model's input" }
-#define OPTION_DTYPE                                                                               \
-    { "dtype", 0, "NAME=i32", "Give the type of a model's input" }
-#define OPTION_DIM                                                                                 \
-    { "dim", 0, "NAME=16,64", "Leave a dimension free, specialised for these sizes" }
-
-/* clang-format off */
-#define OPTIONS_KERNEL                                                                             \
-    {"size", 0, "NAME=N", "Override a size of a kernel's .c file"},                                \
-    {"define", 'D', "NAME[=VALUE]", "Define a macro for it"},                                      \
-    {"include", 'I', "DIR", "Look for its headers here"},                                          \
-    {"library", 'l', "NAME", "Link it with a library"},                                            \
-    {"library-folder", 'L', "DIR", "Look for its libraries here"},                                 \
-    {"inputs", 0, "FILE.npz", "Measure it on these arrays"}
-/* clang-format on */
-#define OPTION_INPUTS                                                                              \
-    { "inputs", 0, "FILE.npz", "Input arrays, by name" }
-#define OPTION_INPUT                                                                               \
-    { "input", 'i', "NAME=FILE.npy", "One input; NAME may be a position, from 0" }
 
 typedef struct {
     hone *h;
-    const hone_option *options; /* those given, and the arguments under the command's `argument` */
+    const json_t *command;      /* its entry of commands_list */
+    const hone_option *options; /* those given, and then the arguments */
     bool json;                  /* every command takes --json */
+    Console *console;
 } Invocation;
 
-typedef struct {
-    const char *name;
-    int order;         /* its place in `hone --help` */
-    const char *usage; /* what follows the name, such as "INPUT..." */
-    const char *summary;
-    const char *example;  /* one or more lines */
-    const char *argument; /* the option that arguments are passed as */
-    int least_arguments, most_arguments;
-    const Option *options; /* ends with a NULL name */
+typedef hone_status Call(hone *h, const hone_option *options, char **json);
 
-    /* Either a library call with a way to print its answer for people ... */
-    hone_status (*call)(hone *h, const hone_option *options, char **json);
-    void (*print)(const json_t *answer);
+/* Most commands are a call, and a way to print its answer for people. */
+typedef void Print(const json_t *answer);
+Print print_tune, print_compile, print_run, print_bench, print_tasks, print_explain, print_diff,
+    print_report, print_import, print_prune, print_replay, print_target, print_worker;
 
-    /* ... or, for commands that stream or have formats of their own, this. A failure is reported
-     * with hone_error, unless that is empty because the command has said why itself. */
-    hone_status (*run)(const Invocation *invocation);
-} Command;
+/* These stream, or have formats of their own. A failure is reported with hone_error, unless that is
+ * empty because the command has said why itself. */
+typedef hone_status Run(const Invocation *invocation);
+Run run_best, run_trials, run_jobs, run_export, run_pool, run_manual, run_completion;
 
-enum { ANY_NUMBER = 1 << 30 };
-
-/* In the order of `hone --help`, ending with NULL. Free the list, not its entries. */
-const Command **commands_list(void);
-
-/* A command's own options and then those of every command, ending with a NULL name. Free it. */
-Option *command_options(const Command *command);
+/* `print` is NULL for a call whose answer matters only under --json. */
+hone_status call_and_print(const Invocation *invocation, Call *call, Print *print);
 
 /* Prints text, or under --json an object that holds it as "text". */
 void print_document(const Invocation *invocation, const char *text);
+
+/* The commands of hone_commands, or only the one with this name. Each has the `options` that take
+ * dashes, ending with --json and --help, and the name of its positional option as `argument`. */
+json_t *commands_list(const char *name);
+
+void print_overview(FILE *stream);
+void print_help(const json_t *command);
+
+/* As in "-o, --output DIR". */
+char *spell_option(const json_t *option);
+
+static inline const char *text_of(const json_t *object, const char *field) {
+    return json_string_value(json_object_get(object, field));
+}
+
+static inline long long integer_of(const json_t *object, const char *field) {
+    return json_integer_value(json_object_get(object, field));
+}
+
+static inline double number_of(const json_t *object, const char *field) {
+    return json_number_value(json_object_get(object, field));
+}

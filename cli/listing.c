@@ -6,8 +6,15 @@
 /* A table is aligned, and headed, this many rows at a time. */
 enum { PAGE_ROWS = 2000 };
 
-hone_option *listing_options(const Invocation *invocation, Format last, Format *format) {
-    static const char *const NAMES[] = {"table", "csv", "json", "cflags", "header"};
+static const json_t *format_words(const json_t *command) {
+    const json_t *options = json_object_get(command, "options");
+    for (size_t i = 0; i < json_array_size(options); i++)
+        if (strcmp(text_of(json_array_get(options, i), "name"), "format") == 0)
+            return json_object_get(json_array_get(options, i), "words");
+    return NULL;
+}
+
+hone_option *listing_options(const Invocation *invocation, Format *format) {
     g_autoptr(GArray) others = g_array_new(TRUE, TRUE, sizeof(hone_option));
     const char *name = NULL;
     for (const hone_option *option = invocation->options; option->name; option++) {
@@ -24,16 +31,15 @@ hone_option *listing_options(const Invocation *invocation, Format last, Format *
             g_array_append_vals(others, option, 1);
     }
     name = name ?: "table";
-    for (*format = 0; *format <= last; (*format)++)
-        if (g_ascii_strcasecmp(name, NAMES[*format]) == 0) {
+    const json_t *words = format_words(invocation->command);
+    for (*format = 0; *format < json_array_size(words); (*format)++)
+        if (g_ascii_strcasecmp(name, json_string_value(json_array_get(words, *format))) == 0) {
             if (invocation->json && *format < FORMAT_JSON)
                 *format = FORMAT_JSON;
             return (hone_option *)g_array_free(g_steal_pointer(&others), FALSE);
         }
-    fputs("hone: --format takes one of", stderr);
-    for (Format known = 0; known <= last; known++)
-        fprintf(stderr, " %s%s", NAMES[known], known < last ? "," : ";");
-    fprintf(stderr, " not '%s'\n", name);
+    g_autofree char *known = table_cell(words, CELL_TEXT);
+    fprintf(stderr, "hone: --format takes one of %s; not '%s'\n", known, name);
     return NULL;
 }
 
@@ -101,14 +107,6 @@ int printer_add(void *context, const char *text) {
     return ferror(stdout);
 }
 
-void printer_add_all(Printer *printer, const char *text) {
-    g_autoptr(json_t) rows = text ? json_loads(text, 0, NULL) : NULL;
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        g_autofree char *row = json_dumps(json_array_get(rows, i), JSON_REAL_PRECISION(9));
-        printer_add(printer, row);
-    }
-}
-
 hone_status printer_finish(Printer *printer, hone_status status) {
     if (printer->waiting)
         print_page(printer);
@@ -121,4 +119,15 @@ hone_status printer_finish(Printer *printer, hone_status status) {
     else if (!printer->count)
         fputs("no records match\n", stderr);
     return status;
+}
+
+hone_status printer_list(Printer *printer, Call *call, hone *h, const hone_option *options) {
+    g_autofree char *text = NULL;
+    hone_status status = call(h, options, &text);
+    g_autoptr(json_t) rows = text ? json_loads(text, 0, NULL) : NULL;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        g_autofree char *row = json_dumps(json_array_get(rows, i), JSON_REAL_PRECISION(9));
+        printer_add(printer, row);
+    }
+    return printer_finish(printer, status);
 }

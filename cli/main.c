@@ -1,7 +1,6 @@
 /* Finds the command, turns its arguments into library options and maps the outcome to an exit
  * status. */
 #include "cli/command.h"
-#include "cli/console.h"
 
 #include <getopt.h>
 #include <signal.h>
@@ -11,35 +10,36 @@
 
 enum { EXIT_USAGE = 2, EXIT_INTERRUPTED = 130 };
 
-/* getopt_long's codes for options that have no letter. */
-enum { CODE_JSON = 256, CODE_FIRST_OPTION };
+/* getopt_long's code for the first option, if it has no letter. */
+enum { FIRST_CODE = 256 };
 
-#define COMMAND(name) extern const Command name##_command;
-#include "commands.def"
-#undef COMMAND
-
-static int by_order(const void *a, const void *b) {
-    return (*(const Command *const *)a)->order - (*(const Command *const *)b)->order;
-}
-
-const Command **commands_list(void) {
-    const Command *commands[] = {
-#define COMMAND(name) &name##_command,
-#include "commands.def"
-        NULL};
-    qsort(commands, G_N_ELEMENTS(commands) - 1, sizeof *commands, by_order);
-    return g_memdup2(commands, sizeof commands);
-}
-
-Option *command_options(const Command *command) {
-    static const Option COMMON[] = {{"json", 0, NULL, "Print one JSON document"},
-                                    {"help", 'h', NULL, "Show this help"}};
-    GArray *options = g_array_new(TRUE, TRUE, sizeof(Option));
-    for (const Option *option = command->options; option->name; option++)
-        g_array_append_vals(options, option, 1);
-    g_array_append_vals(options, COMMON, G_N_ELEMENTS(COMMON));
-    return (Option *)g_array_free(options, FALSE);
-}
+static const struct {
+    const char *name;
+    Call *call;
+    Print *print;
+    Run *run;
+} ACTIONS[] = {
+    {"tune", hone_tune, print_tune, NULL},
+    {"compile", hone_compile, print_compile, NULL},
+    {"run", hone_run, print_run, NULL},
+    {"bench", hone_bench, print_bench, NULL},
+    {"tasks", hone_tasks, print_tasks, NULL},
+    {"explain", hone_explain, print_explain, NULL},
+    {"diff", hone_diff, print_diff, NULL},
+    {"report", hone_report, print_report, NULL},
+    {"import", hone_import, print_import, NULL},
+    {"prune", hone_prune, print_prune, NULL},
+    {"replay", hone_replay, print_replay, NULL},
+    {"target", hone_target, print_target, NULL},
+    {"worker", hone_worker, print_worker, NULL},
+    {"best", .run = run_best},
+    {"trials", .run = run_trials},
+    {"jobs", .run = run_jobs},
+    {"export", .run = run_export},
+    {"pool", .run = run_pool},
+    {"manual", .run = run_manual},
+    {"completion", .run = run_completion},
+};
 
 void print_document(const Invocation *invocation, const char *text) {
     g_autoptr(json_t) document = json_pack("{s:s}", "text", text);
@@ -47,110 +47,80 @@ void print_document(const Invocation *invocation, const char *text) {
     puts(invocation->json ? quoted : text);
 }
 
-static const Command *find_command(const char *name) {
-    g_autofree const Command **commands = commands_list();
-    for (const Command **command = commands; *command; command++)
-        if (strcmp((*command)->name, name) == 0)
-            return *command;
-    return NULL;
-}
-
-static void print_overview(FILE *stream) {
-    fputs("Usage: hone COMMAND [OPTION...]\n\n"
-          "Tunes tensor programs on this machine and compiles them to C.\n\nCommands:\n",
-          stream);
-    g_autofree const Command **commands = commands_list();
-    for (const Command **command = commands; *command; command++)
-        fprintf(stream, "  %-12s%s\n", (*command)->name, (*command)->summary);
-    fputs("\n`hone COMMAND --help` gives a command's options and an example.\n", stream);
-}
-
-static void print_option(const Option *option) {
-    char letter[] = {'-', option->letter, ',', 0};
-    g_autofree char *form = g_strdup_printf("%3s --%s %s", option->letter ? letter : "",
-                                            option->name, option->value ? option->value : "");
-    printf("  %-30s %s\n", form, option->help);
-}
-
-static void print_help(const Command *command) {
-    printf("Usage: hone %s [OPTION...] %s\n\n%s.\n\nOptions:\n", command->name, command->usage,
-           command->summary);
-    g_autofree Option *options = command_options(command);
-    for (const Option *option = options; option->name; option++)
-        print_option(option);
-    puts("\nExample:");
-    g_auto(GStrv) lines = g_strsplit(command->example, "\n", -1);
-    for (char **line = lines; *line; line++)
-        printf("  %s\n", *line);
-}
-
-static int option_code(const Command *command, const Option *option) {
-    return option->letter ? option->letter : CODE_FIRST_OPTION + (int)(option - command->options);
-}
-
-static struct option *getopt_table(const Command *command, GString *letters) {
-    GArray *table = g_array_new(TRUE, TRUE, sizeof(struct option));
-    const struct option common[] = {{"help", no_argument, NULL, 'h'},
-                                    {"json", no_argument, NULL, CODE_JSON}};
-    g_array_append_vals(table, common, G_N_ELEMENTS(common));
-    for (const Option *option = command->options; option->name; option++) {
-        struct option row = {option->name, option->value ? required_argument : no_argument, NULL,
-                             option_code(command, option)};
-        g_array_append_val(table, row);
-        if (option->letter)
-            g_string_append_printf(letters, option->value ? "%c:" : "%c", option->letter);
+hone_status call_and_print(const Invocation *invocation, Call *call, Print *print) {
+    g_autofree char *text = NULL;
+    hone_status status = call(invocation->h, invocation->options, &text);
+    console_clear(invocation->console);
+    if (text && invocation->json) {
+        puts(text);
+    } else if (text && print) {
+        g_autoptr(json_t) answer = json_loads(text, JSON_ALLOW_NUL, NULL);
+        print(answer);
     }
-    return (struct option *)g_array_free(table, FALSE);
+    return status;
 }
 
-static int usage_error(const Command *command) {
-    fprintf(stderr, "Usage: hone %s [OPTION...] %s\nSee `hone %s --help`.\n", command->name,
-            command->usage, command->name);
+static struct option *getopt_table(const json_t *options, GString *letters) {
+    struct option *table = g_new0(struct option, json_array_size(options) + 1);
+    size_t index;
+    const json_t *option;
+    json_array_foreach(options, index, option) {
+        const char *letter = text_of(option, "letter");
+        int argument = text_of(option, "placeholder") ? required_argument : no_argument;
+        table[index] = (struct option){text_of(option, "name"), argument, NULL,
+                                       letter ? *letter : FIRST_CODE + (int)index};
+        if (letter)
+            g_string_append_printf(letters, argument == no_argument ? "%s" : "%s:", letter);
+    }
+    return table;
+}
+
+static int usage_error(const json_t *command) {
+    const char *name = text_of(command, "name");
+    fprintf(stderr, "Usage: hone %s [OPTION...] %s\nSee `hone %s --help`.\n", name,
+            text_of(command, "usage"), name);
     return EXIT_USAGE;
 }
 
 /* Returns an exit status, or -1 if the command should run. */
-static int parse(const Command *command, int argc, char **argv, GArray *options, bool *json) {
-    g_autoptr(GString) letters = g_string_new("h");
-    g_autofree struct option *table = getopt_table(command, letters);
+static int parse(const json_t *command, int argc, char **argv, GArray *options, bool *json) {
+    g_autoptr(GString) letters = g_string_new(NULL);
+    g_autofree struct option *table = getopt_table(json_object_get(command, "options"), letters);
     for (int code; (code = getopt_long(argc, argv, letters->str, table, NULL)) != -1;) {
-        if (code == '?')
+        const struct option *row = table;
+        while (row->name && row->val != code)
+            row++;
+        if (!row->name)
             return usage_error(command);
         if (code == 'h') {
             print_help(command);
             return EXIT_SUCCESS;
         }
-        *json |= code == CODE_JSON;
-        for (const Option *option = command->options; option->name; option++)
-            if (code == option_code(command, option))
-                g_array_append_vals(options, &(hone_option){option->name, optarg ? optarg : "1"},
-                                    1);
+        if (strcmp(row->name, "json") == 0)
+            *json = true;
+        else
+            g_array_append_vals(options, &(hone_option){row->name, optarg ? optarg : "1"}, 1);
     }
-    if (argc - optind < command->least_arguments || argc - optind > command->most_arguments) {
+    bool too_few = argc - optind < integer_of(command, "least_arguments");
+    if (too_few || argc - optind > integer_of(command, "most_arguments")) {
         fprintf(stderr, "hone: %s\n",
-                argc - optind < command->least_arguments ? "an argument is missing"
+                too_few ? "an argument is missing"
                 : strchr(argv[argc - 1], '=')
                     ? "too many arguments; a workload goes in quotes, as one argument"
                     : "too many arguments");
         return usage_error(command);
     }
     for (int i = optind; i < argc; i++)
-        g_array_append_vals(options, &(hone_option){command->argument, argv[i]}, 1);
+        g_array_append_vals(options, &(hone_option){text_of(command, "argument"), argv[i]}, 1);
     return -1;
 }
 
-static hone_status call_and_print(const Command *command, const Invocation *invocation,
-                                  Console *console) {
-    g_autofree char *text = NULL;
-    hone_status status = command->call(invocation->h, invocation->options, &text);
-    console_clear(console);
-    if (text && invocation->json) {
-        puts(text);
-    } else if (text) {
-        g_autoptr(json_t) answer = json_loads(text, JSON_ALLOW_NUL, NULL);
-        command->print(answer);
-    }
-    return status;
+static hone_status act(const Invocation *invocation) {
+    size_t i = 0;
+    while (strcmp(ACTIONS[i].name, text_of(invocation->command, "name")) != 0)
+        i++;
+    return ACTIONS[i].run ? ACTIONS[i].run(invocation)
+                          : call_and_print(invocation, ACTIONS[i].call, ACTIONS[i].print);
 }
 
 static hone *volatile interruptible;
@@ -175,13 +145,12 @@ static void catch_signals(hone *h) {
     signal(SIGXFSZ, SIG_IGN);
 }
 
-static int run(const Command *command, const hone_option *options, bool json) {
-    Invocation invocation = {hone_new(), options, json};
+static int run(const json_t *command, const hone_option *options, bool json) {
     Console console = console_open();
+    Invocation invocation = {hone_new(), command, options, json, &console};
     hone_listen(invocation.h, console_listen, &console);
     catch_signals(invocation.h);
-    hone_status status =
-        command->run ? command->run(&invocation) : call_and_print(command, &invocation, &console);
+    hone_status status = act(&invocation);
     console_clear(&console);
     if (status != HONE_OK && *hone_error(invocation.h))
         fprintf(stderr, "hone: %s\n", hone_error(invocation.h));
@@ -207,7 +176,8 @@ static int dispatch(int argc, char **argv) {
         printf("hone %s\n", hone_version());
         return EXIT_SUCCESS;
     }
-    const Command *command = find_command(argv[1]);
+    g_autoptr(json_t) commands = commands_list(argv[1]);
+    const json_t *command = json_array_get(commands, 0);
     if (!command) {
         fprintf(stderr, "hone: unknown command '%s'; see `hone --help`\n", argv[1]);
         return EXIT_USAGE;

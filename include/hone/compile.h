@@ -5,8 +5,7 @@
 #include "core.h"
 
 /* Writes the whole folder or nothing, and answers with its manifest, plus `folder` and a
- * `note` for each kernel. Never writes to the records.
- * Options: input, output, name, strict, schedules, db, target, threads, shape, dtype, dim. */
+ * `note` for each kernel. Never writes to the records. */
 HONE_API hone_status hone_compile(hone *h, const hone_option *options, char **json);
 
 #endif

@@ -1,7 +1,8 @@
 /* What every libhone call shares: the handle, status codes, options and events.
  *
  * A call takes the options of the command of the same name, without the dashes, and answers with
- * the JSON document that the command prints under --json:
+ * the JSON document that the command prints under --json. `hone COMMAND --help` and hone_commands
+ * list the options.
  *
  *     hone_option options[] = {{"input", "dense m=128 n=768 k=768"}, {"time", "10s"}, {0}};
  *     char *json = NULL;
@@ -59,7 +60,10 @@ HONE_API void hone_listen(hone *h, hone_listener *listener, void *context);
 /* Asks the running call to stop. Safe in a signal handler and from another thread. */
 HONE_API void hone_interrupt(hone *h);
 
-/* Describes a target as the records know it. Options: target, db. */
+/* Every command and call with its options, or only the one that the option `name` gives. */
+HONE_API hone_status hone_commands(hone *h, const hone_option *options, char **json);
+
+/* Describes a target as the records know it. */
 HONE_API hone_status hone_target(hone *h, const hone_option *options, char **json);
 
 #endif

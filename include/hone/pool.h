@@ -4,13 +4,13 @@
 
 #include "core.h"
 
-/* Writes a server's configuration and its users' credentials. Options: folder, listen. */
+/* Writes a server's configuration and its users' credentials into `folder`. */
 HONE_API hone_status hone_pool_init(hone *h, const hone_option *options, char **json);
 
-/* Lists a pool's workers, targets and queues. Options: pool. */
+/* Lists a pool's workers, targets and queues. */
 HONE_API hone_status hone_pool_status(hone *h, const hone_option *options, char **json);
 
-/* Measures for a pool until it is interrupted or idle. Options: pool, memory, idle. */
+/* Measures for a pool until it is interrupted or idle. */
 HONE_API hone_status hone_worker(hone *h, const hone_option *options, char **json);
 
 #endif

@@ -1,14 +1,10 @@
-/* Querying and moving the records. Every call takes the option db.
- *
- * Calls that choose workloads take: input (any number, with shape, dtype and dim for models),
- * operator, target, threads and source. */
+/* Querying and moving the records. */
 #ifndef HONE_RECORDS_H
 #define HONE_RECORDS_H
 
 #include "core.h"
 
-/* Arrays of rows of the `best` and `trials` views. Options: those that choose workloads, and
- * template, status, job, since, until, sort, reverse, limit. */
+/* Arrays of rows of the `best` and `trials` views. */
 HONE_API hone_status hone_best(hone *h, const hone_option *options, char **json);
 HONE_API hone_status hone_trials(hone *h, const hone_option *options, char **json);
 
@@ -20,34 +16,33 @@ HONE_API hone_status hone_trials_each(hone *h, const hone_option *options, hone_
                                       void *context);
 
 /* The knobs of one winner, for a build: {workload, target, threads, knobs, cflags, header}.
- * Options: as for hone_best. The target and threads default to this machine's. */
+ * It takes the options of hone_best. The target and threads default to this machine's. */
 HONE_API hone_status hone_best_knobs(hone *h, const hone_option *options, char **json);
 
-/* Past and running jobs, oldest first. Options: status, limit. */
+/* Past and running jobs, oldest first. */
 HONE_API hone_status hone_jobs(hone *h, const hone_option *options, char **json);
 
 /* For each chosen workload: its winner, default, runners-up, share of the peak, and which knobs
  * mattered. */
 HONE_API hone_status hone_explain(hone *h, const hone_option *options, char **json);
 
-/* Compares the winners of two jobs, targets, databases or exports. Options: side (twice), and
- * those that choose workloads. */
+/* Compares the winners of two jobs, targets, databases or exports. Each of the two is a `side`. */
 HONE_API hone_status hone_diff(hone *h, const hone_option *options, char **json);
 
-/* Writes one self-contained HTML page. Options: output, job, and those that choose workloads. */
+/* Writes one self-contained HTML page. */
 HONE_API hone_status hone_report(hone *h, const hone_option *options, char **json);
 
-/* Deletes all but the best trials. Options: keep, dry-run, and those that choose workloads. */
+/* Deletes all but the best trials. */
 HONE_API hone_status hone_prune(hone *h, const hone_option *options, char **json);
 
-/* Writes sorted JSON Lines. Options: output, best, and those that choose workloads. */
+/* Writes sorted JSON Lines to `output`. */
 HONE_API hone_status hone_export(hone *h, const hone_option *options, char **json);
 
 /* Shows the lines of hone_export, and takes no output. */
 HONE_API hone_status hone_export_each(hone *h, const hone_option *options, hone_row_visitor *visit,
                                       void *context);
 
-/* Adds exports, databases and AutoTVM logs: all of them or nothing. Options: file (repeated). */
+/* Adds each `file`, which is an export, a database or an AutoTVM log: all of them or nothing. */
 HONE_API hone_status hone_import(hone *h, const hone_option *options, char **json);
 
 #endif

@@ -5,12 +5,10 @@
 
 #include "core.h"
 
-/* Runs a folder once. Options: folder; inputs (an .npz) and input (NAME=FILE.npy), which may
- * repeat; output (an .npz, or an .npy for a model with one output). */
+/* Runs `folder` once. */
 HONE_API hone_status hone_run(hone *h, const hone_option *options, char **json);
 
-/* Times a folder. Options: folder, time, profile; inputs and input as above; shape and dim, which
- * size the inputs that are not given. */
+/* Times `folder`, making up the inputs that are not given. */
 HONE_API hone_status hone_bench(hone *h, const hone_option *options, char **json);
 
 #endif

@@ -39,8 +39,8 @@
 /* It reports errors through its handle, which must outlive it. */
 typedef struct hone_search hone_search;
 
-/* Options: knob, size and require, which repeat and are written as after `#pragma hone`; search;
- * seed. On failure *search is NULL. */
+/* The options knob, size and require are written as after `#pragma hone`; search and seed are as
+ * for hone_tune. On failure *search is NULL. */
 HONE_API hone_status hone_search_open(hone *h, const hone_option *options, hone_search **search);
 HONE_API void hone_search_close(hone_search *search);
 
@@ -63,8 +63,7 @@ HONE_API const char *hone_search_text(hone_search *search, int64_t trial, const 
  * is no such trial or knob. */
 HONE_API int64_t hone_search_value(const hone_search *search, int64_t trial, const char *knob);
 
-/* Runs a search against a CSV table of measurements. Options: input, search, trials, seed, batch,
- * timing, prior (repeatable), target. */
+/* Runs a search against a CSV table of measurements. */
 HONE_API hone_status hone_replay(hone *h, const hone_option *options, char **json);
 
 #endif

@@ -4,12 +4,11 @@
 
 #include "core.h"
 
-/* Searches for the best schedules and records every trial. Options: input (repeats), shape, dtype,
- * dim, db, target, threads, time, trials, seed, search, pool. A job that began answers with its
+/* Searches for the best schedules and records every trial. A job that began answers with its
  * summary even when it then fails or is interrupted. */
 HONE_API hone_status hone_tune(hone *h, const hone_option *options, char **json);
 
-/* Lists an input's distinct workloads. Options: input, shape, dtype, dim, db, target, threads. */
+/* Lists an input's distinct workloads. */
 HONE_API hone_status hone_tasks(hone *h, const hone_option *options, char **json);
 
 #endif

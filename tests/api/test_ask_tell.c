@@ -44,7 +44,7 @@ static void bad_options_are_refused(G_GNUC_UNUSED void **state) {
     static const char *const CASES[][3] = {
         {"require", "B > 1", "options:2: unknown name 'B'"},
         {"require", "A > 2", "no setting of the knobs satisfies"},
-        {"search", "best", "unknown search 'best'"},
+        {"search", "best", "descent, not 'best'"},
         {"knobs", "B = 1", "unknown option 'knobs'"},
     };
     hone *h = hone_new();

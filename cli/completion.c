@@ -5,16 +5,20 @@
 #include <string.h>
 
 /* A function that leaves in $choices the words for a command, or with no command the commands. */
-static void append_choices(GString *script, const Command *const *commands) {
+static void append_choices(GString *script) {
+    g_autoptr(json_t) commands = commands_list(NULL);
+    size_t i, k;
+    const json_t *command, *option;
     g_string_append(script, "_hone_choices() {\n    case $1 in\n    '') choices='");
-    for (const Command *const *command = commands; *command; command++)
-        g_string_append_printf(script, "%s ", (*command)->name);
+    json_array_foreach(commands, i, command) {
+        g_string_append_printf(script, "%s ", text_of(command, "name"));
+    }
     g_string_append(script, "--help --version' ;;\n");
-    for (const Command *const *command = commands; *command; command++) {
-        g_string_append_printf(script, "    %s) choices='", (*command)->name);
-        g_autofree Option *options = command_options(*command);
-        for (const Option *option = options; option->name; option++)
-            g_string_append_printf(script, "%s--%s", option == options ? "" : " ", option->name);
+    json_array_foreach(commands, i, command) {
+        g_string_append_printf(script, "    %s) choices='", text_of(command, "name"));
+        json_array_foreach(json_object_get(command, "options"), k, option) {
+            g_string_append_printf(script, "%s--%s", k ? " " : "", text_of(option, "name"));
+        }
         g_string_append(script, "' ;;\n");
     }
     g_string_append(script, "    esac\n}\n\n");
@@ -44,30 +48,16 @@ static const struct {
      "compadd -- ${=choices} || _files"},
 };
 
-static hone_status print_completion(const Invocation *invocation) {
+hone_status run_completion(const Invocation *invocation) {
     const char *shell = invocation->options[0].value;
     for (size_t i = 0; i < G_N_ELEMENTS(SHELLS); i++) {
         if (strcmp(shell, SHELLS[i].name) != 0)
             continue;
         g_autoptr(GString) script = g_string_new(SHELLS[i].opening);
-        g_autofree const Command **commands = commands_list();
-        append_choices(script, commands);
+        append_choices(script);
         print_document(invocation, g_string_append(script, SHELLS[i].closing)->str);
         return HONE_OK;
     }
     fprintf(stderr, "hone: there is completion for bash and zsh, not '%s'\n", shell);
     return HONE_USAGE;
 }
-
-const Command completion_command = {
-    .name = "completion",
-    .order = 910,
-    .usage = "bash|zsh",
-    .summary = "Print a shell's completion script",
-    .example = "source <(hone completion bash)\nhone completion zsh > ~/.zfunc/_hone",
-    .argument = "shell",
-    .least_arguments = 1,
-    .most_arguments = 1,
-    .options = (const Option[]){{0}},
-    .run = print_completion,
-};

@@ -1,3 +1,4 @@
+/* What bench and run print. */
 #include "cli/command.h"
 #include "cli/table.h"
 
@@ -18,7 +19,7 @@ static const Column TOTAL[] = {
     {"runs", "runs", CELL_COUNT},           {"threads", "threads", CELL_COUNT},
     {"open_seconds", "open", CELL_SECONDS}, {0}};
 
-static void print_timing(const json_t *answer) {
+void print_bench(const json_t *answer) {
     const json_t *profile = json_object_get(answer, "profile");
     if (json_array_size(profile) > 0) {
         table_print(profile,
@@ -34,22 +35,30 @@ static void print_timing(const json_t *answer) {
     }
 }
 
-const Command bench_command = {
-    .name = "bench",
-    .order = 40,
-    .usage = "DIR",
-    .summary = "Time a compiled folder",
-    .example = "hone bench out --profile\nhone bench out --dim batch=1 --dim seq=128 --time 10s",
-    .argument = "folder",
-    .least_arguments = 1,
-    .most_arguments = 1,
-    .options = (const Option[]){{"profile", 0, NULL, "Split the time by kernel"},
-                                {"time", 0, "2s", "How long to go on timing"},
-                                {"dim", 0, "NAME=128", "The size of a free dimension"},
-                                {"shape", 0, "NAME=1x128", "The shape of a made-up input"},
-                                OPTION_INPUTS,
-                                OPTION_INPUT,
-                                {0}},
-    .call = hone_bench,
-    .print = print_timing,
-};
+/* Activations span too many magnitudes for a fixed number of decimals. */
+static void show_significant_digits(json_t *row, const char *field) {
+    const json_t *value = json_object_get(row, field);
+    if (json_is_number(value))
+        json_object_set_new(row, field, json_sprintf("%.6g", json_number_value(value)));
+}
+
+void print_run(const json_t *answer) {
+    g_autoptr(json_t) rows = json_deep_copy(json_object_get(answer, "outputs"));
+    size_t index;
+    json_t *row;
+    json_array_foreach(rows, index, row) {
+        g_autofree char *shape = json_dumps(json_object_get(row, "shape"), JSON_COMPACT);
+        json_object_set_new(row, "shape", json_string(shape));
+        show_significant_digits(row, "min");
+        show_significant_digits(row, "mean");
+        show_significant_digits(row, "max");
+    }
+    table_print(rows, (const Column[]){{"name", "output", CELL_TEXT},
+                                       {"dtype", "type", CELL_TEXT},
+                                       {"shape", "shape", CELL_TEXT},
+                                       {"min", "min", CELL_TEXT},
+                                       {"mean", "mean", CELL_TEXT},
+                                       {"max", "max", CELL_TEXT},
+                                       {"not_finite", "not finite", CELL_COUNT},
+                                       {0}});
+}

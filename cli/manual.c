@@ -31,44 +31,31 @@ static void append_line(GString *page, const char *text) {
     g_string_append_printf(page, "\\&%s\n", line->str);
 }
 
-static void append_option(GString *page, const Option *option) {
-    char letter[] = {'-', option->letter, ',', ' ', 0};
-    g_autofree char *form = g_strdup_printf("%s--%s %s", option->letter ? letter : "", option->name,
-                                            option->value ? option->value : "");
-    g_string_append(page, ".TP\n.B\n");
-    append_line(page, g_strchomp(form));
-    append_line(page, option->help);
-}
-
-static void append_command(GString *page, const Command *command) {
-    g_autofree char *usage = g_strdup_printf("hone %s %s", command->name, command->usage);
-    g_autofree char *summary = g_strconcat(command->summary, ".", NULL);
+static void append_command(GString *page, const json_t *command) {
+    g_autofree char *usage =
+        g_strdup_printf("hone %s %s", text_of(command, "name"), text_of(command, "usage"));
+    g_autofree char *summary = g_strconcat(text_of(command, "summary"), ".", NULL);
     g_string_append(page, ".SS\n");
     append_line(page, g_strchomp(usage));
     append_line(page, summary);
-    g_autofree Option *options = command_options(command);
-    for (const Option *option = options; option->name; option++)
-        append_option(page, option);
+    size_t index;
+    const json_t *option;
+    json_array_foreach(json_object_get(command, "options"), index, option) {
+        g_autofree char *form = spell_option(option);
+        g_string_append(page, ".TP\n.B\n");
+        append_line(page, form);
+        append_line(page, text_of(option, "help"));
+    }
     g_string_append(page, ".PP\n.RS\n.EX\n");
-    append_line(page, command->example);
+    append_line(page, text_of(command, "example"));
     g_string_append(page, ".EE\n.RE\n");
 }
 
-static hone_status print_manual(const Invocation *invocation) {
+hone_status run_manual(const Invocation *invocation) {
     g_autoptr(GString) page = g_string_new(OPENING);
-    g_autofree const Command **commands = commands_list();
-    for (const Command **command = commands; *command; command++)
-        append_command(page, *command);
+    g_autoptr(json_t) commands = commands_list(NULL);
+    for (size_t i = 0; i < json_array_size(commands); i++)
+        append_command(page, json_array_get(commands, i));
     print_document(invocation, g_string_append(page, CLOSING)->str);
     return HONE_OK;
 }
-
-const Command manual_command = {
-    .name = "manual",
-    .order = 900,
-    .usage = "",
-    .summary = "Print the man page",
-    .example = "hone manual | man -l -",
-    .options = (const Option[]){{0}},
-    .run = print_manual,
-};

@@ -1,4 +1,6 @@
-#include "cli/listing.h"
+/* What diff prints. */
+#include "cli/command.h"
+#include "cli/table.h"
 
 #include <stdio.h>
 
@@ -39,7 +41,7 @@ static json_t *flatten(const json_t *row) {
                      "schedule", schedule);
 }
 
-static void print_diff(const json_t *answer) {
+void print_diff(const json_t *answer) {
     const json_t *pairs = json_object_get(answer, "rows");
     g_autoptr(json_t) rows = json_array();
     for (size_t i = 0; i < json_array_size(pairs); i++)
@@ -62,19 +64,3 @@ static void print_diff(const json_t *answer) {
                "within 2%%.\n",
                ratio, compared, faster, slower, compared - faster - slower);
 }
-
-const Command diff_command = {
-    .name = "diff",
-    .order = 76,
-    .usage = "A B",
-    .summary = "Compare the winners of two jobs, targets, databases or exports",
-    .example = "hone diff 3 last\nhone diff schedules.jsonl hone.db",
-    .argument = "side",
-    .least_arguments = 2,
-    .most_arguments = 2,
-    .options = (const Option[]){OPTIONS_CHOOSING_WORKLOADS,
-                                {"input", 0, "INPUT", "Only the workloads of this input"},
-                                {0}},
-    .call = hone_diff,
-    .print = print_diff,
-};

@@ -1,4 +1,6 @@
-#include "cli/listing.h"
+/* What explain prints. */
+#include "cli/command.h"
+#include "cli/table.h"
 
 #include <stdio.h>
 
@@ -55,11 +57,10 @@ static void print_peak(const json_t *peak) {
     print_member("\nThe winner reaches ", peak, "share", CELL_SHARE);
     print_member(" of the machine's peak of ", peak, "gflops", CELL_NUMBER);
     puts(" GFLOP/s.");
-    if (json_number_value(json_object_get(peak, "share")) > 1)
+    if (number_of(peak, "share") > 1)
         puts("It does less arithmetic than is counted, or the peak was timed on a busy machine.");
     const json_t *memory = json_object_get(peak, "memory_gflops");
-    if (!json_is_number(memory) ||
-        json_number_value(memory) >= json_number_value(json_object_get(peak, "gflops")))
+    if (!json_is_number(memory) || json_number_value(memory) >= number_of(peak, "gflops"))
         return;
     print_member("At ", peak, "flops_per_byte", CELL_NUMBER);
     print_member(" FLOP a byte, operands that come from memory allow ", peak, "memory_gflops",
@@ -74,7 +75,7 @@ static json_t *spell_values(const json_t *values) {
         const json_t *value = json_array_get(values, i);
         g_autofree char *cell = table_cell(json_object_get(value, "value"), CELL_TEXT);
         g_string_append_printf(text, "%s%s: %.0f%%", i ? "  " : "", cell,
-                               100 * json_number_value(json_object_get(value, "best")));
+                               100 * number_of(value, "best"));
     }
     if (json_array_size(values) > MOST_VALUES)
         g_string_append_printf(text, "  and %zu more", json_array_size(values) - MOST_VALUES);
@@ -101,7 +102,7 @@ static void print_knobs(const json_t *knobs) {
                                        {0}});
 }
 
-static void print_answers(const json_t *answers) {
+void print_explain(const json_t *answers) {
     for (size_t i = 0; i < json_array_size(answers); i++) {
         const json_t *answer = json_array_get(answers, i);
         print_member(i ? "\n\n" : "", answer, "workload", CELL_TEXT);
@@ -118,17 +119,3 @@ static void print_answers(const json_t *answers) {
         print_knobs(json_object_get(answer, "knobs"));
     }
 }
-
-const Command explain_command = {
-    .name = "explain",
-    .order = 74,
-    .usage = "INPUT...",
-    .summary = "Show a winner against its rivals, and which knobs mattered",
-    .example = "hone explain 'dense m=128 n=768 k=768' --threads 1",
-    .argument = "input",
-    .least_arguments = 1,
-    .most_arguments = ANY_NUMBER,
-    .options = (const Option[]){OPTIONS_CHOOSING_WORKLOADS, {0}},
-    .call = hone_explain,
-    .print = print_answers,
-};

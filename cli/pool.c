@@ -1,3 +1,4 @@
+/* The pool and worker commands. */
 #include "cli/command.h"
 #include "cli/table.h"
 
@@ -22,10 +23,6 @@ static const Column QUEUES[] = {{"target", "queue", CELL_TEXT},
                                 {"waiting", "waiting", CELL_COUNT},
                                 {"running", "running", CELL_COUNT},
                                 {0}};
-
-static const char *text_of(const json_t *object, const char *field) {
-    return json_string_value(json_object_get(object, field));
-}
 
 static void print_files(const json_t *answer) {
     g_autofree char *folder = g_shell_quote(text_of(answer, "folder"));
@@ -55,13 +52,13 @@ static void print_status(const json_t *answer) {
 
 static const struct {
     const char *name, *argument;
-    hone_status (*call)(hone *h, const hone_option *options, char **json);
-    void (*print)(const json_t *answer);
+    Call *call;
+    Print *print;
 } ACTIONS[] = {{"init", "folder", hone_pool_init, print_files},
                {"status", "pool", hone_pool_status, print_status}};
 
 /* The first argument is the action, which gives the second its name. */
-static hone_status run(const Invocation *invocation) {
+hone_status run_pool(const Invocation *invocation) {
     g_autoptr(GArray) options = g_array_new(TRUE, TRUE, sizeof(hone_option));
     const hone_option *word = invocation->options;
     for (; strcmp(word->name, "action") != 0; word++)
@@ -71,32 +68,15 @@ static hone_status run(const Invocation *invocation) {
             continue;
         if (word[1].name)
             g_array_append_vals(options, &(hone_option){ACTIONS[i].argument, word[1].value}, 1);
-        g_autofree char *text = NULL;
-        hone_status status = ACTIONS[i].call(invocation->h, (hone_option *)options->data, &text);
-        g_autoptr(json_t) answer = text ? json_loads(text, 0, NULL) : NULL;
-        if (answer && invocation->json)
-            puts(text);
-        else if (answer)
-            ACTIONS[i].print(answer);
-        return status;
+        Invocation action = *invocation;
+        action.options = (const hone_option *)options->data;
+        return call_and_print(&action, ACTIONS[i].call, ACTIONS[i].print);
     }
     fprintf(stderr, "hone: a pool has the actions init and status, not '%s'\n", word->value);
     return HONE_USAGE;
 }
 
-const Command pool_command = {
-    .name = "pool",
-    .order = 160,
-    .usage = "init DIR | status",
-    .summary = "Set up a pool of machines that measure, or list its workers and queues",
-    .example = "hone pool init pool --listen 0.0.0.0:4722\n"
-               "hone pool status --pool pool/tuner.json",
-    .argument = "action",
-    .least_arguments = 1,
-    .most_arguments = 2,
-    .options = (const Option[]){{"listen", 0, "HOST:PORT",
-                                 "For init: the server's address (default: 127.0.0.1:4722)"},
-                                {"pool", 0, "FILE", "For status: the pool's tuner.json"},
-                                {0}},
-    .run = run,
-};
+void print_worker(const json_t *summary) {
+    printf("Left the pool after %lld batches in %.1f s\n", integer_of(summary, "batches"),
+           number_of(summary, "seconds"));
+}

@@ -1,0 +1,129 @@
+/* The commands that list and move the records. */
+#include "cli/listing.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const Column BEST_COLUMNS[] = {
+    {"workload", "workload", CELL_TEXT},
+    {"source", "source", CELL_TEXT},
+    {"target", "target", CELL_TEXT},
+    {"threads", "threads", CELL_COUNT},
+    {"seconds", "time", CELL_SECONDS},
+    {"gflops", "GFLOP/s", CELL_NUMBER},
+    {"speedup", "speed-up", CELL_RATIO},
+    {"trials", "trials", CELL_COUNT},
+    {"template", "template", CELL_TEXT},
+    {"knobs", "knobs", CELL_TEXT},
+    {0},
+};
+
+static const char BEST_FIELDS[] =
+    "workload,target,threads,template,knobs,seconds,gflops,speedup,trials,"
+    "measured_at,job,operator,source,template_version,compiler";
+
+static hone_status print_knobs(const Invocation *invocation, const hone_option *options,
+                               Format format) {
+    g_autofree char *text = NULL;
+    hone_status status = hone_best_knobs(invocation->h, options, &text);
+    if (status != HONE_OK)
+        return status;
+    g_autoptr(json_t) answer = json_loads(text, 0, NULL);
+    if (invocation->json)
+        puts(text);
+    else if (format == FORMAT_CFLAGS)
+        puts(text_of(answer, "cflags"));
+    else
+        fputs(text_of(answer, "header"), stdout);
+    return status;
+}
+
+hone_status run_best(const Invocation *invocation) {
+    Printer printer = {.columns = BEST_COLUMNS, .fields = BEST_FIELDS};
+    g_autofree hone_option *options = listing_options(invocation, &printer.format);
+    if (!options)
+        return HONE_USAGE;
+    if (printer.format >= FORMAT_CFLAGS)
+        return print_knobs(invocation, options, printer.format);
+    return printer_list(&printer, hone_best, invocation->h, options);
+}
+
+static const Column TRIAL_COLUMNS[] = {
+    {"id", "id", CELL_COUNT},
+    {"job", "job", CELL_COUNT},
+    {"workload", "workload", CELL_TEXT},
+    {"source", "source", CELL_TEXT},
+    {"target", "target", CELL_TEXT},
+    {"threads", "threads", CELL_COUNT},
+    {"status", "status", CELL_TEXT},
+    {"seconds", "time", CELL_SECONDS},
+    {"gflops", "GFLOP/s", CELL_NUMBER},
+    {"speedup", "speed-up", CELL_RATIO},
+    {"template", "template", CELL_TEXT},
+    {"knobs", "knobs", CELL_TEXT},
+    {"message", "message", CELL_TEXT},
+    {0},
+};
+
+static const char TRIAL_FIELDS[] =
+    "id,workload,target,threads,template,knobs,status,seconds,gflops,speedup,predicted,message,"
+    "measured_at,job,operator,source,template_version,compiler";
+
+hone_status run_trials(const Invocation *invocation) {
+    Printer printer = {.columns = TRIAL_COLUMNS, .fields = TRIAL_FIELDS};
+    g_autofree hone_option *options = listing_options(invocation, &printer.format);
+    if (!options)
+        return HONE_USAGE;
+    return printer_finish(&printer,
+                          hone_trials_each(invocation->h, options, printer_add, &printer));
+}
+
+static const Column JOB_COLUMNS[] = {
+    {"id", "job", CELL_COUNT},          {"status", "status", CELL_TEXT},
+    {"pid", "pid", CELL_COUNT},         {"started_at", "started", CELL_DATE},
+    {"seconds", "time", CELL_DURATION}, {"trials", "trials", CELL_COUNT},
+    {"command", "command", CELL_TEXT},  {0},
+};
+
+hone_status run_jobs(const Invocation *invocation) {
+    Printer printer = {.columns = JOB_COLUMNS,
+                       .fields = "id,status,pid,started_at,ended_at,seconds,trials,command,uuid"};
+    g_autofree hone_option *options = listing_options(invocation, &printer.format);
+    if (!options)
+        return HONE_USAGE;
+    return printer_list(&printer, hone_jobs, invocation->h, options);
+}
+
+static int print_line(G_GNUC_UNUSED void *context, const char *line) {
+    return puts(line) < 0;
+}
+
+hone_status run_export(const Invocation *invocation) {
+    for (const hone_option *option = invocation->options; option->name; option++)
+        if (strcmp(option->name, "output") == 0)
+            return call_and_print(invocation, hone_export, NULL);
+    if (!invocation->json)
+        return hone_export_each(invocation->h, invocation->options, print_line, NULL);
+    Printer printer = {.format = FORMAT_JSON};
+    return printer_finish(
+        &printer, hone_export_each(invocation->h, invocation->options, printer_add, &printer));
+}
+
+void print_import(const json_t *answer) {
+    printf("added: trials %lld, bests %lld, jobs %lld; already there: %lld\n",
+           integer_of(answer, "trials"), integer_of(answer, "bests"), integer_of(answer, "jobs"),
+           integer_of(answer, "known"));
+    if (integer_of(answer, "stale"))
+        printf("stale: %lld of those added, made by another version of their template\n",
+               integer_of(answer, "stale"));
+}
+
+void print_prune(const json_t *answer) {
+    printf("trials %s: %lld\n",
+           json_is_true(json_object_get(answer, "dry_run")) ? "that would be removed" : "removed",
+           integer_of(answer, "removed"));
+}
+
+void print_report(const json_t *answer) {
+    printf("wrote %s\n", text_of(answer, "output"));
+}

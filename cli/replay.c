@@ -1,0 +1,34 @@
+/* What replay prints. */
+#include "cli/command.h"
+#include "cli/table.h"
+
+#include <stdio.h>
+
+static void print_progress(const json_t *shares) {
+    g_autoptr(json_t) rows = json_array();
+    size_t count = json_array_size(shares);
+    for (size_t mark = 25;; mark *= 2) {
+        size_t trials = MIN(mark, count);
+        json_array_append_new(rows, json_pack("{s:i, s:O}", "trials", (int)trials, "share",
+                                              json_array_get(shares, trials - 1)));
+        if (trials == count)
+            break;
+    }
+    table_print(rows, (const Column[]){{"trials", "trials", CELL_COUNT},
+                                       {"share", "share of the optimum's speed", CELL_SHARE},
+                                       {0}});
+}
+
+void print_replay(const json_t *answer) {
+    printf("%s search: %lld trials of %lld points, %lld failed\n", text_of(answer, "search"),
+           integer_of(answer, "trials"), integer_of(answer, "points"),
+           integer_of(answer, "failures"));
+    const json_t *best = json_object_get(answer, "best");
+    if (!json_is_object(best))
+        return;
+    g_autofree char *knobs = table_cell(json_object_get(best, "knobs"), CELL_TEXT);
+    g_autofree char *column = table_cell(json_object_get(answer, "column"), CELL_TEXT);
+    printf("best: row %lld, %s %g (optimum %g), %s\n\n", integer_of(best, "row"), column,
+           number_of(best, "time"), number_of(answer, "optimum"), knobs);
+    print_progress(json_object_get(answer, "shares"));
+}

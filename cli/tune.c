@@ -1,0 +1,67 @@
+/* What tune, tasks and target print. */
+#include "cli/command.h"
+#include "cli/table.h"
+
+#include <stdio.h>
+
+/* Both start with the target, which is shown only when there are several. */
+static const Column TASKS[] = {
+    {"target", "target", CELL_TEXT},
+    {"workload", "workload", CELL_TEXT},
+    {"threads", "threads", CELL_COUNT},
+    {"template", "template", CELL_TEXT},
+    {"seconds", "time", CELL_SECONDS},
+    {"gflops", "GFLOP/s", CELL_NUMBER},
+    {"speedup", "speed-up", CELL_RATIO},
+    {"trials", "trials", CELL_COUNT},
+    {0},
+};
+
+static const Column INPUTS[] = {
+    {"target", "target", CELL_TEXT},          {"input", "input", CELL_TEXT},
+    {"threads", "threads", CELL_COUNT},       {"default_seconds", "before", CELL_SECONDS},
+    {"tuned_seconds", "after", CELL_SECONDS}, {"speedup", "speed-up", CELL_RATIO},
+    {"measured", "measured", CELL_TEXT},      {0},
+};
+
+static const Column FAILURES[] = {{"count", "failed", CELL_COUNT},
+                                  {"status", "status", CELL_TEXT},
+                                  {"message", "for example", CELL_TEXT},
+                                  {0}};
+
+static void print_section(const json_t *rows, const Column *columns) {
+    if (!json_array_size(rows))
+        return;
+    table_print(rows, columns);
+    putchar('\n');
+}
+
+void print_tune(const json_t *summary) {
+    const json_t *tasks = json_object_get(summary, "tasks");
+    const json_t *last = json_array_get(tasks, json_array_size(tasks) - 1);
+    bool one_target =
+        json_equal(json_object_get(summary, "target"), json_object_get(last, "target"));
+    print_section(tasks, TASKS + one_target);
+    print_section(json_object_get(summary, "inputs"), INPUTS + one_target);
+    print_section(json_object_get(summary, "failures"), FAILURES);
+    printf("Job %lld %s: %lld trials in %.1f s\n", integer_of(summary, "job"),
+           text_of(summary, "status"), integer_of(summary, "trials"),
+           number_of(summary, "seconds"));
+}
+
+void print_tasks(const json_t *tasks) {
+    table_print(tasks, (const Column[]){{"workload", "workload", CELL_TEXT},
+                                        {"count", "count", CELL_COUNT},
+                                        {"flops", "FLOP each", CELL_COUNT},
+                                        {"share", "share", CELL_SHARE},
+                                        {0}});
+}
+
+void print_target(const json_t *target) {
+    const char *name;
+    json_t *value;
+    json_object_foreach((json_t *)target, name, value) {
+        g_autofree char *cell = table_cell(value, CELL_COUNT);
+        printf("%-10s%s\n", name, cell);
+    }
+}
