@@ -72,6 +72,27 @@ static bool admit(Session *session, int index, bool check, GError **error) {
            runner_check(session->runner, candidate_at(session, index), result, error);
 }
 
+/* A long call needs no warm-up, so the check that is in `result` gives its first round. */
+static bool race_checked(Session *session, Candidate *pair, RacePlan plan, Measurement *result,
+                         GError **error) {
+    double checked = result->seconds[0][0];
+    if (effort_for(session) == EFFORTS || checked < LONG_CALL_SECONDS || result->disturbed ||
+        session->order->cold)
+        return race(session, pair, 2, plan, result, error);
+    if (!race(session, pair, 1, (RacePlan){1, 1, 0, 0}, result, error))
+        return false;
+    if (!measurement_ok(result))
+        return true;
+    double anchor = result->seconds[0][--result->rounds];
+    plan.least_rounds = --plan.most_rounds;
+    if (plan.most_rounds && checked < plan.cutoff * anchor &&
+        !race(session, pair, 2, plan, result, error))
+        return false;
+    result->seconds[0][result->rounds] = anchor;
+    result->seconds[1][result->rounds++] = checked;
+    return true;
+}
+
 static bool time_trial(Session *session, int index, GError **error) {
     Order *order = session->order;
     Measurement *result = &order->report.results[index];
@@ -79,7 +100,7 @@ static bool time_trial(Session *session, int index, GError **error) {
     RacePlan plan = effort_for(session)->trial;
     int again = effort_for(session)->rounds_to_confirm;
     plan.cutoff *= order->best;
-    if (!race(session, pair, 2, plan, result, error))
+    if (!race_checked(session, pair, plan, result, error))
         return false;
     if (again && measurement_ok(result) &&
         measurement_ratio(result, 1, 0) <= SURPRISING_GAIN * order->best &&

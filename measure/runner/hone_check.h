@@ -32,7 +32,12 @@ static bool check_output(Stage *stage, int which, Measurement *reply) {
     const FixtureOperand *operand = &stage->header->operands[which];
     const char *actual = stage->operands[which].data,
                *expected = stage->file + operand->expected_at;
-    for (int64_t i = 0; i < operand->count; i++)
+    const Tolerance *tolerance = &stage->tolerances[which];
+    int all_near = operand->dtype == F32; /* the usual case, in a loop without branches */
+    for (int64_t i = 0, count = all_near ? operand->count : 0; i < count; i++)
+        all_near &= excess_of(tolerance, ((const float *)actual)[i],
+                              ((const float *)expected)[i]) <= tolerance->absolute;
+    for (int64_t i = 0; i < operand->count && !all_near; i++)
         if (!is_tolerated(stage, which, i, float_at(operand->dtype, actual, i),
                           float_at(operand->dtype, expected, i)) &&
             !check_element(stage, which, i, reply))

@@ -47,16 +47,25 @@ static void on_fault(int number, siginfo_t *fault, void *context) {
     raise(number);
 }
 
-static double run_once(Kernel kernel) {
+/* Pages touched for the first time, and cores taken away. */
+static long hindrances(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_minflt + usage.ru_majflt + usage.ru_nivcsw;
+}
+
+static void run_once(Kernel kernel, Measurement *reply) {
     prepare_run(&stage);
+    long before = hindrances();
     double start = now();
     call_kernel(&stage, &kernel);
-    return now() - start;
+    reply->seconds[0][0] = now() - start;
+    reply->disturbed = hindrances() > before;
 }
 
 static void check(const Request *request, Kernel *kernels, Measurement *reply) {
     (void)request;
-    reply->seconds[0][0] = run_once(kernels[0]);
+    run_once(kernels[0], reply);
     check_results(&stage, reply);
 }
 
@@ -66,7 +75,7 @@ static void adopt(const Request *request, Kernel *kernels, Measurement *reply) {
         Kernel source = kernels[0];
         KernelFunction *reference = (KernelFunction *)dlsym(source.library, "kernel_reference");
         source.run = reference ? reference : source.run;
-        run_once(source);
+        run_once(source, reply);
         adopt_outputs(&stage);
     }
     stage.baseline = kernels[0];

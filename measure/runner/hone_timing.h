@@ -79,7 +79,7 @@ typedef struct {
     Measurement *reply;
 } Peaks;
 
-static void multiply_task(const void *context, int64_t index, int thread) {
+static void multiply_chunk(const void *context, int64_t index, int thread) {
     (void)context;
     vec sums[PEAK_SUMS], factor = vec_splat(0.5F / (float)(thread + 1));
     UNROLLED
@@ -96,7 +96,7 @@ static void multiply_task(const void *context, int64_t index, int thread) {
     volatile float kept __attribute__((unused)) = vec_sum(sums[0]);
 }
 
-static void read_task(const void *context, int64_t index, int thread) {
+static void read_chunk(const void *context, int64_t index, int thread) {
     const Peaks *peaks = context;
     const ivec *at = (const ivec *)(peaks->memory + index * peaks->share);
     ivec bits = {thread};
@@ -105,11 +105,11 @@ static void read_task(const void *context, int64_t index, int thread) {
     volatile float kept __attribute__((unused)) = vec_sum((vec)bits);
 }
 
-static double fastest(hone_team *team, const Peaks *peaks, hone_chunk *task) {
+static double fastest(hone_team *team, const Peaks *peaks, hone_chunk *chunk) {
     double least = 1e9;
     for (int i = 0; i < PEAK_TRIES; i++) {
         double start = now();
-        hone_parallel_for(team, peaks->threads, task, peaks);
+        hone_parallel_for(team, peaks->threads, chunk, peaks);
         double seconds = now() - start;
         least = seconds < least ? seconds : least;
     }
@@ -119,9 +119,9 @@ static double fastest(hone_team *team, const Peaks *peaks, hone_chunk *task) {
 static void measure_peaks(hone_team *team, void *context) {
     const Peaks *peaks = context;
     peaks->reply->gbytes =
-        1e-9 * (double)peaks->share * peaks->threads / fastest(team, peaks, read_task);
+        1e-9 * (double)peaks->share * peaks->threads / fastest(team, peaks, read_chunk);
     peaks->reply->gflops = 2e-9 * LANES * PEAK_SUMS * PEAK_STEPS * peaks->threads /
-                           fastest(team, peaks, multiply_task);
+                           fastest(team, peaks, multiply_chunk);
 }
 
 #endif

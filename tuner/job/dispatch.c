@@ -5,6 +5,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+/* With time for fewer builds than this, a new one would serve too few trials to be worth it. */
+enum { BUILDS_LEFT = 4 };
+
 typedef struct {
     const Target *target;
     WorkerGroup group;
@@ -136,7 +139,8 @@ static bool take_turn(Dispatcher *dispatcher, Queue *queue, Tuning *tuning, bool
     /* Asking for several orders at once spares the search. */
     int orders = budget_is_tight(job) ? 1 : (int)ceil(room(queue) * budget_share(job, tuning));
     Allowance allowance = {MAX(orders, 1), size, queue->group.order_seconds,
-                           trials_allowed(dispatcher, queue), !last};
+                           trials_allowed(dispatcher, queue),
+                           !last && -seconds_since(end) > BUILDS_LEFT * job->build_seconds};
     g_autoptr(GPtrArray) batches = g_ptr_array_new_with_free_func(g_free);
     bool going = explore(job, tuning, allowance, batches, error);
     while (going && batches->len) {
@@ -165,15 +169,15 @@ static void reopen(const Job *job, const Queue *queue) {
             ((Tuning *)job->tunings->pdata[i])->closed = false;
 }
 
-/* A final waits for the workload's last trials, unless a worker has made them late. A second one is
- * left to the next job unless it can end in time. */
+/* A final waits for the workload's last trials, unless a worker has made them late. It is left to
+ * the next job if it has no chance to end in time; a second one, unless it is sure to. */
 static bool may_race(const Job *job, const Tuning *tuning) {
     int64_t now = g_get_monotonic_time();
+    double seconds = finals_seconds(job, tuning, finals_size(job, tuning));
     return tuning->unraced && !tuning->racing && !tuning->failure && !tuning->timing_default &&
            (!tuning->awaited || now >= budget_closing_time(job, tuning)) &&
-           (!tuning->had_final ||
-            time_after(now, finals_seconds(job, tuning, finals_size(job, tuning)) +
-                                summary_seconds(job)) < job->deadline);
+           (tuning->had_final ? time_after(now, seconds + summary_seconds(job)) < job->deadline
+                              : time_after(now, seconds / 2) < budget_last_moment(job));
 }
 
 static bool order_finals(Dispatcher *dispatcher, const Queue *queue, GError **error) {
