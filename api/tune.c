@@ -82,57 +82,57 @@ typedef struct {
     GPtrArray *opened; /* of Input */
     GPtrArray *inputs; /* an array of JobInput for each target */
     GPtrArray *tasks;  /* of models, on the targets after the first */
-} Plan;
+} JobParts;
 
-static void plan_clear(Plan *plan) {
-    g_array_unref(plan->targets);
-    g_array_unref(plan->settings);
-    g_ptr_array_unref(plan->inputs);
-    g_ptr_array_unref(plan->tasks);
-    g_clear_pointer(&plan->opened, g_ptr_array_unref);
+static void parts_clear(JobParts *parts) {
+    g_array_unref(parts->targets);
+    g_array_unref(parts->settings);
+    g_ptr_array_unref(parts->inputs);
+    g_ptr_array_unref(parts->tasks);
+    g_clear_pointer(&parts->opened, g_ptr_array_unref);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JobParts, parts_clear)
 
-static const JobInput *inputs_on(Plan *plan, const Target *target) {
-    JobInput *inputs = g_new(JobInput, plan->opened->len);
-    for (guint i = 0; i < plan->opened->len; i++) {
-        const Input *input = plan->opened->pdata[i];
+static const JobInput *inputs_on(JobParts *parts, const Target *target) {
+    JobInput *inputs = g_new(JobInput, parts->opened->len);
+    for (guint i = 0; i < parts->opened->len; i++) {
+        const Input *input = parts->opened->pdata[i];
         GArray *tasks = input->tasks;
-        if (input->program && plan->inputs->len > 0)
-            g_ptr_array_add(plan->tasks, tasks = program_tasks(input->program, target));
+        if (input->program && parts->inputs->len > 0)
+            g_ptr_array_add(parts->tasks, tasks = program_tasks(input->program, target));
         inputs[i] = (JobInput){input->name, tasks, input->program};
     }
-    g_ptr_array_add(plan->inputs, inputs);
+    g_ptr_array_add(parts->inputs, inputs);
     return inputs;
 }
 
-static bool plan_settings(hone *h, const hone_option *options, Plan *plan, GError **error) {
-    plan->opened = inputs_open(options, (const Target *)plan->targets->data, &h->observer, error);
-    if (!plan->opened)
+static bool list_settings(hone *h, const hone_option *options, JobParts *parts, GError **error) {
+    parts->opened = inputs_open(options, (const Target *)parts->targets->data, &h->observer, error);
+    if (!parts->opened)
         return false;
-    for (guint i = 0; i < plan->targets->len; i++) {
-        const Target *target = &g_array_index(plan->targets, Target, i);
+    for (guint i = 0; i < parts->targets->len; i++) {
+        const Target *target = &g_array_index(parts->targets, Target, i);
         g_autoptr(GArray) threads = option_thread_counts(options);
         if (!threads->len)
             g_array_append_vals(threads, &(int){option_threads(options, target)}, 1);
-        const JobInput *inputs = inputs_on(plan, target);
+        const JobInput *inputs = inputs_on(parts, target);
         for (guint j = 0; j < threads->len; j++)
-            g_array_append_vals(plan->settings,
+            g_array_append_vals(parts->settings,
                                 &(JobSetting){target, g_array_index(threads, int, j), inputs}, 1);
     }
     return true;
 }
 
 /* What a job shares with the one that it carries on from: its records and what it tunes. */
-static char *identify(const Plan *plan, const char *db_path) {
+static char *identify(const JobParts *parts, const char *db_path) {
     g_autofree char *path = g_canonicalize_filename(db_path, NULL);
     GString *text = g_string_new(path);
-    for (guint i = 0; i < plan->settings->len; i++) {
-        const JobSetting *setting = &g_array_index(plan->settings, JobSetting, i);
+    for (guint i = 0; i < parts->settings->len; i++) {
+        const JobSetting *setting = &g_array_index(parts->settings, JobSetting, i);
         g_string_append_printf(text, "\n%s %d", setting->target->name, setting->threads);
     }
-    for (guint i = 0; i < plan->opened->len; i++)
-        g_string_append_printf(text, "\n%s", ((const Input *)plan->opened->pdata[i])->name);
+    for (guint i = 0; i < parts->opened->len; i++)
+        g_string_append_printf(text, "\n%s", ((const Input *)parts->opened->pdata[i])->name);
     return g_string_free(text, FALSE);
 }
 
@@ -144,24 +144,25 @@ static json_t *tune(hone *h, const hone_option *options, GError **error) {
                       .strategy = option_text(options, "search"),
                       .db_path = option_db_path(options),
                       .observer = &h->observer};
-    g_auto(Plan) plan = {.targets = g_array_new(FALSE, FALSE, sizeof(Target)),
-                         .settings = g_array_new(FALSE, FALSE, sizeof(JobSetting)),
-                         .inputs = g_ptr_array_new_with_free_func(g_free),
-                         .tasks = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
+    g_auto(JobParts) parts = {.targets = g_array_new(FALSE, FALSE, sizeof(Target)),
+                              .settings = g_array_new(FALSE, FALSE, sizeof(JobSetting)),
+                              .inputs = g_ptr_array_new_with_free_func(g_free),
+                              .tasks =
+                                  g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
     const char *pool = option_text(options, "pool");
     g_autoptr(Client) client = NULL;
     if ((pool && !(client = client_open(pool, &h->observer, error))) ||
-        !(client ? choose_in_pool(options, client, plan.targets, error)
-                 : choose_host(options, plan.targets, error)) ||
-        !plan_settings(h, options, &plan, error))
+        !(client ? choose_in_pool(options, client, parts.targets, error)
+                 : choose_host(options, parts.targets, error)) ||
+        !list_settings(h, options, &parts, error))
         return NULL;
-    g_autofree char *identity = identify(&plan, job.db_path);
+    g_autofree char *identity = identify(&parts, job.db_path);
     if (client && !(job.workers = client_begin(client, identity, error)))
         return NULL;
     g_autoptr(json_t) command = describe_command(options);
-    job.settings = (const JobSetting *)plan.settings->data;
-    job.setting_count = (int)plan.settings->len;
-    job.input_count = (int)plan.opened->len;
+    job.settings = (const JobSetting *)parts.settings->data;
+    job.setting_count = (int)parts.settings->len;
+    job.input_count = (int)parts.opened->len;
     job.command = command;
     return job_run(&job, error);
 }

@@ -48,7 +48,7 @@ static int pick(Beliefs beliefs, int new_builds, size_t turn) {
     g_auto(Candidates) candidates = {.configs = g_array_new(FALSE, FALSE, sizeof(Config))};
     g_array_append_vals(candidates.configs, CONFIGS, CANDIDATES);
     Forecast forecast = {beliefs.means, beliefs.variances, beliefs.risks, NULL};
-    Batch batch = {.wanted = 1, .new_builds = new_builds};
+    ProposalBatch batch = {.wanted = 1, .new_builds = new_builds};
     return acquisition_pick(search, &batch, &candidates, &forecast, &BEST, turn);
 }
 

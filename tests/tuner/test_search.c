@@ -249,7 +249,7 @@ static void suggestions_come_first_and_known_points_never(G_GNUC_UNUSED void **s
 
 static void an_unknown_strategy_lists_the_known(G_GNUC_UNUSED void **state) {
     g_autoptr(GError) error = NULL;
-    assert_false(search_check_strategy("annealing", &error));
+    assert_null(search_new("annealing", NULL, 0, &error));
     assert_contains(error->message, "xgboost, random, grid, genetic, descent");
 }
 

@@ -31,7 +31,7 @@ static double promise(const Forecast *forecast, guint candidate, double daring) 
            2 * log(success);
 }
 
-int acquisition_pick(const Search *search, const Batch *batch, const Candidates *candidates,
+int acquisition_pick(const Search *search, const ProposalBatch *batch, const Candidates *candidates,
                      const Forecast *forecast, const Config *best, size_t turn) {
     turn %= G_N_ELEMENTS(TURNS);
     bool near_best = best && TURNS[turn].near_best;

@@ -8,5 +8,5 @@ double log_expected_improvement(double mean, double deviation);
 
 /* The place of the most promising candidate that the batch can take, or -1. `turn` counts the
  * search's picks; on some turns it keeps near `best`, unless that is NULL. */
-int acquisition_pick(const Search *search, const Batch *batch, const Candidates *candidates,
+int acquisition_pick(const Search *search, const ProposalBatch *batch, const Candidates *candidates,
                      const Forecast *forecast, const Config *best, size_t turn);

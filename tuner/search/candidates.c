@@ -17,7 +17,7 @@ enum {
 typedef struct {
     Candidates *candidates;
     Search *search;
-    const Batch *batch;
+    const ProposalBatch *batch;
     GHashTable *members;
 } Gathering;
 
@@ -102,7 +102,7 @@ static void add_generation(Gathering *gathering) {
     add_offspring(gathering, parents, count, CHILDREN);
 }
 
-bool candidates_gather(Candidates *candidates, Search *search, const Batch *batch,
+bool candidates_gather(Candidates *candidates, Search *search, const ProposalBatch *batch,
                        const CostModel *model, const GPtrArray *ranking, GError **error) {
     *candidates = (Candidates){g_array_new(FALSE, FALSE, sizeof(Config)),
                                g_array_new(FALSE, FALSE, sizeof(float))};

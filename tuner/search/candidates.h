@@ -11,7 +11,7 @@ typedef struct {
 
 /* Takes the whole of a small space. In a large one it evolves candidates against the model,
  * starting round the best trials and from random points. */
-bool candidates_gather(Candidates *candidates, Search *search, const Batch *batch,
+bool candidates_gather(Candidates *candidates, Search *search, const ProposalBatch *batch,
                        const CostModel *model, const GPtrArray *ranking, GError **error);
 
 void candidates_clear(Candidates *candidates);

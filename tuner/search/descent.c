@@ -22,7 +22,7 @@ static const Observation *best_since(const Search *search, guint first) {
 }
 
 /* Offers points along one knob, nearest first. Returns whether any is left for later. */
-static bool offer_line(Search *search, Batch *batch, const Config *centre, int knob) {
+static bool offer_line(Search *search, ProposalBatch *batch, const Config *centre, int knob) {
     int count = search->space->knobs[knob].count;
     bool left = false;
     for (int step = 1; step < count; step += step < EVERY_VALUE_WITHIN ? 1 : step) {
@@ -37,7 +37,7 @@ static bool offer_line(Search *search, Batch *batch, const Config *centre, int k
     return left;
 }
 
-static bool propose(Search *search, Batch *batch, GError **error) {
+static bool propose(Search *search, ProposalBatch *batch, GError **error) {
     (void)error;
     Descent *descent = search->state;
     const Observation *best = best_since(search, descent->first_trial);

@@ -22,7 +22,7 @@ static Config breed(Search *search, const GPtrArray *ranking, bool rebuild) {
     return child;
 }
 
-static bool propose(Search *search, Batch *batch, GError **error) {
+static bool propose(Search *search, ProposalBatch *batch, GError **error) {
     (void)error;
     g_autoptr(GPtrArray) ranking = search_ranking(search);
     if (ranking->len < POPULATION)

@@ -23,7 +23,7 @@ static bool advance(const Space *space, Config *config, bool rebuilds) {
     return false;
 }
 
-static bool propose(Search *search, Batch *batch, GError **error) {
+static bool propose(Search *search, ProposalBatch *batch, GError **error) {
     (void)error;
     Grid *grid = search->state;
     for (int step = 0; step < MOST_STEPS && !grid->finished && !batch_full(batch); step++) {

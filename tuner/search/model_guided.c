@@ -9,7 +9,7 @@ typedef struct {
     size_t turn;
 } Guided;
 
-static bool choose(Search *search, Batch *batch, const Evidence *evidence,
+static bool choose(Search *search, ProposalBatch *batch, const Evidence *evidence,
                    const Candidates *candidates, GError **error) {
     Guided *guided = search->state;
     const Config *configs = (const Config *)candidates->configs->data;
@@ -31,7 +31,7 @@ static bool choose(Search *search, Batch *batch, const Evidence *evidence,
     return true;
 }
 
-static bool propose(Search *search, Batch *batch, GError **error) {
+static bool propose(Search *search, ProposalBatch *batch, GError **error) {
     CostModel *model = &((Guided *)search->state)->model;
     g_autoptr(GPtrArray) ranking = search_ranking(search);
     bool informed = model->prior || !g_sequence_is_empty(search->priors);

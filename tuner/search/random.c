@@ -1,7 +1,7 @@
 /* The baseline: uniform draws without repeats. */
 #include "tuner/search/strategy.h"
 
-static bool propose(Search *search, Batch *batch, GError **error) {
+static bool propose(Search *search, ProposalBatch *batch, GError **error) {
     (void)error;
     batch_fill_randomly(search, batch, batch->wanted);
     return true;

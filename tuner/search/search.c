@@ -24,10 +24,6 @@ static const Strategy *find_strategy(const char *name, GError **error) {
                      names->str);
 }
 
-bool search_check_strategy(const char *strategy, GError **error) {
-    return find_strategy(strategy, error) != NULL;
-}
-
 Search *search_new(const char *strategy, const Space *space, uint64_t seed, GError **error) {
     const Strategy *found = find_strategy(strategy, error);
     if (!found)
@@ -93,12 +89,12 @@ static Observation *observe(Search *search, const Config *config) {
     return observation;
 }
 
-bool batch_can_take(const Search *search, const Batch *batch, const Config *config) {
+bool batch_can_take(const Search *search, const ProposalBatch *batch, const Config *config) {
     return search_is_fresh(search, config) &&
            (batch->new_builds > 0 || !needs_build(search, config));
 }
 
-bool batch_offer(Search *search, Batch *batch, const Config *config, double predicted) {
+bool batch_offer(Search *search, ProposalBatch *batch, const Config *config, double predicted) {
     if (batch_full(batch) || !batch_can_take(search, batch, config))
         return false;
     batch->new_builds -= needs_build(search, config);
@@ -107,7 +103,7 @@ bool batch_offer(Search *search, Batch *batch, const Config *config, double pred
     return true;
 }
 
-static bool offer_within_builds(Search *search, Batch *batch) {
+static bool offer_within_builds(Search *search, ProposalBatch *batch) {
     if (search->builds->len == 0 || !space_has_run_time_knobs(search->space))
         return false;
     for (int draw = 0; draw < DRAWS_IN_BUILDS; draw++) {
@@ -118,7 +114,7 @@ static bool offer_within_builds(Search *search, Batch *batch) {
     return false;
 }
 
-static bool offer_anywhere(Search *search, Batch *batch, uint64_t most_draws) {
+static bool offer_anywhere(Search *search, ProposalBatch *batch, uint64_t most_draws) {
     uint64_t draws = MIN(position_count(search), most_draws);
     for (uint64_t draw = 0; draw < draws; draw++) {
         Config config = move_anywhere(search);
@@ -128,7 +124,7 @@ static bool offer_anywhere(Search *search, Batch *batch, uint64_t most_draws) {
     return false;
 }
 
-void batch_fill_randomly(Search *search, Batch *batch, int count) {
+void batch_fill_randomly(Search *search, ProposalBatch *batch, int count) {
     bool found = true;
     while (found && batch->count < MIN(count, batch->wanted))
         found = batch->new_builds > 0 ? offer_anywhere(search, batch, DRAWS_PER_POINT)
@@ -136,7 +132,7 @@ void batch_fill_randomly(Search *search, Batch *batch, int count) {
 }
 
 /* Reaches the points that drawing misses. In a space small enough, this proves exhaustion. */
-static void sweep(Search *search, Batch *batch) {
+static void sweep(Search *search, ProposalBatch *batch) {
     uint64_t end = position_count(search);
     if (end > LONGEST_SWEEP && !search->points)
         return;
@@ -148,7 +144,7 @@ static void sweep(Search *search, Batch *batch) {
 }
 
 /* In a vast space with hardly a valid point, the rest are likeliest beside those known. */
-static void walk_from_known(Search *search, Batch *batch) {
+static void walk_from_known(Search *search, ProposalBatch *batch) {
     for (int draw = 0; draw < DRAWS_PER_POINT && !batch_full(batch); draw++) {
         const Config *from = &search->space->start;
         if (draw > 0 && search->told->len > 0)
@@ -159,7 +155,7 @@ static void walk_from_known(Search *search, Batch *batch) {
 }
 
 /* Suggestions that the batch cannot afford wait for the next. */
-static void offer_suggestions(Search *search, Batch *batch) {
+static void offer_suggestions(Search *search, ProposalBatch *batch) {
     for (guint i = 0; i < search->suggested->len;) {
         const Config *config = &g_array_index(search->suggested, Config, i);
         batch_offer(search, batch, config, NAN);
@@ -170,7 +166,7 @@ static void offer_suggestions(Search *search, Batch *batch) {
     }
 }
 
-static bool fill(Search *search, Batch *batch, GError **error) {
+static bool fill(Search *search, ProposalBatch *batch, GError **error) {
     offer_suggestions(search, batch);
     if (!batch_full(batch) && !search->strategy->propose(search, batch, error))
         return false;
@@ -185,7 +181,7 @@ static bool fill(Search *search, Batch *batch, GError **error) {
 }
 
 int search_ask(Search *search, int count, int new_builds, Proposal *proposals, GError **error) {
-    Batch batch = {.proposals = proposals, .wanted = count, .new_builds = new_builds};
+    ProposalBatch batch = {.proposals = proposals, .wanted = count, .new_builds = new_builds};
     if (count <= 0)
         return 0;
     if (!fill(search, &batch, error))

@@ -11,9 +11,6 @@ Search *search_new(const char *strategy, const Space *space, uint64_t seed, GErr
 void search_free(Search *search);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Search, search_free)
 
-/* Fails, listing the strategies, unless `strategy` is NULL or one of them. */
-bool search_check_strategy(const char *strategy, GError **error);
-
 const char *search_strategy_name(const Search *search);
 
 typedef struct {

@@ -10,12 +10,12 @@ typedef struct {
     Proposal *proposals;
     int count, wanted;
     int new_builds; /* how many more it may need */
-} Batch;
+} ProposalBatch;
 
 typedef struct {
     const char *name;
     size_t state_size; /* of search->state, which starts as zeros */
-    bool (*propose)(Search *search, Batch *batch, GError **error);
+    bool (*propose)(Search *search, ProposalBatch *batch, GError **error);
     void (*clear)(void *state); /* may be NULL */
 } Strategy;
 
@@ -38,7 +38,7 @@ struct Search {
     uint64_t swept; /* every position below this is invalid or seen */
 };
 
-static inline bool batch_full(const Batch *batch) {
+static inline bool batch_full(const ProposalBatch *batch) {
     return batch->count >= batch->wanted;
 }
 
@@ -46,13 +46,13 @@ static inline bool batch_full(const Batch *batch) {
 bool search_is_fresh(const Search *search, const Config *config);
 
 /* Whether it is fresh, and its build exists or the batch can afford one. */
-bool batch_can_take(const Search *search, const Batch *batch, const Config *config);
+bool batch_can_take(const Search *search, const ProposalBatch *batch, const Config *config);
 
 /* Adds the configuration if the batch has room and can take it. */
-bool batch_offer(Search *search, Batch *batch, const Config *config, double predicted);
+bool batch_offer(Search *search, ProposalBatch *batch, const Config *config, double predicted);
 
 /* Offers random configurations until the batch holds `count` or they become hard to find. */
-void batch_fill_randomly(Search *search, Batch *batch, int count);
+void batch_fill_randomly(Search *search, ProposalBatch *batch, int count);
 
 /* The successful observations, cheapest first. Free the list, not its entries. */
 GPtrArray *search_ranking(const Search *search);
