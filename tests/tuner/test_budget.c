@@ -17,6 +17,7 @@ typedef struct {
     double in_trial, in_race; /* costs */
     int stalls;               /* its first attempts time out */
     bool wrong_as_shipped;
+    int lost_rounds; /* of a race, in which it costs 1.5 */
 } Setting;
 
 typedef struct {
@@ -84,6 +85,8 @@ static void carry_out(Fake *fake, Order *order) {
             *result = measurement_failure(STATUS_WRONG, "it differs");
         else if (!trials)
             add_contestant(&report->race, racers++, seconds * (setting.in_race ?: 1.5));
+        for (int round = 0; !trials && round < setting.lost_rounds; round++)
+            report->race.seconds[racers - 1][round] = 1.5 * seconds;
     }
     *(large ? &fake->trials_of_large : &fake->trials_of_small) += trials ? order->count : 0;
     *(trials ? &fake->last_anchor_cost : &fake->final_anchor_cost) = order->anchor_cost;
@@ -167,6 +170,8 @@ static void the_final_race_decides(G_GNUC_UNUSED void **state) {
         {{{.in_trial = 0.8, 0.97}, {.in_trial = 0.83, 0.83}}, 1}, /* the best trial was luck */
         {{{.in_trial = 0.8, 1.1}, {.in_trial = 0.83, 1.02}}, -1}, /* both were */
         {{{.in_trial = 0.995, 0.995}}, -1},                       /* too slight a gain */
+        {{{.in_trial = 0.8, 0.8, .lost_rounds = 4}}, -1},         /* a coin could do that */
+        {{{.in_trial = 0.8, 0.8, .lost_rounds = 2}}, 0},
         {{{.in_trial = 0.8, 0.8, 0, true}, {.in_trial = 0.83, 0.83}},
          1}, /* the form that ships is checked */
     };

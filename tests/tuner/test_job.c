@@ -90,6 +90,24 @@ static void test_wrong_candidates_never_win(G_GNUC_UNUSED void **state) {
     assert_int_equal(count_where(more, "status", "ok"), 2);
 }
 
+/* Calls this long may have their checks counted as rounds. */
+static void test_a_first_call_is_not_held_against_a_setting(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) folder = scratch_new();
+    g_free(scratch_write(folder, "k.c",
+                         "#pragma hone kernel f\n#pragma hone output y f32[1]\n"
+                         "#pragma hone knob K = 0, 1\n#include <unistd.h>\n"
+                         "static volatile char table[1 << 20];\n"
+                         "void f(float *y) {\n"
+                         "    if (K && !table[1 << 19])\n"
+                         "        usleep(300000), table[1 << 19] = 1;\n"
+                         "    usleep(K ? 6000 : 30000), *y = 1;\n"
+                         "}\n"));
+    json_decref(outcome_json(run_hone(folder, "tune", "k.c", "--threads", "1", "--json")));
+    g_autoptr(json_t) rows = outcome_json(run_hone(folder, "best", "--json"));
+    const json_t *knobs = json_object_get(json_array_get(rows, 0), "knobs");
+    assert_int_equal(json_integer_value(json_object_get(knobs, "K")), 1);
+}
+
 static void assert_lacks_a_best(const Scratch *folder, Outcome outcome, const char *words) {
     assert_contains(outcome.err, words);
     assert_int_equal(outcome.status, 1);
@@ -169,6 +187,7 @@ int main(void) {
         cmocka_unit_test(test_a_second_run_carries_on),
         cmocka_unit_test(test_a_small_space_ends_by_itself),
         cmocka_unit_test(test_wrong_candidates_never_win),
+        cmocka_unit_test(test_a_first_call_is_not_held_against_a_setting),
         cmocka_unit_test(test_a_job_too_slow_for_any_best_fails),
         cmocka_unit_test(test_too_few_trials_for_every_best_say_so),
         cmocka_unit_test(test_refusals_store_nothing),
