@@ -122,8 +122,7 @@ static Value *apply_affine(Builder *b, const Affine *affine, const Shape *shape)
     return build_tuned_as(b, producer, &tuned, operands, 2 + biased, shape);
 }
 
-static void fold_around(Builder *b, const Node *producer, const Shape *shape, Body *body,
-                        Expr load) {
+void fold_affine(Builder *b, const Node *producer, const Shape *shape, Body *body, Expr load) {
     Affine affine;
     if (!start_affine(producer, shape, &affine))
         return;
@@ -135,8 +134,4 @@ static void fold_around(Builder *b, const Node *producer, const Shape *shape, Bo
     Expr whole = grow(&affine, body, load);
     if (whole != load)
         body_replace(body, whole, value_load(apply_affine(b, &affine, shape)));
-}
-
-void fold_affine(Builder *b) {
-    absorb_into_producers(b, fold_around);
 }

@@ -129,8 +129,7 @@ static Value *build_kernel(Builder *b, Kernel *kernel, const Shape *result) {
     return build_move_axis(b, y, 2, 1);
 }
 
-static Value *recognise(Builder *b, Node *node, void *state) {
-    (void)state;
+Value *recognise_attention(Builder *b, Node *node) {
     int zeroing = 0;
     const Node *softmax = node->tuned && node->tuned->workload.op == &OP_BATCH_MATMUL
                               ? find_softmax(node->inputs[0], &zeroing)
@@ -170,8 +169,4 @@ static Value *recognise(Builder *b, Node *node, void *state) {
     else if (kernel.tuned.workload.size[KEY_MASK])
         attach(b, &kernel, MASK, scores.mask, grid);
     return build_alias(b, build_kernel(b, &kernel, &queries), &node->outputs[0]->shape);
-}
-
-void recognise_attention(Builder *b) {
-    graph_rewrite(b, recognise, NULL);
 }

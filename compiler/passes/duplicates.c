@@ -10,9 +10,9 @@ static void append_dims(GByteArray *key, const Shape *shape) {
 }
 
 /* Expressions and values are equal when their addresses are. */
-static GBytes *identity_of(const Region *region, const Node *node) {
+static GBytes *identity_of(const Node *node) {
     GByteArray *key = g_byte_array_new();
-    const void *parts[] = {region, node->body, node->finish, node->target};
+    const void *parts[] = {node->body, node->finish, node->target};
     APPEND(key, parts);
     APPEND(key, node->kind);
     APPEND(key, node->reducer);
@@ -30,19 +30,13 @@ static GBytes *identity_of(const Region *region, const Node *node) {
     return g_byte_array_free_to_bytes(key);
 }
 
-static Value *find_earlier(Builder *b, Node *node, void *seen) {
+Value *find_duplicate(Builder *b, Node *node, GHashTable *seen) {
     if (node->bind_count || node->regions[0])
         return NULL;
-    g_autoptr(GBytes) key = identity_of(b->region, node);
+    g_autoptr(GBytes) key = identity_of(node);
     const Node *earlier = g_hash_table_lookup(seen, key);
     if (earlier)
         return earlier->output_count ? earlier->outputs[0] : b->nothing;
     g_hash_table_insert(seen, g_steal_pointer(&key), node);
     return NULL;
-}
-
-void merge_duplicates(Builder *b) {
-    g_autoptr(GHashTable) seen =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    graph_rewrite(b, find_earlier, seen);
 }

@@ -35,8 +35,7 @@ static bool takes_epilogue(const Tuned *tuned) {
     return op == &OP_DENSE || op == &OP_CONV2D || (op == &OP_BATCH_MATMUL && !tuned->free[KEY_K]);
 }
 
-static void absorb_around(Builder *b, const Node *producer, const Shape *shape, Body *body,
-                          Expr load) {
+void absorb_epilogues(Builder *b, const Node *producer, const Shape *shape, Body *body, Expr load) {
     if (!takes_epilogue(producer->tuned))
         return;
     Epilogue e = {.tuned = *producer->tuned, .count = producer->operands, .result = load};
@@ -49,8 +48,4 @@ static void absorb_around(Builder *b, const Node *producer, const Shape *shape, 
         return;
     Value *fused = build_tuned_as(b, producer, &e.tuned, e.operands, e.count, shape);
     body_replace(body, e.result, value_load(fused));
-}
-
-void absorb_epilogues(Builder *b) {
-    absorb_into_producers(b, absorb_around);
 }

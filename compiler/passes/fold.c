@@ -53,15 +53,10 @@ static void fold_weights(Builder *b, Node *node) {
     }
 }
 
-static Value *fold_node(Builder *b, Node *node, void *state) {
-    (void)state;
+Value *fold_constants(Builder *b, Node *node) {
     if (node->tuned)
         fold_weights(b, node);
     if (node->kind == NODE_CHECK && expr_is(node->body, 1))
         return b->nothing;
     return is_known(node) && is_worth_folding(node) ? evaluate(b, node) : NULL;
-}
-
-void fold_constants(Builder *b) {
-    graph_rewrite(b, fold_node, NULL);
 }

@@ -73,7 +73,7 @@ static Expr fuse_load(Expr x, void *context) {
     return body;
 }
 
-static Value *fuse_into(Builder *b, Node *node, void *elementwise_only) {
+static Value *fuse_into(Builder *b, Node *node, bool elementwise_only) {
     if (node->kind > NODE_REDUCE)
         return NULL;
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
@@ -85,7 +85,7 @@ static Value *fuse_into(Builder *b, Node *node, void *elementwise_only) {
             g_hash_table_insert(counts, storage, GINT_TO_POINTER(count + 1));
         }
     }
-    Fusion fusion = {b, node, *(bool *)elementwise_only, counts, node->body->size};
+    Fusion fusion = {b, node, elementwise_only, counts, node->body->size};
     Expr body = expr_rewrite(node->body, fuse_load, &fusion);
     return body == node->body ? NULL
                               : rebuild_node(b, node, &node->outputs[0]->shape, body, node->finish);
@@ -93,10 +93,10 @@ static Value *fuse_into(Builder *b, Node *node, void *elementwise_only) {
 
 /* Keeps each chain after a tuned node apart from what moves or reduces its result, so that the
  * chain can become an epilogue. */
-void fuse_elementwise(Builder *b) {
-    graph_rewrite(b, fuse_into, &(bool){true});
+Value *fuse_elementwise(Builder *b, Node *node) {
+    return fuse_into(b, node, true);
 }
 
-void fuse_maps(Builder *b) {
-    graph_rewrite(b, fuse_into, &(bool){false});
+Value *fuse_maps(Builder *b, Node *node) {
+    return fuse_into(b, node, false);
 }

@@ -31,8 +31,7 @@ static Value *with_gated_weights(Builder *b, const Node *conv, Value *image, Exp
     return build_tuned(b, conv->tuned, operands, conv->operands, &conv->outputs[0]->shape);
 }
 
-static Value *move_gate(Builder *b, Node *node, void *state) {
-    (void)state;
+Value *gate_weights(Builder *b, Node *node) {
     const Node *map = is_candidate(node) ? producer_of(node->inputs[0], NODE_MAP) : NULL;
     if (!map || map->body->op != EXPR_MUL || map->outputs[0]->readers != 1)
         return NULL;
@@ -46,8 +45,4 @@ static Value *move_gate(Builder *b, Node *node, void *state) {
             return with_gated_weights(b, node, image->value, gate, last);
     }
     return NULL;
-}
-
-void gate_weights(Builder *b) {
-    graph_rewrite(b, move_gate, NULL);
 }

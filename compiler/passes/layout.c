@@ -103,8 +103,7 @@ static Value *sink_through_reshape(Builder *b, Value *x, const Shape *shape) {
     return build_transpose(b, build_alias(b, grouped, &after), places);
 }
 
-static Value *sink_transposes(Builder *b, Node *node, void *state) {
-    (void)state;
+Value *choose_layout(Builder *b, Node *node) {
     if (node->kind == NODE_RESHAPE)
         return sink_through_reshape(b, node->inputs[0], &node->outputs[0]->shape);
     if (node->kind > NODE_REDUCE)
@@ -127,8 +126,4 @@ static Value *sink_transposes(Builder *b, Node *node, void *state) {
     Value *result = rebuild_node(b, node, &moved, expr_substitute(body, axes.at, shape->rank),
                                  expr_substitute(node->finish, axes.at, shape->rank));
     return build_transpose(b, result, places);
-}
-
-void choose_layout(Builder *b) {
-    graph_rewrite(b, sink_transposes, NULL);
 }

@@ -87,8 +87,7 @@ static Expr under_inverse_root(Expr factor) {
                : NULL;
 }
 
-static Value *recognise(Builder *b, Node *node, void *state) {
-    (void)state;
+Value *recognise_norms(Builder *b, Node *node) {
     Expr body = node->body;
     if (node->kind != NODE_MAP || body->dtype != DTYPE_F32)
         return NULL;
@@ -101,8 +100,4 @@ static Value *recognise(Builder *b, Node *node, void *state) {
     for (int side = 0; body->op == EXPR_MUL && !found && side < 2; side++)
         found = as_layer_norm(b, shape, body->args[side], under_inverse_root(body->args[!side]));
     return found;
-}
-
-void recognise_norms(Builder *b) {
-    graph_rewrite(b, recognise, NULL);
 }

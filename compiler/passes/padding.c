@@ -55,8 +55,7 @@ static bool take_padding(Interner *interner, Tuned *tuned, const Shape *image, c
     return tuned_is_valid(tuned);
 }
 
-static Value *fold_into(Builder *b, Node *node, void *state) {
-    (void)state;
+Value *fold_padding(Builder *b, Node *node) {
     const Node *pad = node->tuned && counts_zeros(&node->tuned->workload)
                           ? producer_of(node->inputs[0], NODE_MAP)
                           : NULL;
@@ -82,8 +81,4 @@ static Value *fold_into(Builder *b, Node *node, void *state) {
         operands[i] = node->inputs[i];
     operands[0] = build_map(b, &shape, expr_substitute(pad->body->args[1], index.at, shape.rank));
     return build_tuned(b, &tuned, operands, node->operands, &node->outputs[0]->shape);
-}
-
-void fold_padding(Builder *b) {
-    graph_rewrite(b, fold_into, NULL);
 }

@@ -3,35 +3,33 @@
 #include "base/files.h"
 #include "compiler/passes/rewrite.h"
 
-static const struct {
-    const char *name;
-    Pass *run;
-} PASSES[] = {
-    {"read", NULL},
-    {"layout", choose_layout},
-    {"duplicates", merge_duplicates},
-    {"norms", recognise_norms},
-    {"fold", fold_constants},
-    {"attention", recognise_attention},
-    {"elementwise", fuse_elementwise},
+/* The first row stands for the graph as it was read. */
+static const Pass PASSES[] = {
+    {.name = "read"},
+    {"layout", .rewrite = choose_layout},
+    {"duplicates", .merges_duplicates = true},
+    {"norms", .rewrite = recognise_norms},
+    {"fold", .rewrite = fold_constants},
+    {"attention", .rewrite = recognise_attention},
+    {"elementwise", .rewrite = fuse_elementwise},
     /* Again, for values whose several readers the first round has made one. */
-    {"elementwise", fuse_elementwise},
-    {"round_trips", remove_round_trips},
-    {"requantize", absorb_requantization},
-    {"affine", fold_affine},
-    {"epilogues", absorb_epilogues},
-    {"duplicates", merge_duplicates},
-    {"projections", merge_projections},
-    {"rows", skip_unused_rows},
+    {"elementwise", .rewrite = fuse_elementwise},
+    {"round_trips", .rewrite = remove_round_trips},
+    {"requantize", .absorb = absorb_requantization},
+    {"affine", .absorb = fold_affine},
+    {"epilogues", .absorb = absorb_epilogues},
+    {"duplicates", .merges_duplicates = true},
+    {"projections", .rewrite = merge_projections},
+    {"rows", .rewrite = skip_unused_rows},
     /* A layer and the residual around it now select the same rows of one value. */
-    {"duplicates", merge_duplicates},
-    {"rows", skip_unused_rows},
-    {"gates", gate_weights},
-    {"fuse", fuse_maps},
-    {"fuse", fuse_maps},
-    {"padding", fold_padding},
-    {"fold", fold_constants},
-    {"duplicates", merge_duplicates},
+    {"duplicates", .merges_duplicates = true},
+    {"rows", .rewrite = skip_unused_rows},
+    {"gates", .rewrite = gate_weights},
+    {"fuse", .rewrite = fuse_maps},
+    {"fuse", .rewrite = fuse_maps},
+    {"padding", .rewrite = fold_padding},
+    {"fold", .rewrite = fold_constants},
+    {"duplicates", .merges_duplicates = true},
 };
 
 static bool dump(const Graph *graph, size_t pass, GError **error) {
@@ -47,8 +45,8 @@ bool graph_optimise(Graph *graph, const Observer *observer, GError **error) {
     interner_observe(graph->interner, observer);
     Builder b = builder_new(graph);
     for (size_t pass = 0; pass < G_N_ELEMENTS(PASSES); pass++) {
-        if (PASSES[pass].run)
-            PASSES[pass].run(&b);
+        if (pass > 0)
+            graph_rewrite(&b, &PASSES[pass]);
         builder_may_go_on(&b);
         if (!builder_finish(&b, error))
             return false;

@@ -74,8 +74,7 @@ static bool same_input(const Node *x, const Node *y) {
            x->tuned->workload.size[KEY_K] == y->tuned->workload.size[KEY_K];
 }
 
-static Value *merge(Builder *b, Node *node, void *state) {
-    (void)state;
+Value *merge_projections(Builder *b, Node *node) {
     if (!node->tuned || node->tuned->workload.op != &OP_ATTENTION)
         return NULL;
     const Node *parts[PARTS], *values = mergeable_dense(node, PARTS - 1);
@@ -99,8 +98,4 @@ static Value *merge(Builder *b, Node *node, void *state) {
         column += width_of(parts[part]);
     }
     return build_tuned(b, &tuned, operands, node->operands, &node->outputs[0]->shape);
-}
-
-void merge_projections(Builder *b) {
-    graph_rewrite(b, merge, NULL);
 }

@@ -191,8 +191,8 @@ static Value *build_requantized(Builder *b, const Node *producer, const Chain *c
     return build_tuned_as(b, producer, &tuned, operands, count, c->shape);
 }
 
-static void absorb_around(Builder *b, const Node *producer, const Shape *shape, Body *body,
-                          Expr load) {
+void absorb_requantization(Builder *b, const Node *producer, const Shape *shape, Body *body,
+                           Expr load) {
     if (producer->tuned->workload.size[KEY_OUT] != OUT_I32)
         return;
     const int64_t *size = producer->tuned->workload.size;
@@ -212,8 +212,4 @@ static void absorb_around(Builder *b, const Node *producer, const Shape *shape, 
     if (take_quantize(&c))
         take_later_residual(&c);
     body_replace(body, c.result, value_load(build_requantized(b, producer, &c)));
-}
-
-void absorb_requantization(Builder *b) {
-    absorb_into_producers(b, absorb_around);
 }

@@ -32,51 +32,9 @@ static void replace(Value *old, Value *with) {
     value_storage(with)->readers += old->readers;
 }
 
-static void rewrite_region(Builder *b, Region *region, NodeRewrite *rewrite, void *state) {
-    g_autoptr(GPtrArray) nodes = region->nodes;
-    region->nodes = g_ptr_array_sized_new(nodes->len);
-    for (guint i = 0; i < nodes->len && builder_may_go_on(b); i++) {
-        Node *node = nodes->pdata[i];
-        for (int r = 0; r < 2 && node->regions[r]; r++)
-            rewrite_region(b, node->regions[r], rewrite, state);
-        b->region = region;
-        b->name = node->name;
-        bool changed = update_inputs(b->graph, node);
-        Value *result = rewrite(b, node, state);
-        if (!result && changed && node->kind == NODE_RESHAPE)
-            result = build_alias(b, node->inputs[0], &node->outputs[0]->shape);
-        if (!result)
-            g_ptr_array_add(region->nodes, node);
-        else if (node->output_count)
-            replace(node->outputs[0], result);
-    }
-    for (guint i = 0; i < region->results->len; i++)
-        region->results->pdata[i] = current(region->results->pdata[i]);
-}
-
-void graph_rewrite(Builder *b, NodeRewrite *rewrite, void *state) {
-    rewrite_region(b, b->graph->main, rewrite, state);
-}
-
-Value *rebuild_node(Builder *b, const Node *node, const Shape *shape, Expr body, Expr finish) {
-    return node->kind == NODE_MAP
-               ? build_map(b, shape, body)
-               : build_reduction(b, shape, &node->domain, node->reducer, body, finish);
-}
-
-Value *build_tuned_as(Builder *b, const Node *original, const Tuned *tuned, Value *const *operands,
-                      int count, const Shape *shape) {
-    const char *name = b->name;
-    b->name = original->name;
-    Value *result = build_tuned(b, tuned, operands, count, shape);
-    b->name = name;
-    return result;
-}
-
-static Value *absorb_loads(Builder *b, Node *node, void *state) {
+static Value *absorb_loads(Builder *b, Node *node, Absorber *absorb) {
     if (node->kind != NODE_MAP)
         return NULL;
-    Absorber *absorb = *(Absorber **)state;
     const Shape *shape = &node->outputs[0]->shape;
     g_autoptr(Body) body = body_new(node->body);
     g_autoptr(GPtrArray) loads = expr_collect(node->body, EXPR_LOAD);
@@ -92,6 +50,51 @@ static Value *absorb_loads(Builder *b, Node *node, void *state) {
     return rest == node->body ? NULL : build_map(b, shape, rest);
 }
 
-void absorb_into_producers(Builder *b, Absorber *absorb) {
-    graph_rewrite(b, absorb_loads, (void *)&absorb);
+static Value *apply_pass(Builder *b, const Pass *pass, Node *node, GHashTable *seen) {
+    if (pass->merges_duplicates)
+        return find_duplicate(b, node, seen);
+    return pass->absorb ? absorb_loads(b, node, pass->absorb) : pass->rewrite(b, node);
+}
+
+static void rewrite_region(Builder *b, Region *region, const Pass *pass) {
+    g_autoptr(GHashTable) seen =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    g_autoptr(GPtrArray) nodes = region->nodes;
+    region->nodes = g_ptr_array_sized_new(nodes->len);
+    for (guint i = 0; i < nodes->len && builder_may_go_on(b); i++) {
+        Node *node = nodes->pdata[i];
+        for (int r = 0; r < 2 && node->regions[r]; r++)
+            rewrite_region(b, node->regions[r], pass);
+        b->region = region;
+        b->name = node->name;
+        bool changed = update_inputs(b->graph, node);
+        Value *result = apply_pass(b, pass, node, seen);
+        if (!result && changed && node->kind == NODE_RESHAPE)
+            result = build_alias(b, node->inputs[0], &node->outputs[0]->shape);
+        if (!result)
+            g_ptr_array_add(region->nodes, node);
+        else if (node->output_count)
+            replace(node->outputs[0], result);
+    }
+    for (guint i = 0; i < region->results->len; i++)
+        region->results->pdata[i] = current(region->results->pdata[i]);
+}
+
+void graph_rewrite(Builder *b, const Pass *pass) {
+    rewrite_region(b, b->graph->main, pass);
+}
+
+Value *rebuild_node(Builder *b, const Node *node, const Shape *shape, Expr body, Expr finish) {
+    return node->kind == NODE_MAP
+               ? build_map(b, shape, body)
+               : build_reduction(b, shape, &node->domain, node->reducer, body, finish);
+}
+
+Value *build_tuned_as(Builder *b, const Node *original, const Tuned *tuned, Value *const *operands,
+                      int count, const Shape *shape) {
+    const char *name = b->name;
+    b->name = original->name;
+    Value *result = build_tuned(b, tuned, operands, count, shape);
+    b->name = name;
+    return result;
 }

@@ -6,19 +6,33 @@
 
 /* Builds something to stand for the node's one output and returns it, or returns NULL to keep the
  * node. A node without outputs is dropped by returning b->nothing. */
-typedef Value *NodeRewrite(Builder *b, Node *node, void *state);
+typedef Value *NodeRewrite(Builder *b, Node *node);
+NodeRewrite choose_layout, fold_constants, recognise_norms, recognise_attention, fuse_elementwise,
+    merge_projections, skip_unused_rows, gate_weights, fuse_maps, fold_padding, remove_round_trips;
 
-/* Shows every node to `rewrite` in order, its inputs already replaced. Earlier nodes are never
+/* Moves some of what lies around a load of the producer into a new tuned node, and replaces that
+ * part of the body. It is offered each load in a Map that alone uses a tuned node's result, element
+ * for element. `shape` is the Map's. */
+typedef void Absorber(Builder *b, const Node *producer, const Shape *shape, Body *body, Expr load);
+Absorber fold_affine, absorb_epilogues, absorb_requantization;
+
+/* A NodeRewrite that remembers the region's earlier nodes in `seen`, whose keys are GBytes. */
+Value *find_duplicate(Builder *b, Node *node, GHashTable *seen);
+
+/* A pass does one of the three. */
+typedef struct {
+    const char *name;
+    NodeRewrite *rewrite;
+    Absorber *absorb;
+    bool merges_duplicates;
+} Pass;
+
+/* Shows every node to the pass in order, its inputs already replaced. Earlier nodes are never
  * changed, so a stale count of readers can cost time but not correctness. */
-void graph_rewrite(Builder *b, NodeRewrite *rewrite, void *state);
+void graph_rewrite(Builder *b, const Pass *pass);
 
 /* Drops what no output needs, frees unused constants, and counts each value's readers. */
 void remove_dead_code(Graph *graph);
-
-typedef void Pass(Builder *b);
-Pass choose_layout, fold_constants, merge_duplicates, recognise_norms, recognise_attention,
-    fuse_elementwise, fold_affine, absorb_epilogues, merge_projections, skip_unused_rows,
-    gate_weights, fuse_maps, fold_padding, remove_round_trips, absorb_requantization;
 
 /* producer_of, for one operator. */
 Node *tuned_producer(Value *value, const Operator *op);
@@ -29,13 +43,6 @@ Value *rebuild_node(Builder *b, const Node *node, const Shape *shape, Expr body,
 /* A tuned node that replaces `original`, and keeps its name. */
 Value *build_tuned_as(Builder *b, const Node *original, const Tuned *tuned, Value *const *operands,
                       int count, const Shape *shape);
-
-/* Moves some of what lies around a load of the producer into a new tuned node, and replaces that
- * part of the body. `shape` is the Map's. */
-typedef void Absorber(Builder *b, const Node *producer, const Shape *shape, Body *body, Expr load);
-
-/* Offers it each load in a Map that alone uses a tuned node's result, element for element. */
-void absorb_into_producers(Builder *b, Absorber *absorb);
 
 /* Whether a load in a Map of this shape reads the element at the Map's own offset. */
 bool is_elementwise(Expr load, const Shape *shape);

@@ -34,11 +34,7 @@ static Expr shorten(Expr x, G_GNUC_UNUSED void *context) {
     return expr_with(EXPR_MIN, expr_with(EXPR_MAX, source, low), high);
 }
 
-static Value *shorten_node(Builder *b, Node *node, G_GNUC_UNUSED void *state) {
+Value *remove_round_trips(Builder *b, Node *node) {
     Expr body = node->kind == NODE_MAP ? expr_rewrite(node->body, shorten, NULL) : node->body;
     return body == node->body ? NULL : build_map(b, &node->outputs[0]->shape, body);
-}
-
-void remove_round_trips(Builder *b) {
-    graph_rewrite(b, shorten_node, NULL);
 }

@@ -54,8 +54,7 @@ static Value *select_from(Builder *b, Value *x, Dim rows, Dim width, Selection s
                      expr_load(matrix, (Expr[]){selection.row, expr_axis(last, width)}));
 }
 
-static Value *move_selection(Builder *b, Node *node, void *state) {
-    (void)state;
+Value *skip_unused_rows(Builder *b, Node *node) {
     const Node *producer = node->kind == NODE_MAP && node->body->op == EXPR_LOAD
                                ? rowwise_producer(node->body->value)
                                : NULL;
@@ -75,8 +74,4 @@ static Value *move_selection(Builder *b, Node *node, void *state) {
         if (expr_is(strides[axis], 0) && !expr_is(selection.shape.dims[axis], 1))
             return NULL; /* it repeats rows */
     return compute_selected(b, producer, &selection, MOST_LAYERS);
-}
-
-void skip_unused_rows(Builder *b) {
-    graph_rewrite(b, move_selection, NULL);
 }
