@@ -134,32 +134,24 @@ const Node *find_softmax(Value *weights, int *zeroing) {
     return value_storage(weights)->readers <= readers ? tuned_producer(weights, &OP_SOFTMAX) : NULL;
 }
 
-static bool is_true(double x) {
-    return x != 0;
-}
-
-/* Whether every value that the mask can take passes the test. */
-static bool mask_is_always(Expr mask, bool (*test)(double), int steps) {
+/* Whether every value that the mask can take has that truth, where only 0 is false. */
+static bool mask_is_always(Expr mask, bool truth, int steps) {
     if (mask->op == EXPR_CONST)
-        return test(expr_real(mask));
+        return (expr_real(mask) != 0) == truth;
     if (mask->op == EXPR_SELECT)
-        return steps > 0 && mask_is_always(mask->args[1], test, steps - 1) &&
-               (mask_is_always(mask->args[0], is_true, steps / 2) ||
-                mask_is_always(mask->args[2], test, steps - 1));
+        return steps > 0 && mask_is_always(mask->args[1], truth, steps - 1) &&
+               (mask_is_always(mask->args[0], true, steps / 2) ||
+                mask_is_always(mask->args[2], truth, steps - 1));
     if (mask->op != EXPR_LOAD || steps == 0)
         return false;
     if (!mask->value->data)
-        return mask_is_always(unfold(mask), test, steps - 1);
+        return mask_is_always(unfold(mask), truth, steps - 1);
     for (int64_t i = value_count(mask->value)->low; i-- > 0;)
-        if (!test(dtype_load(mask->dtype, mask->value->data, i)))
+        if ((dtype_load(mask->dtype, mask->value->data, i) != 0) != truth)
             return false;
     return true;
 }
 
-static bool is_zero(double x) {
-    return x == 0;
-}
-
 bool is_always_zero(Expr x) {
-    return mask_is_always(x, is_zero, MOST_STEPS);
+    return mask_is_always(x, false, MOST_STEPS);
 }

@@ -8,8 +8,8 @@ typedef struct {
     Builder *b;
     const Node *reader;
     bool elementwise_only;
-    GHashTable *load_counts; /* by storage: how many distinct loads of it the reader has */
-    int size;                /* of the reader's body so far */
+    const Body *body, *finish; /* the reader's, as they were before any fusion */
+    int size;                  /* of the reader's body so far */
 } Fusion;
 
 /* Views and patterns of indices, which cost no more to recompute than to load. */
@@ -39,8 +39,8 @@ static bool should_fuse(const Fusion *fusion, const Node *map, Expr load) {
     if (is_cheap(map->body))
         return true;
     const Value *storage = map->outputs[0];
-    if (storage->readers != 1 ||
-        GPOINTER_TO_INT(g_hash_table_lookup(fusion->load_counts, storage)) != 1)
+    int loads = body_load_count(fusion->body, storage) + body_load_count(fusion->finish, storage);
+    if (storage->readers != 1 || loads != 1)
         return false;
     const Node *reader = fusion->reader;
     return fusion->elementwise_only
@@ -76,16 +76,9 @@ static Expr fuse_load(Expr x, void *context) {
 static Value *fuse_into(Builder *b, Node *node, bool elementwise_only) {
     if (node->kind > NODE_REDUCE)
         return NULL;
-    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
-    for (int part = 0; part < 2; part++) {
-        g_autoptr(GPtrArray) loads = expr_collect(part ? node->finish : node->body, EXPR_LOAD);
-        for (guint i = 0; i < loads->len; i++) {
-            Value *storage = value_storage(((Expr)loads->pdata[i])->value);
-            int count = GPOINTER_TO_INT(g_hash_table_lookup(counts, storage));
-            g_hash_table_insert(counts, storage, GINT_TO_POINTER(count + 1));
-        }
-    }
-    Fusion fusion = {b, node, elementwise_only, counts, node->body->size};
+    g_autoptr(Body) before = body_new(node->body);
+    g_autoptr(Body) finish = body_new(node->finish);
+    Fusion fusion = {b, node, elementwise_only, before, finish, node->body->size};
     Expr body = expr_rewrite(node->body, fuse_load, &fusion);
     return body == node->body ? NULL
                               : rebuild_node(b, node, &node->outputs[0]->shape, body, node->finish);
