@@ -56,27 +56,21 @@ static void add_workload(Builder *b, const Workload *workload, const char *suffi
     Tuned tuned = {.workload = *workload};
     Operand operands[MAX_OPERANDS];
     Value *inputs[MAX_OPERANDS], *outputs[MAX_OPERANDS];
-    int count = workload_operands(workload, operands), input_count = 0, output_count = 0;
+    int count = workload_operands(workload, operands);
+    Node node = {.kind = NODE_TUNED, .inputs = inputs, .outputs = outputs, .tuned = &tuned};
     for (int i = 0; i < count; i++) {
         const Tensor *tensor = &operands[i].tensor;
         Shape shape = shape_static(b->interner, tensor->rank, tensor->shape);
         g_autofree char *name = g_strconcat(operands[i].name, suffix, NULL);
         if (operands[i].role != ROLE_OUTPUT)
-            inputs[input_count++] = build_input(b, name, tensor->dtype, &shape);
+            inputs[node.operands++] = build_input(b, name, tensor->dtype, &shape);
         if ((operands[i].role == ROLE_OUTPUT || operands[i].role == ROLE_IN_OUT) &&
             builder_check_shape(b, &shape)) {
-            outputs[output_count] = value_new(b->graph, tensor->dtype, &shape);
-            build_output(b, name, outputs[output_count++]);
+            outputs[node.output_count] = value_new(b->graph, tensor->dtype, &shape);
+            build_output(b, name, outputs[node.output_count++]);
         }
     }
-    Node fields = {.kind = NODE_TUNED, .inputs = inputs, .operands = input_count};
-    fields.tuned = interner_alloc(b->interner, sizeof tuned);
-    *fields.tuned = tuned;
-    Node *node = builder_append(b, fields, output_count);
-    for (int i = 0; node && i < output_count; i++) {
-        node->outputs[i] = outputs[i];
-        outputs[i]->node = node;
-    }
+    builder_append(b, node);
 }
 
 Program *program_from_workloads(const Workload *workloads, int count, GError **error) {

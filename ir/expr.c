@@ -55,6 +55,10 @@ void *interner_alloc(Interner *interner, size_t bytes) {
     return block;
 }
 
+void *interner_copy(Interner *interner, const void *data, size_t bytes) {
+    return bytes ? memcpy(interner_alloc(interner, bytes), data, bytes) : NULL;
+}
+
 const char *interner_text(Interner *interner, const char *text) {
     return text ? g_string_chunk_insert_const(interner->texts, text) : NULL;
 }

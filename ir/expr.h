@@ -116,8 +116,9 @@ Interner *interner_new(void);
 void interner_free(Interner *interner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Interner, interner_free)
 
-/* Zeroed memory, and a copy of a text, that last as long as the interner. */
+/* Zeroed memory, and copies of bytes and of a text, that last as long as the interner. */
 void *interner_alloc(Interner *interner, size_t bytes);
+void *interner_copy(Interner *interner, const void *data, size_t bytes); /* NULL for no bytes */
 const char *interner_text(Interner *interner, const char *text);
 
 /* Long work on the interner's expressions and graph stops when this observer, or NULL, is

@@ -103,33 +103,31 @@ bool builder_check_shape(Builder *b, const Shape *shape) {
     return !b->error;
 }
 
-Node *builder_append(Builder *b, Node fields, int output_count) {
+bool builder_append(Builder *b, Node fields) {
     if (!builder_accepts(b, (const void *const *)fields.inputs, fields.operands))
-        return NULL;
-    Node *node = interner_alloc(b->interner, sizeof *node);
-    *node = fields;
+        return false;
+    Node *node = interner_copy(b->interner, &fields, sizeof fields);
     node->name = b->name;
     node->input_count = fields.operands;
-    node->inputs = (Value **)interner_alloc(b->interner, fields.operands * sizeof(Value *));
-    for (int i = 0; i < fields.operands; i++)
-        node->inputs[i] = fields.inputs[i];
-    node->output_count = output_count;
-    node->outputs = (Value **)interner_alloc(b->interner, output_count * sizeof(Value *));
-    node->binds = (Dim *)interner_alloc(b->interner, fields.bind_count * sizeof(Dim));
-    for (int i = 0; i < fields.bind_count; i++)
-        node->binds[i] = fields.binds[i];
+    node->inputs = interner_copy(b->interner, fields.inputs, fields.operands * sizeof(Value *));
+    node->outputs =
+        interner_copy(b->interner, fields.outputs, fields.output_count * sizeof(Value *));
+    node->binds = interner_copy(b->interner, fields.binds, fields.bind_count * sizeof(Dim));
+    node->tuned = interner_copy(b->interner, fields.tuned, fields.tuned ? sizeof(Tuned) : 0);
+    for (int i = 0; i < node->output_count; i++)
+        node->outputs[i]->node = node;
     node_find_inputs(b->graph, node);
     g_ptr_array_add(b->region->nodes, node);
-    return node;
+    return true;
 }
 
 Value *builder_emit(Builder *b, Node fields, DType dtype, const Shape *shape) {
-    Node *node = builder_check_shape(b, shape) ? builder_append(b, fields, 1) : NULL;
-    if (!node)
+    if (!builder_check_shape(b, shape))
         return b->nothing;
-    node->outputs[0] = value_new(b->graph, dtype, shape);
-    node->outputs[0]->node = node;
-    return node->outputs[0];
+    Value *output = value_new(b->graph, dtype, shape);
+    fields.outputs = &output;
+    fields.output_count = 1;
+    return builder_append(b, fields) ? output : b->nothing;
 }
 
 Dim build_symbol(Builder *b, const char *name) {
@@ -240,7 +238,7 @@ Expr build_element(Builder *b, Value *x, int64_t position) {
 
 Dim build_new_symbol(Builder *b, Expr x) {
     Dim symbol = expr_symbol(b->interner, NULL, x->low, x->high);
-    builder_append(b, (Node){.kind = NODE_BIND, .body = x, .binds = &symbol, .bind_count = 1}, 0);
+    builder_append(b, (Node){.kind = NODE_BIND, .body = x, .binds = &symbol, .bind_count = 1});
     return symbol;
 }
 
@@ -278,10 +276,8 @@ void build_require(Builder *b, Expr condition, const char *message) {
         !build_expect(b, !expr_is(condition, 0), "%s", message))
         return;
     g_autofree char *named = with_name(b, message);
-    builder_append(
-        b,
-        (Node){.kind = NODE_CHECK, .body = condition, .message = interner_text(b->interner, named)},
-        0);
+    message = interner_text(b->interner, named);
+    builder_append(b, (Node){.kind = NODE_CHECK, .body = condition, .message = message});
 }
 
 Dim build_same_dim(Builder *b, Dim x, Dim y, const char *what) {

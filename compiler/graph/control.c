@@ -60,15 +60,11 @@ static void append_with_outputs(Builder *b, Node fields, const GPtrArray *binds,
                                 int count) {
     fields.binds = (Dim *)binds->pdata;
     fields.bind_count = (int)binds->len;
-    Node *node = builder_append(b, fields, count);
-    for (int i = 0; i < count; i++) {
-        if (node) {
-            node->outputs[i] = outputs[i];
-            outputs[i]->node = node;
-        } else {
+    fields.outputs = outputs;
+    fields.output_count = count;
+    if (!builder_append(b, fields))
+        for (int i = 0; i < count; i++)
             outputs[i] = b->nothing;
-        }
-    }
 }
 
 void build_if(Builder *b, Value *condition, BranchBuilder *branch, void *context, int count,

@@ -15,9 +15,9 @@ void value_release(Value *value);
 /* Lists the inputs again, after a change to the node's expressions or regions. */
 void node_find_inputs(Graph *graph, Node *node);
 
-/* Appends a copy of `fields`, of which `inputs` and `operands` give the operands. Returns NULL once
- * the builder has failed. */
-Node *builder_append(Builder *b, Node fields, int output_count);
+/* Appends a copy of `fields` and of what they point to: `inputs` and `operands` give the operands,
+ * and `outputs` are new values. Returns false once the builder has failed. */
+bool builder_append(Builder *b, Node fields);
 
 /* The same for a node with one output, which it returns after checking the shape. */
 Value *builder_emit(Builder *b, Node fields, DType dtype, const Shape *shape);

@@ -50,8 +50,7 @@ bool tuned_workload_at(const Tuned *tuned, const int64_t *symbols, Workload *wor
 Value *build_tuned(Builder *b, const Tuned *tuned, Value *const *operands, int count,
                    const Shape *shape) {
     Node node = {.kind = NODE_TUNED, .inputs = (Value **)operands, .operands = count};
-    node.tuned = interner_alloc(b->interner, sizeof *tuned);
-    *node.tuned = *tuned;
+    node.tuned = (Tuned *)tuned;
     Operand formal[MAX_OPERANDS];
     int last = workload_operands(&tuned->workload, formal) - 1;
     return builder_emit(b, node, formal[last].tensor.dtype, shape);
