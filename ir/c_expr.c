@@ -7,14 +7,11 @@
 enum { INLINE_SIZE = 16 };
 
 /* $x and $y are the operands, $f is the suffix of libm's float functions and $w the width in bits.
- * A missing form is the one before it. */
+ * A missing form is the one before it. An operation with no row is libm's function of its name. */
 typedef struct {
     const char *real, *integer, *natural;
     const char *single; /* for f32 and narrower, if that differs from `real` */
 } Spelling;
-
-#define LIBM(name)                                                                                 \
-    { .real = "__builtin_" name "$f($x)" }
 
 static const Spelling SPELLINGS[EXPR_LIMIT] = {
     [EXPR_IS_NAN] = {.real = "($x != $x)"},
@@ -22,28 +19,11 @@ static const Spelling SPELLINGS[EXPR_LIMIT] = {
     [EXPR_NOT] = {.real = "(~$x)"},
     [EXPR_NEG] = {.real = "(-$x)"},
     [EXPR_ABS] = {.real = "__builtin_fabs$f($x)", .integer = "($x < 0 ? -$x : $x)", "$x"},
-    [EXPR_FLOOR] = LIBM("floor"),
-    [EXPR_CEIL] = LIBM("ceil"),
-    [EXPR_ROUND] = LIBM("rint"),
-    [EXPR_SQRT] = LIBM("sqrt"),
+    [EXPR_ROUND] = {.real = "__builtin_rint$f($x)"},
     [EXPR_EXP] = {.real = "__builtin_exp($x)", .single = "hone_expf($x)"},
-    [EXPR_EXPM1] = LIBM("expm1"),
-    [EXPR_LOG] = LIBM("log"),
-    [EXPR_LOG1P] = LIBM("log1p"),
     [EXPR_SIGMOID] = {.real = "(1 / (1 + __builtin_exp(-$x)))", .single = "hone_sigmoidf($x)"},
     [EXPR_ERF] = {.real = "__builtin_erf($x)", .single = "hone_erff($x)"},
-    [EXPR_SIN] = LIBM("sin"),
-    [EXPR_COS] = LIBM("cos"),
-    [EXPR_TAN] = LIBM("tan"),
-    [EXPR_ASIN] = LIBM("asin"),
-    [EXPR_ACOS] = LIBM("acos"),
-    [EXPR_ATAN] = LIBM("atan"),
-    [EXPR_SINH] = LIBM("sinh"),
-    [EXPR_COSH] = LIBM("cosh"),
     [EXPR_TANH] = {.real = "__builtin_tanh($x)", .single = "hone_tanhf($x)"},
-    [EXPR_ASINH] = LIBM("asinh"),
-    [EXPR_ACOSH] = LIBM("acosh"),
-    [EXPR_ATANH] = LIBM("atanh"),
     [EXPR_ADD] = {.real = "($x + $y)"},
     [EXPR_SUB] = {.real = "($x - $y)"},
     [EXPR_MUL] = {.real = "($x * $y)"},
@@ -87,9 +67,11 @@ const char *c_stored(Code *code, DType dtype, const char *value) {
                : value;
 }
 
-static const char *spelling_of(ExprOp op, DType dtype) {
+static const char *spelling_of(Code *code, ExprOp op, DType dtype) {
     const Spelling *forms = &SPELLINGS[op];
     const char *integer = forms->integer ?: forms->real;
+    if (!integer)
+        return code_format(code, "__builtin_%s$f($x)", expr_op_name(op));
     DTypeKind kind = dtype_info(dtype)->kind;
     if (kind == KIND_FLOAT)
         return dtype != DTYPE_F64 && forms->single ? forms->single : forms->real;
@@ -100,7 +82,7 @@ static const char *spelling_of(ExprOp op, DType dtype) {
 
 const char *c_operation(Code *code, ExprOp op, DType dtype, const char *x, const char *y) {
     g_autoptr(GString) text = g_string_new(NULL);
-    for (const char *at = spelling_of(op, dtype); *at; at++) {
+    for (const char *at = spelling_of(code, op, dtype); *at; at++) {
         if (*at != '$')
             g_string_append_c(text, *at);
         else if (*++at == 'w')

@@ -131,7 +131,7 @@ bool interner_interrupted(const Interner *interner);
 int interner_symbol_count(const Interner *interner);
 Expr interner_symbol(const Interner *interner, int number);
 
-/* "add" */
+/* "sqrt"; NULL for the leaves, for a cast and for what expr_format writes as an infix operator. */
 const char *expr_op_name(ExprOp op);
 
 Expr expr_const(Interner *interner, DType dtype, Scalar constant);
