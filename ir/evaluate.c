@@ -149,14 +149,6 @@ static bool beats(Reducer reducer, DType dtype, Scalar x, Scalar best) {
         .integer;
 }
 
-static Scalar empty_total(const Nest *nest) {
-    Expr body = nest->body;
-    Expr total = nest->reducer == REDUCE_MIN   ? expr_highest(body->interner, body->dtype)
-                 : nest->reducer == REDUCE_MAX ? expr_lowest(body->interner, body->dtype)
-                                               : expr_like(body, nest->reducer == REDUCE_PRODUCT);
-    return total->constant;
-}
-
 static Scalar reduce_next(const Nest *nest, Tape *terms, int64_t count, Scalar total) {
     /* Sums of floats are kept in double, so that their length costs no accuracy. */
     DType dtype = dtype_is_float(nest->body->dtype) ? DTYPE_F64 : nest->body->dtype;
@@ -181,7 +173,7 @@ bool evaluate_reduce(const Nest *nest, void *output) {
     g_autoptr(Tape) finish = tape_new(nest->finish, shape, &(Shape){0});
     int64_t count = shape_count(nest->interner, shape)->low;
     int64_t length = shape_count(nest->interner, &nest->domain)->low;
-    Scalar empty = empty_total(nest);
+    Scalar empty = nest->reducer <= REDUCE_MAX ? nest_identity(nest)->constant : (Scalar){0};
     for (int64_t first = 0; first < count && tape_goes_on(terms); first += BLOCK) {
         int width = (int)MIN(BLOCK, count - first);
         for (int lane = 0; lane < width; lane++)

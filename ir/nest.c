@@ -1,11 +1,18 @@
 #include "ir/nest.h"
 
 ExprOp reducer_op(Reducer reducer) {
-    static const ExprOp OPS[] = {[REDUCE_SUM] = EXPR_ADD,
-                                 [REDUCE_PRODUCT] = EXPR_MUL,
-                                 [REDUCE_MIN] = EXPR_MIN,
-                                 [REDUCE_MAX] = EXPR_MAX};
+    static const ExprOp OPS[] = {
+        [REDUCE_SUM] = EXPR_ADD,         [REDUCE_PRODUCT] = EXPR_MUL,    [REDUCE_MIN] = EXPR_MIN,
+        [REDUCE_MAX] = EXPR_MAX,         [REDUCE_ARGMIN] = EXPR_MIN,     [REDUCE_ARGMAX] = EXPR_MAX,
+        [REDUCE_ARGMIN_LAST] = EXPR_MIN, [REDUCE_ARGMAX_LAST] = EXPR_MAX};
     return OPS[reducer];
+}
+
+Expr nest_identity(const Nest *nest) {
+    ExprOp op = reducer_op(nest->reducer);
+    return op == EXPR_MIN   ? expr_highest(nest->interner, nest->body->dtype)
+           : op == EXPR_MAX ? expr_lowest(nest->interner, nest->body->dtype)
+                            : expr_like(nest->body, op == EXPR_MUL);
 }
 
 typedef struct {
@@ -35,13 +42,13 @@ static Expr flatten_load(Expr x, void *flattening) {
     return expr_load(stand_in(flattening, x->value, x->interner), (Expr[]){load_offset(x)});
 }
 
-static Dim extent_of(const Nest *nest, int axis) {
+Dim nest_extent(const Nest *nest, int axis) {
     int rank = nest->shape.rank;
     return axis < rank ? nest->shape.dims[axis] : nest->domain.dims[axis - rank];
 }
 
 Expr nest_axis(const Nest *nest, int number) {
-    return expr_axis(number, extent_of(nest, number));
+    return expr_axis(number, nest_extent(nest, number));
 }
 
 /* The axes of a size other than 1, each with the next such axis that it might merge into. */
@@ -54,7 +61,7 @@ typedef struct {
 
 static void propose_merges(Merging *merging, int first, int end) {
     for (int axis = end - 1, next = -1; axis >= first; axis--) {
-        bool unit = expr_is(extent_of(merging->nest, axis), 1);
+        bool unit = expr_is(nest_extent(merging->nest, axis), 1);
         merging->next[axis] = unit ? -1 : next;
         next = unit ? next : axis;
     }
@@ -72,7 +79,7 @@ static void rule_out_merges(Merging *merging, Expr x) {
     }
     for (int axis = 0; axis < merging->count; axis++) {
         int next = merging->next[axis];
-        if (next >= 0 && strides[axis] != expr_mul(strides[next], extent_of(merging->nest, next)))
+        if (next >= 0 && strides[axis] != expr_mul(strides[next], nest_extent(merging->nest, next)))
             merging->next[axis] = -1;
     }
 }
@@ -83,7 +90,7 @@ static Shape merge_axes(const Merging *merging, int first, int end, int number, 
     Shape merged = {0};
     Dim extent = expr_int(interner, 1);
     for (int axis = first; axis < end; axis++) {
-        Dim own = extent_of(merging->nest, axis);
+        Dim own = nest_extent(merging->nest, axis);
         extent = expr_mul(extent, own);
         index[axis] = expr_int(interner, 0);
         if (merging->next[axis] >= 0 || expr_is(own, 1))
@@ -106,9 +113,8 @@ Nest nest_simplify(const Nest *nest, Value *(*storage)(Value *)) {
     propose_merges(&merging, 0, rank);
     propose_merges(&merging, rank, count);
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-        if (*parts[i])
-            *parts[i] = expr_rewrite(*parts[i], flatten_load,
-                                     &(Flattening){storage, simple.operands, stand_ins});
+        *parts[i] = expr_rewrite(*parts[i], flatten_load,
+                                 &(Flattening){storage, simple.operands, stand_ins});
         rule_out_merges(&merging, *parts[i]);
     }
 
@@ -117,8 +123,7 @@ Nest nest_simplify(const Nest *nest, Value *(*storage)(Value *)) {
     if (nest->kind != NEST_MAP)
         simple.domain = merge_axes(&merging, rank, count, simple.shape.rank, index);
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        if (*parts[i])
-            *parts[i] = expr_substitute(*parts[i], index, count);
+        *parts[i] = expr_substitute(*parts[i], index, count);
     return simple;
 }
 

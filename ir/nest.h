@@ -18,7 +18,7 @@ typedef enum {
     REDUCE_ARGMAX_LAST,
 } Reducer;
 
-/* The operation of a reducer from SUM to MAX. */
+/* The operation that combines its terms, or finds their extreme. REPLACE has none. */
 ExprOp reducer_op(Reducer reducer);
 
 enum { MAX_AXES = 2 * MAX_RANK };
@@ -51,7 +51,11 @@ Nest nest_simplify(const Nest *nest, Value *(*storage)(Value *));
 void nest_clear(Nest *nest);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Nest, nest_clear)
 
-/* The loop variable of an axis: the constant 0 where its size is 1. */
+/* What the reducer's operation starts from, in the type of the body. */
+Expr nest_identity(const Nest *nest);
+
+/* The size of an axis, and its loop variable: the constant 0 where the size is 1. */
+Dim nest_extent(const Nest *nest, int axis);
 Expr nest_axis(const Nest *nest, int number);
 
 /* How much an i64 grows with each step along an axis; NULL unless that is the same for every step.

@@ -20,10 +20,7 @@ static bool is_tiny(const Nest *nest) {
 
 Row loop_row(const Loop *loop, int axis) {
     const Nest *nest = loop->nest;
-    int rank = nest->shape.rank;
-    Row row = {.scope = loop->scope,
-               .axis = axis,
-               .extent = axis < rank ? nest->shape.dims[axis] : nest->domain.dims[axis - rank]};
+    Row row = {.scope = loop->scope, .axis = axis, .extent = nest_extent(nest, axis)};
     if (!is_tiny(nest) && !expr_is(row.extent, 1)) {
         row.clauses = "";
         row.cuts = MIN(SPARE_CUTS + (int)nest->operands->len, MOST_CUTS);

@@ -10,20 +10,17 @@ enum {
 };
 
 static const struct {
-    ExprOp op;
     const char *clause;
     const char *improves; /* for those that give a position: how a term beats the best so far */
 } REDUCERS[] = {
-    [REDUCE_SUM] = {.op = EXPR_ADD, .clause = "+"},
-    [REDUCE_PRODUCT] = {.op = EXPR_MUL, .clause = "*"},
-    [REDUCE_MIN] = {.op = EXPR_MIN, .clause = "min"},
-    [REDUCE_MAX] = {.op = EXPR_MAX, .clause = "max"},
-    [REDUCE_ARGMIN] = {.op = EXPR_MIN, .improves = "!(term >= best) && best == best"},
-    [REDUCE_ARGMAX] = {.op = EXPR_MAX, .improves = "!(term <= best) && best == best"},
-    [REDUCE_ARGMIN_LAST] = {.op = EXPR_MIN,
-                            .improves = "!(term > best) && (term != term || best == best)"},
-    [REDUCE_ARGMAX_LAST] = {.op = EXPR_MAX,
-                            .improves = "!(term < best) && (term != term || best == best)"},
+    [REDUCE_SUM] = {.clause = "+"},
+    [REDUCE_PRODUCT] = {.clause = "*"},
+    [REDUCE_MIN] = {.clause = "min"},
+    [REDUCE_MAX] = {.clause = "max"},
+    [REDUCE_ARGMIN] = {.improves = "!(term >= best) && best == best"},
+    [REDUCE_ARGMAX] = {.improves = "!(term <= best) && best == best"},
+    [REDUCE_ARGMIN_LAST] = {.improves = "!(term > best) && (term != term || best == best)"},
+    [REDUCE_ARGMAX_LAST] = {.improves = "!(term < best) && (term != term || best == best)"},
 };
 
 static const char *term_type(const Loop *loop) {
@@ -31,19 +28,14 @@ static const char *term_type(const Loop *loop) {
 }
 
 static const char *identity(const Loop *loop) {
-    const Nest *nest = loop->nest;
-    ExprOp op = REDUCERS[nest->reducer].op;
-    Expr start = op == EXPR_MIN   ? expr_highest(nest->interner, nest->body->dtype)
-                 : op == EXPR_MAX ? expr_lowest(nest->interner, nest->body->dtype)
-                                  : expr_like(nest->body, op == EXPR_MUL);
-    return scope_value(loop->scope, start);
+    return scope_value(loop->scope, nest_identity(loop->nest));
 }
 
 static const char *combined(const Loop *loop, const char *total, const char *term) {
     const Nest *nest = loop->nest;
     if (nest->reducer == REDUCE_REPLACE)
         return term;
-    return c_operation(loop->code, REDUCERS[nest->reducer].op, nest->body->dtype, total, term);
+    return c_operation(loop->code, reducer_op(nest->reducer), nest->body->dtype, total, term);
 }
 
 static Dim term_count(const Nest *nest) {
@@ -131,7 +123,7 @@ static void emit_across(Loop *loop) {
  * OpenMP's min and max lose a NaN, so that travels beside them. */
 static void emit_partial(const Loop *loop, int axis) {
     const Nest *nest = loop->nest;
-    ExprOp op = REDUCERS[nest->reducer].op;
+    ExprOp op = reducer_op(nest->reducer);
     bool extreme = (op == EXPR_MIN || op == EXPR_MAX) && dtype_is_float(nest->body->dtype);
     const char *update =
         extreme ? code_format(loop->code, "term %c partial ? term : partial; nan |= term != term",
