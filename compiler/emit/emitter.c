@@ -1,7 +1,5 @@
 #include "compiler/emit/step.h"
 
-typedef void StepWriter(Step *step);
-
 /* A reshape has no step. */
 static StepWriter *const WRITERS[NODE_LIMIT] = {
     [NODE_MAP] = write_map,

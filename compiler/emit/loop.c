@@ -28,7 +28,8 @@ Row loop_row(const Loop *loop, int axis) {
     return row;
 }
 
-void loop_store_row(const Loop *loop, Row *row) {
+/* Makes the row's statement a store to the result. */
+static void store_row(const Loop *loop, Row *row) {
     const char *stored = c_stored(loop->code, loop->nest->dtype, "@"), *value = strchr(stored, '@');
     row->stores = loop->nest->dtype;
     row->before =
@@ -86,13 +87,13 @@ static void emit_blocked_map(Loop *loop, Row *row) {
         scope_close(loop->scope);
 }
 
-void emit_map(Loop *loop) {
+static void emit_map(Loop *loop) {
     const Nest *nest = loop->nest;
     int last = nest->shape.rank - 1;
     int64_t columns = INT64_MAX;
     dim_is_static(loop->columns, &columns);
     Row row = loop_row(loop, last);
-    loop_store_row(loop, &row);
+    store_row(loop, &row);
     if (row.clauses && last > 0 && columns > 0 && columns <= LONGEST_UNROLLED) {
         emit_unrolled_map(loop, (int)columns);
         return;

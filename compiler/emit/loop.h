@@ -30,10 +30,6 @@ void loop_open_rows(const Loop *loop, const char *first, const char *end, Dim ro
 /* A row along an axis of the nest, whose statement is still to be set. */
 Row loop_row(const Loop *loop, int axis);
 
-/* Makes the row's statement a store to the result. */
-void loop_store_row(const Loop *loop, Row *row);
-
-void emit_map(Loop *loop);
 void emit_reduce(Loop *loop);
 void emit_cumulate(Loop *loop);
 void emit_scatter(Loop *loop);

@@ -49,16 +49,7 @@ bool step_inherit(Step *step, Value *output, Value *value);
 
 void step_copy(Step *step, const char *to, const char *from, Dim bytes);
 
-void write_map(Step *step);
-void write_reduce(Step *step);
-void write_scatter(Step *step);
-void write_cumulate(Step *step);
-void write_bind(Step *step);
-void write_check(Step *step);
-void write_tuned(Step *step);
-void write_top_k(Step *step);
-void write_sort_rows(Step *step);
-void write_nonzero(Step *step);
-void write_nms(Step *step);
-void write_if(Step *step);
-void write_loop(Step *step);
+/* Writes the statements of a step: one for each kind of node. */
+typedef void StepWriter(Step *step);
+StepWriter write_map, write_reduce, write_scatter, write_cumulate, write_bind, write_check,
+    write_tuned, write_top_k, write_sort_rows, write_nonzero, write_nms, write_if, write_loop;

@@ -7,7 +7,7 @@
 static bool binds(const Node *node, Dim dim) {
     for (int i = 0; i < node->bind_count; i++)
         if (node->binds[i] == dim)
-            return dim->op == EXPR_SYMBOL;
+            return true;
     return false;
 }
 
@@ -117,7 +117,7 @@ void write_loop(Step *step) {
     for (int i = 0; i < node->carried; i++)
         *value_place(step->emitter, body->parameters->pdata[i]) =
             *value_place(step->emitter, node->outputs[i]);
-    const char *trips = node->trips ? scope_variable(step->scope, node->trips) : "INT64_MAX";
+    const char *trips = scope_variable(step->scope, node->trips);
     scope_open(step->scope, "%s", "");
     deliver(step, node->inputs + 1, node->carried);
     scope_close(step->scope);
@@ -127,8 +127,7 @@ void write_loop(Step *step) {
     code_line(step->code, "int64_t trip = 0;");
     scope_open(step->scope, "for (int more = %s; more && trip < %s; trip++)",
                truth(step, node->inputs[0]), trips);
-    if (node->counter && node->counter->op == EXPR_SYMBOL)
-        code_line(step->code, "m->symbols[%d] = trip;", node->counter->number);
+    code_line(step->code, "m->symbols[%d] = trip;", node->counter->number);
     step_try(step, "%s", region_emit(step, body));
     code_line(step->code, "more = %s;", truth(step, result_of(body, 0)));
     for (int i = node->carried; i < node->output_count; i++)

@@ -11,13 +11,6 @@ static const char *result(Step *step, const Shape *capacity) {
                        step_output(step, step->node->outputs[0], capacity));
 }
 
-/* Starts the statement that binds the node's count. */
-static const char *count_is(Step *step) {
-    const Node *node = step->node;
-    bool binds = node->bind_count > 0 && node->binds[0]->op == EXPR_SYMBOL;
-    return binds ? code_format(step->code, "%s = ", step_dim(step, node->binds[0])) : "";
-}
-
 void write_top_k(Step *step) {
     const Value *x = step->node->inputs[0], *output = step->node->outputs[0];
     const char *positions = result(step, &output->shape);
@@ -37,8 +30,8 @@ void write_sort_rows(Step *step) {
 void write_nonzero(Step *step) {
     Dim count = value_count(step->node->inputs[0]);
     const char *positions = result(step, SHAPE(count));
-    code_line(step->code, "%shone_nonzero(%s, %s, %s);", count_is(step), positions, input(step, 0),
-              step_dim(step, count));
+    code_line(step->code, "%s = hone_nonzero(%s, %s, %s);", step_dim(step, step->node->binds[0]),
+              positions, input(step, 0), step_dim(step, count));
 }
 
 void write_nms(Step *step) {
@@ -49,6 +42,7 @@ void write_nms(Step *step) {
     const char *order = step_temporary(step, DTYPE_I64, SHAPE(dims[2])), *fields = NULL;
     for (int i = 0; i < step->node->operands; i++)
         fields = code_list(step->code, fields, input(step, i));
-    code_line(step->code, "%shone_suppress(%s, &(hone_detections){%s, %s, (void *)(%s)});",
-              count_is(step), chosen, fields, scope_dims(step->scope, scores), order);
+    code_line(step->code, "%s = hone_suppress(%s, &(hone_detections){%s, %s, (void *)(%s)});",
+              step_dim(step, step->node->binds[0]), chosen, fields, scope_dims(step->scope, scores),
+              order);
 }

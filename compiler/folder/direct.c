@@ -81,8 +81,6 @@ DirectKernel *direct_kernel_open(const Folder *folder, const json_t *entry, GErr
 }
 
 void direct_kernel_close(DirectKernel *kernel) {
-    if (!kernel)
-        return;
     for (int i = 0; i < kernel->operand_count; i++)
         tensor_clear(&kernel->operands[i].tensor);
     tensor_clear(&kernel->packed);

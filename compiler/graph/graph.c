@@ -1,8 +1,6 @@
 /* The graph's memory, and questions about its values and nodes. */
 #include "compiler/graph/edit.h"
 
-#include <string.h>
-
 static void region_free(void *pointer) {
     Region *region = pointer;
     g_ptr_array_unref(region->parameters);
