@@ -163,8 +163,6 @@ Emitter *emitter_run(const Program *program, const Plan *plan, const CompileOpti
                          .interner = graph->interner,
                          .memory = memory_plan_new(),
                          .storage = g_new0(Storage, graph->values->len),
-                         .packings =
-                             g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
                          .kernel_index = g_hash_table_new(g_str_hash, g_str_equal),
                          .usage_index = g_hash_table_new(NULL, NULL),
                          .spare_index = g_hash_table_new(NULL, NULL),
@@ -190,7 +188,6 @@ Emitter *emitter_run(const Program *program, const Plan *plan, const CompileOpti
 void emitter_free(Emitter *emitter) {
     memory_plan_clear(&emitter->memory);
     g_free(emitter->storage);
-    g_hash_table_unref(emitter->packings);
     g_hash_table_unref(emitter->kernel_index);
     g_hash_table_unref(emitter->usage_index);
     g_hash_table_unref(emitter->spare_index);

@@ -30,8 +30,16 @@ typedef struct {
     int kernel; /* that of its first call */
 } Usage;
 
+/* A copy of a constant, as a schedule wanted it packed. */
+typedef struct Packing {
+    const Schedule *schedule;
+    Place place;
+    struct Packing *next;
+} Packing;
+
 typedef struct {
     Place place;
+    Packing *packings;       /* of a constant, so far; in the interner's memory */
     const Region *region;    /* whose node computes it */
     const Node *last_reader; /* there; NULL if it lasts as long as the region */
 } Storage;
@@ -46,7 +54,6 @@ typedef struct {
 
     MemoryPlan memory;
     Storage *storage;                      /* by the id of a value */
-    GHashTable *packings;                  /* from a constant to a GArray of its Packings so far */
     GHashTable *loop_index;                /* from a loop's text to its position, plus 1 */
     GHashTable *kernel_index;              /* the same, from a name */
     GHashTable *usage_index, *spare_index; /* and from a Choice */

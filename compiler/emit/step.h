@@ -12,12 +12,6 @@ typedef struct {
     GArray *temporaries; /* of Place, released when the step ends */
 } Step;
 
-/* A constant that a schedule wanted packed. */
-typedef struct {
-    const Schedule *schedule;
-    Place place;
-} Packing;
-
 /* Writes the steps of a region, and returns C that runs them. The memory of its results stays
  * taken until region_release. */
 const char *region_emit(Step *parent, const Region *region);

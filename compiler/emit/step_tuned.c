@@ -40,24 +40,18 @@ static void count_usage(GArray *usages, GHashTable *index, Usage call) {
 }
 
 static Place pack_constant(Emitter *emitter, const Value *value, const Schedule *schedule) {
-    GArray *packings = g_hash_table_lookup(emitter->packings, value);
-    if (!packings) {
-        packings = g_array_new(FALSE, FALSE, sizeof(Packing));
-        g_hash_table_insert(emitter->packings, (void *)value, packings);
-    }
-    for (guint i = 0; i < packings->len; i++) {
-        const Packing *known = &g_array_index(packings, Packing, i);
-        if (schedule_packs_alike(known->schedule, schedule))
-            return known->place;
-    }
+    Packing **link = &emitter->storage[value->id].packings;
+    for (; *link; link = &(*link)->next)
+        if (schedule_packs_alike((*link)->schedule, schedule))
+            return (*link)->place;
     g_auto(Tensor) packed = {
         .dtype = DTYPE_U8, .rank = 1, .shape = {(int64_t)schedule_packed_bytes(schedule)}};
-    Packing packing = {schedule, {.kind = PLACE_WEIGHTS}};
+    Packing packing = {.schedule = schedule, .place.kind = PLACE_WEIGHTS};
     if (!emitter->error && tensor_allocate(&packed, &emitter->error)) {
         schedule_pack(schedule, value->data, packed.data);
         packing.place.at = weights_add(emitter->weights, packed.data, packed.shape[0]);
     }
-    g_array_append_val(packings, packing);
+    *link = interner_copy(emitter->interner, &packing, sizeof packing);
     return packing.place;
 }
 
