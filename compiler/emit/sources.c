@@ -73,14 +73,6 @@ static void add_loop_files(GArray *files, const Emitter *emitter, guint first) {
     }
 }
 
-static void declare_kernels(Code *code, const Emitter *emitter) {
-    for (guint i = 0; i < emitter->kernels->len; i++) {
-        const char *name = g_array_index(emitter->kernels, Kernel, i).name;
-        code_line(code, "HONE_KERNEL(%s);", name);
-    }
-    code_blank(code);
-}
-
 static const char *axis_entry(Code *code, Dim dim) {
     if (dim->op != EXPR_SYMBOL)
         return code_format(code, "{%" PRId64 ", %" PRId64 ", -1, NULL}", dim->constant.integer,
@@ -192,7 +184,9 @@ static void add_program_file(GArray *files, const Emitter *emitter, guint own_lo
         else
             code_line(&code, "HONE_INTERNAL hone_loop_body HONE_SYMBOL(loop_%u);", i);
     }
-    declare_kernels(&code, emitter);
+    for (guint i = 0; i < emitter->kernels->len; i++)
+        code_line(&code, "HONE_KERNEL(%s);", g_array_index(emitter->kernels, Kernel, i).name);
+    code_blank(&code);
     g_string_append(code.text, emitter->functions->str);
     define_program(&code, emitter, weights);
     for (guint i = 0; emitter->program->from_workloads && i < emitter->usages->len; i++)

@@ -76,13 +76,6 @@ static bool write_header(const Staging *staging, const Emitter *emitter, GError 
                           RUNTIME "header.h.in", fields, error);
 }
 
-static char *list_sources(const GArray *sources) {
-    GString *list = g_string_new(NULL);
-    for (guint i = 0; i < sources->len; i++)
-        g_string_append_printf(list, " \\\n    %s", g_array_index(sources, SourceFile, i).name);
-    return g_string_free(list, FALSE);
-}
-
 /* Quoted for the shell, and then for make. */
 static void append_flags(GString *text, char **flags) {
     for (; *flags; flags++) {
@@ -94,35 +87,34 @@ static void append_flags(GString *text, char **flags) {
     }
 }
 
-/* Rules for the files that have flags of their own, which also add to `libraries`. */
-static char *own_flag_rules(const GArray *sources, GString *libraries) {
-    GString *rules = g_string_new(NULL);
-    for (guint i = 0; i < sources->len; i++) {
-        const SourceFile *file = &g_array_index(sources, SourceFile, i);
-        g_auto(GStrv) compiling = source_flags(file, false);
-        g_auto(GStrv) linking = source_flags(file, true);
-        append_flags(libraries, linking);
-        if (!*compiling)
-            continue;
+/* A file's own flags make a rule for its object, or add to the libraries. */
+static void add_own_flags(const SourceFile *file, GString *rules, GString *libraries) {
+    g_auto(GStrv) compiling = source_flags(file, false);
+    g_auto(GStrv) linking = source_flags(file, true);
+    if (*compiling)
         g_string_append_printf(rules, "\n%.*so: HONE_FLAGS +=", (int)strlen(file->name) - 1,
                                file->name);
-        append_flags(rules, compiling);
-    }
-    return g_string_free(rules, FALSE);
+    append_flags(rules, compiling);
+    append_flags(libraries, linking);
 }
 
 static bool write_makefile(const Staging *staging, const Emitter *emitter, const GArray *sources,
                            const char *flags, GError **error) {
-    g_autofree char *names = list_sources(sources);
+    g_autoptr(GString) names = g_string_new(NULL);
+    g_autoptr(GString) rules = g_string_new(NULL);
     g_autoptr(GString) libraries =
         g_string_new(emitter->plan->threads > 1 ? "-fopenmp -lm" : "-lm");
-    g_autofree char *rules = own_flag_rules(sources, libraries);
+    for (guint i = 0; i < sources->len; i++) {
+        const SourceFile *file = &g_array_index(sources, SourceFile, i);
+        g_string_append_printf(names, " \\\n    %s", file->name);
+        add_own_flags(file, rules, libraries);
+    }
     const Field fields[] = {{"MARK", GENERATED_MARK},
                             {"NAME", emitter->options->name},
                             {"FLAGS", flags},
-                            {"SOURCES", names},
+                            {"SOURCES", names->str},
                             {"LIBS", libraries->str},
-                            {"FILE_FLAGS", rules},
+                            {"FILE_FLAGS", rules->str},
                             {0}};
     return write_template(staging, "Makefile", RUNTIME "Makefile.in", fields, error);
 }
