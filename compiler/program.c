@@ -16,8 +16,6 @@ static Program *program_new(void) {
 }
 
 void program_free(Program *program) {
-    if (!program)
-        return;
     graph_free(program->graph);
     g_clear_pointer(&program->samples, g_ptr_array_unref);
     g_free(program->unlisted);

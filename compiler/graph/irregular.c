@@ -1,10 +1,6 @@
 /* Operations whose elements depend on each other, or whose sizes depend on data. */
 #include "compiler/graph/edit.h"
 
-static Node with_operand(NodeKind kind, Value **x) {
-    return (Node){.kind = kind, .inputs = x, .operands = 1};
-}
-
 Value *build_scatter(Builder *b, Value *x, const Shape *domain, const Expr *index, unsigned mask,
                      Expr update, Reducer reducer) {
     if (!builder_ready(b, x, update) || !builder_check_shape(b, domain))
@@ -19,13 +15,12 @@ Value *build_scatter(Builder *b, Value *x, const Shape *domain, const Expr *inde
     Expr valid = build_wrap_index(b, &x->shape, &at, mask);
     Expr target =
         expr_select(inside, shape_offset(b->interner, &x->shape, at.at), build_dim(b, -1));
-    Node node = with_operand(NODE_SCATTER, &x);
+    Node node = {.kind = NODE_SCATTER, .inputs = &x, .operands = 1, .reducer = reducer};
     /* A failed check gives 0, which this turns into a target that is skipped. */
     node.target = dim_affine(
         build_checked(b, valid, dim_affine(target, 1, 1), "an index is out of range"), 1, -1);
     node.body = expr_cast(update, x->dtype);
     node.domain = *domain;
-    node.reducer = reducer;
     return builder_ready(b, node.target) ? builder_emit(b, node, x->dtype, &x->shape) : b->nothing;
 }
 
@@ -44,8 +39,7 @@ Value *build_cumulate(Builder *b, Reducer reducer, Value *x, int64_t axis, bool 
         y = build_map(b, &folded,
                       expr_load_or(y, index.at, build_dim(b, reducer == REDUCE_PRODUCT)));
     }
-    Node node = with_operand(NODE_CUMULATE, &y);
-    node.reducer = reducer;
+    Node node = {.kind = NODE_CUMULATE, .inputs = &y, .operands = 1, .reducer = reducer};
     y = builder_emit(b, node, x->dtype, &folded);
     return build_alias(b, reverse ? build_reversed(b, y, 1) : y, &x->shape);
 }
@@ -56,7 +50,7 @@ Value *build_top_k(Builder *b, Value *x, int64_t axis, Dim k, bool largest) {
         return b->nothing;
     build_require(b, expr_and(expr_le(build_dim(b, 0), k), expr_le(k, rows->shape.dims[1])),
                   "k is negative or larger than the axis");
-    Node node = with_operand(NODE_TOP_K, &rows);
+    Node node = {.kind = NODE_TOP_K, .inputs = &rows, .operands = 1};
     node.reducer = largest ? REDUCE_MAX : REDUCE_MIN;
     Value *best = builder_emit(b, node, DTYPE_I64, SHAPE(rows->shape.dims[0], k));
     Shape shape = moved->shape;
@@ -85,16 +79,15 @@ Value *build_nonzero(Builder *b, Value *x) {
         return build_map(b, SHAPE(total), expr_axis(0, total));
     flags = build_alias(b, flags, SHAPE(total));
     Dim count = expr_symbol(b->interner, NULL, 0, CLAMP(total->high, 0, MAX_DIM));
-    Node node = with_operand(NODE_NONZERO, &flags);
-    node.binds = &count;
-    node.bind_count = 1;
+    Node node = {
+        .kind = NODE_NONZERO, .inputs = &flags, .operands = 1, .binds = &count, .bind_count = 1};
     return builder_emit(b, node, DTYPE_I64, SHAPE(count));
 }
 
 static Value *sort_rows(Builder *b, Value *x) {
     Value *rows = build_flatten(b, x, 1);
-    return builder_emit(b, with_operand(NODE_SORT_ROWS, &rows), DTYPE_I64,
-                        SHAPE(rows->shape.dims[0]));
+    Node node = {.kind = NODE_SORT_ROWS, .inputs = &rows, .operands = 1};
+    return builder_emit(b, node, DTYPE_I64, SHAPE(rows->shape.dims[0]));
 }
 
 /* result[order[i]] = values[i], where `values` is an expression over the list's axis. */

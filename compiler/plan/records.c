@@ -21,7 +21,8 @@ typedef struct {
     Plan *plan;
     const char *compiler;
     const Observer *observer;
-    GArray *neighbours; /* NULL until a workload has no record of its own */
+    GArray *neighbours;
+    bool neighbours_loaded; /* not until a workload has no record of its own */
 } Planner;
 
 /* What the records say of one workload. */
@@ -40,11 +41,6 @@ static void neighbour_clear(void *pointer) {
     g_free(neighbour->template);
     json_decref(neighbour->knobs);
 }
-
-static void planner_clear(Planner *planner) {
-    g_clear_pointer(&planner->neighbours, g_array_unref);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Planner, planner_clear)
 
 static void note_staleness(Lookup *lookup, const Trial *best) {
     Choice *choice = lookup->choice;
@@ -126,8 +122,7 @@ static int compare_neighbours(const void *a, const void *b) {
 }
 
 static bool load_neighbours(Planner *planner, GError **error) {
-    planner->neighbours = g_array_new(FALSE, FALSE, sizeof(Neighbour));
-    g_array_set_clear_func(planner->neighbours, neighbour_clear);
+    planner->neighbours_loaded = true;
     if (!db_each_best_on(planner->records, planner->plan->target, NULL, planner->plan->threads,
                          visit_neighbour, planner->neighbours, error))
         return false;
@@ -189,7 +184,7 @@ static bool consult_records(Planner *planner, const char *text, Lookup *lookup, 
         return false;
     if (lookup->notes->len == 0 && lookup->elsewhere->len > 0)
         g_ptr_array_add(lookup->notes, g_ptr_array_steal_index(lookup->elsewhere, 0));
-    return (planner->neighbours || load_neighbours(planner, error)) &&
+    return (planner->neighbours_loaded || load_neighbours(planner, error)) &&
            borrow_nearest(planner, lookup, error);
 }
 
@@ -216,7 +211,9 @@ static bool choose(Planner *planner, const Workload *workload, GError **error) {
 Plan *plan_from_records(const Program *program, const Target *target, int threads, Db *records,
                         const char *compiler, const Observer *observer, GError **error) {
     g_autoptr(Plan) plan = plan_new(target, threads);
-    g_auto(Planner) planner = {records, plan, compiler, observer, NULL};
+    g_autoptr(GArray) neighbours = g_array_new(FALSE, FALSE, sizeof(Neighbour));
+    g_array_set_clear_func(neighbours, neighbour_clear);
+    Planner planner = {records, plan, compiler, observer, neighbours, false};
     g_autoptr(GPtrArray) layers = program_layers(program, target->isa);
     for (guint layer = 0; layer < layers->len; layer++) {
         const GArray *workloads = layers->pdata[layer];
