@@ -118,7 +118,7 @@ static json_t *profile_rows(const ModelRun *run, bool fixed_sizes) {
     size_t index;
     const json_t *step;
     json_array_foreach(folder_list(run->folder, "steps"), index, step) {
-        const char *what = json_string_value(json_object_get(step, "what"));
+        const char *what = row_text(step, "what");
         json_t *row = json_object_get(by_kernel, what ? what : "");
         if (!row) {
             row = json_pack("{s:s?, s:[]}", "kernel", what, "nodes");

@@ -25,8 +25,7 @@ static json_t *choose_winner(json_t *rows, const Target *host, GError **error) {
                          "`hone tune` on it first");
     const json_t *first = json_array_get(rows, 0);
     for (size_t i = 1; i < json_array_size(rows); i++)
-        if (!json_equal(json_object_get(json_array_get(rows, i), "workload"),
-                        json_object_get(first, "workload")))
+        if (!row_same(json_array_get(rows, i), first, "workload"))
             return fail_null(error, HONE_USAGE,
                              "the knobs of one workload can be printed, but several match, such as "
                              "'%s' and '%s'; name one",
@@ -102,16 +101,14 @@ static json_t *spell_knobs(const json_t *winner, json_t *knobs, GError **error) 
         }
     }
     return json_pack("{ss ss sI sO ss ss}", "workload", row_text(winner, "workload"), "target",
-                     row_text(winner, "target"), "threads",
-                     (json_int_t)row_integer(winner, "threads"), "knobs", knobs, "cflags",
-                     flags->str, "header", header->str);
+                     row_text(winner, "target"), "threads", row_integer(winner, "threads"), "knobs",
+                     knobs, "cflags", flags->str, "header", header->str);
 }
 
 static bool has_task(const json_t *rows, const json_t *row) {
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *other = json_array_get(rows, i);
-        if (g_str_equal(row_text(other, "workload"), row_text(row, "workload")) &&
-            row_integer(other, "threads") == row_integer(row, "threads"))
+        if (row_same(other, row, "workload") && row_same(other, row, "threads"))
             return true;
     }
     return false;

@@ -7,11 +7,6 @@
 
 #include <math.h>
 
-/* JSON has no infinity or NaN. */
-static json_t *finite_or_null(double value) {
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
 static json_t *summarise(const char *name, const Tensor *tensor) {
     double least = INFINITY, most = -INFINITY, sum = 0;
     json_int_t count = tensor_count(tensor), finite = 0;
@@ -28,9 +23,9 @@ static json_t *summarise(const char *name, const Tensor *tensor) {
     for (int axis = 0; axis < tensor->rank; axis++)
         json_array_append_new(shape, json_integer(tensor->shape[axis]));
     return json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:I}", "name", name, "dtype",
-                     dtype_info(tensor->dtype)->name, "shape", shape, "min", finite_or_null(least),
-                     "max", finite_or_null(most), "mean",
-                     finite_or_null(finite ? sum / (double)finite : NAN), "not_finite",
+                     dtype_info(tensor->dtype)->name, "shape", shape, "min", number_or_null(least),
+                     "max", number_or_null(most), "mean",
+                     number_or_null(finite ? sum / (double)finite : NAN), "not_finite",
                      count - finite);
 }
 

@@ -68,10 +68,9 @@ static bool choose_in_pool(const hone_option *options, Client *client, GArray *t
 static json_t *describe_command(const hone_option *options) {
     json_t *command = json_object();
     for (const hone_option *option = options; option->name; option++) {
-        g_autofree char *value = g_utf8_make_valid(option->value, -1);
         if (!json_object_get(command, option->name))
             json_object_set_new(command, option->name, json_array());
-        json_array_append_new(json_object_get(command, option->name), json_string(value));
+        json_array_append_new(json_object_get(command, option->name), text_or_null(option->value));
     }
     return command;
 }

@@ -40,15 +40,3 @@ void print_help(const json_t *command);
 
 /* As in "-o, --output DIR". */
 char *spell_option(const json_t *option);
-
-static inline const char *text_of(const json_t *object, const char *field) {
-    return json_string_value(json_object_get(object, field));
-}
-
-static inline long long integer_of(const json_t *object, const char *field) {
-    return json_integer_value(json_object_get(object, field));
-}
-
-static inline double number_of(const json_t *object, const char *field) {
-    return json_number_value(json_object_get(object, field));
-}

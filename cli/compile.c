@@ -6,13 +6,13 @@
 
 /* Only the whole rounds to 100%, and only nothing to 0%. */
 static double percent(const json_t *answer, const char *field) {
-    double share = number_of(answer, field);
+    double share = row_number(answer, field);
     return share > 0 && share < 1 ? CLAMP(100 * share, 0.1, 99.9) : 100 * share;
 }
 
 static void print_coverage(const json_t *answer) {
     printf("%d of %zu kernels tuned, covering %.1f%% of the work",
-           (int)integer_of(answer, "tuned_kernels"),
+           (int)row_integer(answer, "tuned_kernels"),
            json_array_size(json_object_get(answer, "kernels")), percent(answer, "tuned_share"));
     if (percent(answer, "untunable_share") > 0)
         printf("; %.1f%% is in loops that cannot be tuned", percent(answer, "untunable_share"));
@@ -31,14 +31,14 @@ void print_compile(const json_t *answer) {
                         {0},
                         {0}};
     for (size_t i = 0; i < json_array_size(kernels); i++)
-        if (text_of(json_array_get(kernels, i), "note"))
+        if (row_text(json_array_get(kernels, i), "note"))
             columns[3] = (Column){"note", "note", CELL_TEXT};
     if (json_array_size(kernels) > 0)
         table_print(kernels, columns);
     print_coverage(answer);
-    int threads = (int)integer_of(answer, "threads");
+    int threads = (int)row_integer(answer, "threads");
     g_autofree char *library =
-        g_build_filename(text_of(answer, "folder"), text_of(answer, "library"), NULL);
+        g_build_filename(row_text(answer, "folder"), row_text(answer, "library"), NULL);
     printf("wrote %s for %s, %d thread%s\n", library,
-           text_of(json_object_get(answer, "target"), "name"), threads, threads == 1 ? "" : "s");
+           row_text(json_object_get(answer, "target"), "name"), threads, threads == 1 ? "" : "s");
 }

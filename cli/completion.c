@@ -11,13 +11,13 @@ static void append_choices(GString *script) {
     const json_t *command, *option;
     g_string_append(script, "_hone_choices() {\n    case $1 in\n    '') choices='");
     json_array_foreach(commands, i, command) {
-        g_string_append_printf(script, "%s ", text_of(command, "name"));
+        g_string_append_printf(script, "%s ", row_text(command, "name"));
     }
     g_string_append(script, "--help --version' ;;\n");
     json_array_foreach(commands, i, command) {
-        g_string_append_printf(script, "    %s) choices='", text_of(command, "name"));
+        g_string_append_printf(script, "    %s) choices='", row_text(command, "name"));
         json_array_foreach(json_object_get(command, "options"), k, option) {
-            g_string_append_printf(script, "%s--%s", k ? " " : "", text_of(option, "name"));
+            g_string_append_printf(script, "%s--%s", k ? " " : "", row_text(option, "name"));
         }
         g_string_append(script, "' ;;\n");
     }

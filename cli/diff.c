@@ -14,7 +14,7 @@ static char *spell_change(const json_t *a, const json_t *b) {
 static char *spell_schedules(const json_t *a, const json_t *b) {
     if (!json_is_object(a) || !json_is_object(b))
         return g_strdup(json_is_object(a) ? "only in A" : "only in B");
-    if (!json_equal(json_object_get(a, "template"), json_object_get(b, "template")))
+    if (!row_same(a, b, "template"))
         return spell_change(json_object_get(a, "template"), json_object_get(b, "template"));
     GString *text = g_string_new(NULL);
     const char *name;

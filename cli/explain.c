@@ -19,8 +19,7 @@ static void add_schedule(json_t *rows, const char *role, const json_t *schedule,
     json_t *knobs = json_object_get(row, "knobs");
     json_object_set_new(row, "role", json_string(role));
     json_array_append_new(rows, row);
-    if (schedule == winner || !json_is_object(knobs) ||
-        !json_equal(json_object_get(row, "template"), json_object_get(winner, "template")))
+    if (schedule == winner || !json_is_object(knobs) || !row_same(row, winner, "template"))
         return;
     const char *name;
     json_t *value;
@@ -57,10 +56,10 @@ static void print_peak(const json_t *peak) {
     print_member("\nThe winner reaches ", peak, "share", CELL_SHARE);
     print_member(" of the machine's peak of ", peak, "gflops", CELL_NUMBER);
     puts(" GFLOP/s.");
-    if (number_of(peak, "share") > 1)
+    if (row_number(peak, "share") > 1)
         puts("It does less arithmetic than is counted, or the peak was timed on a busy machine.");
     const json_t *memory = json_object_get(peak, "memory_gflops");
-    if (!json_is_number(memory) || json_number_value(memory) >= number_of(peak, "gflops"))
+    if (!json_is_number(memory) || json_number_value(memory) >= row_number(peak, "gflops"))
         return;
     print_member("At ", peak, "flops_per_byte", CELL_NUMBER);
     print_member(" FLOP a byte, operands that come from memory allow ", peak, "memory_gflops",
@@ -75,7 +74,7 @@ static json_t *spell_values(const json_t *values) {
         const json_t *value = json_array_get(values, i);
         g_autofree char *cell = table_cell(json_object_get(value, "value"), CELL_TEXT);
         g_string_append_printf(text, "%s%s: %.0f%%", i ? "  " : "", cell,
-                               100 * number_of(value, "best"));
+                               100 * row_number(value, "best"));
     }
     if (json_array_size(values) > MOST_VALUES)
         g_string_append_printf(text, "  and %zu more", json_array_size(values) - MOST_VALUES);

@@ -22,7 +22,7 @@ json_t *commands_list(const char *name) {
     hone_free(h);
     json_t *commands = json_loads(text, 0, NULL);
     for (size_t i = json_array_size(commands); i--;)
-        if (text_of(json_array_get(commands, i), "usage"))
+        if (row_text(json_array_get(commands, i), "usage"))
             adapt_options(json_array_get(commands, i));
         else
             json_array_remove(commands, i);
@@ -36,31 +36,31 @@ void print_overview(FILE *stream) {
     g_autoptr(json_t) commands = commands_list(NULL);
     for (size_t i = 0; i < json_array_size(commands); i++) {
         const json_t *command = json_array_get(commands, i);
-        fprintf(stream, "  %-12s%s\n", text_of(command, "name"), text_of(command, "summary"));
+        fprintf(stream, "  %-12s%s\n", row_text(command, "name"), row_text(command, "summary"));
     }
     fputs("\n`hone COMMAND --help` gives a command's options and an example.\n", stream);
 }
 
 char *spell_option(const json_t *option) {
-    const char *letter = text_of(option, "letter");
+    const char *letter = row_text(option, "letter");
     char short_form[] = {'-', letter ? *letter : 0, ',', ' ', 0};
     return g_strchomp(g_strdup_printf("%s--%s %s", letter ? short_form : "",
-                                      text_of(option, "name"),
-                                      text_of(option, "placeholder") ?: ""));
+                                      row_text(option, "name"),
+                                      row_text(option, "placeholder") ?: ""));
 }
 
 void print_help(const json_t *command) {
-    printf("Usage: hone %s [OPTION...] %s\n\n%s.\n\nOptions:\n", text_of(command, "name"),
-           text_of(command, "usage"), text_of(command, "summary"));
+    printf("Usage: hone %s [OPTION...] %s\n\n%s.\n\nOptions:\n", row_text(command, "name"),
+           row_text(command, "usage"), row_text(command, "summary"));
     size_t index;
     const json_t *option;
     json_array_foreach(json_object_get(command, "options"), index, option) {
         g_autofree char *form = spell_option(option);
-        printf(text_of(option, "letter") ? "  %-30s %s\n" : "      %-26s %s\n", form,
-               text_of(option, "help"));
+        printf(row_text(option, "letter") ? "  %-30s %s\n" : "      %-26s %s\n", form,
+               row_text(option, "help"));
     }
     puts("\nExample:");
-    g_auto(GStrv) lines = g_strsplit(text_of(command, "example"), "\n", -1);
+    g_auto(GStrv) lines = g_strsplit(row_text(command, "example"), "\n", -1);
     for (char **line = lines; *line; line++)
         printf("  %s\n", *line);
 }

@@ -9,7 +9,7 @@ enum { PAGE_ROWS = 2000 };
 static const json_t *format_words(const json_t *command) {
     const json_t *options = json_object_get(command, "options");
     for (size_t i = 0; i < json_array_size(options); i++)
-        if (strcmp(text_of(json_array_get(options, i), "name"), "format") == 0)
+        if (strcmp(row_text(json_array_get(options, i), "name"), "format") == 0)
             return json_object_get(json_array_get(options, i), "words");
     return NULL;
 }

@@ -65,9 +65,9 @@ static struct option *getopt_table(const json_t *options, GString *letters) {
     size_t index;
     const json_t *option;
     json_array_foreach(options, index, option) {
-        const char *letter = text_of(option, "letter");
-        int argument = text_of(option, "placeholder") ? required_argument : no_argument;
-        table[index] = (struct option){text_of(option, "name"), argument, NULL,
+        const char *letter = row_text(option, "letter");
+        int argument = row_text(option, "placeholder") ? required_argument : no_argument;
+        table[index] = (struct option){row_text(option, "name"), argument, NULL,
                                        letter ? *letter : FIRST_CODE + (int)index};
         if (letter)
             g_string_append_printf(letters, argument == no_argument ? "%s" : "%s:", letter);
@@ -76,9 +76,9 @@ static struct option *getopt_table(const json_t *options, GString *letters) {
 }
 
 static int usage_error(const json_t *command) {
-    const char *name = text_of(command, "name");
+    const char *name = row_text(command, "name");
     fprintf(stderr, "Usage: hone %s [OPTION...] %s\nSee `hone %s --help`.\n", name,
-            text_of(command, "usage"), name);
+            row_text(command, "usage"), name);
     return EXIT_USAGE;
 }
 
@@ -101,8 +101,8 @@ static int parse(const json_t *command, int argc, char **argv, GArray *options, 
         else
             g_array_append_vals(options, &(hone_option){row->name, optarg ? optarg : "1"}, 1);
     }
-    bool too_few = argc - optind < integer_of(command, "least_arguments");
-    if (too_few || argc - optind > integer_of(command, "most_arguments")) {
+    bool too_few = argc - optind < row_integer(command, "least_arguments");
+    if (too_few || argc - optind > row_integer(command, "most_arguments")) {
         fprintf(stderr, "hone: %s\n",
                 too_few ? "an argument is missing"
                 : strchr(argv[argc - 1], '=')
@@ -111,13 +111,13 @@ static int parse(const json_t *command, int argc, char **argv, GArray *options, 
         return usage_error(command);
     }
     for (int i = optind; i < argc; i++)
-        g_array_append_vals(options, &(hone_option){text_of(command, "argument"), argv[i]}, 1);
+        g_array_append_vals(options, &(hone_option){row_text(command, "argument"), argv[i]}, 1);
     return -1;
 }
 
 static hone_status act(const Invocation *invocation) {
     size_t i = 0;
-    while (strcmp(ACTIONS[i].name, text_of(invocation->command, "name")) != 0)
+    while (strcmp(ACTIONS[i].name, row_text(invocation->command, "name")) != 0)
         i++;
     return ACTIONS[i].run ? ACTIONS[i].run(invocation)
                           : call_and_print(invocation, ACTIONS[i].call, ACTIONS[i].print);

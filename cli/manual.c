@@ -33,8 +33,8 @@ static void append_line(GString *page, const char *text) {
 
 static void append_command(GString *page, const json_t *command) {
     g_autofree char *usage =
-        g_strdup_printf("hone %s %s", text_of(command, "name"), text_of(command, "usage"));
-    g_autofree char *summary = g_strconcat(text_of(command, "summary"), ".", NULL);
+        g_strdup_printf("hone %s %s", row_text(command, "name"), row_text(command, "usage"));
+    g_autofree char *summary = g_strconcat(row_text(command, "summary"), ".", NULL);
     g_string_append(page, ".SS\n");
     append_line(page, g_strchomp(usage));
     append_line(page, summary);
@@ -44,10 +44,10 @@ static void append_command(GString *page, const json_t *command) {
         g_autofree char *form = spell_option(option);
         g_string_append(page, ".TP\n.B\n");
         append_line(page, form);
-        append_line(page, text_of(option, "help"));
+        append_line(page, row_text(option, "help"));
     }
     g_string_append(page, ".PP\n.RS\n.EX\n");
-    append_line(page, text_of(command, "example"));
+    append_line(page, row_text(command, "example"));
     g_string_append(page, ".EE\n.RE\n");
 }
 

@@ -25,12 +25,12 @@ static const Column QUEUES[] = {{"target", "queue", CELL_TEXT},
                                 {0}};
 
 static void print_files(const json_t *answer) {
-    g_autofree char *folder = g_shell_quote(text_of(answer, "folder"));
+    g_autofree char *folder = g_shell_quote(row_text(answer, "folder"));
     printf("Wrote a pool that listens on %s. Next:\n"
            "  nats-server -c %s/server.conf\n"
            "  hone worker --pool %s/worker.json    # on each machine that measures\n"
            "  hone tune INPUT --pool %s/tuner.json\n",
-           text_of(answer, "listen"), folder, folder, folder);
+           row_text(answer, "listen"), folder, folder, folder);
 }
 
 static void print_status(const json_t *answer) {
@@ -39,8 +39,8 @@ static void print_status(const json_t *answer) {
         const Column *columns;
     } SECTIONS[] = {{"workers", WORKERS}, {"targets", TARGETS}, {"queues", QUEUES}};
     size_t workers = json_array_size(json_object_get(answer, "workers"));
-    printf("The pool at %s has %zu worker%s; this is hone %s\n", text_of(answer, "server"), workers,
-           workers == 1 ? "" : "s", text_of(answer, "version"));
+    printf("The pool at %s has %zu worker%s; this is hone %s\n", row_text(answer, "server"),
+           workers, workers == 1 ? "" : "s", row_text(answer, "version"));
     for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++) {
         const json_t *rows = json_object_get(answer, SECTIONS[i].field);
         if (!json_array_size(rows))
@@ -77,6 +77,6 @@ hone_status run_pool(const Invocation *invocation) {
 }
 
 void print_worker(const json_t *summary) {
-    printf("Left the pool after %lld batches in %.1f s\n", integer_of(summary, "batches"),
-           number_of(summary, "seconds"));
+    printf("Left the pool after %lld batches in %.1f s\n", row_integer(summary, "batches"),
+           row_number(summary, "seconds"));
 }

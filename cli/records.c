@@ -32,9 +32,9 @@ static hone_status print_knobs(const Invocation *invocation, const hone_option *
     if (invocation->json)
         puts(text);
     else if (format == FORMAT_CFLAGS)
-        puts(text_of(answer, "cflags"));
+        puts(row_text(answer, "cflags"));
     else
-        fputs(text_of(answer, "header"), stdout);
+        fputs(row_text(answer, "header"), stdout);
     return status;
 }
 
@@ -111,19 +111,19 @@ hone_status run_export(const Invocation *invocation) {
 
 void print_import(const json_t *answer) {
     printf("added: trials %lld, bests %lld, jobs %lld; already there: %lld\n",
-           integer_of(answer, "trials"), integer_of(answer, "bests"), integer_of(answer, "jobs"),
-           integer_of(answer, "known"));
-    if (integer_of(answer, "stale"))
+           row_integer(answer, "trials"), row_integer(answer, "bests"), row_integer(answer, "jobs"),
+           row_integer(answer, "known"));
+    if (row_integer(answer, "stale"))
         printf("stale: %lld of those added, made by another version of their template\n",
-               integer_of(answer, "stale"));
+               row_integer(answer, "stale"));
 }
 
 void print_prune(const json_t *answer) {
     printf("trials %s: %lld\n",
            json_is_true(json_object_get(answer, "dry_run")) ? "that would be removed" : "removed",
-           integer_of(answer, "removed"));
+           row_integer(answer, "removed"));
 }
 
 void print_report(const json_t *answer) {
-    printf("wrote %s\n", text_of(answer, "output"));
+    printf("wrote %s\n", row_text(answer, "output"));
 }

@@ -20,15 +20,15 @@ static void print_progress(const json_t *shares) {
 }
 
 void print_replay(const json_t *answer) {
-    printf("%s search: %lld trials of %lld points, %lld failed\n", text_of(answer, "search"),
-           integer_of(answer, "trials"), integer_of(answer, "points"),
-           integer_of(answer, "failures"));
+    printf("%s search: %lld trials of %lld points, %lld failed\n", row_text(answer, "search"),
+           row_integer(answer, "trials"), row_integer(answer, "points"),
+           row_integer(answer, "failures"));
     const json_t *best = json_object_get(answer, "best");
     if (!json_is_object(best))
         return;
     g_autofree char *knobs = table_cell(json_object_get(best, "knobs"), CELL_TEXT);
     g_autofree char *column = table_cell(json_object_get(answer, "column"), CELL_TEXT);
-    printf("best: row %lld, %s %g (optimum %g), %s\n\n", integer_of(best, "row"), column,
-           number_of(best, "time"), number_of(answer, "optimum"), knobs);
+    printf("best: row %lld, %s %g (optimum %g), %s\n\n", row_integer(best, "row"), column,
+           row_number(best, "time"), row_number(answer, "optimum"), knobs);
     print_progress(json_object_get(answer, "shares"));
 }

@@ -39,14 +39,13 @@ static void print_section(const json_t *rows, const Column *columns) {
 void print_tune(const json_t *summary) {
     const json_t *tasks = json_object_get(summary, "tasks");
     const json_t *last = json_array_get(tasks, json_array_size(tasks) - 1);
-    bool one_target =
-        json_equal(json_object_get(summary, "target"), json_object_get(last, "target"));
+    bool one_target = row_same(summary, last, "target");
     print_section(tasks, TASKS + one_target);
     print_section(json_object_get(summary, "inputs"), INPUTS + one_target);
     print_section(json_object_get(summary, "failures"), FAILURES);
-    printf("Job %lld %s: %lld trials in %.1f s\n", integer_of(summary, "job"),
-           text_of(summary, "status"), integer_of(summary, "trials"),
-           number_of(summary, "seconds"));
+    printf("Job %lld %s: %lld trials in %.1f s\n", row_integer(summary, "job"),
+           row_text(summary, "status"), row_integer(summary, "trials"),
+           row_number(summary, "seconds"));
 }
 
 void print_tasks(const json_t *tasks) {

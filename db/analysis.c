@@ -1,7 +1,6 @@
 #include "db/analysis.h"
 
 #include "db/query.h"
-#include "db/row.h"
 
 json_t *db_peak(Db *db, const json_t *task, GError **error) {
     return sql_row(db,

@@ -2,7 +2,6 @@
 
 #include "base/runtime/hone_team.h"
 #include "db/instant.h"
-#include "db/row.h"
 #include "schedules/operators/family.h"
 #include "schedules/schedule.h"
 
@@ -245,10 +244,10 @@ static bool load_space(Checker *checker, const json_t *line, GError **error) {
 }
 
 static bool check_knobs(Checker *checker, const json_t *line, bool *stale, GError **error) {
-    g_autofree char *key = g_strdup_printf(
-        "%s\n%s\n%d\n%s\n%s", checker->canonical, row_text(line, "target"),
-        (int)row_integer(line, "threads"), row_text(line, "template"),
-        row_text(line, "template_version") ? row_text(line, "template_version") : "\n");
+    g_autofree char *key =
+        g_strdup_printf("%s\n%s\n%d\n%s\n%s", checker->canonical, row_text(line, "target"),
+                        (int)row_integer(line, "threads"), row_text(line, "template"),
+                        row_text(line, "template_version") ?: "\n");
     if (g_strcmp0(key, checker->space_key) != 0) {
         g_clear_pointer(&checker->space_key, g_free);
         if (!load_space(checker, line, error))

@@ -1,6 +1,5 @@
 #include "db/exchange.h"
 #include "db/query.h"
-#include "db/row.h"
 
 typedef struct {
     const char *columns;

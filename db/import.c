@@ -2,7 +2,6 @@
 #include "db/check.h"
 #include "db/exchange.h"
 #include "db/lines.h"
-#include "db/row.h"
 #include "db/store.h"
 #include "db/tvm_log.h"
 
@@ -201,7 +200,7 @@ static bool check_header(const json_t *line, GError **error) {
         return fail(error, HONE_INPUT, "this is not the heading that `hone export` writes");
     if (row_integer(line, "version") > EXPORT_VERSION)
         return fail(error, HONE_UNSUPPORTED,
-                    "written by a newer hone (format %" PRId64 "; this one reads up to %d); "
+                    "written by a newer hone (format %lld; this one reads up to %d); "
                     "upgrade hone",
                     row_integer(line, "version"), EXPORT_VERSION);
     return true;

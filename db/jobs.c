@@ -1,6 +1,5 @@
 /* Jobs, and whether their processes still live. */
 #include "db/query.h"
-#include "db/row.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,5 @@
 #include "db/query.h"
 
-#include "db/row.h"
-
 #include <inttypes.h>
 #include <string.h>
 

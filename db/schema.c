@@ -2,7 +2,6 @@
  * microseconds since 1970. sql.c reads the declared types JSON TEXT and BOOLEAN. */
 #include "db/schema.h"
 
-#include "db/row.h"
 #include "db/sql.h"
 
 enum { APPLICATION_ID = 0x686F6E65 }; /* "hone" */

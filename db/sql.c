@@ -1,7 +1,5 @@
 #include "db/sql.h"
 
-#include "db/row.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

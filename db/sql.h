@@ -5,6 +5,7 @@
 #include "db/db.h"
 
 #include <sqlite3.h>
+#include <stdint.h>
 
 struct Db {
     sqlite3 *handle;

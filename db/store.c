@@ -1,6 +1,5 @@
 #include "db/store.h"
 
-#include "db/row.h"
 #include "db/sql.h"
 
 json_t *store_number(double number) {

@@ -1,5 +1,4 @@
 /* The machines that records were measured on. */
-#include "db/row.h"
 #include "db/sql.h"
 #include "db/store.h"
 

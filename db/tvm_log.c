@@ -2,7 +2,6 @@
 
 #include "db/instant.h"
 #include "db/lines.h"
-#include "db/row.h"
 #include "db/store.h"
 #include "db/tvm_task.h"
 

@@ -48,13 +48,9 @@ static json_t *read_side(const Selection *selection, const char *side, GError **
                                       : target_side)(selection, side, error);
 }
 
-static bool same(const json_t *a, const json_t *b, const char *member) {
-    return json_equal(json_object_get(a, member), json_object_get(b, member));
-}
-
 static bool is_uniform(const json_t *rows, const char *member) {
     for (size_t i = 1; i < json_array_size(rows); i++)
-        if (!same(json_array_get(rows, 0), json_array_get(rows, i), member))
+        if (!row_same(json_array_get(rows, 0), json_array_get(rows, i), member))
             return false;
     return true;
 }
@@ -70,8 +66,8 @@ typedef struct {
 
 /* TVM's records have no thread count, and so meet any. */
 static bool corresponds(const Comparison *comparison, const json_t *a, const json_t *b) {
-    return (comparison->any_target || same(a, b, "target")) &&
-           (comparison->any_threads || same(a, b, "threads") || !row_integer(a, "threads") ||
+    return (comparison->any_target || row_same(a, b, "target")) &&
+           (comparison->any_threads || row_same(a, b, "threads") || !row_integer(a, "threads") ||
             !row_integer(b, "threads"));
 }
 

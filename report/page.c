@@ -59,15 +59,14 @@ static void add_winner(GString *page, const json_t *best, const json_t *peak) {
              text_of(best, "workload"), machine, label_seconds(row_number(best, "seconds")).text,
              label_number(gflops, "").text,
              label_number(100 * gflops / row_number(peak, "gflops"), "%").text,
-             label_number(row_number(best, "speedup"), "\u00D7").text,
-             (long long)row_integer(best, "trials"), text_of(best, "template"), knobs);
+             label_number(row_number(best, "speedup"), "\u00D7").text, row_integer(best, "trials"),
+             text_of(best, "template"), knobs);
 }
 
 static void add_failure(GString *page, const json_t *failure) {
     long long others = row_integer(failure, "workloads") - 1;
-    html_add(page, "<tr><td class=n>%lld<td>%s<td>%s<td>%s",
-             (long long)row_integer(failure, "trials"), text_of(failure, "status"),
-             text_of(failure, "cause"), text_of(failure, "example"));
+    html_add(page, "<tr><td class=n>%lld<td>%s<td>%s<td>%s", row_integer(failure, "trials"),
+             text_of(failure, "status"), text_of(failure, "cause"), text_of(failure, "example"));
     if (others)
         html_add(page, " and %lld more", others);
 }
@@ -75,10 +74,9 @@ static void add_failure(GString *page, const json_t *failure) {
 static void add_job(GString *page, const json_t *job) {
     g_autofree char *command = spell_pairs(json_object_get(job, "command"));
     html_add(page, "<tr><td class=n>%lld<td>%s<td>%.10s %.5s<td class=n>%s<td class=n>%lld<td>%s\n",
-             (long long)row_integer(job, "id"), text_of(job, "status"), text_of(job, "started_at"),
+             row_integer(job, "id"), text_of(job, "status"), text_of(job, "started_at"),
              row_text(job, "started_at") ? row_text(job, "started_at") + 11 : "",
-             label_seconds(row_number(job, "seconds")).text, (long long)row_integer(job, "trials"),
-             command);
+             label_seconds(row_number(job, "seconds")).text, row_integer(job, "trials"), command);
 }
 
 /* With no rows, the section says so. `headings` is markup. */

@@ -1,8 +1,6 @@
 /* The pictures of the report. */
 #include "report/plots.h"
 
-#include "db/row.h"
-
 enum { MOST_LAYERS = 10, MOST_CURVES = 60, MOST_ROOFLINES = 12 };
 enum { WIDE = 440, TALL = 280, SMALL_WIDE = 300, SMALL_TALL = 180 };
 
@@ -14,12 +12,8 @@ char *report_machine(const json_t *task) {
                            threads > 1 ? "s" : "");
 }
 
-static bool alike(const json_t *a, const json_t *b, const char *member) {
-    return json_equal(json_object_get(a, member), json_object_get(b, member));
-}
-
 static bool same_machine(const json_t *a, const json_t *b) {
-    return alike(a, b, "target") && alike(a, b, "threads");
+    return row_same(a, b, "target") && row_same(a, b, "threads");
 }
 
 typedef struct {
@@ -61,7 +55,7 @@ static void add_whole_time(const Report *report, const json_t *layer) {
     }
     for (size_t i = 0; i < json_array_size(inputs); i++) {
         const json_t *input = json_array_get(inputs, i);
-        if (alike(input, layer, "input") && alike(input, layer, "threads") &&
+        if (row_same(input, layer, "input") && row_same(input, layer, "threads") &&
             g_strcmp0(row_text(input, "measured"), "end to end") == 0)
             html_add(report->page, "; end to end %s, from %s",
                      label_seconds(row_number(input, "tuned_seconds")).text,
@@ -110,7 +104,7 @@ void report_layers(const Report *report) {
     bool begun = false;
     for (size_t first = 0, end = 0; first < json_array_size(layers); first = end) {
         const json_t *layer = json_array_get(layers, first);
-        while (alike(layer, json_array_get(layers, end), "input") &&
+        while (row_same(layer, json_array_get(layers, end), "input") &&
                same_machine(layer, json_array_get(layers, end)))
             end++;
         if (end - first < 2 || !layer_times(layers, first, end).after)
@@ -233,7 +227,7 @@ void report_forecasts(const Report *report) {
 static double raced_speedup(const json_t *bests, const json_t *task) {
     for (size_t i = 0; i < json_array_size(bests); i++) {
         const json_t *best = json_array_get(bests, i);
-        if (alike(best, task, "workload") && same_machine(best, task))
+        if (row_same(best, task, "workload") && same_machine(best, task))
             return row_number(best, "speedup");
     }
     return NAN;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "db/query.h"
-#include "db/row.h"
 #include "schedules/schedule.h"
 
 typedef struct {

@@ -17,15 +17,11 @@ static bool suits_packing_of(const Schedule *schedule, const Schedule *leader) {
            workload_rows(&leader->problem.workload) >= MIN(rows, FULL_TILE);
 }
 
-static int64_t knob_named(const json_t *knobs, const char *name) {
-    return json_integer_value(json_object_get(knobs, name));
-}
-
 /* A tile of few rows gets its sums from several panels at once. */
 static void span_panels(Schedule *schedule) {
     g_autoptr(json_t) knobs = schedule_knobs(schedule);
     int64_t width = schedule->template->packing(schedule).width;
-    int64_t rows = knob_named(knobs, "tile_rows"), panel = knob_named(knobs, "tile_vectors");
+    int64_t rows = row_integer(knobs, "tile_rows"), panel = row_integer(knobs, "tile_vectors");
     for (int64_t vectors = 2 * panel; rows * (vectors - panel) < ENOUGH_SUMS; vectors += panel) {
         json_object_set_new(knobs, "tile_vectors", json_integer(vectors));
         Schedule wider;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "db/query.h"
-#include "db/row.h"
 #include "tests/support/commands.h"
 
 #define SAMPLE_TARGET "x86-64-v3"
