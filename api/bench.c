@@ -161,11 +161,10 @@ static json_t *bench_model(hone *h, const hone_option *options, Folder *folder, 
     g_autoptr(GPtrArray) inputs = make_inputs(h, options, folder, sizes, error);
     if (!inputs || !folder_bind(folder, inputs, error))
         return NULL;
-    if (!folder_run(folder, NULL, error)) {
-        g_prefix_error(error, "the model refuses these inputs (--dim, --shape and --inputs choose "
-                              "others): ");
-        return NULL;
-    }
+    if (!folder_run(folder, NULL, error))
+        return fail_null_within(
+            error, "the model refuses these inputs (--dim, --shape and --inputs choose "
+                   "others): ");
     bool profiling = option_flag(options, "profile"), fixed_sizes = json_object_size(sizes) == 0;
     budget /= profiling ? 2 : 1;
     Contestant model = {.run = run_model, .context = &(ModelRun){.folder = folder}};

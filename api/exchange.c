@@ -62,10 +62,8 @@ static json_t *import_files(hone *h, const hone_option *options, GError **error)
         return NULL;
     db_observe(db, &h->observer);
     ImportCounts counts;
-    if (!db_import(db, paths, &counts, error)) {
-        g_prefix_error(error, "nothing was imported: ");
-        return NULL;
-    }
+    if (!db_import(db, paths, &counts, error))
+        return fail_null_within(error, "nothing was imported: ");
     return json_pack("{sI sI sI sI sI}", "trials", (json_int_t)counts.trials, "bests",
                      (json_int_t)counts.bests, "jobs", (json_int_t)counts.jobs, "known",
                      (json_int_t)counts.known, "stale", (json_int_t)counts.stale);

@@ -49,10 +49,8 @@ static GArray *read_workloads(const char *name, const Observer *observer, GError
                          "in \"dense m=128 n=768 k=768\"",
                          name);
     Workload workload;
-    if (!workload_parse(name, &workload, error)) {
-        g_prefix_error(error, "%.200s: ", name);
-        return NULL;
-    }
+    if (!workload_parse(name, &workload, error))
+        return fail_null_within(error, "%.200s: ", name);
     return g_array_append_val(g_array_new(FALSE, FALSE, sizeof workload), workload);
 }
 

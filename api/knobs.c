@@ -39,8 +39,7 @@ static json_t *choose_winner(json_t *rows, const Target *host, GError **error) {
 }
 
 static json_t *refuse_winner(GError **error) {
-    g_prefix_error(error, "the stored winner cannot be used, so run `hone tune` again: ");
-    return NULL;
+    return fail_null_within(error, "the stored winner cannot be used, so run `hone tune` again: ");
 }
 
 /* Without its template, a winner's knobs must at least be plain. */

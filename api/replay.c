@@ -65,8 +65,7 @@ static MeasuredSpace *read_table(const char *path, const Target *target, GError 
     g_autoptr(MeasuredSpace) table = measured_space_read(path, error);
     if (!table || own_table_add_features(table, target, error))
         return g_steal_pointer(&table);
-    g_prefix_error(error, "%s, on %s: ", path, target->name);
-    return NULL;
+    return fail_null_within(error, "%s, on %s: ", path, target->name);
 }
 
 static bool learn_priors(Search *search, const MeasuredSpace *table, const hone_option *options,

@@ -13,3 +13,7 @@
 
 /* The same for functions that return a pointer. */
 #define fail_null(error, status, ...) (g_set_error(error, HONE_ERROR, status, __VA_ARGS__), NULL)
+
+/* The same two for an error that is set already: they put the text in front of its message. */
+#define fail_within(error, ...) (g_prefix_error(error, __VA_ARGS__), false)
+#define fail_null_within(error, ...) (g_prefix_error(error, __VA_ARGS__), NULL)

@@ -59,9 +59,7 @@ bool npy_read(const char *path, Tensor *tensor, GError **error) {
                         S_ISREG(status.st_mode) ? (uint64_t)status.st_size : UINT64_MAX};
     bool decoded = npy_decode(&stream, tensor, error);
     fclose(file);
-    if (!decoded)
-        g_prefix_error(error, "%s: ", path);
-    return decoded;
+    return decoded || fail_within(error, "%s: ", path);
 }
 
 static zip_t *open_archive(const char *path, int flags, GError **error) {
@@ -115,10 +113,8 @@ GPtrArray *npz_read(const char *path, GError **error) {
             continue;
         g_autofree char *name = g_strndup(entry.name, strlen(entry.name) - strlen(SUFFIX));
         g_auto(Tensor) tensor = {0};
-        if (!decode_member(archive, &entry, &tensor, error)) {
-            g_prefix_error(error, "%s, array '%s': ", path, name);
-            return NULL;
-        }
+        if (!decode_member(archive, &entry, &tensor, error))
+            return fail_null_within(error, "%s, array '%s': ", path, name);
         arrays_put(arrays, name, &tensor);
     }
     return g_steal_pointer(&arrays);

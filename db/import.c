@@ -223,10 +223,8 @@ static bool import_database(Import *import, const char *path, GError **error) {
     g_autoptr(Db) source = db_open(path, DB_READ, error);
     if (!source)
         return false;
-    if (db_export(source, NULL, import->only_best, import_line, import, error))
-        return true;
-    g_prefix_error(error, "%s, line %" PRId64 " of its export: ", path, import->lines);
-    return false;
+    return db_export(source, NULL, import->only_best, import_line, import, error) ||
+           fail_within(error, "%s, line %" PRId64 " of its export: ", path, import->lines);
 }
 
 /* Asks SQLite, since closing a descriptor of our own would drop its locks on the file. */

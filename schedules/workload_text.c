@@ -181,10 +181,8 @@ GArray *workload_read_file(const char *path, GError **error) {
         if (is_blank(lines[i]))
             continue;
         Workload workload;
-        if (!workload_parse(lines[i], &workload, error)) {
-            g_prefix_error(error, "%s:%d: ", path, i + 1);
-            return NULL;
-        }
+        if (!workload_parse(lines[i], &workload, error))
+            return fail_null_within(error, "%s:%d: ", path, i + 1);
         g_array_append_val(workloads, workload);
     }
     if (!workloads->len)

@@ -67,13 +67,12 @@ static bool check_signature(const Declaration *declaration, const Unit *unit, co
         int named = namesake(declaration, parameter);
         bool misplaced =
             named >= 0 && named != i && namesake(declaration, parameters[named]) != named;
-        if (!misplaced && agrees(parameter, argument))
-            continue;
-        g_set_error(error, HONE_ERROR, HONE_INPUT,
-                    "'%s' does not match parameter %d of %s, '%s'; arguments are passed in the "
-                    "order declared",
-                    argument->origin->text, i + 1, callee->name, parameter);
-        return blame(argument->origin, error);
+        if (misplaced || !agrees(parameter, argument))
+            return fail_at(
+                argument->origin, error,
+                "'%s' does not match parameter %d of %s, '%s'; arguments are passed in the "
+                "order declared",
+                argument->origin->text, i + 1, callee->name, parameter);
     }
     return true;
 }
@@ -83,12 +82,10 @@ static bool check_macros(const Declaration *declaration, const Unit *unit, GErro
     for (guint i = 0; i < unit->macros->len; i++) {
         const Directive *macro = unit->macros->pdata[i];
         if (declaration_find_size(declaration, macro->text) >= 0 ||
-            declaration_find_knob(declaration, macro->text) >= 0) {
-            g_set_error(error, HONE_ERROR, HONE_INPUT,
-                        "hone defines %s; put this #define between #ifndef %s and #endif",
-                        macro->text, macro->text);
-            return blame(macro, error);
-        }
+            declaration_find_knob(declaration, macro->text) >= 0)
+            return fail_at(macro, error,
+                           "hone defines %s; put this #define between #ifndef %s and #endif",
+                           macro->text, macro->text);
     }
     return true;
 }
@@ -97,10 +94,9 @@ static bool check_outputs(const Declaration *declaration, GError **error) {
     for (int i = 0; i < declaration->argument_count; i++)
         if (declaration->arguments[i].operand.role != ROLE_INPUT)
             return true;
-    g_set_error(error, HONE_ERROR, HONE_INPUT,
-                "%s has no output to check; declare one like: #pragma hone output y f32[N]",
-                declaration->kernel.name);
-    return blame(declaration->kernel.origin, error);
+    return fail_at(declaration->kernel.origin, error,
+                   "%s has no output to check; declare one like: #pragma hone output y f32[N]",
+                   declaration->kernel.name);
 }
 
 bool check_against_code(const Declaration *declaration, const Unit *unit, const char *path,

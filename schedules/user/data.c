@@ -48,14 +48,13 @@ static bool load_array(const Declaration *declaration, const char *path, const A
             return true;
         g_autofree char *given = tensor_describe(&array->tensor);
         g_autofree char *wanted = tensor_describe(operand);
-        g_set_error(error, HONE_ERROR, HONE_INPUT, "%s is declared %s, but in %s it is %s%s",
-                    array->name, wanted, path, given, shaped ? " with values that do not fit" : "");
-        return blame(argument->origin, error);
+        return fail_at(argument->origin, error, "%s is declared %s, but in %s it is %s%s",
+                       array->name, wanted, path, given,
+                       shaped ? " with values that do not fit" : "");
     }
-    g_set_error(error, HONE_ERROR, HONE_INPUT,
-                "%s holds an array '%s', but %s has no such argument", path, array->name,
-                declaration->kernel.name);
-    return blame(declaration->kernel.origin, error);
+    return fail_at(declaration->kernel.origin, error,
+                   "%s holds an array '%s', but %s has no such argument", path, array->name,
+                   declaration->kernel.name);
 }
 
 bool data_fill(const Declaration *declaration, const char *path, Tensor *operands, GError **error) {

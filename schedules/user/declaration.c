@@ -129,11 +129,8 @@ static bool read_size(Reading *reading) {
          override++) {
         size_t length = strlen(size.name);
         if (strncmp(*override, size.name, length) == 0 && (*override)[length] == '=' &&
-            !declaration_constant(declaration, *override + length + 1, &size.value,
-                                  reading->error)) {
-            g_prefix_error(reading->error, "with %s from the command line: ", *override);
-            return false;
-        }
+            !declaration_constant(declaration, *override + length + 1, &size.value, reading->error))
+            return fail_within(reading->error, "with %s from the command line: ", *override);
     }
     declaration->sizes[declaration->size_count++] = size;
     return true;

@@ -285,19 +285,16 @@ bool knobs_check_default(const Declaration *declaration, GError **error) {
     Config valid = {0};
     bool exhaustive;
     const Constraint *obstacle = probe(declaration, knobs, &valid, &exhaustive);
-    if (obstacle) {
-        g_set_error(error, HONE_ERROR, HONE_INPUT, "%s satisfies '%s'%s",
-                    exhaustive ? "no setting of the knobs"
-                               : "neither the default nor any setting in a large sample",
-                    obstacle->origin->text,
-                    obstacle == all ? "" : " together with the constraints above it");
-        return blame(obstacle->origin, error);
-    }
+    if (obstacle)
+        return fail_at(obstacle->origin, error, "%s satisfies '%s'%s",
+                       exhaustive ? "no setting of the knobs"
+                                  : "neither the default nor any setting in a large sample",
+                       obstacle->origin->text,
+                       obstacle == all ? "" : " together with the constraints above it");
     g_autofree char *given = describe(space, &space->start, culprits);
     g_autofree char *example = describe(space, &valid, knobs);
-    g_set_error(error, HONE_ERROR, HONE_INPUT,
-                "the default (%s) breaks '%s'; each knob's first value is its default, so list "
-                "first a setting that is valid, such as %s",
-                given, broken->origin->text, example);
-    return blame(broken->origin, error);
+    return fail_at(broken->origin, error,
+                   "the default (%s) breaks '%s'; each knob's first value is its default, so list "
+                   "first a setting that is valid, such as %s",
+                   given, broken->origin->text, example);
 }

@@ -52,8 +52,7 @@ void directives_add(GPtrArray *list, const char *file, int line, const char *tex
 }
 
 bool blame(const Directive *directive, GError **error) {
-    g_prefix_error(error, "%s:%d: ", directive->file, directive->line);
-    return false;
+    return fail_within(error, "%s:%d: ", directive->file, directive->line);
 }
 
 void append_line_marker(GString *text, const char *file, int line) {

@@ -43,3 +43,7 @@ void append_line_marker(GString *text, const char *file, int line);
 
 /* Puts "file:line: " before the error's message, and is false. */
 bool blame(const Directive *directive, GError **error);
+
+/* Like fail, for a mistake in the input at that place. */
+#define fail_at(directive, error, ...)                                                             \
+    (g_set_error(error, HONE_ERROR, HONE_INPUT, __VA_ARGS__), blame(directive, error))
