@@ -121,13 +121,13 @@ int64_t hone_search_best(const hone_search *search) {
 
 int64_t hone_search_value(const hone_search *search, int64_t trial, const char *knob) {
     const Attempt *attempt = find_attempt(search, trial);
-    int i = declaration_find_knob(&search->declaration, knob);
+    int i = space_find_knob(search->declaration.space, knob);
     return attempt && i >= 0 ? config_value(search->declaration.space, &attempt->config, i)
                              : INT64_MIN;
 }
 
 const char *hone_search_text(hone_search *search, int64_t trial, const char *knob) {
-    int i = declaration_find_knob(&search->declaration, knob);
+    int i = space_find_knob(search->declaration.space, knob);
     if (i < 0 || !find_attempt(search, trial))
         return NULL;
     int64_t value = hone_search_value(search, trial, knob);

@@ -16,8 +16,8 @@ struct Template {
     bool (*preferred)(const Problem *problem);
 
     void (*add_knobs)(const Problem *problem, Space *space);
-    /* Sets the default's knobs, which are then rounded as schedule_config does. Optional: every
-     * knob's first value. */
+    /* Sets the default's knobs, which are then rounded as schedule_config does. Optional: the
+     * start that add_knobs gives the space, or else every knob's first value. */
     void (*choose_default)(Schedule *schedule);
     bool (*valid)(const Schedule *schedule); /* optional */
 

@@ -116,7 +116,7 @@ static int closest_value(const Knob *knob, const json_t *value) {
     return closest;
 }
 
-static int find_knob(const Space *space, const char *name) {
+int space_find_knob(const Space *space, const char *name) {
     for (int i = 0; i < space->knob_count; i++)
         if (strcmp(space->knobs[i].name, name) == 0)
             return i;
@@ -130,7 +130,7 @@ bool config_from_json(const Space *space, const json_t *knobs, Config *config, G
     const char *name;
     json_t *value;
     json_object_foreach((json_t *)knobs, name, value) {
-        int i = find_knob(space, name);
+        int i = space_find_knob(space, name);
         if (i < 0)
             return fail(error, HONE_INPUT, "the template has no knob '%s'", name);
         int at = closest_value(&space->knobs[i], value);

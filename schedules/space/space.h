@@ -49,6 +49,9 @@ void space_add_knob(Space *space, const char *name, const int64_t *values, int c
 void space_add_word_knob(Space *space, const char *name, const char *const *labels, int count,
                          bool rebuilds);
 
+/* The position of the knob of that name, or -1. */
+int space_find_knob(const Space *space, const char *name);
+
 bool space_valid(const Space *space, const Config *config);
 
 /* The number of combinations, valid or not. */

@@ -82,7 +82,7 @@ static bool check_macros(const Declaration *declaration, const Unit *unit, GErro
     for (guint i = 0; i < unit->macros->len; i++) {
         const Directive *macro = unit->macros->pdata[i];
         if (declaration_find_size(declaration, macro->text) >= 0 ||
-            declaration_find_knob(declaration, macro->text) >= 0)
+            space_find_knob(declaration->space, macro->text) >= 0)
             return fail_at(macro, error,
                            "hone defines %s; put this #define between #ifndef %s and #endif",
                            macro->text, macro->text);

@@ -13,6 +13,7 @@ typedef struct {
     const Sizing *sizing;
     const char *at;
     const char *form; /* how it should look */
+    OperandRole role; /* if it declares an argument */
     GError **error;
 } Reading;
 
@@ -23,17 +24,10 @@ int declaration_find_size(const Declaration *declaration, const char *name) {
     return -1;
 }
 
-int declaration_find_knob(const Declaration *declaration, const char *name) {
-    for (int i = 0; i < declaration->space->knob_count; i++)
-        if (strcmp(declaration->space->knobs[i].name, name) == 0)
-            return i;
-    return -1;
-}
-
 static Expr resolve_size(const void *context, const char *name, GError **error) {
     const Declaration *declaration = context;
     int size = declaration_find_size(declaration, name);
-    if (declaration_find_knob(declaration, name) >= 0)
+    if (space_find_knob(declaration->space, name) >= 0)
         return fail_null(error, HONE_INPUT, "%s is a knob, but only sizes can be used here", name);
     if (size < 0)
         return fail_null(error, HONE_INPUT,
@@ -83,7 +77,7 @@ static bool is_declared(const Declaration *declaration, const char *name) {
         if (strcmp(declaration->arguments[i].operand.name, name) == 0)
             return true;
     return declaration_find_size(declaration, name) >= 0 ||
-           declaration_find_knob(declaration, name) >= 0;
+           space_find_knob(declaration->space, name) >= 0;
 }
 
 static bool take_new_name(Reading *reading, const char **name) {
@@ -140,8 +134,7 @@ static bool read_dtype(Reading *reading, DType *dtype) {
     const char *name;
     if (!take_name(reading, &name))
         return false;
-    g_autofree char *lower = g_ascii_strdown(name, -1);
-    if ((*dtype = dtype_from_name(lower)) != DTYPE_NONE)
+    if ((*dtype = dtype_from_name(name)) != DTYPE_NONE)
         return true;
     g_autoptr(GString) known = g_string_new(NULL);
     for (int other = 0; other < DTYPE_LIMIT; other++)
@@ -189,9 +182,9 @@ static bool read_value(Reading *reading, Argument *argument) {
                 type->name);
 }
 
-static bool read_argument(Reading *reading, OperandRole role) {
+static bool read_argument(Reading *reading) {
     Declaration *declaration = reading->declaration;
-    Argument argument = {.operand.role = role, .origin = reading->origin};
+    Argument argument = {.operand.role = reading->role, .origin = reading->origin};
     if (declaration->argument_count == MAX_OPERANDS)
         return fail(reading->error, HONE_INPUT, "a kernel may have at most %d arguments",
                     MAX_OPERANDS);
@@ -199,7 +192,7 @@ static bool read_argument(Reading *reading, OperandRole role) {
         !read_dtype(reading, &argument.operand.tensor.dtype) ||
         !read_shape(reading, &argument.operand.tensor))
         return false;
-    argument.by_value = role == ROLE_INPUT && argument.operand.tensor.rank == 0;
+    argument.by_value = reading->role == ROLE_INPUT && argument.operand.tensor.rank == 0;
     if (!(argument.by_value && accept(reading, '=') ? read_value(reading, &argument)
                                                     : expect(reading, '\0')))
         return false;
@@ -207,20 +200,8 @@ static bool read_argument(Reading *reading, OperandRole role) {
     return true;
 }
 
-static bool read_input(Reading *reading) {
-    return read_argument(reading, ROLE_INPUT);
-}
-
-static bool read_output(Reading *reading) {
-    return read_argument(reading, ROLE_OUTPUT);
-}
-
-static bool read_inout(Reading *reading) {
-    return read_argument(reading, ROLE_IN_OUT);
-}
-
 static bool read_scalar(Reading *reading) {
-    return strchr(reading->at, '[') ? malformed(reading) : read_input(reading);
+    return strchr(reading->at, '[') ? malformed(reading) : read_argument(reading);
 }
 
 static bool read_knob(Reading *reading) {
@@ -302,21 +283,22 @@ static const struct {
     int stage;
     bool (*read)(Reading *reading);
     const char *form;
+    OperandRole role;
 } PRAGMAS[] = {
-    {"kernel", 0, read_kernel, "kernel FUNCTION"},
-    {"size", 0, read_size, "size N = 1024"},
-    {"input", 2, read_input, "input x f32[N][N]"},
-    {"output", 2, read_output, "output y f32[N][N]"},
-    {"inout", 2, read_inout, "inout y f32[N][N]"},
-    {"scalar", 2, read_scalar, "scalar alpha f32 = 0.5"},
-    {"knob", 1, read_knob, "knob TILE = 8, 16, 32"},
-    {"require", 2, read_require, "require UNROLL <= TILE"},
-    {"reference", 0, read_reference, "reference FUNCTION"},
-    {"setup", 0, read_setup, "setup FUNCTION"},
-    {"data", 0, read_data, "data \"inputs.npz\""},
-    {"tolerance", 0, read_tolerance, "tolerance relative=1e-4 absolute=1e-6"},
-    {"flops", 2, read_flops, "flops 2 * N * N"},
-    {"flags", 0, read_flags, "flags -fno-math-errno -lm"},
+    {"kernel", 0, read_kernel, .form = "kernel FUNCTION"},
+    {"size", 0, read_size, .form = "size N = 1024"},
+    {"input", 2, read_argument, .form = "input x f32[N][N]", .role = ROLE_INPUT},
+    {"output", 2, read_argument, .form = "output y f32[N][N]", .role = ROLE_OUTPUT},
+    {"inout", 2, read_argument, .form = "inout y f32[N][N]", .role = ROLE_IN_OUT},
+    {"scalar", 2, read_scalar, .form = "scalar alpha f32 = 0.5", .role = ROLE_INPUT},
+    {"knob", 1, read_knob, .form = "knob TILE = 8, 16, 32"},
+    {"require", 2, read_require, .form = "require UNROLL <= TILE"},
+    {"reference", 0, read_reference, .form = "reference FUNCTION"},
+    {"setup", 0, read_setup, .form = "setup FUNCTION"},
+    {"data", 0, read_data, .form = "data \"inputs.npz\""},
+    {"tolerance", 0, read_tolerance, .form = "tolerance relative=1e-4 absolute=1e-6"},
+    {"flops", 2, read_flops, .form = "flops 2 * N * N"},
+    {"flags", 0, read_flags, .form = "flags -fno-math-errno -lm"},
 };
 
 static bool read_pragma(Reading *reading, int stage) {
@@ -324,6 +306,7 @@ static bool read_pragma(Reading *reading, int stage) {
     g_autoptr(GString) known = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(PRAGMAS); i++) {
         reading->form = PRAGMAS[i].form;
+        reading->role = PRAGMAS[i].role;
         if (g_ascii_strcasecmp(keyword, PRAGMAS[i].keyword) == 0)
             return PRAGMAS[i].stage != stage || PRAGMAS[i].read(reading);
         g_string_append_printf(known, " %s", PRAGMAS[i].keyword);
@@ -347,7 +330,7 @@ bool declaration_read(Declaration *declaration, const GPtrArray *pragmas, const 
     for (int stage = 0; stage < STAGES; stage++) {
         for (guint i = 0; i < pragmas->len; i++) {
             const Directive *pragma = pragmas->pdata[i];
-            Reading reading = {declaration, pragma, sizing, pragma->text, NULL, error};
+            Reading reading = {declaration, pragma, sizing, pragma->text, .error = error};
             if (!read_pragma(&reading, stage))
                 return blame(pragma, error);
         }

@@ -65,9 +65,8 @@ bool declaration_read(Declaration *declaration, const GPtrArray *pragmas, const 
                       GError **error);
 void declaration_clear(Declaration *declaration);
 
-/* The position of the size, or of the knob, of that name; or -1. */
+/* The position of the size of that name; or -1. */
 int declaration_find_size(const Declaration *declaration, const char *name);
-int declaration_find_knob(const Declaration *declaration, const char *name);
 
 /* Evaluates an expression over sizes. */
 bool declaration_constant(const Declaration *declaration, const char *text, int64_t *value,

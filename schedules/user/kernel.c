@@ -74,12 +74,7 @@ static void add_knobs(const Problem *problem, Space *space) {
         else
             space_add_knob(space, knob->name, knob->values, knob->count, true);
     }
-}
-
-static void choose_default(Schedule *schedule) {
-    const Space *space = declaration_of(&schedule->problem.workload)->space;
-    for (int i = 0; i < space->knob_count; i++)
-        schedule->knobs[i] = config_value(space, &space->start, i);
+    space->start = own->start;
 }
 
 static bool valid(const Schedule *schedule) {
@@ -176,7 +171,6 @@ Workload kernel_describe(UserKernel *kernel) {
     kernel->template = (Template){
         .name = "user",
         .add_knobs = add_knobs,
-        .choose_default = choose_default,
         .valid = valid,
         .feature_count = declaration->space->knob_count,
         .features = features,

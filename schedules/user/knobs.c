@@ -182,7 +182,7 @@ bool knobs_add(Declaration *declaration, const Directive *origin, const char *na
 
 static Expr resolve(const void *context, const char *name, GError **error) {
     const Declaration *declaration = context;
-    int knob = declaration_find_knob(declaration, name);
+    int knob = space_find_knob(declaration->space, name);
     int size = declaration_find_size(declaration, name);
     if (knob >= 0 && declaration->notes[knob].is_flags)
         return fail_null(error, HONE_INPUT, "%s is compiler flags, which a constraint cannot use",

@@ -37,7 +37,7 @@ static bool take_defines(UserKernel *kernel, char **settings, guint define_count
         g_auto(GStrv) parts = g_strsplit(settings[i], "=", 2);
         if (declaration_find_size(declaration, parts[0]) >= 0)
             continue;
-        if (declaration_find_knob(declaration, parts[0]) >= 0)
+        if (space_find_knob(declaration->space, parts[0]) >= 0)
             return fail(error, HONE_USAGE,
                         "%s is a knob, which hone sets; to fix it, list one value", parts[0]);
         if (i >= define_count)
