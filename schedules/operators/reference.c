@@ -1,11 +1,8 @@
 #include "schedules/operators/reference.h"
 
-#include "schedules/operators/operator.h"
-
+#include "schedules/kernels/hone_arguments.h"
 #include "schedules/kernels/hone_quant.h"
 #include "schedules/operators/integers.h"
-
-#include "schedules/kernels/hone_arguments.h"
 
 #include <math.h>
 

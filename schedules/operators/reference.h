@@ -4,15 +4,8 @@
 
 #include "schedules/operators/builtin.h"
 
-void dense_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y);
-void batch_matmul_reference(const Workload *workload, const Tensor *operands, int64_t row,
-                            double *y);
-void conv2d_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y);
-void dense_integer_reference(const Workload *workload, const Tensor *operands, int64_t row,
-                             double *y);
-void conv2d_integer_reference(const Workload *workload, const Tensor *operands, int64_t row,
-                              double *y);
-void pooling_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y);
-void softmax_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y);
-void layer_norm_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y);
-void attention_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y);
+typedef void Reference(const Workload *workload, const Tensor *operands, int64_t row, double *y);
+
+Reference dense_reference, batch_matmul_reference, conv2d_reference, dense_integer_reference,
+    conv2d_integer_reference, pooling_reference, softmax_reference, layer_norm_reference,
+    attention_reference;

@@ -128,23 +128,6 @@ static double tile_efficiency(const Isa *isa, ProductShape shape, int64_t rows, 
            (splits_lines ? 0.97 : 1);
 }
 
-static double best_tile(const Isa *isa, ProductShape shape, int64_t *knobs) {
-    double best = 0;
-    for (int64_t rows = 1; rows <= most_rows(isa, shape); rows++) {
-        for (int64_t vectors = 1; vectors <= most_vectors(isa, shape); vectors++) {
-            double efficiency = worth_building(isa, shape, rows, vectors)
-                                    ? tile_efficiency(isa, shape, rows, vectors)
-                                    : 0;
-            if (efficiency > best) {
-                best = efficiency;
-                knobs[TILE_ROWS] = rows;
-                knobs[TILE_VECTORS] = vectors;
-            }
-        }
-    }
-    return best;
-}
-
 void tile_add_knobs(const Problem *problem, ProductShape shape, Space *space) {
     add_range(space, "tile_rows", 1, most_rows(problem->target->isa, shape), AT_BUILD_TIME);
     add_range(space, "tile_vectors", 1, most_vectors(problem->target->isa, shape), AT_BUILD_TIME);
@@ -152,7 +135,20 @@ void tile_add_knobs(const Problem *problem, ProductShape shape, Space *space) {
 }
 
 void tile_choose_default(Schedule *schedule, ProductShape shape) {
-    best_tile(schedule->problem.target->isa, shape, schedule->knobs);
+    const Isa *isa = schedule->problem.target->isa;
+    double best = 0;
+    for (int64_t rows = 1; rows <= most_rows(isa, shape); rows++) {
+        for (int64_t vectors = 1; vectors <= most_vectors(isa, shape); vectors++) {
+            if (!worth_building(isa, shape, rows, vectors))
+                continue;
+            double efficiency = tile_efficiency(isa, shape, rows, vectors);
+            if (efficiency > best) {
+                best = efficiency;
+                schedule->knobs[TILE_ROWS] = rows;
+                schedule->knobs[TILE_VECTORS] = vectors;
+            }
+        }
+    }
     schedule->knobs[UNROLL] = 4;
 }
 
