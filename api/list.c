@@ -82,9 +82,9 @@ static json_t *list_jobs(hone *h, const hone_option *options, GError **error) {
         return NULL;
     const char *status = row_text(selection.filter, "status");
     json_t *newest = json_array();
-    for (size_t i = json_array_size(jobs);
-         i-- && (int64_t)json_array_size(newest) != listing.limit;)
-        if (!status || g_strcmp0(status, row_text(json_array_get(jobs, i), "status")) == 0)
+    for (size_t i = 0; i < json_array_size(jobs); i++)
+        if ((int64_t)json_array_size(newest) != listing.limit &&
+            (!status || row_same(selection.filter, json_array_get(jobs, i), "status")))
             json_array_insert(newest, 0, json_array_get(jobs, i));
     return newest;
 }

@@ -63,7 +63,7 @@ static void settle_status(json_t *job) {
 json_t *db_jobs(Db *db, GError **error) {
     json_t *jobs = sql_rows(db,
                             "SELECT jobs.*, pid, process, started FROM jobs JOIN job USING (id)"
-                            " ORDER BY started, id",
+                            " ORDER BY started DESC, id DESC",
                             NULL, error);
     for (size_t i = 0; i < json_array_size(jobs); i++) {
         json_t *job = json_array_get(jobs, i);

@@ -37,7 +37,7 @@ json_t *db_list_rows(Db *db, const Listing *listing, GError **error);
 /* Shows each task in order, with its number of `trials`. The filter may only choose tasks. */
 bool db_each_task(Db *db, const json_t *filter, RowVisitor *visit, void *context, GError **error);
 
-/* The jobs view, oldest first, with the `pid` of each that is running. */
+/* The jobs view, newest first, with the `pid` of each that is running. */
 json_t *db_jobs(Db *db, GError **error);
 
 /* The job that a number or "last" names. */

@@ -49,7 +49,8 @@ static void add_tiles(const Report *report) {
              (long long)report->survey.failures);
 }
 
-static void add_winner(GString *page, const json_t *best, const json_t *peak) {
+static void add_winner(GString *page, const json_t *best) {
+    const json_t *peak = json_object_get(best, "peak");
     g_autofree char *machine = report_machine(best);
     g_autofree char *knobs = spell_pairs(json_object_get(best, "knobs"));
     double gflops = row_number(best, "gflops");
@@ -80,39 +81,28 @@ static void add_job(GString *page, const json_t *job) {
 }
 
 /* With no rows, the section says so. `headings` is markup. */
-static void begin_table(GString *page, const char *id, const char *title, size_t rows, size_t most,
-                        const char *headings) {
+static void add_table(GString *page, const char *id, const char *title, const json_t *rows,
+                      size_t most, void (*add_row)(GString *page, const json_t *row),
+                      const char *headings) {
+    size_t count = json_array_size(rows);
     html_add(page, "<section id=%s><h2>%s</h2>", id, title);
-    if (rows > most)
+    if (count > most)
         html_add(page, "<p>Only %zu are shown.", most);
-    g_string_append_printf(page, "<div class=card><table><tr>%s\n", rows ? headings : "<td>None.");
-}
-
-static void end_table(GString *page) {
+    g_string_append_printf(page, "<div class=card><table><tr>%s\n", count ? headings : "<td>None.");
+    for (size_t i = 0; i < MIN(count, most); i++)
+        add_row(page, json_array_get(rows, i));
     html_add(page, "</table></div></section>\n");
 }
 
 static void add_tables(const Report *report) {
-    GString *page = report->page;
-    size_t bests = json_array_size(report->bests), causes = json_array_size(report->failures),
-           jobs = json_array_size(report->jobs);
-    begin_table(page, "winners", "Winners", bests, MOST_WINNERS,
-                "<th>Workload<th>Target<th class=n>Time<th class=n>GFLOP/s<th class=n>Of peak"
-                "<th class=n>Speed-up<th class=n>Trials<th>Schedule");
-    for (size_t i = 0; i < MIN(bests, MOST_WINNERS); i++)
-        add_winner(page, json_array_get(report->bests, i), json_array_get(report->peaks, i));
-    end_table(page);
-    begin_table(page, "failures", "Failures", causes, MOST_CAUSES,
-                "<th class=n>Trials<th>Status<th>Cause<th>Workloads");
-    for (size_t i = 0; i < MIN(causes, MOST_CAUSES); i++)
-        add_failure(page, json_array_get(report->failures, i));
-    end_table(page);
-    begin_table(page, "jobs", "Jobs", jobs, MOST_JOBS,
-                "<th class=n>Job<th>Status<th>Started (UTC)<th class=n>Time<th class=n>Trials"
-                "<th>Command");
-    for (size_t i = 0; i < MIN(jobs, MOST_JOBS); i++)
-        add_job(page, json_array_get(report->jobs, jobs - 1 - i));
-    end_table(page);
+    add_table(report->page, "winners", "Winners", report->bests, MOST_WINNERS, add_winner,
+              "<th>Workload<th>Target<th class=n>Time<th class=n>GFLOP/s<th class=n>Of peak"
+              "<th class=n>Speed-up<th class=n>Trials<th>Schedule");
+    add_table(report->page, "failures", "Failures", report->failures, MOST_CAUSES, add_failure,
+              "<th class=n>Trials<th>Status<th>Cause<th>Workloads");
+    add_table(report->page, "jobs", "Jobs", report->jobs, MOST_JOBS, add_job,
+              "<th class=n>Job<th>Status<th>Started (UTC)<th class=n>Time<th class=n>Trials"
+              "<th>Command");
 }
 
 static void write_page(const Report *report, const char *records, int64_t job) {
@@ -141,7 +131,6 @@ static void report_clear(Report *report) {
     json_decref(report->layers);
     json_decref(report->failures);
     json_decref(report->jobs);
-    json_decref(report->peaks);
     survey_clear(&report->survey);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Report, report_clear)
@@ -155,11 +144,11 @@ static bool gather(const Selection *selection, Report *report, GError **error) {
     report->jobs = report->failures ? db_jobs(db, error) : NULL;
     if (!report->jobs)
         return false;
-    report->peaks = json_array();
-    for (size_t i = 0; i < json_array_size(report->bests); i++)
-        if (json_array_append_new(report->peaks,
-                                  db_peak(db, json_array_get(report->bests, i), error)) != 0)
+    for (size_t i = 0; i < json_array_size(report->bests); i++) {
+        json_t *best = json_array_get(report->bests, i);
+        if (json_object_set_new(best, "peak", db_peak(db, best, error)) != 0)
             return false;
+    }
     return db_survey(db, selection->filter, &report->survey, error);
 }
 

@@ -130,7 +130,8 @@ static void draw_roof(const Chart *chart, double gflops, double gbytes) {
     chart_line(chart, roof, G_N_ELEMENTS(roof), "roof");
 }
 
-static void draw_roofline(GString *page, const json_t *bests, const json_t *peak) {
+static void draw_roofline(GString *page, const json_t *bests) {
+    const json_t *peak = json_object_get(json_array_get(bests, 0), "peak");
     double gflops = row_number(peak, "gflops"), gbytes = row_number(peak, "gbytes");
     Chart chart = {page, WIDE, TALL, axis_new("FLOP per byte", true), axis_new("GFLOP/s", true)};
     for (size_t i = 0; i < json_array_size(bests); i++) {
@@ -170,21 +171,20 @@ static void draw_roofline(GString *page, const json_t *bests, const json_t *peak
 }
 
 void report_rooflines(const Report *report) {
-    g_autoptr(json_t) machines = json_object(); /* each has its peak, and then its bests */
+    g_autoptr(json_t) machines = json_object(); /* each has its bests */
     for (size_t i = 0; i < json_array_size(report->bests); i++) {
         json_t *best = json_array_get(report->bests, i);
         g_autofree char *name = report_machine(best);
         if (!isfinite(roofline_point(best).x * roofline_point(best).y))
             continue;
         if (!json_object_get(machines, name) && json_object_size(machines) < MOST_ROOFLINES)
-            json_object_set_new(machines, name,
-                                json_pack("[O[]]", json_array_get(report->peaks, i)));
-        json_array_append(json_array_get(json_object_get(machines, name), 1), best);
+            json_object_set_new(machines, name, json_array());
+        json_array_append(json_object_get(machines, name), best);
     }
     const char *name;
-    json_t *machine;
-    json_object_foreach(machines, name, machine) {
-        draw_roofline(report->page, json_array_get(machine, 1), json_array_get(machine, 0));
+    json_t *bests;
+    json_object_foreach(machines, name, bests) {
+        draw_roofline(report->page, bests);
     }
 }
 

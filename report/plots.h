@@ -5,8 +5,8 @@
 
 typedef struct {
     GString *page;
-    json_t *bests, *layers, *failures, *jobs;
-    json_t *peaks; /* for each of `bests` */
+    json_t *bests; /* each with the `peak` of its machine */
+    json_t *layers, *failures, *jobs;
     Survey survey;
 } Report;
 

@@ -154,7 +154,7 @@ static void jobs_share_a_database_while_it_is_queried(G_GNUC_UNUSED void **state
     g_autoptr(json_t) jobs = db_jobs(db, NULL);
     for (int i = 0; i <= WRITERS; i++)
         assert_string_equal(row_text(json_array_get(jobs, i), "status"),
-                            i < WRITERS ? "killed" : "running");
+                            i > 0 ? "killed" : "running");
 }
 
 static void an_interruption_ends_the_wait_for_a_lock(G_GNUC_UNUSED void **state) {
