@@ -39,7 +39,6 @@ static const Program *program_of(Input *input, GError **error) {
 
 static json_t *compile(hone *h, const hone_option *options, GError **error) {
     Target target;
-    int threads;
     CompileOptions settings = {.folder = option_text(options, "output"),
                                .name = option_text(options, "name"),
                                .observer = &h->observer};
@@ -48,7 +47,7 @@ static json_t *compile(hone *h, const hone_option *options, GError **error) {
     g_autoptr(Db) records = open_records(h, options, error);
     if (!records || !option_target(options, records, &target, error))
         return NULL;
-    threads = option_threads(options, &target);
+    int threads = option_threads(options, &target);
     g_autoptr(GPtrArray) inputs = inputs_open(options, &target, &h->observer, error);
     const Program *program = inputs ? program_of(inputs->pdata[0], error) : NULL;
     g_autoptr(Toolchain) toolchain =

@@ -11,7 +11,6 @@
 
 static void input_free(gpointer pointer) {
     Input *input = pointer;
-    g_free(input->name);
     g_clear_pointer(&input->tasks, g_array_unref);
     g_clear_pointer(&input->workloads, g_array_unref);
     g_clear_pointer(&input->program, program_free);
@@ -115,7 +114,7 @@ GPtrArray *inputs_open(const hone_option *options, const Target *target, const O
     g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func(input_free);
     for (const char **name = names; *name; name++) {
         Input *input = g_new0(Input, 1);
-        input->name = g_strdup(*name);
+        input->name = *name;
         g_ptr_array_add(inputs, input);
         if (!input_read(input, options, &model, target, observer, error))
             return NULL;

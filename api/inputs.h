@@ -4,7 +4,7 @@
 #include "compiler/program.h"
 
 typedef struct {
-    char *name;        /* as the user gave it */
+    const char *name;  /* as the user gave it; borrowed from the options */
     GArray *tasks;     /* of Task: the distinct workloads */
     GArray *workloads; /* of Workload, in order with repeats; NULL for a model */
     Program *program;  /* NULL unless a model */

@@ -5,20 +5,8 @@
 #include "measure/recheck.h"
 #include "schedules/operators/family.h"
 
-/* Keeps the rows whose member has the value, which this takes; but if none has, keeps them all. */
-static void prefer(json_t *rows, const char *member, json_t *value) {
-    g_autoptr(json_t) matching = json_array();
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        if (json_equal(json_object_get(json_array_get(rows, i), member), value))
-            json_array_append(matching, json_array_get(rows, i));
-    if (json_array_size(matching)) {
-        json_array_clear(rows);
-        json_array_extend(rows, matching);
-    }
-    json_decref(value);
-}
-
-static json_t *choose_winner(json_t *rows, const Target *host, GError **error) {
+/* The rows differ in workload or in threads. */
+static json_t *choose_winner(const json_t *rows, const Target *host, GError **error) {
     if (!json_array_size(rows))
         return fail_null(error, HONE_INPUT,
                          "no winner is recorded for that input, target and thread count; run "
@@ -31,7 +19,9 @@ static json_t *choose_winner(json_t *rows, const Target *host, GError **error) {
                              "'%s' and '%s'; name one",
                              row_text(first, "workload"),
                              row_text(json_array_get(rows, i), "workload"));
-    prefer(rows, "threads", json_integer(host->cores));
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        if (row_integer(json_array_get(rows, i), "threads") == host->cores)
+            return json_array_get(rows, i);
     if (json_array_size(rows) > 1)
         return fail_null(error, HONE_USAGE,
                          "it was tuned for several thread counts; choose one with --threads");
@@ -142,7 +132,8 @@ static json_t *best_knobs(hone *h, const hone_option *options, GError **error) {
     const json_t *winner = rows ? choose_winner(rows, &target, error) : NULL;
     if (!winner)
         return NULL;
-    report_stale(h, &selection, rows);
+    g_autoptr(json_t) chosen = json_pack("[O]", winner);
+    report_stale(h, &selection, chosen);
     g_autoptr(json_t) knobs = checked_knobs(h, &selection, winner, error);
     return knobs ? spell_knobs(winner, knobs, error) : NULL;
 }
