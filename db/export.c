@@ -20,12 +20,14 @@ typedef struct {
     " t.threads) = (" view ".workload, " view ".target, " view ".threads) AND " DEFAULT_ONLY ")"
 
 static const Section BEST_SECTIONS[] = {
+    {"DISTINCT 'target' AS record, description", "best JOIN target ON name = target", "name", true},
     {"'best' AS record, " SCHEDULE ", " ORIGIN ", " MARK("best") " AS default_only", "best", KEY,
      true},
     {0},
 };
 
 static const Section ALL_SECTIONS[] = {
+    {"'target' AS record, description", "target", "name", false},
     {"'peak' AS record, *", "peak", "target, threads", false},
     {"'job' AS record, uuid, status, started_at, ended_at, command, summary", "jobs",
      "started_at, uuid", false},
@@ -66,15 +68,6 @@ static bool emit_section(Export *export, const Section *section, GError **error)
     return sql_each(export->db, sql, export->filter, emit, export, error);
 }
 
-static bool emit_targets(Export *export, bool only_best, GError **error) {
-    g_autofree char *condition = filter_condition(export->filter);
-    g_autofree char *sql =
-        g_strdup_printf("SELECT 'target' AS record, description FROM target"
-                        " WHERE %d OR name IN (SELECT target FROM best WHERE %s) ORDER BY name",
-                        !only_best, condition);
-    return sql_each(export->db, sql, export->filter, emit, export, error);
-}
-
 /* One task at a time, so that no sort is larger than a task. */
 static bool emit_trials(void *context, json_t *task, GError **error) {
     Export *export = context;
@@ -88,7 +81,7 @@ static bool emit_trials(void *context, json_t *task, GError **error) {
 static bool emit_all(Export *export, bool only_best, GError **error) {
     g_autoptr(json_t) header =
         json_pack("{ss si}", "format", EXPORT_FORMAT, "version", EXPORT_VERSION);
-    if (!emit(export, header, error) || !emit_targets(export, only_best, error))
+    if (!emit(export, header, error))
         return false;
     for (const Section *at = only_best ? BEST_SECTIONS : ALL_SECTIONS; at->columns; at++)
         if (!emit_section(export, at, error))

@@ -55,7 +55,7 @@ static json_t *parse_line(const Reader *reader, GError **error) {
     return fail_null(error, HONE_INPUT, "not JSON: %s", problem.text);
 }
 
-static bool visit_lines(Reader *reader, LineVisitor *visit, void *context, GError **error) {
+static bool visit_lines(Reader *reader, RowVisitor *visit, void *context, GError **error) {
     GError *cause = NULL;
     for (bool more = true; more && !cause && read_line(reader) && !ferror(reader->file);) {
         g_autoptr(json_t) object = parse_line(reader, &cause);
@@ -66,7 +66,7 @@ static bool visit_lines(Reader *reader, LineVisitor *visit, void *context, GErro
     return !cause;
 }
 
-bool lines_each(const char *path, LineVisitor *visit, void *context, GError **error) {
+bool lines_each(const char *path, RowVisitor *visit, void *context, GError **error) {
     bool standard = strcmp(path, "-") == 0;
     g_autoptr(GString) line = g_string_new(NULL);
     Reader reader = {.file = standard ? stdin : fopen(path, "rbe"), .line = line};
