@@ -1,9 +1,10 @@
 /* A command parses, calls the library and prints. Its options come from hone_commands. */
 #pragma once
 
-#include "base/json.h"
 #include "cli/console.h"
-#include "hone.h"
+#include "cli/table.h"
+
+#include <stdio.h>
 
 typedef struct {
     hone *h;

@@ -1,8 +1,5 @@
 /* What compile prints. */
 #include "cli/command.h"
-#include "cli/table.h"
-
-#include <stdio.h>
 
 /* Only the whole rounds to 100%, and only nothing to 0%. */
 static double percent(const json_t *answer, const char *field) {

@@ -1,7 +1,6 @@
 /* Shell completion, written from the command table. Arguments and values complete as files. */
 #include "cli/command.h"
 
-#include <stdio.h>
 #include <string.h>
 
 /* A function that leaves in $choices the words for a command, or with no command the commands. */

@@ -1,8 +1,5 @@
 /* What diff prints. */
 #include "cli/command.h"
-#include "cli/table.h"
-
-#include <stdio.h>
 
 /* One value if the sides agree or one is missing, else both. */
 static char *spell_change(const json_t *a, const json_t *b) {

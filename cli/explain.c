@@ -1,8 +1,5 @@
 /* What explain prints. */
 #include "cli/command.h"
-#include "cli/table.h"
-
-#include <stdio.h>
 
 static void print_member(const char *before, const json_t *object, const char *name,
                          CellFormat format) {

@@ -1,6 +1,5 @@
 #include "cli/listing.h"
 
-#include <stdio.h>
 #include <string.h>
 
 /* A table is aligned, and headed, this many rows at a time. */

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cli/command.h"
-#include "cli/table.h"
 
 /* In the order of the words of --format. */
 typedef enum { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON, FORMAT_CFLAGS, FORMAT_HEADER } Format;

@@ -1,8 +1,6 @@
 /* The pool and worker commands. */
 #include "cli/command.h"
-#include "cli/table.h"
 
-#include <stdio.h>
 #include <string.h>
 
 static const Column WORKERS[] = {

@@ -1,7 +1,6 @@
 /* The commands that list and move the records. */
 #include "cli/listing.h"
 
-#include <stdio.h>
 #include <string.h>
 
 static const Column BEST_COLUMNS[] = {
@@ -22,20 +21,12 @@ static const char BEST_FIELDS[] =
     "workload,target,threads,template,knobs,seconds,gflops,speedup,trials,"
     "measured_at,job,operator,source,template_version,compiler";
 
-static hone_status print_knobs(const Invocation *invocation, const hone_option *options,
-                               Format format) {
-    g_autofree char *text = NULL;
-    hone_status status = hone_best_knobs(invocation->h, options, &text);
-    if (status != HONE_OK)
-        return status;
-    g_autoptr(json_t) answer = json_loads(text, 0, NULL);
-    if (invocation->json)
-        puts(text);
-    else if (format == FORMAT_CFLAGS)
-        puts(row_text(answer, "cflags"));
-    else
-        fputs(row_text(answer, "header"), stdout);
-    return status;
+static void print_cflags(const json_t *answer) {
+    puts(row_text(answer, "cflags"));
+}
+
+static void print_header(const json_t *answer) {
+    fputs(row_text(answer, "header"), stdout);
 }
 
 hone_status run_best(const Invocation *invocation) {
@@ -43,9 +34,12 @@ hone_status run_best(const Invocation *invocation) {
     g_autofree hone_option *options = listing_options(invocation, &printer.format);
     if (!options)
         return HONE_USAGE;
-    if (printer.format >= FORMAT_CFLAGS)
-        return print_knobs(invocation, options, printer.format);
-    return printer_list(&printer, hone_best, invocation->h, options);
+    if (printer.format < FORMAT_CFLAGS)
+        return printer_list(&printer, hone_best, invocation->h, options);
+    Invocation knobs = *invocation;
+    knobs.options = options;
+    return call_and_print(&knobs, hone_best_knobs,
+                          printer.format == FORMAT_CFLAGS ? print_cflags : print_header);
 }
 
 static const Column TRIAL_COLUMNS[] = {

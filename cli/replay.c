@@ -1,8 +1,5 @@
 /* What replay prints. */
 #include "cli/command.h"
-#include "cli/table.h"
-
-#include <stdio.h>
 
 static void print_progress(const json_t *shares) {
     g_autoptr(json_t) rows = json_array();

@@ -1,8 +1,5 @@
 /* What bench and run print. */
 #include "cli/command.h"
-#include "cli/table.h"
-
-#include <stdio.h>
 
 static const Column PROFILE[] = {{"seconds", "time", CELL_SECONDS},  {"share", "share", CELL_SHARE},
                                  {"gflops", "GFLOP/s", CELL_NUMBER}, {"steps", "steps", CELL_COUNT},

@@ -1,8 +1,5 @@
 /* What tune, tasks and target print. */
 #include "cli/command.h"
-#include "cli/table.h"
-
-#include <stdio.h>
 
 /* Both start with the target, which is shown only when there are several. */
 static const Column TASKS[] = {
