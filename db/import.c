@@ -66,15 +66,16 @@ static bool import_layer(Import *import, json_t *line, GError **error) {
                    error);
 }
 
-typedef bool Store(Db *db, json_t *measurement, bool *added, GError **error);
+typedef bool Store(Db *db, json_t *measurement, GError **error);
 
 static bool import_measurement(Import *import, Store *store, json_t *line, bool *added,
                                GError **error) {
     bool stale;
     if (!check_key(import->checker, line, error) ||
         !check_measurement(import->checker, line, &stale, error) ||
-        !resolve_job(import, line, error) || !store(import->db, line, added, error))
+        !resolve_job(import, line, error) || !store(import->db, line, error))
         return false;
+    *added = sqlite3_changes(import->db->handle) > 0;
     import->counts->stale += stale && *added;
     return true;
 }
@@ -125,9 +126,8 @@ static json_t *reigning_winner(Import *import, const json_t *line, GError **erro
 static bool import_lone_trial(Import *import, json_t *line, bool in_whole_export, GError **error) {
     if (!row_integer(line, "default_only") || (in_whole_export && !import->only_best))
         return true;
-    bool added;
     json_object_set_new(line, "status", json_string("ok"));
-    return store_trial(import->db, line, &added, error);
+    return store_trial(import->db, line, error);
 }
 
 /* A winner that is known here already has been beaten here, or reigns. */
@@ -189,10 +189,9 @@ static bool import_tvm_entry(Import *import, const json_t *entry, GError **error
     g_autoptr(json_t) best = reigning_winner(import, trial, error);
     if (!best || !displaces(trial, best))
         return best;
-    bool added;
     import->counts->bests += !json_object_size(best);
     return sql_run(import->db, "DELETE FROM winner WHERE task = :task", trial, error) &&
-           store_winner(import->db, trial, &added, error) && store_crown(import->db, trial, error);
+           store_winner(import->db, trial, error) && store_crown(import->db, trial, error);
 }
 
 static bool check_header(const json_t *line, GError **error) {

@@ -61,13 +61,10 @@ static int64_t digest(const json_t *row) {
     return (int64_t)(hash >> 1);
 }
 
-static bool store_measurement(Db *db, const char *sql, json_t *row, bool *added, GError **error) {
+static bool store_measurement(Db *db, const char *sql, json_t *row, GError **error) {
     json_object_set_new(row, "digest", json_integer(digest(row)));
-    if (!store_task(db, row, error) || !store_build(db, row, error) ||
-        !sql_run(db, sql, row, error))
-        return false;
-    *added = sqlite3_changes(db->handle) > 0;
-    return true;
+    return store_task(db, row, error) && store_build(db, row, error) &&
+           sql_run(db, sql, row, error);
 }
 
 #define COLUMNS                                                                                    \
@@ -76,19 +73,19 @@ static bool store_measurement(Db *db, const char *sql, json_t *row, bool *added,
     ":task, :template, :knobs, :build, :job, ifnull(:cold, 0), :seconds, :speedup, :samples,"      \
     " :instant, :digest"
 
-bool store_trial(Db *db, json_t *trial, bool *added, GError **error) {
+bool store_trial(Db *db, json_t *trial, GError **error) {
     return store_measurement(db,
                              "INSERT INTO trial (" COLUMNS ", status, predicted, message)"
                              " VALUES (" VALUES ", :status, :predicted, :message)"
                              " ON CONFLICT DO NOTHING",
-                             trial, added, error);
+                             trial, error);
 }
 
-bool store_winner(Db *db, json_t *winner, bool *added, GError **error) {
+bool store_winner(Db *db, json_t *winner, GError **error) {
     return store_measurement(db,
                              "INSERT INTO winner (" COLUMNS ", reigning) VALUES (" VALUES ", 0)"
                              " ON CONFLICT DO NOTHING",
-                             winner, added, error);
+                             winner, error);
 }
 
 bool store_crown(Db *db, const json_t *winner, GError **error) {

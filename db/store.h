@@ -9,9 +9,10 @@
 /* Sets `task` to the id for the row's workload, target and threads. */
 bool store_task(Db *db, json_t *row, GError **error);
 
-/* These do nothing if the measurement is stored already. A winner does not reign until crowned. */
-bool store_trial(Db *db, json_t *trial, bool *added, GError **error);
-bool store_winner(Db *db, json_t *winner, bool *added, GError **error);
+/* These do nothing if the measurement is stored already, which sqlite3_changes then tells. A winner
+ * does not reign until crowned. */
+bool store_trial(Db *db, json_t *trial, GError **error);
+bool store_winner(Db *db, json_t *winner, GError **error);
 
 /* Makes a winner that went through store_winner the best of its task. */
 bool store_crown(Db *db, const json_t *winner, GError **error);

@@ -48,14 +48,12 @@ static json_t *trial_to_json(const Trial *trial) {
 
 bool db_add_trial(Db *db, const Trial *trial, GError **error) {
     g_autoptr(json_t) row = trial_to_json(trial);
-    bool added;
-    return sql_begin(db, error) && sql_end(db, store_trial(db, row, &added, error), error);
+    return sql_begin(db, error) && sql_end(db, store_trial(db, row, error), error);
 }
 
 /* A job keeps only its last winner of each task. */
 static bool replace_winner(Db *db, json_t *winner, GError **error) {
-    bool added;
-    return store_winner(db, winner, &added, error) && store_crown(db, winner, error) &&
+    return store_winner(db, winner, error) && store_crown(db, winner, error) &&
            sql_run(db, "DELETE FROM winner WHERE task = :task AND job IS :job AND NOT reigning",
                    winner, error);
 }
