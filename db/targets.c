@@ -2,8 +2,6 @@
 #include "db/sql.h"
 #include "db/store.h"
 
-#include <string.h>
-
 bool db_add_target(Db *db, const Target *target, GError **error) {
     g_autoptr(json_t) row =
         json_pack("{ss so}", "name", target->name, "description", target_to_json(target));

@@ -1,6 +1,5 @@
 /* Trials and winners, as the tuner writes them and as it and the compiler read them back. */
 #include "db/query.h"
-#include "db/sql.h"
 #include "db/store.h"
 
 #include <string.h>
