@@ -2,7 +2,8 @@
 #include "cli/command.h"
 
 /* One value if the sides agree or one is missing, else both. */
-static char *spell_change(const json_t *a, const json_t *b) {
+static char *spell_change(const json_t *side_a, const json_t *side_b, const char *member) {
+    const json_t *a = json_object_get(side_a, member), *b = json_object_get(side_b, member);
     g_autofree char *before = table_cell(a ? a : b, CELL_TEXT);
     g_autofree char *after = table_cell(b, CELL_TEXT);
     return a && b && !json_equal(a, b) ? g_strdup_printf("%s>%s", before, after) : g_strdup(before);
@@ -12,14 +13,13 @@ static char *spell_schedules(const json_t *a, const json_t *b) {
     if (!json_is_object(a) || !json_is_object(b))
         return g_strdup(json_is_object(a) ? "only in A" : "only in B");
     if (!row_same(a, b, "template"))
-        return spell_change(json_object_get(a, "template"), json_object_get(b, "template"));
+        return spell_change(a, b, "template");
     GString *text = g_string_new(NULL);
     const char *name;
-    json_t *value;
-    json_object_foreach(json_object_get(b, "knobs"), name, value) {
-        const json_t *before = json_object_get(json_object_get(a, "knobs"), name);
-        g_autofree char *change = spell_change(before, value);
-        if (!json_equal(before, value))
+    json_t *value, *before = json_object_get(a, "knobs"), *after = json_object_get(b, "knobs");
+    json_object_foreach(after, name, value) {
+        g_autofree char *change = spell_change(before, after, name);
+        if (!row_same(before, after, name))
             g_string_append_printf(text, "%s%s=%s", text->len ? " " : "", name, change);
     }
     return g_string_free(text->len ? text : g_string_append(text, "the same"), FALSE);
@@ -27,10 +27,8 @@ static char *spell_schedules(const json_t *a, const json_t *b) {
 
 static json_t *flatten(const json_t *row) {
     const json_t *a = json_object_get(row, "a"), *b = json_object_get(row, "b");
-    g_autofree char *target =
-        spell_change(json_object_get(a, "target"), json_object_get(b, "target"));
-    g_autofree char *threads =
-        spell_change(json_object_get(a, "threads"), json_object_get(b, "threads"));
+    g_autofree char *target = spell_change(a, b, "target");
+    g_autofree char *threads = spell_change(a, b, "threads");
     g_autofree char *schedule = spell_schedules(a, b);
     return json_pack("{sO ss ss sO? sO? sO ss}", "workload", json_object_get(row, "workload"),
                      "target", target, "threads", threads, "a", json_object_get(a, "seconds"), "b",
