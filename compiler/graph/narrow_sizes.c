@@ -23,9 +23,13 @@ static Expr widened(Builder *b, Expr x) {
 
 /* Not the operations on bits, which depend on the width. */
 static bool is_size_arithmetic(ExprOp op) {
-    return op == EXPR_CAST || op == EXPR_NEG || op == EXPR_ABS || op == EXPR_MIN ||
-           op == EXPR_MAX || (op >= EXPR_ADD && op <= EXPR_MOD) ||
-           (op >= EXPR_EQ && op <= EXPR_SELECT);
+    static const ExprOp OPS[] = {
+        EXPR_CAST,      EXPR_NEG, EXPR_ABS, EXPR_ADD, EXPR_SUB, EXPR_MUL, EXPR_DIV, EXPR_REM,
+        EXPR_FLOOR_DIV, EXPR_MOD, EXPR_MIN, EXPR_MAX, EXPR_EQ,  EXPR_LT,  EXPR_LE,  EXPR_SELECT};
+    for (size_t i = 0; i < G_N_ELEMENTS(OPS); i++)
+        if (op == OPS[i])
+            return true;
+    return false;
 }
 
 static Expr widen_operation(Expr x, void *builder) {
