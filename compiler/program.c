@@ -35,10 +35,8 @@ Program *program_from_model(const char *path, const ModelOptions *options, const
     interner_observe(program->graph->interner, observer);
     Builder b = builder_new(program->graph);
     read(&b, path, overrides, observer);
-    if (!builder_finish(&b, error) || !graph_optimise(program->graph, observer, error)) {
-        g_prefix_error(error, "%s: ", path);
-        return NULL;
-    }
+    if (!builder_finish(&b, error) || !graph_optimise(program->graph, observer, error))
+        return fail_null_within(error, "%s: ", path);
     program->samples = overrides_samples(overrides, program->graph);
     program->unlisted = overrides_unlisted(overrides, program->graph);
     return g_steal_pointer(&program);

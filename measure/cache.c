@@ -50,8 +50,7 @@ bool cache_open(Cache *cache, GError **error) {
     if (make_folder(cache->products, error) && check_writable(cache->products, error) &&
         write_sources(cache->sources, error))
         return true;
-    g_prefix_error(error, "the build cache is unusable (set HONE_CACHE to move it): ");
-    return false;
+    return fail_within(error, "the build cache is unusable (set HONE_CACHE to move it): ");
 }
 
 void cache_close(Cache *cache) {

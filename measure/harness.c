@@ -124,8 +124,7 @@ static const Fixture *bring_fixture(Harness *harness, const Order *order, const 
         Fixture *fixture = fixture_new(workload, order->cold, harness->options.observer, error);
         if (!fixture) {
             g_autofree char *text = workload_format(workload);
-            g_prefix_error(error, "%s: ", text);
-            return NULL;
+            return fail_null_within(error, "%s: ", text);
         }
         kept = g_memdup2(&(KeptFixture){g_strdup(key), fixture}, sizeof *kept);
     }

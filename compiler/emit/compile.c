@@ -87,9 +87,8 @@ static bool write_manifest(const Staging *staging, json_t *manifest, GError **er
 static void add_summary(json_t *answer, const Emitter *emitter) {
     for (guint i = 0; i < emitter->usages->len; i++) {
         const Choice *choice = g_array_index(emitter->usages, Usage, i).choice;
-        g_autofree char *note = choice->note ? g_utf8_make_valid(choice->note, -1) : NULL;
         json_object_set_new(json_array_get(json_object_get(answer, "kernels"), i), "note",
-                            json_pack("s?", note));
+                            text_or_null(choice->note));
     }
     g_autofree char *folder = g_filename_display_name(emitter->options->folder);
     json_object_set_new(answer, "folder", json_string(folder));

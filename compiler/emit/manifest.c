@@ -3,17 +3,12 @@
 
 enum { MANIFEST_FORMAT = 1 };
 
-static json_t *json_text(const char *text) {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return json_string(valid);
-}
-
 static json_t *dim_json(Dim dim) {
     int64_t size;
     if (dim_is_static(dim, &size))
         return json_integer(size);
     g_autofree char *text = expr_format(dim);
-    return json_text(text);
+    return text_or_null(text);
 }
 
 static json_t *ports_json(const GPtrArray *names, const GPtrArray *values) {
@@ -24,8 +19,8 @@ static json_t *ports_json(const GPtrArray *names, const GPtrArray *values) {
         for (int axis = 0; axis < value->shape.rank; axis++)
             json_array_append_new(shape, dim_json(value->shape.dims[axis]));
         json_array_append_new(ports,
-                              json_pack("{so ss so}", "name", json_text(names->pdata[i]), "dtype",
-                                        dtype_info(value->dtype)->name, "shape", shape));
+                              json_pack("{so ss so}", "name", text_or_null(names->pdata[i]),
+                                        "dtype", dtype_info(value->dtype)->name, "shape", shape));
     }
     return ports;
 }
@@ -71,7 +66,7 @@ static json_t *kernels_json(const Emitter *emitter, const GArray *usages) {
         json_t *functions = emitter->program->from_workloads ? functions_json(emitter, i) : NULL;
         json_array_append_new(
             kernels,
-            json_pack("{so ss so ss sb si sf so*}", "workload", json_text(workload), "template",
+            json_pack("{so ss so ss sb si sf so*}", "workload", text_or_null(workload), "template",
                       template_name(schedule->template), "knobs", schedule_knobs(schedule),
                       "source", schedule_source_name(usage->choice->source), "stale",
                       usage->choice->stale, "calls", usage->calls, "flops",
@@ -85,7 +80,7 @@ static json_t *steps_json(const Emitter *emitter, double *flops) {
     for (guint i = 0; i < emitter->steps->len; i++) {
         const StepInfo *step = &g_array_index(emitter->steps, StepInfo, i);
         json_array_append_new(steps, json_pack("{ss so sf}", "node", step->node, "what",
-                                               json_text(step->what), "flops", step->flops));
+                                               text_or_null(step->what), "flops", step->flops));
         *flops += step->flops;
     }
     return steps;
@@ -110,7 +105,7 @@ json_t *manifest_new(const Emitter *emitter, const hone_weights_header *weights,
         {"header", json_sprintf("%s.h", options->name)},
         {"target", target_to_json(emitter->plan->target)},
         {"threads", json_integer(emitter->plan->threads)},
-        {"compiler", json_text(compiler)},
+        {"compiler", text_or_null(compiler)},
         {"inputs", ports_json(graph->input_names, graph->main->parameters)},
         {"outputs", ports_json(graph->output_names, graph->main->results)},
         {"dims", dims_json(emitter->program)},

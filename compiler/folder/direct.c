@@ -3,7 +3,7 @@
 #include "compiler/folder/samples.h"
 
 static const char *workload_text(const json_t *entry) {
-    const char *text = json_string_value(json_object_get(entry, "workload"));
+    const char *text = row_text(entry, "workload");
     return text ? text : "";
 }
 

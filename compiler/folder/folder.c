@@ -34,16 +34,12 @@ const json_t *folder_list(const Folder *folder, const char *key) {
     return json_object_get(folder->manifest, key);
 }
 
-static const char *text_field(const json_t *object, const char *key) {
-    return json_string_value(json_object_get(object, key));
-}
-
 const char *port_name(const json_t *port) {
-    return text_field(port, "name");
+    return row_text(port, "name");
 }
 
 char *port_describe(const json_t *port) {
-    GString *text = g_string_new(text_field(port, "dtype"));
+    GString *text = g_string_new(row_text(port, "dtype"));
     g_string_append_c(text, '[');
     size_t axis;
     const json_t *size;
@@ -84,7 +80,7 @@ static bool ports_are_sound(const json_t *ports) {
     size_t index;
     const json_t *port;
     json_array_foreach(ports, index, port) {
-        const char *dtype = text_field(port, "dtype");
+        const char *dtype = row_text(port, "dtype");
         const json_t *shape = json_object_get(port, "shape");
         if (!port_name(port) || !dtype || !dtype_from_name(dtype) || !json_is_array(shape) ||
             json_array_size(shape) > MAX_RANK)
@@ -94,11 +90,11 @@ static bool ports_are_sound(const json_t *ports) {
 }
 
 static bool check_manifest(const json_t *manifest, const char *path, GError **error) {
-    if (json_integer_value(json_object_get(manifest, "format")) > MANIFEST_FORMAT)
+    if (row_integer(manifest, "format") > MANIFEST_FORMAT)
         return fail(error, HONE_UNSUPPORTED,
                     "%s comes from a newer hone; use that one, or compile again", path);
-    if (!text_field(manifest, "name") || !text_field(manifest, "library") ||
-        !text_field(manifest, "weights") || !ports_are_sound(json_object_get(manifest, "inputs")) ||
+    if (!row_text(manifest, "name") || !row_text(manifest, "library") ||
+        !row_text(manifest, "weights") || !ports_are_sound(json_object_get(manifest, "inputs")) ||
         !ports_are_sound(json_object_get(manifest, "outputs")))
         return fail(error, HONE_INPUT, "%s is not a manifest that `hone compile` wrote", path);
     return true;
@@ -132,7 +128,7 @@ static void keep_openmp_loaded(void *library) {
 }
 
 static char *named_file(const Folder *folder, const char *path, const char *key) {
-    g_autofree char *file = g_build_filename(path, text_field(folder->manifest, key), NULL);
+    g_autofree char *file = g_build_filename(path, row_text(folder->manifest, key), NULL);
     return g_canonicalize_filename(file, NULL);
 }
 
@@ -155,7 +151,7 @@ static bool load_library(Folder *folder, const char *path, GError **error) {
         return fail(error, HONE_INPUT, "%s is missing; build it with `make -C %s`", file, path);
     folder->library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
     if (!folder->library) {
-        const char *target = text_field(json_object_get(folder->manifest, "target"), "name");
+        const char *target = row_text(json_object_get(folder->manifest, "target"), "name");
         return fail(error, HONE_INPUT, "this machine cannot load the library, built for %s: %s",
                     target ? target : "an unknown target", dlerror());
     }
@@ -181,7 +177,7 @@ static bool find_functions(Folder *folder, GError **error) {
                      {"error", &folder->error},     {"close", &folder->close}};
     for (size_t i = 0; i < G_N_ELEMENTS(functions); i++) {
         g_autofree char *name =
-            g_strconcat(text_field(folder->manifest, "name"), "_", functions[i].suffix, NULL);
+            g_strconcat(row_text(folder->manifest, "name"), "_", functions[i].suffix, NULL);
         void *symbol = folder_symbol(folder, name, error);
         if (!symbol)
             return false;
@@ -228,7 +224,7 @@ static bool bind_input(const json_t *port, const Tensor *tensor, AbiTensor *inpu
     g_autofree char *wanted = port_describe(port);
     if (!tensor)
         return fail(error, HONE_INPUT, "the input '%s', %s, is missing", port_name(port), wanted);
-    DType dtype = dtype_from_name(text_field(port, "dtype"));
+    DType dtype = dtype_from_name(row_text(port, "dtype"));
     bool bits_of_bf16 = dtype == DTYPE_BF16 && tensor->dtype == DTYPE_U16;
     if (tensor->dtype != dtype && !bits_of_bf16) {
         g_autofree char *given = tensor_describe(tensor);

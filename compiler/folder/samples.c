@@ -13,7 +13,7 @@ bool tensor_make_sample(Tensor *tensor, GRand *random, GError **error) {
 }
 
 Tensor port_tensor(const json_t *port) {
-    return (Tensor){.dtype = dtype_from_name(json_string_value(json_object_get(port, "dtype"))),
+    return (Tensor){.dtype = dtype_from_name(row_text(port, "dtype")),
                     .rank = (int)json_array_size(json_object_get(port, "shape"))};
 }
 
@@ -43,7 +43,7 @@ static int64_t choose_size(const Folder *folder, const json_t *dimension, json_t
         const json_t *first = json_array_get(compiled_for, 0);
         json_object_set_new(sizes, name, json_integer(first ? json_integer_value(first) : 1));
     }
-    return json_integer_value(json_object_get(sizes, name));
+    return row_integer(sizes, name);
 }
 
 bool folder_make_samples(const Folder *folder, GPtrArray *arrays, json_t *sizes, GError **error) {

@@ -53,10 +53,8 @@ bool graph_optimise(Graph *graph, const Observer *observer, GError **error) {
         remove_dead_code(graph);
         if (!dump(graph, pass, error))
             return false;
-        if (!graph_verify(graph, error)) {
-            g_prefix_error(error, "after the pass \"%s\", ", PASSES[pass].name);
-            return false;
-        }
+        if (!graph_verify(graph, error))
+            return fail_within(error, "after the pass \"%s\", ", PASSES[pass].name);
     }
     return true;
 }

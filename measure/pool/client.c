@@ -242,7 +242,7 @@ static bool watch_workers(Client *client, GError **error) {
 }
 
 static bool read_answer(Client *client, json_t *message, Answer *answer, GError **error) {
-    const char *id = json_string_value(json_object_get(message, "id"));
+    const char *id = row_text(message, "id");
     Order *order = id ? g_hash_table_lookup(client->sent, id) : NULL;
     if (!order) {
         answer->stray = message ? json_incref(message) : json_object();

@@ -56,7 +56,7 @@ json_t *message_write_order(const Order *order, GError **error) {
 
 static bool read_schedule(const Problem *problem, json_t *json, Schedule *schedule,
                           GError **error) {
-    const char *template = json_string_value(json_object_get(json, "template"));
+    const char *template = row_text(json, "template");
     return schedule_from_record(problem, template ? template : "", json_object_get(json, "knobs"),
                                 schedule, error);
 }

@@ -4,11 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-static json_t *write_text(const char *text) {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return json_string(valid);
-}
-
 static json_t *write_measurement(const Measurement *result) {
     if (!result->status)
         return json_null();
@@ -21,7 +16,7 @@ static json_t *write_measurement(const Measurement *result) {
         json_array_append_new(seconds, samples);
     }
     return json_pack("{ss so si so sf sf}", "status", status_name(result->status), "message",
-                     write_text(result->message), "disturbed", result->disturbed, "seconds",
+                     text_or_null(result->message), "disturbed", result->disturbed, "seconds",
                      seconds, "gflops", isfinite(result->gflops) ? result->gflops : 0, "gbytes",
                      isfinite(result->gbytes) ? result->gbytes : 0);
 }
@@ -33,8 +28,8 @@ json_t *message_write_report(const Report *report) {
     return json_pack("{so so so so so so sb si sf sf sf}", "baseline",
                      write_measurement(&report->baseline), "peaks",
                      write_measurement(&report->peaks), "race", write_measurement(&report->race),
-                     "results", results, "compiler", write_text(report->compiler), "failure",
-                     write_text(report->failure), "disturbed", report->disturbed, "builds",
+                     "results", results, "compiler", text_or_null(report->compiler), "failure",
+                     text_or_null(report->failure), "disturbed", report->disturbed, "builds",
                      report->builds, "seconds", report->seconds, "setup_seconds",
                      report->setup_seconds, "build_seconds", report->build_seconds);
 }

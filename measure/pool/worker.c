@@ -112,12 +112,12 @@ static natsMsg *pull(Worker *worker) {
 }
 
 static int64_t batches(const Worker *worker) {
-    return json_integer_value(json_object_get(worker->presence, "batches"));
+    return row_integer(worker->presence, "batches");
 }
 
 static void hold(Worker *worker, const natsMsg *message, const json_t *order) {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&worker->lock);
-    const char *workload = json_string_value(json_object_get(order, "workload"));
+    const char *workload = row_text(order, "workload");
     worker->in_hand = message;
     json_object_set_new(worker->presence, "workload", json_pack("s?", workload));
 }
@@ -127,7 +127,7 @@ static void count_batch(Worker *worker, const json_t *order) {
     json_integer_set(json_object_get(worker->presence, "batches"), batches(worker) + 1);
     g_mutex_unlock(&worker->lock);
     observer_say(worker->options->observer, HONE_EVENT_PROGRESS, "%" PRId64 " batches: %s",
-                 batches(worker), json_string_value(json_object_get(order, "workload")));
+                 batches(worker), row_text(order, "workload"));
 }
 
 /* Waits for the server for as long as it takes. */

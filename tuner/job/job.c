@@ -66,10 +66,8 @@ static bool each_task(Job *job, TaskStep *step, GError **error) {
 static bool add_task(Job *job, G_GNUC_UNUSED const JobInput *input, const Task *task,
                      Platform *platform, GError **error) {
     const Tuning *tuning = job_add_tuning(job, task, platform, error);
-    if (tuning && job->workers->harness && !fixture_check_size(&task->workload, error)) {
-        g_prefix_error(error, "%s: ", tuning->text);
-        return false;
-    }
+    if (tuning && job->workers->harness && !fixture_check_size(&task->workload, error))
+        return fail_within(error, "%s: ", tuning->text);
     return tuning != NULL;
 }
 

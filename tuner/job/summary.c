@@ -109,8 +109,8 @@ static bool compile_and_time(Job *job, const JobInput *input, const Platform *pl
         g_autoptr(Folder) folder = compile_model(job, input, platform, tuned, path, error);
         if (!folder || (tuned && !(fixture = sample_inputs(folder, error))))
             return false;
-        libraries[tuned] = g_build_filename(
-            path, json_string_value(json_object_get(folder_manifest(folder), "library")), NULL);
+        libraries[tuned] =
+            g_build_filename(path, row_text(folder_manifest(folder), "library"), NULL);
     }
     return race_models(device, fixture, libraries, times, error);
 }
@@ -139,10 +139,9 @@ static json_t *describe_input(Job *job, const JobInput *input, const Platform *p
     Times times = kernel_times(job, input, platform);
     bool whole = time_models && input->program && !observer_interrupted(job->observer) &&
                  time_model(job, input, platform, &times);
-    g_autofree char *name = g_utf8_make_valid(input->name, -1);
-    return json_pack("{ss ss si so so so ss}", "input", name, "target", platform->target->name,
-                     "threads", platform->threads, "default_seconds", positive(times.before),
-                     "tuned_seconds", positive(times.after), "speedup",
+    return json_pack("{so ss si so so so ss}", "input", text_or_null(input->name), "target",
+                     platform->target->name, "threads", platform->threads, "default_seconds",
+                     positive(times.before), "tuned_seconds", positive(times.after), "speedup",
                      positive(times.before / times.after), "measured",
                      whole ? "end to end" : "sum of kernels");
 }

@@ -79,11 +79,9 @@ static bool start_runner(Device *device, int socket, int fixture, Process *proce
                      .shared = (int[]){socket, fixture},
                      .shared_count = 2,
                      .memory = options->memory};
-    if (!process_start(process, &launch, error)) {
-        g_prefix_error(error, "cannot start the runner (set HONE_CACHE to a folder that allows "
-                              "programs to run): ");
-        return false;
-    }
+    if (!process_start(process, &launch, error))
+        return fail_within(error, "cannot start the runner (set HONE_CACHE to a folder that allows "
+                                  "programs to run): ");
     /* Several threads with a core each pin themselves to their places, and too many go anywhere. */
     return (options->threads > 1 && options->threads >= (int)cpus->len) ||
            host_pin(process->pid, (const int *)cpus->data, (int)cpus->len, error);
