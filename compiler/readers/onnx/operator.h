@@ -28,7 +28,7 @@ typedef struct Op {
 } Op;
 
 /* Returns the first output, and puts any others in op->out. */
-typedef Value *OpReader(Op *op);
+typedef Value *OpReader(Builder *b, Op *op);
 
 /* A row serves from the version `since` until that of the next row of its name. */
 typedef struct {
@@ -113,4 +113,4 @@ void read_subgraph(const Subgraph *subgraph, Value *const *arguments, Value **re
 /* ---- Shared by families ---- */
 
 /* The convolution that the node's attributes describe. */
-Value *convolve(Op *op, Value *x, Value *w, Value *bias);
+Value *convolve(Builder *b, Op *op, Value *x, Value *w, Value *bias);

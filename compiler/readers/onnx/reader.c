@@ -87,7 +87,7 @@ static void apply_row(Op *op, const OpRow *row) {
     if (op->b->error)
         return;
     op->variant = row->variant;
-    op->out[0] = row->read(op);
+    op->out[0] = row->read(op->b, op);
     attr_refuse_unknown(op);
 }
 

@@ -40,16 +40,16 @@ static Expr operand(const Op *op) {
 }
 
 /* A gated unit has a second input, which multiplies the activation. */
-static Value *finish(Op *op, Expr y) {
+static Value *finish(Builder *b, Op *op, Expr y) {
     Value *x = op->in[0];
     if (op->in[1]) {
-        expect_shape(op->b, op->in[1], &x->shape, "the second input");
-        y = expr_mul(y, build_load_as(op->b, op->in[1], &x->shape));
+        expect_shape(b, op->in[1], &x->shape, "the second input");
+        y = expr_mul(y, build_load_as(b, op->in[1], &x->shape));
     }
-    return build_map(op->b, &x->shape, expr_cast(y, x->dtype));
+    return build_map(b, &x->shape, expr_cast(y, x->dtype));
 }
 
-static Value *read_named(Op *op) {
+static Value *read_named(Builder *b, Op *op) {
     const NamedActivation *named = activation_named(op->node->op_type, strlen(op->node->op_type));
     GateFunction f = named->function;
     if (named->parameters[0])
@@ -58,22 +58,23 @@ static Value *read_named(Op *op) {
         f.beta = attr_float(op, named->parameters[1], f.beta);
     bool fractional = named->parameters[0] && !dtype_is_float(op->in[0]->dtype);
     return finish(
-        op, f.apply(fractional ? expr_cast(operand(op), DTYPE_F64) : operand(op), f.alpha, f.beta));
+        b, op,
+        f.apply(fractional ? expr_cast(operand(op), DTYPE_F64) : operand(op), f.alpha, f.beta));
 }
 
-static Value *read_gelu(Op *op) {
+static Value *read_gelu(Builder *b, Op *op) {
     Activation gelu = attr_choice(op, "approximate", "none", "tanh") ? ACT_GELU_TANH : ACT_GELU;
-    return finish(op, expr_activation(gelu, operand(op)));
+    return finish(b, op, expr_activation(gelu, operand(op)));
 }
 
-static Value *read_swiglu(Op *op) {
-    return finish(op, formula_swish(operand(op), attr_float(op, "alpha", 1), 0));
+static Value *read_swiglu(Builder *b, Op *op) {
+    return finish(b, op, formula_swish(operand(op), attr_float(op, "alpha", 1), 0));
 }
 
-static Value *read_prelu(Op *op) {
+static Value *read_prelu(Builder *b, Op *op) {
     Value *x = op->in[0];
-    Expr scaled = expr_mul(value_load(x), build_load_as(op->b, op->in[1], &x->shape));
-    return build_map(op->b, &x->shape, expr_if_negative(value_load(x), scaled));
+    Expr scaled = expr_mul(value_load(x), build_load_as(b, op->in[1], &x->shape));
+    return build_map(b, &x->shape, expr_if_negative(value_load(x), scaled));
 }
 
 const OpRow ACTIVATION_OPS[] = {

@@ -3,31 +3,30 @@
 
 #include <math.h>
 
-static Value *read_unary(Op *op) {
-    return build_unary(op->b, op->variant, op->in[0]);
+static Value *read_unary(Builder *b, Op *op) {
+    return build_unary(b, op->variant, op->in[0]);
 }
 
-static Value *read_binary(Op *op) {
-    return build_binary(op->b, op->variant, op->in[0], op->in[1]);
+static Value *read_binary(Builder *b, Op *op) {
+    return build_binary(b, op->variant, op->in[0], op->in[1]);
 }
 
-static Value *read_swapped(Op *op) {
-    return build_binary(op->b, op->variant, op->in[1], op->in[0]);
+static Value *read_swapped(Builder *b, Op *op) {
+    return build_binary(b, op->variant, op->in[1], op->in[0]);
 }
 
-static Value *read_variadic(Op *op) {
+static Value *read_variadic(Builder *b, Op *op) {
     Value *y = op->in[0];
     for (int i = 1; i < op->inputs; i++)
-        y = build_binary(op->b, op->variant, y, op->in[i]);
+        y = build_binary(b, op->variant, y, op->in[i]);
     return y;
 }
 
-static Value *read_mean(Op *op) {
-    return build_with(op->b, EXPR_DIV, read_variadic(op), op->inputs);
+static Value *read_mean(Builder *b, Op *op) {
+    return build_with(b, EXPR_DIV, read_variadic(b, op), op->inputs);
 }
 
-static Value *read_pow(Op *op) {
-    Builder *b = op->b;
+static Value *read_pow(Builder *b, Op *op) {
     Value *x = op->in[0], *power = op->in[1];
     DType common =
         x->dtype == power->dtype ? x->dtype : dtype_promote(working_type(x->dtype), power->dtype);
@@ -38,86 +37,85 @@ static Value *read_pow(Op *op) {
 }
 
 /* For floats the remainder is exact, which x - floor(x / y) * y is not. */
-static Value *read_mod(Op *op) {
+static Value *read_mod(Builder *b, Op *op) {
     bool truncates = attr_int(op, "fmod", 0);
     if (truncates || !dtype_is_float(op->in[0]->dtype))
-        return build_binary(op->b, truncates ? EXPR_REM : EXPR_MOD, op->in[0], op->in[1]);
+        return build_binary(b, truncates ? EXPR_REM : EXPR_MOD, op->in[0], op->in[1]);
     Expr x[2];
-    Shape shape = build_broadcast(op->b, op->in, 2, x);
+    Shape shape = build_broadcast(b, op->in, 2, x);
     Expr rest = expr_binary(EXPR_REM, x[0], x[1]), negative = expr_with(EXPR_LT, x[1], 0);
     Expr moved =
         expr_select(expr_eq(expr_with(EXPR_LT, rest, 0), negative), rest, expr_add(rest, x[1]));
     Expr zero = expr_select(negative, expr_like(rest, -0.0), expr_like(rest, 0));
-    return build_map(op->b, &shape, expr_select(expr_with(EXPR_EQ, rest, 0), zero, moved));
+    return build_map(b, &shape, expr_select(expr_with(EXPR_EQ, rest, 0), zero, moved));
 }
 
-static Value *read_shift(Op *op) {
+static Value *read_shift(Builder *b, Op *op) {
     ExprOp shift = attr_choice(op, "direction", "LEFT", "RIGHT") ? EXPR_SHR : EXPR_SHL;
-    return build_binary(op->b, shift, op->in[0], op->in[1]);
+    return build_binary(b, shift, op->in[0], op->in[1]);
 }
 
-static Value *read_reciprocal(Op *op) {
-    return build_binary(op->b, EXPR_DIV, build_scalar(op->b, op->in[0]->dtype, 1), op->in[0]);
+static Value *read_reciprocal(Builder *b, Op *op) {
+    return build_binary(b, EXPR_DIV, build_scalar(b, op->in[0]->dtype, 1), op->in[0]);
 }
 
-static Value *read_sign(Op *op) {
+static Value *read_sign(Builder *b, Op *op) {
     Expr x = value_load(op->in[0]), zero = expr_like(x, 0);
     Expr sign = expr_select(expr_lt(zero, x), expr_like(x, 1), x);
     if (dtype_info(op->in[0]->dtype)->kind >= KIND_SIGNED)
         sign = expr_select(expr_lt(x, zero), expr_like(x, -1), sign);
-    return build_map(op->b, &op->in[0]->shape, sign);
+    return build_map(b, &op->in[0]->shape, sign);
 }
 
-static Value *read_is_inf(Op *op) {
-    Expr x = value_load(op->in[0]), found = expr_number(op->b->interner, DTYPE_BOOL, 0);
+static Value *read_is_inf(Builder *b, Op *op) {
+    Expr x = value_load(op->in[0]), found = expr_number(b->interner, DTYPE_BOOL, 0);
     if (attr_int(op, "detect_negative", 1))
         found = expr_or(found, expr_with(EXPR_EQ, x, -INFINITY));
     if (attr_int(op, "detect_positive", 1))
         found = expr_or(found, expr_with(EXPR_EQ, x, INFINITY));
-    return build_map(op->b, &op->in[0]->shape, found);
+    return build_map(b, &op->in[0]->shape, found);
 }
 
-static Value *read_clip(Op *op) {
+static Value *read_clip(Builder *b, Op *op) {
     Value *x = op->in[0];
     Expr low = scalar_or(op, input_or_attr(op, 1, "min"), NULL);
     Expr high = scalar_or(op, input_or_attr(op, 2, "max"), NULL);
     Expr y = value_load(x);
     y = low ? expr_max(y, expr_cast(low, x->dtype)) : y;
     y = high ? expr_min(y, expr_cast(high, x->dtype)) : y;
-    return build_map(op->b, &x->shape, y);
+    return build_map(b, &x->shape, y);
 }
 
-static Value *read_where(Op *op) {
-    return build_where(op->b, op->in[0], op->in[1], op->in[2]);
+static Value *read_where(Builder *b, Op *op) {
+    return build_where(b, op->in[0], op->in[1], op->in[2]);
 }
 
-static Value *read_cast(Op *op) {
+static Value *read_cast(Builder *b, Op *op) {
     /* These two concern only 8-bit floats. */
     attr_ignore(op, "saturate");
     attr_ignore(op, "round_mode");
-    return build_cast(op->b, op->in[0],
+    return build_cast(b, op->in[0],
                       op->in[1] ? op->in[1]->dtype : attr_dtype(op, "to", DTYPE_NONE));
 }
 
-static Value *read_bit_cast(Op *op) {
+static Value *read_bit_cast(Builder *b, Op *op) {
     DType from = op->in[0]->dtype, to = attr_dtype(op, "to", DTYPE_NONE);
-    build_expect(op->b, dtype_info(from)->size == dtype_info(to)->size, "the types differ in size");
+    build_expect(b, dtype_info(from)->size == dtype_info(to)->size, "the types differ in size");
     if (from != to && (dtype_is_float(from) || dtype_is_float(to)))
-        return build_fail(op->b, HONE_UNSUPPORTED, "only integers' bits can be reinterpreted");
-    return build_cast(op->b, op->in[0], to);
+        return build_fail(b, HONE_UNSUPPORTED, "only integers' bits can be reinterpreted");
+    return build_cast(b, op->in[0], to);
 }
 
-static Value *read_identity(Op *op) {
+static Value *read_identity(G_GNUC_UNUSED Builder *b, Op *op) {
     return op->in[0];
 }
 
 /* Inputs are never optionals, so only one that is left out is empty. */
-static Value *read_has_element(Op *op) {
-    return build_scalar(op->b, DTYPE_BOOL, op->in[0] != NULL);
+static Value *read_has_element(Builder *b, Op *op) {
+    return build_scalar(b, DTYPE_BOOL, op->in[0] != NULL);
 }
 
-static Value *read_dropout(Op *op) {
-    Builder *b = op->b;
+static Value *read_dropout(Builder *b, Op *op) {
     attr_ignore(op, "seed");
     Expr ratio =
         scalar_or(op, input_or_attr(op, 1, "ratio"), expr_number(b->interner, DTYPE_F32, 0.5));
@@ -130,11 +128,10 @@ static Value *read_dropout(Op *op) {
     return op->in[0];
 }
 
-static Value *read_binarizer(Op *op) {
+static Value *read_binarizer(Builder *b, Op *op) {
     Expr x = value_load(op->in[0]);
-    Expr above =
-        expr_lt(expr_number(op->b->interner, DTYPE_F32, attr_float(op, "threshold", 0)), x);
-    return build_map(op->b, &op->in[0]->shape, expr_cast(above, op->in[0]->dtype));
+    Expr above = expr_lt(expr_number(b->interner, DTYPE_F32, attr_float(op, "threshold", 0)), x);
+    return build_map(b, &op->in[0]->shape, expr_cast(above, op->in[0]->dtype));
 }
 
 const OpRow ARITHMETIC_OPS[] = {

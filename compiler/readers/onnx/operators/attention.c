@@ -46,8 +46,7 @@ static Value *additive_mask(Builder *b, Value *mask, Dim keys, DType dtype) {
 }
 
 /* The causal, windowed and padding masks as numbers to add, or NULL if none applies. */
-static Value *position_mask(Op *op, const Shape *scores, DType dtype) {
-    Builder *b = op->b;
+static Value *position_mask(Builder *b, Op *op, const Shape *scores, DType dtype) {
     int64_t left = attr_int(op, "left_window_size", -1),
             right = attr_int(op, "right_window_size", -1);
     right = attr_int(op, "is_causal", 0) ? 0 : right;
@@ -72,12 +71,12 @@ static Value *position_mask(Op *op, const Shape *scores, DType dtype) {
                                  expr_number(b->interner, dtype, -INFINITY)));
 }
 
-static Value *attention_mask(Op *op, const Value *scores) {
-    Value *mask = position_mask(op, &scores->shape, scores->dtype);
+static Value *attention_mask(Builder *b, Op *op, const Value *scores) {
+    Value *mask = position_mask(b, op, &scores->shape, scores->dtype);
     if (!op->in[IN_MASK])
         return mask;
-    Value *given = additive_mask(op->b, op->in[IN_MASK], scores->shape.dims[3], scores->dtype);
-    return mask ? build_binary(op->b, EXPR_ADD, given, mask) : given;
+    Value *given = additive_mask(b, op->in[IN_MASK], scores->shape.dims[3], scores->dtype);
+    return mask ? build_binary(b, EXPR_ADD, given, mask) : given;
 }
 
 static Value *with_past(Op *op, int input, int past) {
@@ -85,8 +84,7 @@ static Value *with_past(Op *op, int input, int past) {
     return op->in[past] ? build_concat(op->b, (Value *[]){op->in[past], x}, 2, 2) : x;
 }
 
-static Value *scaled_scores(Op *op, Value *q, Value *k) {
-    Builder *b = op->b;
+static Value *scaled_scores(Builder *b, Op *op, Value *q, Value *k) {
     Expr scale = expr_with(EXPR_POW, expr_cast(size_along(b, q, 3), DTYPE_F64), -0.5);
     if (attr_find(op, "scale", ATTRIBUTE(FLOAT), NULL))
         scale = expr_like(scale, attr_float(op, "scale", 0));
@@ -95,13 +93,12 @@ static Value *scaled_scores(Op *op, Value *q, Value *k) {
     return build_binary(b, EXPR_MUL, build_matmul(b, q, k), factor);
 }
 
-static Value *read_attention(Op *op) {
+static Value *read_attention(Builder *b, Op *op) {
     enum { PRODUCT, CAPPED, MASKED, WEIGHTS, STAGES };
-    Builder *b = op->b;
     Value *q = heads_first(op, op->in[IN_Q], "q_num_heads"), *stages[STAGES];
     Value *k = op->out[1] = with_past(op, IN_K, IN_PAST_K),
           *v = op->out[2] = with_past(op, IN_V, IN_PAST_V);
-    Value *x = stages[PRODUCT] = scaled_scores(op, build_widened(b, q), build_widened(b, k));
+    Value *x = stages[PRODUCT] = scaled_scores(b, op, build_widened(b, q), build_widened(b, k));
     int64_t shown = attr_int(op, "qk_matmul_output_mode", PRODUCT);
     if (!build_expect(b, shown >= 0 && shown < STAGES, "qk_matmul_output_mode is out of range"))
         return b->nothing;
@@ -110,7 +107,7 @@ static Value *read_attention(Op *op) {
         x = build_with(b, EXPR_MUL, build_unary(b, EXPR_TANH, build_with(b, EXPR_DIV, x, cap)),
                        cap);
     stages[CAPPED] = x;
-    Value *mask = attention_mask(op, stages[PRODUCT]);
+    Value *mask = attention_mask(b, op, stages[PRODUCT]);
     x = stages[MASKED] = mask ? build_binary(b, EXPR_ADD, x, mask) : x;
     DType real = x->dtype, precise = dtype_promote(real, attr_dtype(op, "softmax_precision", real));
     x = build_cast(b, build_softmax(b, build_cast(b, x, precise), -1), real);
@@ -133,19 +130,17 @@ static Value *modified(Op *op, const char *attribute, Value *x) {
     return y;
 }
 
-static Value *read_flex_attention(Op *op) {
-    Builder *b = op->b;
+static Value *read_flex_attention(Builder *b, Op *op) {
     Value *q = op->in[IN_Q];
     expect_rank(b, q, 4, 4, "Q");
     DType real = attr_dtype(op, "softmax_precision", working_type(q->dtype));
-    Value *x = scaled_scores(op, build_cast(b, q, real), build_cast(b, op->in[IN_K], real));
+    Value *x = scaled_scores(b, op, build_cast(b, q, real), build_cast(b, op->in[IN_K], real));
     x = modified(op, "prob_mod", build_softmax(b, modified(op, "score_mod", x), -1));
     Value *v = build_share_heads(b, build_cast(b, op->in[IN_V], real), 1, size_along(b, q, 1));
     return build_cast(b, build_matmul(b, x, v), q->dtype);
 }
 
-static Value *read_rotary_embedding(Op *op) {
-    Builder *b = op->b;
+static Value *read_rotary_embedding(Builder *b, Op *op) {
     bool packed = op->in[0]->shape.rank != 4, interleaved = attr_int(op, "interleaved", 0);
     attr_ignore(op, "num_heads");
     Value *x = packed ? unpack_heads(b, op->in[0], build_dim(b, attr_positive(op, "num_heads", 0)))
@@ -210,8 +205,7 @@ static void linear_attention_step(Builder *b, Dim step, Value *const *carried, V
         results[3] = state;
 }
 
-static Value *linear_operand(Op *op, int input, Dim heads) {
-    Builder *b = op->b;
+static Value *linear_operand(Builder *b, Op *op, int input, Dim heads) {
     if (!build_expect(b, op->in[input], "the update rule needs input %d", input))
         return b->nothing;
     build_same_dim(b, size_along(b, op->in[input], 1), size_along(b, op->in[0], 1), "the lengths");
@@ -219,10 +213,9 @@ static Value *linear_operand(Op *op, int input, Dim heads) {
                         heads ? heads : size_along(b, op->in[input], 2));
 }
 
-static Value *read_linear_attention(Op *op) {
+static Value *read_linear_attention(Builder *b, Op *op) {
     enum { IN_PAST = 3, IN_DECAY, IN_RATE };
     enum { GATED_DELTA, GATED, DELTA };
-    Builder *b = op->b;
     attr_ignore(op, "chunk_size");
     int rule = attr_choice(op, "update_rule", "gated_delta", "gated", "delta", "linear");
     int64_t q_heads = attr_positive(op, "q_num_heads", 0),
@@ -231,11 +224,13 @@ static Value *read_linear_attention(Op *op) {
         attr_int(op, "v_num_heads", 0) ? attr_positive(op, "v_num_heads", 0) : k_heads;
     Dim heads = build_dim(b, v_heads), read_heads = build_dim(b, MAX(q_heads, v_heads));
     LinearAttention a = {
-        .q = build_share_heads(b, linear_operand(op, IN_Q, build_dim(b, q_heads)), 2, read_heads),
-        .k = build_share_heads(b, linear_operand(op, IN_K, build_dim(b, k_heads)), 2, heads),
-        .v = linear_operand(op, IN_V, heads),
-        .decay = rule == GATED_DELTA || rule == GATED ? linear_operand(op, IN_DECAY, heads) : NULL,
-        .rate = rule == GATED_DELTA || rule == DELTA ? linear_operand(op, IN_RATE, NULL) : NULL,
+        .q =
+            build_share_heads(b, linear_operand(b, op, IN_Q, build_dim(b, q_heads)), 2, read_heads),
+        .k = build_share_heads(b, linear_operand(b, op, IN_K, build_dim(b, k_heads)), 2, heads),
+        .v = linear_operand(b, op, IN_V, heads),
+        .decay =
+            rule == GATED_DELTA || rule == GATED ? linear_operand(b, op, IN_DECAY, heads) : NULL,
+        .rate = rule == GATED_DELTA || rule == DELTA ? linear_operand(b, op, IN_RATE, NULL) : NULL,
         .trajectory = wants_output(op, 2),
     };
     Dim batch = size_along(b, a.q, 0), length = size_along(b, a.q, 1),

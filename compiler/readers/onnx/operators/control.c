@@ -13,11 +13,11 @@ static void build_branch(G_GNUC_UNUSED Builder *b, bool branch, Value **results,
     read_subgraph(&branches[branch], NULL, results);
 }
 
-static Value *read_if(Op *op) {
+static Value *read_if(Builder *b, Op *op) {
     Subgraph branches[] = {attr_subgraph(op, "else_branch", 0, op->outputs),
                            attr_subgraph(op, "then_branch", 0, op->outputs)};
-    if (!op->b->error)
-        build_if(op->b, op->in[0], build_branch, branches, op->outputs, op->out);
+    if (!b->error)
+        build_if(b, op->in[0], build_branch, branches, op->outputs, op->out);
     return op->out[0];
 }
 
@@ -41,12 +41,12 @@ static void build_trip(Builder *b, Dim counter, Value *const *carried, Value **r
     read_subgraph(body, arguments, results);
 }
 
-static Value *read_loop(Op *op) {
+static Value *read_loop(Builder *b, Op *op) {
     int carried = MAX(op->inputs - 2, 0);
     Subgraph body = attr_subgraph(op, "body", 2 + carried, 1 + op->outputs);
-    build_expect(op->b, op->outputs >= carried, "it has fewer outputs than carried values");
+    build_expect(b, op->outputs >= carried, "it has fewer outputs than carried values");
     if (!expect_inputs_from(op, 2))
-        return op->b->nothing;
+        return b->nothing;
     LoopSpec loop = {.trips = op->in[0] ? scalar_dim(op, op->in[0]) : NULL,
                      .condition = op->in[1],
                      .initial = op->in + 2,
@@ -54,7 +54,7 @@ static Value *read_loop(Op *op) {
                      .scans = op->outputs - carried,
                      .body = build_trip,
                      .context = &body};
-    build_loop(op->b, &loop, op->out);
+    build_loop(b, &loop, op->out);
     return op->out[0];
 }
 
@@ -115,13 +115,13 @@ static bool describe_scan(Op *op, int first, Scan *scan) {
     return expect_inputs_from(op, first);
 }
 
-static Value *read_scan(Op *op) {
+static Value *read_scan(Builder *b, Op *op) {
     Scan scan = {.source_axes = attr_ints(op, "scan_input_axes"),
                  .source_directions = attr_ints(op, "scan_input_directions"),
                  .output_axes = attr_ints(op, "scan_output_axes"),
                  .output_directions = attr_ints(op, "scan_output_directions")};
     if (describe_scan(op, 0, &scan))
-        build_scan(op->b, scan, op->in, op->out);
+        build_scan(b, scan, op->in, op->out);
     return op->out[0];
 }
 
@@ -136,8 +136,7 @@ static void build_batch_entry(Builder *b, Dim counter, G_GNUC_UNUSED Value *cons
 }
 
 /* In opset 8 every input and output has a batch axis in front. */
-static Value *read_batched_scan(Op *op) {
-    Builder *b = op->b;
+static Value *read_batched_scan(Builder *b, Op *op) {
     Scan scan = {.source_directions = attr_ints(op, "directions"), .in = op->in + 1};
     if (op->in[0])
         return build_fail(b, HONE_UNSUPPORTED, "sequence_lens is not supported");

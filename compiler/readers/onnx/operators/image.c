@@ -79,8 +79,7 @@ static void read_crop(Builder *b, Resize *resize, int rank, const Axes *axes, Va
     }
 }
 
-static Value *read_resize(Op *op) {
-    Builder *b = op->b;
+static Value *read_resize(Builder *b, Op *op) {
     Value *x = op->in[0], *scales = unless_empty(op->in[2]), *sizes = unless_empty(op->in[3]);
     Resize resize = {
         .mode = read_interpolation(op, INTERPOLATE_NEAREST),
@@ -106,8 +105,7 @@ static Value *read_resize(Op *op) {
     return b->error ? b->nothing : build_resize(b, x, &resize);
 }
 
-static Value *read_upsample(Op *op) {
-    Builder *b = op->b;
+static Value *read_upsample(Builder *b, Op *op) {
     Value *x = op->in[0], *scales = input_or_attr(op, 1, "scales");
     Resize resize = {.mode = read_interpolation(op, INTERPOLATE_NEAREST),
                      .map = MAP_ASYMMETRIC,
@@ -119,8 +117,7 @@ static Value *read_upsample(Op *op) {
     return b->error ? b->nothing : build_resize(b, x, &resize);
 }
 
-static Value *read_roi_align(Op *op) {
-    Builder *b = op->b;
+static Value *read_roi_align(Builder *b, Op *op) {
     Crops crops = {op->in[1], op->in[2], build_dim(b, attr_positive(op, "output_height", 1)),
                    build_dim(b, attr_positive(op, "output_width", 1))};
     int shifted =
@@ -140,8 +137,7 @@ static Crops sized_crops(Builder *b, Value *boxes, Value *images, Value *size) {
     return (Crops){boxes, images, sides.dims[0], sides.dims[1]};
 }
 
-static Value *read_max_roi_pool(Op *op) {
-    Builder *b = op->b;
+static Value *read_max_roi_pool(Builder *b, Op *op) {
     Value *rois = op->in[1];
     Value *boxes = build_narrow(b, rois, 1, build_dim(b, 1), build_dim(b, 4));
     Crops crops = sized_crops(b, boxes, build_at(b, rois, 1, build_dim(b, 0)),
@@ -149,23 +145,22 @@ static Value *read_max_roi_pool(Op *op) {
     return build_roi_max_pool(b, op->in[0], &crops, attr_float(op, "spatial_scale", 1));
 }
 
-static Value *read_crop_and_resize(Op *op) {
-    Crops crops = sized_crops(op->b, op->in[1], op->in[2], op->in[3]);
+static Value *read_crop_and_resize(Builder *b, Op *op) {
+    Crops crops = sized_crops(b, op->in[1], op->in[2], op->in[3]);
     Interpolation mode =
         attr_choice(op, "mode", "bilinear", "nearest") ? INTERPOLATE_NEAREST : INTERPOLATE_LINEAR;
-    return build_crop_and_resize(op->b, op->in[0], &crops, mode,
+    return build_crop_and_resize(b, op->in[0], &crops, mode,
                                  attr_float(op, "extrapolation_value", 0));
 }
 
-static Value *read_grid_sample(Op *op) {
+static Value *read_grid_sample(Builder *b, Op *op) {
     Interpolation mode = read_interpolation(op, INTERPOLATE_LINEAR);
     Border border = attr_choice(op, "padding_mode", "zeros", "border", "reflection");
-    return build_grid_sample(op->b, op->in[0], op->in[1], mode, border,
+    return build_grid_sample(b, op->in[0], op->in[1], mode, border,
                              attr_int(op, "align_corners", 0));
 }
 
-static Value *read_affine_grid(Op *op) {
-    Builder *b = op->b;
+static Value *read_affine_grid(Builder *b, Op *op) {
     Value *theta = op->in[0];
     Shape image = build_to_shape(b, op->in[1]), shape = {0};
     int spatial = image.rank - 2, inset = !attr_int(op, "align_corners", 0);

@@ -2,16 +2,15 @@
 #include "compiler/readers/lowering/patterns.h"
 #include "compiler/readers/onnx/operator.h"
 
-static Value *read_gather(Op *op) {
-    return build_gather(op->b, op->in[0], op->in[1], attr_int(op, "axis", 0));
+static Value *read_gather(Builder *b, Op *op) {
+    return build_gather(b, op->in[0], op->in[1], attr_int(op, "axis", 0));
 }
 
-static Value *read_gather_elements(Op *op) {
-    return build_gather_elements(op->b, op->in[0], op->in[1], attr_int(op, "axis", 0));
+static Value *read_gather_elements(Builder *b, Op *op) {
+    return build_gather_elements(b, op->in[0], op->in[1], attr_int(op, "axis", 0));
 }
 
-static Value *read_feature_extractor(Op *op) {
-    Builder *b = op->b;
+static Value *read_feature_extractor(Builder *b, Op *op) {
     Value *x = op->in[0]->shape.rank == 1 ? build_unsqueeze(b, op->in[0], 0) : op->in[0];
     return build_gather(b, x, build_ravel(b, op->in[1]), -1);
 }
@@ -49,17 +48,15 @@ static Addressed address_tuples(Builder *b, Value *x, Value *tuples, int64_t bat
     return to;
 }
 
-static Value *read_gather_nd(Op *op) {
-    Addressed from = address_tuples(op->b, op->in[0], op->in[1], attr_int(op, "batch_dims", 0));
-    return build_map(op->b, &from.shape,
-                     build_load_checked(op->b, op->in[0], from.index.at, from.mask));
+static Value *read_gather_nd(Builder *b, Op *op) {
+    Addressed from = address_tuples(b, op->in[0], op->in[1], attr_int(op, "batch_dims", 0));
+    return build_map(b, &from.shape, build_load_checked(b, op->in[0], from.index.at, from.mask));
 }
 
-static Value *scatter(Op *op, const Addressed *to) {
+static Value *scatter(Builder *b, Op *op, const Addressed *to) {
     enum { MEAN = 5 };
     static const Reducer REDUCERS[] = {REDUCE_REPLACE, REDUCE_SUM, REDUCE_PRODUCT,
                                        REDUCE_MIN,     REDUCE_MAX, [MEAN] = REDUCE_SUM};
-    Builder *b = op->b;
     int choice = attr_choice(op, "reduction", "none", "add", "mul", "min", "max", "mean");
     expect_shape(b, op->in[2], &to->shape, "the updates");
     Value *x = op->in[0];
@@ -78,13 +75,12 @@ static Value *scatter(Op *op, const Addressed *to) {
                       op->in[0]->dtype);
 }
 
-static Value *read_scatter_nd(Op *op) {
-    Addressed to = address_tuples(op->b, op->in[0], op->in[1], 0);
-    return scatter(op, &to);
+static Value *read_scatter_nd(Builder *b, Op *op) {
+    Addressed to = address_tuples(b, op->in[0], op->in[1], 0);
+    return scatter(b, op, &to);
 }
 
-static Value *read_scatter_elements(Op *op) {
-    Builder *b = op->b;
+static Value *read_scatter_elements(Builder *b, Op *op) {
     Value *x = op->in[0], *indices = op->in[1];
     int rank = x->shape.rank, axis = build_axis(b, attr_int(op, "axis", 0), rank);
     if (!expect_rank(b, indices, rank, rank, "the indices"))
@@ -95,11 +91,10 @@ static Value *read_scatter_elements(Op *op) {
                           "the indices are larger than the data");
     Addressed to = {indices->shape, shape_axes(&indices->shape), 1U << axis};
     to.index.at[axis] = value_load(indices);
-    return scatter(op, &to);
+    return scatter(b, op, &to);
 }
 
-static Value *read_tensor_scatter(Op *op) {
-    Builder *b = op->b;
+static Value *read_tensor_scatter(Builder *b, Op *op) {
     Value *cache = op->in[0], *update = op->in[1];
     int axis = build_axis(b, attr_int(op, "axis", -2), cache->shape.rank);
     bool circular = attr_choice(op, "mode", "linear", "circular");
@@ -117,13 +112,12 @@ static Value *read_tensor_scatter(Op *op) {
                          REDUCE_REPLACE);
 }
 
-static Value *read_trilu(Op *op) {
-    Expr k = scalar_or(op, op->in[1], build_dim(op->b, 0));
-    return build_triangle(op->b, op->in[0], k, attr_int(op, "upper", 1));
+static Value *read_trilu(Builder *b, Op *op) {
+    Expr k = scalar_or(op, op->in[1], build_dim(b, 0));
+    return build_triangle(b, op->in[0], k, attr_int(op, "upper", 1));
 }
 
-static Value *read_reverse_sequence(Op *op) {
-    Builder *b = op->b;
+static Value *read_reverse_sequence(Builder *b, Op *op) {
     Value *x = op->in[0];
     int batch = build_axis(b, attr_int(op, "batch_axis", 1), x->shape.rank);
     int time = build_axis(b, attr_int(op, "time_axis", 0), x->shape.rank);

@@ -2,8 +2,8 @@
 #include "compiler/readers/lowering/einsum.h"
 #include "compiler/readers/onnx/operator.h"
 
-static Value *read_matmul(Op *op) {
-    return build_matmul(op->b, op->in[0], op->in[1]);
+static Value *read_matmul(Builder *b, Op *op) {
+    return build_matmul(b, op->in[0], op->in[1]);
 }
 
 static Value *scaled(Builder *b, Value *x, double factor) {
@@ -13,8 +13,7 @@ static Value *scaled(Builder *b, Value *x, double factor) {
                       factor);
 }
 
-static Value *read_gemm(Op *op) {
-    Builder *b = op->b;
+static Value *read_gemm(Builder *b, Op *op) {
     Value *x = build_widened(b, op->in[0]), *w = build_widened(b, op->in[1]);
     expect_rank(b, w, 2, 2, "B");
     if (attr_int(op, "transA", 0) && x->shape.rank > 1)
@@ -29,8 +28,7 @@ static Value *read_gemm(Op *op) {
     return build_cast(b, y, op->in[0]->dtype);
 }
 
-static Value *read_grouped_matmul(Op *op) {
-    Builder *b = op->b;
+static Value *read_grouped_matmul(Builder *b, Op *op) {
     Value *x = op->in[0], *w = op->in[1], *groups = op->in[2];
     bool transposed = attr_int(op, "transB", 0);
     expect_rank(b, w, 3, 3, "the weights");
@@ -52,8 +50,8 @@ static Value *read_grouped_matmul(Op *op) {
     return build_cast(b, y, x->dtype);
 }
 
-static Value *read_einsum(Op *op) {
-    return build_einsum(op->b, attr_text(op, "equation", ""), op->in, op->inputs);
+static Value *read_einsum(Builder *b, Op *op) {
+    return build_einsum(b, attr_text(op, "equation", ""), op->in, op->inputs);
 }
 
 /* One column of Gaussian elimination with partial pivoting. The state is the matrices [batch,n,n]
@@ -79,8 +77,7 @@ static void eliminate_column(Builder *b, Dim k, Value *const *state, Value **res
     results[2] = build_map(b, &state[1]->shape, expr_mul(value_load(state[1]), pivot));
 }
 
-static Value *read_det(Op *op) {
-    Builder *b = op->b;
+static Value *read_det(Builder *b, Op *op) {
     Value *x = op->in[0], *last[2];
     Dim n = build_same_dim(b, size_along(b, x, -1), size_along(b, x, -2), "the matrix's sides");
     Shape shape = {0};

@@ -10,8 +10,7 @@ static double read_epsilon(Op *op) {
 }
 
 /* In training, a statistic of the batch replaces the running one, which it also updates. */
-static Value *train_statistic(Op *op, int output, Value *measured, double momentum) {
-    Builder *b = op->b;
+static Value *train_statistic(Builder *b, Op *op, int output, Value *measured, double momentum) {
     Value *running = op->in[2 + output];
     measured = build_reshape(b, measured, &running->shape);
     Value *updated = build_binary(b, EXPR_ADD, build_with(b, EXPR_MUL, running, momentum),
@@ -20,31 +19,28 @@ static Value *train_statistic(Op *op, int output, Value *measured, double moment
     return measured;
 }
 
-static Value *read_batch_norm(Op *op) {
-    Builder *b = op->b;
+static Value *read_batch_norm(Builder *b, Op *op) {
     Value *x = build_widened(b, op->in[0]), *mean = op->in[3], *variance = op->in[4];
     double momentum = attr_float(op, "momentum", 0.9F);
     if (!attr_int(op, "spatial", 1))
         x = build_flatten(b, x, 1);
     if (attr_int(op, "training_mode", 0)) {
         unsigned axes = axes_from_on(x, 0) & ~2U;
-        mean = train_statistic(op, 1, build_mean(b, x, axes, true), momentum);
-        variance =
-            train_statistic(op, 2, build_mean_square(b, build_centred(b, x, axes), axes), momentum);
+        mean = train_statistic(b, op, 1, build_mean(b, x, axes, true), momentum);
+        variance = train_statistic(b, op, 2, build_mean_square(b, build_centred(b, x, axes), axes),
+                                   momentum);
     }
     x = build_batch_norm(b, x, op->in[1], op->in[2], mean, variance, read_epsilon(op));
     return build_cast(b, build_reshape(b, x, &op->in[0]->shape), op->in[0]->dtype);
 }
 
-static Value *read_instance_norm(Op *op) {
-    Builder *b = op->b;
+static Value *read_instance_norm(Builder *b, Op *op) {
     Value *y = build_layer_norm(b, build_widened(b, op->in[0]), NULL, NULL, 2, read_epsilon(op));
     return build_cast(b, build_scale_channels(b, y, op->in[1], op->in[2]), op->in[0]->dtype);
 }
 
 /* Before opset 21, the scale and bias had one entry for each group. */
-static Value *read_group_norm(Op *op) {
-    Builder *b = op->b;
+static Value *read_group_norm(Builder *b, Op *op) {
     Value *x = op->in[0];
     Dim groups = build_dim(b, attr_positive(op, "num_groups", 0));
     Value *y = build_normalized_groups(b, build_widened(b, x), groups, read_epsilon(op));
@@ -53,8 +49,7 @@ static Value *read_group_norm(Op *op) {
     return build_cast(b, build_reshape(b, y, &x->shape), x->dtype);
 }
 
-static Value *read_layer_norm(Op *op) {
-    Builder *b = op->b;
+static Value *read_layer_norm(Builder *b, Op *op) {
     int axis = build_axis(b, attr_int(op, "axis", -1), op->in[0]->shape.rank);
     double epsilon = read_epsilon(op);
     if (wants_output(op, 1) || wants_output(op, 2)) {
@@ -70,8 +65,7 @@ static Value *read_layer_norm(Op *op) {
     return build_layer_norm(b, op->in[0], op->in[1], op->in[2], axis, epsilon);
 }
 
-static Value *read_rms_norm(Op *op) {
-    Builder *b = op->b;
+static Value *read_rms_norm(Builder *b, Op *op) {
     Value *x = build_widened(b, op->in[0]);
     unsigned axes = axes_from_on(x, build_axis(b, attr_int(op, "axis", -1), x->shape.rank));
     Value *y = build_binary(b, EXPR_DIV, x,
@@ -79,8 +73,7 @@ static Value *read_rms_norm(Op *op) {
     return build_cast(b, build_binary(b, EXPR_MUL, y, op->in[1]), op->in[1]->dtype);
 }
 
-static Value *read_mean_variance_norm(Op *op) {
-    Builder *b = op->b;
+static Value *read_mean_variance_norm(Builder *b, Op *op) {
     Value *x = build_widened(b, op->in[0]), *listed = attr_numbers(op, "axes");
     if (!listed)
         listed = build_from_dims(b, (Dim[]){build_dim(b, 0), build_dim(b, 2), build_dim(b, 3)}, 3);
@@ -95,8 +88,7 @@ static Value *read_mean_variance_norm(Op *op) {
 }
 
 /* The norm is summed in f64, where the squares of narrower types cannot overflow. */
-static Value *read_lp_norm(Op *op) {
-    Builder *b = op->b;
+static Value *read_lp_norm(Builder *b, Op *op) {
     Value *x = build_cast(b, op->in[0], DTYPE_F64);
     unsigned axis = 1U << build_axis(b, attr_int(op, "axis", -1), x->shape.rank);
     int64_t p = attr_int(op, "p", 2);
@@ -108,8 +100,7 @@ static Value *read_lp_norm(Op *op) {
     return build_map(b, &x->shape, expr_cast(y, op->in[0]->dtype));
 }
 
-static Value *read_lrn(Op *op) {
-    Builder *b = op->b;
+static Value *read_lrn(Builder *b, Op *op) {
     Value *x = build_widened(b, op->in[0]);
     if (!expect_rank(b, x, 2, MAX_RANK, "the input"))
         return b->nothing;

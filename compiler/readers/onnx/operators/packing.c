@@ -54,8 +54,7 @@ static Dim word_count(Builder *b, const Packing *packing, Dim codes, DType word)
                         build_dim(b, word_bits(b, word)));
 }
 
-static Value *read_pack(Op *op) {
-    Builder *b = op->b;
+static Value *read_pack(Builder *b, Op *op) {
     Packing packing = read_packing(op);
     int64_t axis = attr_int(op, "axis", -1);
     DType word = attr_dtype(op, "output_type", DTYPE_U8);
@@ -66,8 +65,7 @@ static Value *read_pack(Op *op) {
     return build_move_axis(b, build_cast(b, x, word), -1, axis);
 }
 
-static Value *read_unpack(Op *op) {
-    Builder *b = op->b;
+static Value *read_unpack(Builder *b, Op *op) {
     Packing packing = read_packing(op);
     int64_t axis = attr_int(op, "axis", -1);
     Value *x = build_move_axis(b, op->in[0], axis, -1);

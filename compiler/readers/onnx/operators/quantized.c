@@ -11,8 +11,7 @@ static Value *per_axis(Builder *b, Value *parameter, const Value *x, int64_t axi
 }
 
 /* The same by the node's attributes, which may also give one to each block along the axis. */
-static Value *per_block(Op *op, Value *parameter) {
-    Builder *b = op->b;
+static Value *per_block(Builder *b, Op *op, Value *parameter) {
     Value *x = op->in[0];
     int64_t axis = attr_int(op, "axis", 1);
     if (attr_int(op, "block_size", 0) == 0)
@@ -38,26 +37,25 @@ static Value *less_zero_point(Builder *b, Value *x, Value *zero_point, int64_t a
     return zero_point ? build_binary(b, EXPR_SUB, wide, per_axis(b, zero_point, x, axis)) : wide;
 }
 
-static Value *read_quantize(Op *op) {
-    Builder *b = op->b;
+static Value *read_quantize(Builder *b, Op *op) {
     attr_ignore(op, "saturate");
     DType stored = attr_dtype(op, "output_dtype", DTYPE_U8);
     DType real = attr_dtype(op, "precision", op->in[1]->dtype);
-    Value *zero_point = op->in[2] ? per_block(op, op->in[2]) : build_scalar(b, stored, 0);
+    Value *zero_point = op->in[2] ? per_block(b, op, op->in[2]) : build_scalar(b, stored, 0);
     Value *steps = build_binary(b, EXPR_DIV, build_cast(b, op->in[0], real),
-                                build_cast(b, per_block(op, op->in[1]), real));
+                                build_cast(b, per_block(b, op, op->in[1]), real));
     return to_integers(b, steps, zero_point);
 }
 
-static Value *read_dequantize(Op *op) {
-    Builder *b = op->b;
-    Value *zero_point = op->in[2] ? per_block(op, op->in[2]) : build_scalar(b, op->in[0]->dtype, 0);
-    Value *y = build_dequantize(b, op->in[0], (Quantization){per_block(op, op->in[1]), zero_point});
+static Value *read_dequantize(Builder *b, Op *op) {
+    Value *zero_point =
+        op->in[2] ? per_block(b, op, op->in[2]) : build_scalar(b, op->in[0]->dtype, 0);
+    Value *y =
+        build_dequantize(b, op->in[0], (Quantization){per_block(b, op, op->in[1]), zero_point});
     return build_cast(b, y, attr_dtype(op, "output_dtype", op->in[1]->dtype));
 }
 
-static Value *read_dynamic_quantize(Op *op) {
-    Builder *b = op->b;
+static Value *read_dynamic_quantize(Builder *b, Op *op) {
     Value *x = op->in[0];
     unsigned all = (1U << x->shape.rank) - 1;
     Expr low = expr_with(EXPR_MIN, value_load(build_reduce(b, REDUCE_MIN, x, all, false)), 0);
@@ -74,23 +72,23 @@ static Value *integer_matmul(Builder *b, Value *x, Value *x_zero, Value *w, Valu
     return build_matmul(b, less_zero_point(b, x, x_zero, -2), less_zero_point(b, w, w_zero, -1));
 }
 
-static Value *integer_conv(Op *op, Value *x_zero, Value *w, Value *w_zero, Value *bias) {
-    return convolve(op, less_zero_point(op->b, op->in[0], x_zero, 1),
-                    less_zero_point(op->b, w, w_zero, 0), bias);
+static Value *integer_conv(Builder *b, Op *op, Value *x_zero, Value *w, Value *w_zero,
+                           Value *bias) {
+    return convolve(b, op, less_zero_point(b, op->in[0], x_zero, 1),
+                    less_zero_point(b, w, w_zero, 0), bias);
 }
 
-static Value *read_matmul_integer(Op *op) {
-    return integer_matmul(op->b, op->in[0], op->in[2], op->in[1], op->in[3]);
+static Value *read_matmul_integer(Builder *b, Op *op) {
+    return integer_matmul(b, op->in[0], op->in[2], op->in[1], op->in[3]);
 }
 
-static Value *read_conv_integer(Op *op) {
-    return integer_conv(op, op->in[2], op->in[1], op->in[3], NULL);
+static Value *read_conv_integer(Builder *b, Op *op) {
+    return integer_conv(b, op, op->in[2], op->in[1], op->in[3], NULL);
 }
 
 enum { IN_X, IN_X_SCALE, IN_X_ZERO, IN_W, IN_W_SCALE, IN_W_ZERO, IN_Y_SCALE, IN_Y_ZERO, IN_BIAS };
 
-static Value *requantize(Op *op, Value *sums, int64_t x_axis, int64_t w_axis) {
-    Builder *b = op->b;
+static Value *requantize(Builder *b, Op *op, Value *sums, int64_t x_axis, int64_t w_axis) {
     Value *scale =
         build_binary(b, EXPR_MUL, build_widened(b, per_axis(b, op->in[IN_X_SCALE], sums, x_axis)),
                      per_axis(b, op->in[IN_W_SCALE], sums, w_axis));
@@ -99,16 +97,16 @@ static Value *requantize(Op *op, Value *sums, int64_t x_axis, int64_t w_axis) {
                        per_axis(b, op->in[IN_Y_ZERO], sums, x_axis));
 }
 
-static Value *read_qlinear_matmul(Op *op) {
+static Value *read_qlinear_matmul(Builder *b, Op *op) {
     Value **in = op->in;
-    return requantize(op, integer_matmul(op->b, in[IN_X], in[IN_X_ZERO], in[IN_W], in[IN_W_ZERO]),
+    return requantize(b, op, integer_matmul(b, in[IN_X], in[IN_X_ZERO], in[IN_W], in[IN_W_ZERO]),
                       -2, -1);
 }
 
-static Value *read_qlinear_conv(Op *op) {
+static Value *read_qlinear_conv(Builder *b, Op *op) {
     Value **in = op->in;
-    return requantize(op, integer_conv(op, in[IN_X_ZERO], in[IN_W], in[IN_W_ZERO], in[IN_BIAS]), 1,
-                      1);
+    return requantize(
+        b, op, integer_conv(b, op, in[IN_X_ZERO], in[IN_W], in[IN_W_ZERO], in[IN_BIAS]), 1, 1);
 }
 
 const OpRow QUANTIZED_OPS[] = {

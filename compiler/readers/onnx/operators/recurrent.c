@@ -38,8 +38,7 @@ static void read_functions(Op *op, int directions, GateFunction functions[2][3])
 }
 
 /* One direction's part of an input, or NULL if that is left out. */
-static Value *direction_of(Op *op, int input, int axis, int direction, int directions) {
-    Builder *b = op->b;
+static Value *direction_of(Builder *b, Op *op, int input, int axis, int direction, int directions) {
     if (!op->in[input])
         return NULL;
     build_same_dim(b, size_along(b, op->in[input], axis), build_dim(b, directions),
@@ -47,21 +46,19 @@ static Value *direction_of(Op *op, int input, int axis, int direction, int direc
     return build_widened(b, build_at(b, op->in[input], axis, build_dim(b, direction)));
 }
 
-static void take_weights(Op *op, Recurrence *layer, int direction, int directions) {
-    Builder *b = op->b;
-    layer->input_weights = direction_of(op, IN_W, 0, direction, directions);
-    layer->state_weights = direction_of(op, IN_R, 0, direction, directions);
-    layer->peepholes = direction_of(op, IN_PEEPHOLES, 0, direction, directions);
+static void take_weights(Builder *b, Op *op, Recurrence *layer, int direction, int directions) {
+    layer->input_weights = direction_of(b, op, IN_W, 0, direction, directions);
+    layer->state_weights = direction_of(b, op, IN_R, 0, direction, directions);
+    layer->peepholes = direction_of(b, op, IN_PEEPHOLES, 0, direction, directions);
     Dim width = size_along(b, layer->state_weights, 0);
-    Value *bias = direction_of(op, IN_BIAS, 0, direction, directions);
+    Value *bias = direction_of(b, op, IN_BIAS, 0, direction, directions);
     bias = bias ? bias
                 : build_filled(b, SHAPE(dim_affine(width, 2, 0)), layer->state_weights->dtype, 0);
     layer->input_bias = build_narrow(b, bias, 0, build_dim(b, 0), width);
     layer->state_bias = build_narrow(b, bias, 0, width, expr_sub(size_along(b, bias, 0), width));
 }
 
-static Value *read_recurrent(Op *op) {
-    Builder *b = op->b;
+static Value *read_recurrent(Builder *b, Op *op) {
     int way = attr_choice(op, "direction", "forward", "reverse", "bidirectional");
     int directions = way == BIDIRECTIONAL ? 2 : 1, batch_first = attr_int(op, "layout", 0) != 0;
     attr_ignore(op, "hidden_size");
@@ -76,13 +73,13 @@ static Value *read_recurrent(Op *op) {
     Value *zeros =
         build_filled(b, SHAPE(size_along(b, x, 1), size_along(b, op->in[IN_R], 2)), x->dtype, 0);
     for (int d = 0; d < directions; d++) {
-        take_weights(op, &layer, d, directions);
+        take_weights(b, op, &layer, d, directions);
         memcpy(layer.functions, functions[d], sizeof layer.functions);
         layer.reverse = way == REVERSE || d == 1;
         Value *state[2];
         for (int i = 0; i < 2; i++)
             state[i] = op->in[IN_STATE + i]
-                           ? direction_of(op, IN_STATE + i, batch_first, d, directions)
+                           ? direction_of(b, op, IN_STATE + i, batch_first, d, directions)
                            : zeros;
         parts[0][d] = build_unsqueeze(b, build_recurrence(b, &layer, x, state), 1);
         parts[1][d] = build_unsqueeze(b, state[0], 0);

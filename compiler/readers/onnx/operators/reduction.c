@@ -68,8 +68,7 @@ static Value *reduce_variant(Builder *b, int variant, Value *x, const Axes *axes
     }
 }
 
-static Value *read_reduce(Op *op) {
-    Builder *b = op->b;
+static Value *read_reduce(Builder *b, Op *op) {
     Value *x = op->in[0];
     Axes axes = axes_from(b, input_or_attr(op, 1, "axes"), x->shape.rank, 0);
     if (!attr_int(op, "noop_with_empty_axes", 0) && axes.count == 0)
@@ -79,16 +78,15 @@ static Value *read_reduce(Op *op) {
     return attr_int(op, "keepdims", 1) ? y : build_reshape(b, y, &dropped);
 }
 
-static Value *read_arg_extreme(Op *op) {
+static Value *read_arg_extreme(Builder *b, Op *op) {
     Value *x = op->in[0];
-    int axis = build_axis(op->b, attr_int(op, "axis", 0), x->shape.rank);
+    int axis = build_axis(b, attr_int(op, "axis", 0), x->shape.rank);
     Reducer last = op->variant == REDUCE_ARGMAX ? REDUCE_ARGMAX_LAST : REDUCE_ARGMIN_LAST;
-    return build_reduce(op->b, attr_int(op, "select_last_index", 0) ? last : (Reducer)op->variant,
-                        x, 1U << axis, attr_int(op, "keepdims", 1));
+    return build_reduce(b, attr_int(op, "select_last_index", 0) ? last : (Reducer)op->variant, x,
+                        1U << axis, attr_int(op, "keepdims", 1));
 }
 
-static Value *read_cumulative(Op *op) {
-    Builder *b = op->b;
+static Value *read_cumulative(Builder *b, Op *op) {
     Value *x = op->in[0];
     Axes axes = axes_from(b, op->in[1], x->shape.rank, 0);
     if (!build_expect(b, axes.count == 1, "it needs one axis"))
@@ -110,8 +108,7 @@ static void log_add_step(Builder *b, Dim counter, Value *const *total, Value **r
         build_map(b, &row->shape, expr_select(expr_unary(EXPR_IS_INF, high), high, sum));
 }
 
-static Value *read_log_cum_sum_exp(Op *op) {
-    Builder *b = op->b;
+static Value *read_log_cum_sum_exp(Builder *b, Op *op) {
     int64_t axis = attr_int(op, "axis", 0);
     Value *rows = build_move_axis(b, build_widened(b, op->in[0]), axis, 0), *outputs[2];
     Shape shape = {0};
@@ -147,10 +144,9 @@ static Value *hardmax(Builder *b, Value *x, int64_t axis) {
 enum { SOFTMAX, LOG_SOFTMAX, HARDMAX };
 
 /* Before opset 13, these worked on all the axes from `axis` on together. */
-static Value *read_softmax(Op *op) {
+static Value *read_softmax(Builder *b, Op *op) {
     static Value *(*const ALONG[])(Builder *, Value *, int64_t) = {build_softmax, log_softmax,
                                                                    hardmax};
-    Builder *b = op->b;
     Value *x = op->in[0];
     int axis = build_axis(b, attr_int(op, "axis", op->version < 13 ? 1 : -1), x->shape.rank);
     if (op->version >= 13 || axis == x->shape.rank - 1)
@@ -159,9 +155,8 @@ static Value *read_softmax(Op *op) {
     return build_cast(b, build_reshape(b, y, &x->shape), x->dtype);
 }
 
-static Value *likelihood_loss(Op *op, Value *logs) {
+static Value *likelihood_loss(Builder *b, Op *op, Value *logs) {
     enum { LOSS_MEAN, LOSS_SUM, LOSS_NONE };
-    Builder *b = op->b;
     Value *labels = build_unsqueeze(b, build_cast(b, op->in[1], DTYPE_I64), 1);
     Expr ignored = expr_number(b->interner, DTYPE_BOOL, 0);
     if (attr_find(op, "ignore_index", ATTRIBUTE(INT), NULL))
@@ -185,15 +180,14 @@ static Value *likelihood_loss(Op *op, Value *logs) {
                : build_binary(b, EXPR_DIV, sum, build_reduce(b, REDUCE_SUM, weights, all, false));
 }
 
-static Value *read_likelihood_loss(Op *op) {
-    return build_cast(op->b, likelihood_loss(op, build_widened(op->b, op->in[0])),
-                      op->in[0]->dtype);
+static Value *read_likelihood_loss(Builder *b, Op *op) {
+    return build_cast(b, likelihood_loss(b, op, build_widened(b, op->in[0])), op->in[0]->dtype);
 }
 
-static Value *read_cross_entropy(Op *op) {
-    Value *logs = log_softmax(op->b, op->in[0], 1);
-    op->out[1] = build_cast(op->b, logs, op->in[0]->dtype);
-    return build_cast(op->b, likelihood_loss(op, logs), op->in[0]->dtype);
+static Value *read_cross_entropy(Builder *b, Op *op) {
+    Value *logs = log_softmax(b, op->in[0], 1);
+    op->out[1] = build_cast(b, logs, op->in[0]->dtype);
+    return build_cast(b, likelihood_loss(b, op, logs), op->in[0]->dtype);
 }
 
 const OpRow REDUCTION_OPS[] = {

@@ -8,8 +8,7 @@ static int64_t axis_or_flatten(Op *op, Value **x) {
     return attr_int(op, "axis", 0);
 }
 
-static Value *read_nonzero(Op *op) {
-    Builder *b = op->b;
+static Value *read_nonzero(Builder *b, Op *op) {
     Value *x = op->in[0], *offsets = build_nonzero(b, x);
     Shape shape = *SHAPE(build_dim(b, x->shape.rank), value_count(offsets));
     if (x->shape.rank == 0)
@@ -18,24 +17,24 @@ static Value *read_nonzero(Op *op) {
     return build_map(b, &shape, expr_pick(i.at[0], place.at, x->shape.rank));
 }
 
-static Value *read_compress(Op *op) {
+static Value *read_compress(Builder *b, Op *op) {
     Value *x = op->in[0];
     int64_t axis = axis_or_flatten(op, &x);
-    return build_gather(op->b, x, build_nonzero(op->b, op->in[1]), axis);
+    return build_gather(b, x, build_nonzero(b, op->in[1]), axis);
 }
 
-static Value *read_top_k(Op *op) {
+static Value *read_top_k(Builder *b, Op *op) {
     int64_t axis = attr_int(op, "axis", -1);
     attr_ignore(op, "sorted");
-    op->out[1] = build_top_k(op->b, op->in[0], axis, scalar_dim(op, input_or_attr(op, 1, "k")),
+    op->out[1] = build_top_k(b, op->in[0], axis, scalar_dim(op, input_or_attr(op, 1, "k")),
                              attr_int(op, "largest", 1));
-    return build_gather_elements(op->b, op->in[0], op->out[1], axis);
+    return build_gather_elements(b, op->in[0], op->out[1], axis);
 }
 
-static Value *read_unique(Op *op) {
+static Value *read_unique(Builder *b, Op *op) {
     Value *x = op->in[0];
     int64_t axis = axis_or_flatten(op, &x);
-    Unique unique = build_unique(op->b, x, axis, attr_int(op, "sorted", 1));
+    Unique unique = build_unique(b, x, axis, attr_int(op, "sorted", 1));
     op->out[1] = unique.first;
     op->out[2] = unique.inverse;
     op->out[3] = unique.counts;
@@ -55,8 +54,7 @@ static Value *corners_from_centres(Builder *b, Value *boxes) {
                                  expr_add(centre, half)));
 }
 
-static Value *read_nms(Op *op) {
-    Builder *b = op->b;
+static Value *read_nms(Builder *b, Op *op) {
     if (!expect_rank(b, op->in[0], 3, 3, "the boxes"))
         return b->nothing;
     Value *boxes =
@@ -84,9 +82,8 @@ static Value *count_grams(Builder *b, Value *x, Value *grams, int n, int64_t ski
 }
 
 /* The counts of the whole vocabulary, in its order. */
-static Value *count_vocabulary(Op *op, Value *x, Value *vocabulary) {
+static Value *count_vocabulary(Builder *b, Op *op, Value *x, Value *vocabulary) {
     enum { LONGEST_GRAM = 64 };
-    Builder *b = op->b;
     Ints starts = attr_ints(op, "ngram_counts");
     int64_t least = attr_positive(op, "min_gram_length", 0),
             most = attr_positive(op, "max_gram_length", 0);
@@ -107,16 +104,15 @@ static Value *count_vocabulary(Op *op, Value *x, Value *vocabulary) {
     return build_concat(b, parts, starts.count, 1);
 }
 
-static Value *read_tf_idf(Op *op) {
+static Value *read_tf_idf(Builder *b, Op *op) {
     enum { TF, IDF, TFIDF };
-    Builder *b = op->b;
     Value *x = op->in[0], *vocabulary = attr_numbers(op, "pool_int64s"),
           *weights = attr_numbers(op, "weights");
     Ints places = attr_ints(op, "ngram_indexes");
     if (!vocabulary || !places.count)
         return build_fail(b, HONE_UNSUPPORTED, "only pool_int64s is supported, not pool_strings");
     expect_rank(b, x, 1, 2, "the input");
-    Value *counts = count_vocabulary(op, build_flatten(b, x, x->shape.rank - 1), vocabulary);
+    Value *counts = count_vocabulary(b, op, build_flatten(b, x, x->shape.rank - 1), vocabulary);
     int64_t last = 0;
     for (int i = 0; i < places.count; i++)
         last = MAX(last, MIN(places.at[i], MAX_DIM));

@@ -17,8 +17,7 @@ static void infer_at_run_time(Builder *b, Shape *shape, Dim count) {
                                      expr_floor_div(count, known), shape->dims[d]);
 }
 
-static Value *read_reshape(Op *op) {
-    Builder *b = op->b;
+static Value *read_reshape(Builder *b, Op *op) {
     Value *x = op->in[0];
     Shape shape = {0};
     shape.rank = build_to_dims(b, op->in[1], shape.dims, MAX_RANK);
@@ -36,12 +35,11 @@ static Value *read_reshape(Op *op) {
     return build_reshape(b, x, &shape);
 }
 
-static Value *read_flatten(Op *op) {
-    return build_flatten(op->b, op->in[0], attr_int(op, "axis", 1));
+static Value *read_flatten(Builder *b, Op *op) {
+    return build_flatten(b, op->in[0], attr_int(op, "axis", 1));
 }
 
-static Value *read_squeeze(Op *op) {
-    Builder *b = op->b;
+static Value *read_squeeze(Builder *b, Op *op) {
     Value *x = op->in[0], *listed = input_or_attr(op, 1, "axes");
     Axes axes = axes_from(b, listed, x->shape.rank, 0);
     bool unlisted = axes.count == 0;
@@ -60,8 +58,7 @@ static Value *read_squeeze(Op *op) {
     return build_reshape(b, x, &shape);
 }
 
-static Value *read_unsqueeze(Op *op) {
-    Builder *b = op->b;
+static Value *read_unsqueeze(Builder *b, Op *op) {
     Value *x = op->in[0], *listed = input_or_attr(op, 1, "axes");
     int64_t added = 0;
     if (!build_expect(b, listed && dim_is_static(value_count(listed), &added),
@@ -80,24 +77,24 @@ static Value *read_unsqueeze(Op *op) {
     return build_reshape(b, x, &shape);
 }
 
-static Value *read_transpose(Op *op) {
+static Value *read_transpose(Builder *b, Op *op) {
     int rank = op->in[0]->shape.rank;
     Ints given = attr_ints(op, "perm");
-    if (!build_expect(op->b, given.count == 0 || given.count == rank, "perm must list every axis"))
-        return op->b->nothing;
+    if (!build_expect(b, given.count == 0 || given.count == rank, "perm must list every axis"))
+        return b->nothing;
     int64_t order[MAX_RANK] = {0};
     for (int d = 0; d < rank; d++)
         order[d] = given.count ? given.at[d] : rank - 1 - d;
-    return build_transpose(op->b, op->in[0], order);
+    return build_transpose(b, op->in[0], order);
 }
 
-static Value *read_expand(Op *op) {
-    Shape shape = build_to_shape(op->b, op->in[1]);
-    return build_expand(op->b, op->in[0], &shape);
+static Value *read_expand(Builder *b, Op *op) {
+    Shape shape = build_to_shape(b, op->in[1]);
+    return build_expand(b, op->in[0], &shape);
 }
 
-static Value *read_concat(Op *op) {
-    return build_concat(op->b, op->in, op->inputs, attr_int(op, "axis", 1));
+static Value *read_concat(Builder *b, Op *op) {
+    return build_concat(b, op->in, op->inputs, attr_int(op, "axis", 1));
 }
 
 /* Reads a tensor that must have exactly `count` integers. */
@@ -106,8 +103,7 @@ static bool read_dims(Op *op, Value *listed, Dim *dims, int count, const char *w
     return build_expect(op->b, fits, "%s must have %d entries", what, count);
 }
 
-static Value *read_split(Op *op) {
-    Builder *b = op->b;
+static Value *read_split(Builder *b, Op *op) {
     Value *x = op->in[0], *listed = input_or_attr(op, 1, "split");
     int64_t axis = attr_int(op, "axis", 0);
     int count = op->outputs;
@@ -143,8 +139,7 @@ static Value *slice_axis(Builder *b, Value *x, int axis, Dim start, Dim end, Dim
     return build_slice(b, x, axis, start, end, step);
 }
 
-static Value *read_slice(Op *op) {
-    Builder *b = op->b;
+static Value *read_slice(Builder *b, Op *op) {
     Value *x = op->in[0], *first = input_or_attr(op, 1, "starts");
     Dim starts[MAX_RANK], ends[MAX_RANK], steps[MAX_RANK], one = build_dim(b, 1);
     int rank = x->shape.rank, count = first ? build_to_dims(b, first, starts, MAX_RANK) : 0;
@@ -163,15 +158,14 @@ static Value *read_slice(Op *op) {
     return x;
 }
 
-static Value *read_tile(Op *op) {
+static Value *read_tile(Builder *b, Op *op) {
     Dim repeats[MAX_RANK] = {0};
     if (!read_dims(op, op->in[1], repeats, op->in[0]->shape.rank, "repeats"))
-        return op->b->nothing;
-    return build_tile(op->b, op->in[0], repeats);
+        return b->nothing;
+    return build_tile(b, op->in[0], repeats);
 }
 
-static Value *read_pad(Op *op) {
-    Builder *b = op->b;
+static Value *read_pad(Builder *b, Op *op) {
     Value *x = op->in[0];
     Border border = attr_choice(op, "mode", "constant", "edge", "reflect", "symmetric", "wrap");
     Dim zero = build_dim(b, 0), widths[2 * MAX_RANK], before[MAX_RANK], after[MAX_RANK];
@@ -186,8 +180,7 @@ static Value *read_pad(Op *op) {
     return build_border_pad(b, x, border, before, after, fill);
 }
 
-static Value *read_center_crop_pad(Op *op) {
-    Builder *b = op->b;
+static Value *read_center_crop_pad(Builder *b, Op *op) {
     Value *x = op->in[0];
     Dim sizes[MAX_RANK], before[MAX_RANK], after[MAX_RANK];
     Axes axes = axes_from(b, attr_numbers(op, "axes"), x->shape.rank, x->shape.rank);
@@ -202,9 +195,8 @@ static Value *read_center_crop_pad(Op *op) {
                             expr_number(b->interner, x->dtype, 0));
 }
 
-static Value *read_depth_to_space(Op *op) {
+static Value *read_depth_to_space(Builder *b, Op *op) {
     static const int64_t ORDERS[][6] = {{0, 3, 4, 1, 5, 2}, {0, 1, 4, 2, 5, 3}};
-    Builder *b = op->b;
     if (!expect_rank(b, op->in[0], 4, 4, "the input"))
         return b->nothing;
     const Dim *in = op->in[0]->shape.dims;
@@ -218,9 +210,8 @@ static Value *read_depth_to_space(Op *op) {
                          SHAPE(in[0], depth, expr_mul(in[2], block), expr_mul(in[3], block)));
 }
 
-static Value *read_space_to_depth(Op *op) {
+static Value *read_space_to_depth(Builder *b, Op *op) {
     static const int64_t ORDERS[][6] = {{0, 3, 5, 1, 2, 4}, {0, 1, 3, 5, 2, 4}};
-    Builder *b = op->b;
     if (!expect_rank(b, op->in[0], 4, 4, "the input"))
         return b->nothing;
     const Dim *in = op->in[0]->shape.dims;

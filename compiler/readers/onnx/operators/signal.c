@@ -5,29 +5,28 @@ static Expr angle_of(Expr step, Dim period) {
     return expr_div(expr_with(EXPR_MUL, expr_cast(step, DTYPE_F64), 2 * G_PI), period);
 }
 
-static Value *cosine_window(Op *op, double a0, double a1, double a2) {
+static Value *cosine_window(Builder *b, Op *op, double a0, double a1, double a2) {
     Dim size = scalar_dim(op, op->in[0]);
     Expr angle =
         angle_of(expr_axis(0, size), dim_affine(size, 1, attr_int(op, "periodic", 1) ? 0 : -1));
     Expr first = expr_with(EXPR_MUL, expr_unary(EXPR_COS, angle), -a1);
     Expr second = expr_with(EXPR_MUL, expr_unary(EXPR_COS, expr_with(EXPR_MUL, angle, 2)), a2);
     Expr y = expr_with(EXPR_ADD, expr_add(first, second), a0);
-    return build_map(op->b, SHAPE(size),
-                     expr_cast(y, attr_dtype(op, "output_datatype", DTYPE_F32)));
+    return build_map(b, SHAPE(size), expr_cast(y, attr_dtype(op, "output_datatype", DTYPE_F32)));
 }
 
-static Value *read_hann(Op *op) {
-    return cosine_window(op, 0.5, 0.5, 0);
+static Value *read_hann(Builder *b, Op *op) {
+    return cosine_window(b, op, 0.5, 0.5, 0);
 }
 
-static Value *read_hamming(Op *op) {
+static Value *read_hamming(Builder *b, Op *op) {
     if (op->version < 29)
-        return cosine_window(op, 25.0 / 46, 21.0 / 46, 0);
-    return cosine_window(op, attr_float(op, "alpha", 0.54F), attr_float(op, "beta", 0.46F), 0);
+        return cosine_window(b, op, 25.0 / 46, 21.0 / 46, 0);
+    return cosine_window(b, op, attr_float(op, "alpha", 0.54F), attr_float(op, "beta", 0.46F), 0);
 }
 
-static Value *read_blackman(Op *op) {
-    return cosine_window(op, 0.42, 0.5, 0.08);
+static Value *read_blackman(Builder *b, Op *op) {
+    return cosine_window(b, op, 0.42, 0.5, 0.08);
 }
 
 /* x[outer,n,inner,1 or 2] -> [outer,bins,inner,2], or for the inverse of one side, 1 in place of 2.
@@ -59,8 +58,7 @@ static Value *fourier(Builder *b, Value *x, Dim length, bool inverse, bool one_s
                            expr_cast(inverse ? expr_div(total, length) : total, x->dtype));
 }
 
-static Value *read_dft(Op *op) {
-    Builder *b = op->b;
+static Value *read_dft(Builder *b, Op *op) {
     Value *x = op->in[0], *listed = input_or_attr(op, 2, "axis");
     bool inverse = attr_int(op, "inverse", 0), one_sided = attr_int(op, "onesided", 0);
     Axes axes =
@@ -82,8 +80,7 @@ static Value *read_dft(Op *op) {
     return build_reshape(b, y, &shape);
 }
 
-static Value *read_stft(Op *op) {
-    Builder *b = op->b;
+static Value *read_stft(Builder *b, Op *op) {
     Value *x = op->in[0]->shape.rank == 2 ? build_unsqueeze(b, op->in[0], 2) : op->in[0],
           *window = op->in[2];
     if (!expect_rank(b, x, 3, 3, "the signal"))
@@ -117,8 +114,7 @@ static Expr mel_of(Op *op, int input) {
         expr_with(EXPR_DIV, expr_cast(scalar_or(op, op->in[input], NULL), DTYPE_F64), 700));
 }
 
-static Value *read_mel_weights(Op *op) {
-    Builder *b = op->b;
+static Value *read_mel_weights(Builder *b, Op *op) {
     Dim filters = scalar_dim(op, op->in[0]), length = scalar_dim(op, op->in[1]),
         points = dim_affine(filters, 1, 2);
     Expr low = mel_of(op, 3), step = expr_div(expr_sub(mel_of(op, 4), low), points);

@@ -48,13 +48,13 @@ static int64_t window_span(const Window *window, int d) {
     return (window->kernel[d] - 1) * window->dilation[d] + 1;
 }
 
-Value *convolve(Op *op, Value *x, Value *w, Value *bias) {
+Value *convolve(Builder *b, Op *op, Value *x, Value *w, Value *bias) {
     Window window = attr_window(op, x->shape.rank - 2);
-    return build_conv(op->b, x, w, bias, &window, attr_positive(op, "group", 1));
+    return build_conv(b, x, w, bias, &window, attr_positive(op, "group", 1));
 }
 
-static Value *read_conv(Op *op) {
-    return convolve(op, op->in[0], op->in[1], op->in[2]);
+static Value *read_conv(Builder *b, Op *op) {
+    return convolve(b, op, op->in[0], op->in[1], op->in[2]);
 }
 
 static int64_t fixed_size(Builder *b, Value *x, int axis, const char *what) {
@@ -65,8 +65,7 @@ static int64_t fixed_size(Builder *b, Value *x, int axis, const char *what) {
 }
 
 /* Turns a wanted size, or automatic padding, into widths to crop from the full result. */
-static Value *read_conv_transpose(Op *op) {
-    Builder *b = op->b;
+static Value *read_conv_transpose(Builder *b, Op *op) {
     Value *x = op->in[0], *w = op->in[1];
     int spatial = x->shape.rank - 2;
     Window window = attr_window(op, spatial);
@@ -91,8 +90,7 @@ static Value *read_conv_transpose(Op *op) {
     return build_conv_transpose(b, x, w, op->in[2], &window, attr_positive(op, "group", 1));
 }
 
-static Value *read_deform_conv(Op *op) {
-    Builder *b = op->b;
+static Value *read_deform_conv(Builder *b, Op *op) {
     Window window = attr_window(op, op->in[0]->shape.rank - 2);
     Value *y =
         build_deform_conv(b, op->in[0], op->in[1], op->in[2], op->in[4], &window,
@@ -101,8 +99,7 @@ static Value *read_deform_conv(Op *op) {
                      : y;
 }
 
-static Value *read_causal_conv(Op *op) {
-    Builder *b = op->b;
+static Value *read_causal_conv(Builder *b, Op *op) {
     Value *x = op->in[0], *w = op->in[1], *past = op->in[3];
     Window window = window_new();
     window.dilation[0] = attr_positive(op, "dilation", 1);
@@ -132,21 +129,20 @@ static Value *column_major(Builder *b, Value *positions, const Shape *image) {
     return build_map(b, &positions->shape, shape_offset(b->interner, &flipped, to.at));
 }
 
-static Value *read_max_pool(Op *op) {
+static Value *read_max_pool(Builder *b, Op *op) {
     Window window = pooling_window(op);
-    Value *y = build_max_pool(op->b, op->in[0], &window, wants_output(op, 1) ? &op->out[1] : NULL);
+    Value *y = build_max_pool(b, op->in[0], &window, wants_output(op, 1) ? &op->out[1] : NULL);
     if (attr_int(op, "storage_order", 0) && op->out[1])
-        op->out[1] = column_major(op->b, op->out[1], &op->in[0]->shape);
+        op->out[1] = column_major(b, op->out[1], &op->in[0]->shape);
     return y;
 }
 
-static Value *read_average_pool(Op *op) {
+static Value *read_average_pool(Builder *b, Op *op) {
     Window window = pooling_window(op);
-    return build_avg_pool(op->b, op->in[0], &window, attr_int(op, "count_include_pad", 0));
+    return build_avg_pool(b, op->in[0], &window, attr_int(op, "count_include_pad", 0));
 }
 
-static Value *read_lp_pool(Op *op) {
-    Builder *b = op->b;
+static Value *read_lp_pool(Builder *b, Op *op) {
     Value *x = op->in[0];
     Window window = pooling_window(op);
     double p = attr_positive(op, "p", 2);
@@ -179,16 +175,15 @@ static unsigned spatial_axes(Op *op) {
     return ((1U << op->in[0]->shape.rank) - 1) & ~3U;
 }
 
-static Value *read_global_average(Op *op) {
-    return build_mean(op->b, op->in[0], spatial_axes(op), true);
+static Value *read_global_average(Builder *b, Op *op) {
+    return build_mean(b, op->in[0], spatial_axes(op), true);
 }
 
-static Value *read_global_max(Op *op) {
-    return build_reduce(op->b, REDUCE_MAX, op->in[0], spatial_axes(op), true);
+static Value *read_global_max(Builder *b, Op *op) {
+    return build_reduce(b, REDUCE_MAX, op->in[0], spatial_axes(op), true);
 }
 
-static Value *read_global_lp(Op *op) {
-    Builder *b = op->b;
+static Value *read_global_lp(Builder *b, Op *op) {
     double p = attr_positive(op, "p", 2);
     Value *sizes = build_unary(b, EXPR_ABS, build_cast(b, op->in[0], DTYPE_F64));
     Value *sum =
@@ -196,8 +191,7 @@ static Value *read_global_lp(Op *op) {
     return build_cast(b, build_with(b, EXPR_POW, sum, 1 / p), op->in[0]->dtype);
 }
 
-static Value *read_max_unpool(Op *op) {
-    Builder *b = op->b;
+static Value *read_max_unpool(Builder *b, Op *op) {
     Value *x = op->in[0];
     Window window = pooling_window(op);
     Shape shape = x->shape;
@@ -214,8 +208,7 @@ static Value *read_max_unpool(Op *op) {
         b, build_scatter(b, zeros, &x->shape, &position, 1, value_load(x), REDUCE_REPLACE), &shape);
 }
 
-static Value *read_col2im(Op *op) {
-    Builder *b = op->b;
+static Value *read_col2im(Builder *b, Op *op) {
     Value *x = op->in[0];
     Shape image = build_to_shape(b, op->in[1]), block = build_to_shape(b, op->in[2]),
           places = image;
