@@ -152,24 +152,3 @@ Dim scalar_dim(Op *op, Value *x) {
         return build_dim(op->b, 1);
     return build_bind(op->b, expr_cast(element, DTYPE_I64));
 }
-
-static Value *constant_or_failure(Builder *b, const char *name, const Tensor *shape, GBytes *bytes,
-                                  const GError *error) {
-    if (!bytes)
-        return build_fail(b, error->code, "tensor '%s': %s", or_empty(name), error->message);
-    return build_constant(b, shape->dtype, shape->rank, shape->shape, bytes);
-}
-
-Value *build_tensor_proto(Builder *b, ModelFiles *files, const TensorProto *proto) {
-    Tensor shape;
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) bytes = read_tensor(files, proto, &shape, &error);
-    return constant_or_failure(b, proto->name, &shape, bytes, error);
-}
-
-Value *build_sparse_proto(Builder *b, ModelFiles *files, const Onnx__SparseTensorProto *proto) {
-    Tensor shape;
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) bytes = read_sparse_tensor(files, proto, &shape, &error);
-    return constant_or_failure(b, proto->values ? proto->values->name : NULL, &shape, bytes, error);
-}

@@ -78,10 +78,10 @@ const char *node_label(const NodeProto *node) {
 }
 
 typedef struct {
+    Builder *b;
     const Catalogue *catalogue;
     GTree *missing;    /* operator to a GPtrArray of its nodes' names */
     GHashTable *sizes; /* function to its nodes with calls expanded, or IN_PROGRESS */
-    GError *error;
 } Survey;
 
 enum { IN_PROGRESS = -1 };
@@ -110,9 +110,8 @@ static int survey_function(Survey *survey, const FunctionProto *function, int de
             survey_nodes(survey, function->node, function->n_node, function, depth + 1));
         g_hash_table_insert(survey->sizes, (void *)function, known);
     }
-    if (GPOINTER_TO_INT(known) == IN_PROGRESS)
-        return fail(&survey->error, HONE_INPUT, "the function '%s' is cyclic: it calls itself",
-                    or_empty(function->name));
+    build_expect(survey->b, GPOINTER_TO_INT(known) != IN_PROGRESS,
+                 "the function '%s' is cyclic: it calls itself", or_empty(function->name));
     return GPOINTER_TO_INT(known);
 }
 
@@ -126,7 +125,7 @@ static int64_t survey_node(Survey *survey, const NodeProto *node, const Function
         note_missing(survey, node, definition.version);
     for (size_t i = 0; i < node->n_attribute; i++) {
         const GraphProto *graph = node->attribute[i]->g;
-        if (graph && !survey->error)
+        if (graph)
             size += survey_nodes(survey, graph->node, graph->n_node, within, depth + 1);
     }
     return size;
@@ -135,17 +134,17 @@ static int64_t survey_node(Survey *survey, const NodeProto *node, const Function
 static int survey_nodes(Survey *survey, NodeProto *const *nodes, size_t count,
                         const FunctionProto *within, int depth) {
     if (depth > ONNX_MAX_NESTING)
-        return fail(&survey->error, HONE_UNSUPPORTED,
-                    "graphs and functions are nested more than %d deep", ONNX_MAX_NESTING);
+        build_fail(survey->b, HONE_UNSUPPORTED, "graphs and functions are nested more than %d deep",
+                   ONNX_MAX_NESTING);
     int64_t size = 0;
-    for (size_t i = 0; i < count && !survey->error; i++) {
+    for (size_t i = 0; i < count && !survey->b->error; i++) {
         size += survey_node(survey, nodes[i], within, depth);
-        if (size > ONNX_MAX_NODES && !survey->error)
-            return fail(&survey->error, HONE_UNSUPPORTED,
-                        "the model has more than %d nodes once its functions are expanded",
-                        ONNX_MAX_NODES);
+        if (size > ONNX_MAX_NODES)
+            build_fail(survey->b, HONE_UNSUPPORTED,
+                       "the model has more than %d nodes once its functions are expanded",
+                       ONNX_MAX_NODES);
     }
-    return survey->error ? 0 : size;
+    return survey->b->error ? 0 : size;
 }
 
 static gboolean list_missing(void *title, void *names, void *message) {
@@ -162,23 +161,18 @@ static int compare_titles(const void *a, const void *b, G_GNUC_UNUSED void *cont
     return strcmp(a, b);
 }
 
-bool catalogue_check(const Catalogue *catalogue, GError **error) {
-    if (catalogue->model->n_opset_import == 0)
-        return fail(error, HONE_INPUT,
-                    "the model names no operator set, so the file may be truncated; download or "
-                    "export it again");
+bool catalogue_check(Builder *b, const Catalogue *catalogue) {
+    build_expect(b, catalogue->model->n_opset_import > 0,
+                 "the model names no operator set, so the file may be truncated; download or "
+                 "export it again");
     g_autoptr(GTree) missing =
         g_tree_new_full(compare_titles, NULL, g_free, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) sizes = g_hash_table_new(NULL, NULL);
-    Survey survey = {catalogue, missing, sizes, NULL};
     const GraphProto *graph = catalogue->model->graph;
-    survey_nodes(&survey, graph->node, graph->n_node, NULL, 0);
-    if (survey.error) {
-        g_propagate_error(error, survey.error);
-        return false;
-    }
+    survey_nodes(&(Survey){b, catalogue, missing, sizes}, graph->node, graph->n_node, NULL, 0);
     g_autoptr(GString) list = g_string_new(NULL);
     g_tree_foreach(missing, list_missing, list);
-    return list->len == 0 ||
-           fail(error, HONE_UNSUPPORTED, "these operators are not supported:%s", list->str);
+    if (list->len)
+        build_fail(b, HONE_UNSUPPORTED, "these operators are not supported:%s", list->str);
+    return !b->error;
 }

@@ -31,7 +31,7 @@ Definition catalogue_find(const Catalogue *catalogue, const NodeProto *node,
 
 /* Refuses, in one message, every operator that has no definition; and also functions that call
  * themselves, or that nest or multiply past the limits. */
-bool catalogue_check(const Catalogue *catalogue, GError **error);
+bool catalogue_check(Builder *b, const Catalogue *catalogue);
 
 /* A node's name, or that of its first output if it has none. */
 const char *node_label(const NodeProto *node);

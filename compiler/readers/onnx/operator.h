@@ -93,10 +93,6 @@ Expr scalar_or(Op *op, Value *x, Expr otherwise);
 /* The one element of a tensor that must be there, as a size. */
 Dim scalar_dim(Op *op, Value *x);
 
-/* Constants from the file. */
-Value *build_tensor_proto(Builder *b, ModelFiles *files, const TensorProto *proto);
-Value *build_sparse_proto(Builder *b, ModelFiles *files, const Onnx__SparseTensorProto *proto);
-
 /* ---- Subgraphs ---- */
 
 typedef struct {

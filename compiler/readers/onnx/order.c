@@ -37,20 +37,11 @@ typedef struct {
     enum { UNSEEN, WAITING, PLACED } state;
 } Entry;
 
-static bool index_writers(Entry *entry, GHashTable *writers, GError **error) {
-    for (size_t i = 0; i < entry->node->n_output; i++) {
-        char *name = entry->node->output[i];
-        if (*name && !g_hash_table_insert(writers, name, entry))
-            return fail(error, HONE_INPUT, "more than one node writes '%s'", name);
-    }
-    return true;
-}
-
 /* Depth first, on a stack of its own: a chain may be as long as the model. */
-static bool place(Entry *root, GHashTable *writers, GPtrArray *order, GError **error) {
+static void place(Builder *b, Entry *root, GHashTable *writers, GPtrArray *order) {
     g_autoptr(GPtrArray) stack = g_ptr_array_new();
     g_ptr_array_add(stack, root);
-    while (stack->len) {
+    while (stack->len && !b->error) {
         Entry *entry = stack->pdata[stack->len - 1];
         if (entry->state != UNSEEN) {
             if (entry->state == WAITING)
@@ -65,27 +56,27 @@ static bool place(Entry *root, GHashTable *writers, GPtrArray *order, GError **e
         for (guint i = 0; i < used->len; i++) {
             Entry *writer = g_hash_table_lookup(writers, used->pdata[i]);
             if (writer && writer->state == WAITING)
-                return fail(error, HONE_INPUT,
-                            "the graph is cyclic: '%s' depends on its own output",
-                            node_label(entry->node));
+                build_fail(b, HONE_INPUT, "the graph is cyclic: '%s' depends on its own output",
+                           node_label(entry->node));
             if (writer && writer->state == UNSEEN)
                 g_ptr_array_add(stack, writer);
         }
     }
-    return true;
 }
 
-GPtrArray *order_nodes(NodeProto *const *nodes, size_t count, GError **error) {
+GPtrArray *order_nodes(Builder *b, NodeProto *const *nodes, size_t count) {
     g_autofree Entry *entries = g_new0(Entry, count);
     g_autoptr(GHashTable) writers = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < count; i++) {
         entries[i].node = nodes[i];
-        if (!index_writers(&entries[i], writers, error))
-            return NULL;
+        for (size_t j = 0; j < nodes[i]->n_output; j++) {
+            char *name = nodes[i]->output[j];
+            if (*name && !g_hash_table_insert(writers, name, &entries[i]))
+                build_fail(b, HONE_INPUT, "more than one node writes '%s'", name);
+        }
     }
-    g_autoptr(GPtrArray) order = g_ptr_array_sized_new(count);
-    for (size_t i = 0; i < count; i++)
-        if (!place(&entries[i], writers, order, error))
-            return NULL;
-    return g_steal_pointer(&order);
+    GPtrArray *order = g_ptr_array_sized_new(count);
+    for (size_t i = 0; i < count && !b->error; i++)
+        place(b, &entries[i], writers, order);
+    return order;
 }

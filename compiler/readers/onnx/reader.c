@@ -50,10 +50,6 @@ static Value *look_up_result(const Scope *scope, const char *name) {
     return value ? value : build_fail(scope->reader->b, HONE_INPUT, "an output has no value");
 }
 
-static void adopt(Builder *b, const GError *error) {
-    build_fail(b, error->code, "%s", error->message);
-}
-
 static void name_node(Builder *b, const NodeProto *node) {
     g_autofree char *name = g_strdup_printf("%s (%s)", node_label(node), or_empty(node->op_type));
     builder_name(b, name);
@@ -136,12 +132,7 @@ static void read_nodes(Scope *scope, NodeProto *const *nodes, size_t count) {
                    ONNX_MAX_NODES);
     if (reader->b->error)
         return;
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) order = order_nodes(nodes, count, &error);
-    if (!order) {
-        adopt(reader->b, error);
-        return;
-    }
+    g_autoptr(GPtrArray) order = order_nodes(reader->b, nodes, count);
     reader->nodes_read += count;
     reader->depth++;
     for (guint i = 0; i < order->len && !reader->b->error; i++)
@@ -273,14 +264,12 @@ void onnx_read(Builder *b, const char *path, const InputOverrides *overrides,
     g_autoptr(ModelProto) model =
         model_files_open(&files, path, &error) ? wire_parse(files.model, &error) : NULL;
     if (!model) {
-        adopt(b, error);
+        build_fail(b, error->code, "%s", error->message);
         return;
     }
     g_auto(Catalogue) catalogue = catalogue_new(model);
-    if (!catalogue_check(&catalogue, &error)) {
-        adopt(b, error);
+    if (!catalogue_check(b, &catalogue))
         return;
-    }
     warn_of_newer_opset(model, observer);
     read_main_graph(&(Reader){.b = b, .files = &files, .catalogue = &catalogue}, model->graph,
                     overrides);

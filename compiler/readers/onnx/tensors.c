@@ -185,7 +185,9 @@ static GBytes *read_typed_field(const TensorProto *proto) {
     }
 }
 
-GBytes *read_tensor(ModelFiles *files, const TensorProto *proto, Tensor *shape, GError **error) {
+/* Describes the tensor in `shape` and returns its elements, which may be unaligned. */
+static GBytes *read_tensor(ModelFiles *files, const TensorProto *proto, Tensor *shape,
+                           GError **error) {
     if (!describe(proto->data_type, proto->dims, proto->n_dims, shape, error))
         return NULL;
     size_t bytes = tensor_bytes(shape);
@@ -213,8 +215,8 @@ static int64_t sparse_offset(const Tensor *dense, const char *indices, int count
     return offset;
 }
 
-GBytes *read_sparse_tensor(ModelFiles *files, const Onnx__SparseTensorProto *proto, Tensor *shape,
-                           GError **error) {
+static GBytes *read_sparse_tensor(ModelFiles *files, const Onnx__SparseTensorProto *proto,
+                                  Tensor *shape, GError **error) {
     if (!proto->values || !proto->indices)
         return fail_null(error, HONE_INPUT, "a sparse tensor lacks its values or indices");
     Tensor listed, places;
@@ -237,4 +239,25 @@ GBytes *read_sparse_tensor(ModelFiles *files, const Onnx__SparseTensorProto *pro
         memcpy(dense + offset * size, from + i * size, size);
     }
     return g_bytes_new_take(g_steal_pointer(&dense), bytes);
+}
+
+static Value *constant_or_failure(Builder *b, const char *name, const Tensor *shape, GBytes *bytes,
+                                  const GError *error) {
+    if (!bytes)
+        return build_fail(b, error->code, "tensor '%s': %s", or_empty(name), error->message);
+    return build_constant(b, shape->dtype, shape->rank, shape->shape, bytes);
+}
+
+Value *build_tensor_proto(Builder *b, ModelFiles *files, const TensorProto *proto) {
+    Tensor shape;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) bytes = read_tensor(files, proto, &shape, &error);
+    return constant_or_failure(b, proto->name, &shape, bytes, error);
+}
+
+Value *build_sparse_proto(Builder *b, ModelFiles *files, const Onnx__SparseTensorProto *proto) {
+    Tensor shape;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) bytes = read_sparse_tensor(files, proto, &shape, &error);
+    return constant_or_failure(b, proto->values ? proto->values->name : NULL, &shape, bytes, error);
 }

@@ -1,7 +1,7 @@
 /* The elements of a TensorProto, wherever the file keeps them. */
 #pragma once
 
-#include "base/tensor.h"
+#include "compiler/graph/builder.h"
 #include "compiler/readers/onnx/wire.h"
 
 /* A model file and the files of external data beside it, all mapped into memory. */
@@ -19,8 +19,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ModelFiles, model_files_clear)
 /* Refuses, by name, an ONNX element type that hone lacks. */
 bool check_element_type(int64_t number, GError **error);
 
-/* Describes the tensor in `shape` and returns its elements, which may be unaligned. Raw and
- * external data are not copied. */
-GBytes *read_tensor(ModelFiles *files, const TensorProto *proto, Tensor *shape, GError **error);
-GBytes *read_sparse_tensor(ModelFiles *files, const Onnx__SparseTensorProto *proto, Tensor *shape,
-                           GError **error);
+/* Constants from the file. Raw and external data are copied only if misaligned. */
+Value *build_tensor_proto(Builder *b, ModelFiles *files, const TensorProto *proto);
+Value *build_sparse_proto(Builder *b, ModelFiles *files, const Onnx__SparseTensorProto *proto);
