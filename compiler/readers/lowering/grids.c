@@ -81,10 +81,9 @@ Value *build_deform_conv(Builder *b, Value *x, Value *w, Value *offsets, Value *
         !expect_rank(b, w, rank, rank, "the weights") ||
         !expect_rank(b, offsets, rank, rank, "the offsets"))
         return b->nothing;
-    Shape kernel = {0}, places = {0}, shape = *SHAPE(x->shape.dims[0], w->shape.dims[0]);
-    shape_extend(b, &kernel, &w->shape, 2, rank);
-    shape_extend(b, &places, &offsets->shape, 2, rank);
-    shape_extend(b, &shape, &offsets->shape, 2, rank);
+    Shape kernel = shape_splice(b, &w->shape, 0, 2, NULL);
+    Shape places = shape_splice(b, &offsets->shape, 0, 2, NULL);
+    Shape shape = shape_splice(b, &offsets->shape, 0, 2, SHAPE(x->shape.dims[0], w->shape.dims[0]));
     Value *columns = deformed_columns(b, x, &kernel, &places, offsets, mask, window, offset_groups);
     Dim count = build_dim(b, groups), depth = shape_product(b->interner, &w->shape, 1, rank);
     columns =

@@ -12,8 +12,12 @@ Value *build_centred(Builder *b, Value *x, unsigned axes) {
     return build_binary(b, EXPR_SUB, x, build_mean(b, x, axes, true));
 }
 
-Value *build_deviation(Builder *b, Value *variance, double epsilon) {
+static Value *deviation(Builder *b, Value *variance, double epsilon) {
     return build_unary(b, EXPR_SQRT, build_with(b, EXPR_ADD, variance, epsilon));
+}
+
+Value *build_root_mean_square(Builder *b, Value *x, unsigned axes, double epsilon) {
+    return deviation(b, build_mean_square(b, x, axes), epsilon);
 }
 
 Value *build_scale_channels(Builder *b, Value *x, Value *scale, Value *bias) {
@@ -26,8 +30,7 @@ Value *build_scale_channels(Builder *b, Value *x, Value *scale, Value *bias) {
 
 Value *build_batch_norm(Builder *b, Value *x, Value *scale, Value *bias, Value *mean,
                         Value *variance, double epsilon) {
-    scale =
-        build_binary(b, EXPR_DIV, scale, build_deviation(b, build_widened(b, variance), epsilon));
+    scale = build_binary(b, EXPR_DIV, scale, deviation(b, build_widened(b, variance), epsilon));
     bias = build_binary(b, EXPR_SUB, bias, build_binary(b, EXPR_MUL, mean, scale));
     return build_scale_channels(b, x, scale, bias);
 }

@@ -9,8 +9,8 @@ unsigned axes_from_on(const Value *x, int first);
 Value *build_mean_square(Builder *b, Value *x, unsigned axes);
 Value *build_centred(Builder *b, Value *x, unsigned axes);
 
-/* sqrt(variance + epsilon) */
-Value *build_deviation(Builder *b, Value *variance, double epsilon);
+/* sqrt(mean(x * x) + epsilon) */
+Value *build_root_mean_square(Builder *b, Value *x, unsigned axes, double epsilon);
 
 /* x * scale + bias, with one of each for every entry of axis 1. */
 Value *build_scale_channels(Builder *b, Value *x, Value *scale, Value *bias);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static Value *quantized(Builder *b, Value *x, Quantization q, double low, double high) {
+Value *build_quantize_within(Builder *b, Value *x, Quantization q, double low, double high) {
     Expr in[3];
     Shape shape = build_broadcast(b, (Value *[]){x, q.scale, q.zero_point}, 3, in);
     Expr steps = expr_add(expr_unary(EXPR_ROUND, expr_div(in[0], in[1])), in[2]);
@@ -11,11 +11,7 @@ static Value *quantized(Builder *b, Value *x, Quantization q, double low, double
 }
 
 Value *build_quantize(Builder *b, Value *x, Quantization q) {
-    return quantized(b, x, q, -INFINITY, INFINITY);
-}
-
-Value *build_quantize_within(Builder *b, Value *x, Quantization q, int64_t low, int64_t high) {
-    return quantized(b, x, q, (double)low, (double)high);
+    return build_quantize_within(b, x, q, -INFINITY, INFINITY);
 }
 
 Value *build_dequantize(Builder *b, Value *x, Quantization q) {

@@ -15,7 +15,7 @@ typedef struct {
 Value *build_quantize(Builder *b, Value *x, Quantization q);
 
 /* The same, held to low..high. */
-Value *build_quantize_within(Builder *b, Value *x, Quantization q, int64_t low, int64_t high);
+Value *build_quantize_within(Builder *b, Value *x, Quantization q, double low, double high);
 
 /* f32 */
 Value *build_dequantize(Builder *b, Value *x, Quantization q);

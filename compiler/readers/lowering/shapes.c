@@ -48,12 +48,25 @@ void shape_extend(Builder *b, Shape *shape, const Shape *from, int first, int en
         shape_append(b, shape, from->dims[i]);
 }
 
+Shape shape_splice(Builder *b, const Shape *shape, int first, int end, const Shape *inserted) {
+    Shape spliced = {0};
+    shape_extend(b, &spliced, shape, 0, first);
+    if (inserted)
+        shape_extend(b, &spliced, inserted, 0, inserted->rank);
+    shape_extend(b, &spliced, shape, end, shape->rank);
+    return spliced;
+}
+
 DType working_type(DType dtype) {
     return dtype_is_half(dtype) ? DTYPE_F32 : dtype;
 }
 
 Value *build_widened(Builder *b, Value *x) {
     return build_cast(b, x, working_type(x->dtype));
+}
+
+Value *build_reciprocal(Builder *b, Value *x) {
+    return build_binary(b, EXPR_DIV, build_scalar(b, x->dtype, 1), x);
 }
 
 Value *build_filled(Builder *b, const Shape *shape, DType dtype, double number) {
@@ -64,9 +77,7 @@ Value *build_at(Builder *b, Value *x, int axis, Dim position) {
     axis = build_axis(b, axis, x->shape.rank);
     if (b->error)
         return b->nothing;
-    Shape shape = {0};
-    shape_extend(b, &shape, &x->shape, 0, axis);
-    shape_extend(b, &shape, &x->shape, axis + 1, x->shape.rank);
+    Shape shape = shape_splice(b, &x->shape, axis, axis + 1, NULL);
     Index i = shape_axes(&shape);
     for (int d = shape.rank; d > axis; d--)
         i.at[d] = i.at[d - 1];

@@ -24,10 +24,14 @@ void shape_append(Builder *b, Shape *shape, Dim dim);
 /* Appends the dimensions of `from` from `first` to before `end`. */
 void shape_extend(Builder *b, Shape *shape, const Shape *from, int first, int end);
 
+/* The shape with `inserted`, or nothing for NULL, for its axes from `first` to before `end`. */
+Shape shape_splice(Builder *b, const Shape *shape, int first, int end, const Shape *inserted);
+
 /* f32 for f16 and bf16, and otherwise the type itself. */
 DType working_type(DType dtype);
 Value *build_widened(Builder *b, Value *x);
 
+Value *build_reciprocal(Builder *b, Value *x);
 Value *build_filled(Builder *b, const Shape *shape, DType dtype, double number);
 
 /* x at one position, which must exist, along an axis that the result lacks. */

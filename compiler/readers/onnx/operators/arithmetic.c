@@ -56,7 +56,7 @@ static Value *read_shift(Builder *b, Op *op) {
 }
 
 static Value *read_reciprocal(Builder *b, Op *op) {
-    return build_binary(b, EXPR_DIV, build_scalar(b, op->in[0]->dtype, 1), op->in[0]);
+    return build_reciprocal(b, op->in[0]);
 }
 
 static Value *read_sign(Builder *b, Op *op) {

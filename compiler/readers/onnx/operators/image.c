@@ -162,14 +162,13 @@ static Value *read_grid_sample(Builder *b, Op *op) {
 
 static Value *read_affine_grid(Builder *b, Op *op) {
     Value *theta = op->in[0];
-    Shape image = build_to_shape(b, op->in[1]), shape = {0};
+    Shape image = build_to_shape(b, op->in[1]);
     int spatial = image.rank - 2, inset = !attr_int(op, "align_corners", 0);
     if (!build_expect(b, spatial == 2 || spatial == 3, "size must have 4 or 5 entries"))
         return b->nothing;
     expect_shape(b, theta, SHAPE(image.dims[0], build_dim(b, spatial), build_dim(b, spatial + 1)),
                  "theta");
-    shape_append(b, &shape, size_along(b, theta, 0));
-    shape_extend(b, &shape, &image, 2, image.rank);
+    Shape shape = shape_splice(b, &image, 0, 2, SHAPE(size_along(b, theta, 0)));
     shape_append(b, &shape, build_dim(b, spatial));
     if (b->error)
         return b->nothing;

@@ -80,8 +80,7 @@ static void eliminate_column(Builder *b, Dim k, Value *const *state, Value **res
 static Value *read_det(Builder *b, Op *op) {
     Value *x = op->in[0], *last[2];
     Dim n = build_same_dim(b, size_along(b, x, -1), size_along(b, x, -2), "the matrix's sides");
-    Shape shape = {0};
-    shape_extend(b, &shape, &x->shape, 0, x->shape.rank - 2);
+    Shape shape = shape_splice(b, &x->shape, x->shape.rank - 2, x->shape.rank, NULL);
     Dim batch = shape_count(b->interner, &shape);
     Value *first[] = {build_reshape(b, build_cast(b, x, DTYPE_F64), SHAPE(batch, n, n)),
                       build_filled(b, SHAPE(batch), DTYPE_F64, 1)};

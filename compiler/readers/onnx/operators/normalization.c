@@ -56,11 +56,9 @@ static Value *read_layer_norm(Builder *b, Op *op) {
         Value *x = build_widened(b, op->in[0]);
         unsigned axes = axes_from_on(x, axis);
         DType stash = attr_dtype(op, "stash_type", DTYPE_F32);
-        Value *spread =
-            build_deviation(b, build_mean_square(b, build_centred(b, x, axes), axes), epsilon);
+        Value *spread = build_root_mean_square(b, build_centred(b, x, axes), axes, epsilon);
         op->out[1] = build_cast(b, build_mean(b, x, axes, true), stash);
-        op->out[2] =
-            build_cast(b, build_binary(b, EXPR_DIV, build_scalar(b, x->dtype, 1), spread), stash);
+        op->out[2] = build_cast(b, build_reciprocal(b, spread), stash);
     }
     return build_layer_norm(b, op->in[0], op->in[1], op->in[2], axis, epsilon);
 }
@@ -68,8 +66,7 @@ static Value *read_layer_norm(Builder *b, Op *op) {
 static Value *read_rms_norm(Builder *b, Op *op) {
     Value *x = build_widened(b, op->in[0]);
     unsigned axes = axes_from_on(x, build_axis(b, attr_int(op, "axis", -1), x->shape.rank));
-    Value *y = build_binary(b, EXPR_DIV, x,
-                            build_deviation(b, build_mean_square(b, x, axes), read_epsilon(op)));
+    Value *y = build_binary(b, EXPR_DIV, x, build_root_mean_square(b, x, axes, read_epsilon(op)));
     return build_cast(b, build_binary(b, EXPR_MUL, y, op->in[1]), op->in[1]->dtype);
 }
 
@@ -82,7 +79,7 @@ static Value *read_mean_variance_norm(Builder *b, Op *op) {
     axes_are_static(&axes, &mask);
     mask = mask ? mask : axes_from_on(x, 0);
     x = build_centred(b, x, mask);
-    Value *spread = build_with(b, EXPR_ADD, build_deviation(b, build_mean_square(b, x, mask), 0),
+    Value *spread = build_with(b, EXPR_ADD, build_root_mean_square(b, x, mask, 0),
                                attr_float(op, "epsilon", 1e-9F));
     return build_cast(b, build_binary(b, EXPR_DIV, x, spread), op->in[0]->dtype);
 }

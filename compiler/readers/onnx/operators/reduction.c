@@ -111,8 +111,7 @@ static void log_add_step(Builder *b, Dim counter, Value *const *total, Value **r
 static Value *read_log_cum_sum_exp(Builder *b, Op *op) {
     int64_t axis = attr_int(op, "axis", 0);
     Value *rows = build_move_axis(b, build_widened(b, op->in[0]), axis, 0), *outputs[2];
-    Shape shape = {0};
-    shape_extend(b, &shape, &rows->shape, 1, rows->shape.rank);
+    Shape shape = shape_splice(b, &rows->shape, 0, 1, NULL);
     Value *nothing_yet = build_filled(b, &shape, rows->dtype, -INFINITY);
     build_loop(b, &(LoopSpec){size_along(b, rows, 0), NULL, &nothing_yet, 1, 1, log_add_step, rows},
                outputs);

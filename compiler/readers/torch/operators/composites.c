@@ -98,9 +98,7 @@ static Aten diag_embed(const AtenCall *c) {
     Value *x = arg_tensor(c, 0);
     int64_t offset = CLAMP(arg_int(c, 1), -MAX_DIM, MAX_DIM);
     Dim side = dim_affine(size_along(b, x, -1), 1, ABS(offset));
-    Shape shape = {0};
-    shape_extend(b, &shape, &x->shape, 0, x->shape.rank - 1);
-    shape_extend(b, &shape, SHAPE(side, side), 0, 2);
+    Shape shape = shape_splice(b, &x->shape, x->shape.rank - 1, x->shape.rank, SHAPE(side, side));
     Aten last[] = {aten_int(b, -2), aten_int(b, -1)};
     Aten y = ATEN(b, "aten::diagonal_scatter", result(c, build_filled(b, &shape, x->dtype, 0)),
                   c->at[0], c->at[1], last[0], last[1]);

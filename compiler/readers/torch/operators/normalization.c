@@ -22,10 +22,6 @@ static Value *narrowed(const AtenCall *c, Value *y) {
     return build_cast(c->b, y, arg_tensor(c, 0)->dtype);
 }
 
-static Value *reciprocal(Builder *b, Value *x) {
-    return build_binary(b, EXPR_DIV, build_scalar(b, x->dtype, 1), x);
-}
-
 /* y, then the mean and the reciprocal deviation of x in this shape, or else with their axes kept.
  */
 static Aten with_statistics(const AtenCall *c, Value *y, Value *x, unsigned axes,
@@ -33,9 +29,8 @@ static Aten with_statistics(const AtenCall *c, Value *y, Value *x, unsigned axes
     Builder *b = c->b;
     if (c->op->variant != NATIVE)
         return result(c, narrowed(c, y));
-    Value *variance = build_mean_square(b, build_centred(b, x, axes), axes);
-    Value *all[] = {y, build_mean(b, x, axes, true),
-                    reciprocal(b, build_deviation(b, variance, epsilon))};
+    Value *spread = build_root_mean_square(b, build_centred(b, x, axes), axes, epsilon);
+    Value *all[] = {y, build_mean(b, x, axes, true), build_reciprocal(b, spread)};
     for (int i = 0; i < 3; i++)
         all[i] = narrowed(c, i && shape ? build_reshape(b, all[i], shape) : all[i]);
     return results(c, all, 3);
@@ -58,19 +53,17 @@ static Aten from_batch_statistics(const AtenCall *c, double epsilon) {
     Value *x = wide_input(c);
     unsigned axes = axes_from_on(x, 0) & ~2U;
     Value *y = build_centred(b, x, axes);
-    y = build_binary(b, EXPR_DIV, y, build_deviation(b, build_mean_square(b, y, axes), epsilon));
+    y = build_binary(b, EXPR_DIV, y, build_root_mean_square(b, y, axes, epsilon));
     y = build_scale_channels(b, y, or_constant(c, 1, x, 1), or_constant(c, 2, x, 0));
     return with_statistics(c, y, x, axes, SHAPE(size_along(b, x, 1)), epsilon);
-}
-
-static Aten refuse_training(const AtenCall *c) {
-    return refuse(c, "updating running statistics, as before a call of eval(),");
 }
 
 static Aten batch_norm(const AtenCall *c) {
     if (!arg_flag(c, 5))
         return from_running_statistics(c, arg_real(c, 7));
-    return arg_given(c, 3) ? refuse_training(c) : from_batch_statistics(c, arg_real(c, 7));
+    if (arg_given(c, 3))
+        return refuse(c, "updating running statistics, as before a call of eval(),");
+    return from_batch_statistics(c, arg_real(c, 7));
 }
 
 static Aten batch_norm_no_training(const AtenCall *c) {
@@ -123,12 +116,12 @@ static Aten rms_norm(const AtenCall *c) {
     Builder *b = c->b;
     Value *x = wide_input(c);
     double least = x->dtype == DTYPE_F64 ? DBL_EPSILON : FLT_EPSILON;
-    Value *square = build_mean_square(b, x, axes_from_on(x, first_normalized_axis(c, x)));
-    Value *spread = build_deviation(b, square, arg_given(c, 3) ? arg_real(c, 3) : least);
+    unsigned axes = axes_from_on(x, first_normalized_axis(c, x));
+    Value *spread = build_root_mean_square(b, x, axes, arg_given(c, 3) ? arg_real(c, 3) : least);
     Value *y =
         build_binary(b, EXPR_MUL, build_binary(b, EXPR_DIV, x, spread), or_constant(c, 2, x, 1));
     return c->op->variant == NATIVE
-               ? results(c, (Value *[]){narrowed(c, y), reciprocal(b, spread)}, 2)
+               ? results(c, (Value *[]){narrowed(c, y), build_reciprocal(b, spread)}, 2)
                : result(c, narrowed(c, y));
 }
 

@@ -12,20 +12,15 @@ static Aten flatten(const AtenCall *c) {
     if (x->shape.rank && first == end - 1)
         return c->at[0];
     build_expect(c->b, first < MAX(end, 1), "start_dim comes after end_dim");
-    Shape shape = {0};
-    shape_extend(c->b, &shape, &x->shape, 0, first);
-    shape_append(c->b, &shape, shape_product(c->b->interner, &x->shape, first, end));
-    shape_extend(c->b, &shape, &x->shape, end, x->shape.rank);
+    Dim merged = shape_product(c->b->interner, &x->shape, first, end);
+    Shape shape = shape_splice(c->b, &x->shape, first, end, SHAPE(merged));
     return result(c, build_reshape(c->b, x, &shape));
 }
 
 static Aten unflatten(const AtenCall *c) {
     Value *x = arg_tensor(c, 0);
     int axis = arg_axis(c, 1, x);
-    Shape shape = {0}, parts = arg_shape(c, 2);
-    shape_extend(c->b, &shape, &x->shape, 0, axis);
-    shape_extend(c->b, &shape, &parts, 0, parts.rank);
-    shape_extend(c->b, &shape, &x->shape, axis + 1, x->shape.rank);
+    Shape parts = arg_shape(c, 2), shape = shape_splice(c->b, &x->shape, axis, axis + 1, &parts);
     return result(c, build_reshape(c->b, x, &shape));
 }
 

@@ -201,9 +201,8 @@ static Aten adaptive_max_pool(const AtenCall *c) {
 static Aten max_unpool(const AtenCall *c) {
     Builder *b = c->b;
     Value *x = build_flatten(b, batched(c, c->op->variant), 2);
-    Shape shape = {0}, sizes = arg_shape(c, 2), given = arg_tensor(c, 0)->shape;
-    shape_extend(b, &shape, &given, 0, given.rank - c->op->variant);
-    shape_extend(b, &shape, &sizes, 0, sizes.rank);
+    Shape sizes = arg_shape(c, 2), given = arg_tensor(c, 0)->shape;
+    Shape shape = shape_splice(b, &given, given.rank - c->op->variant, given.rank, &sizes);
     Dim cells = shape_count(b->interner, &sizes);
     Value *positions = build_reshape(b, arg_positions(c, 1, cells), &x->shape);
     Value *y = build_filled(b, SHAPE(size_along(b, x, 0), cells), x->dtype, 0);
