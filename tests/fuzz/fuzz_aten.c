@@ -69,9 +69,9 @@ static Aten odd_argument(Choices *c, bool in_list) {
 
 static void odd_call(Choices *c) {
     size_t tables = 1, rows = 1, parameters = 1;
-    while (aten_table(tables))
+    while (ATEN_TABLES[tables])
         tables++;
-    const AtenOperator *table = aten_table(below(c, tables));
+    const AtenOperator *table = ATEN_TABLES[below(c, tables)];
     while (table[rows].names)
         rows++;
     const AtenOperator *row = &table[below(c, rows)];

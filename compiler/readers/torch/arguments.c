@@ -1,5 +1,5 @@
 /* Reading a call's arguments. */
-#include "compiler/readers/torch/parameters.h"
+#include "compiler/readers/torch/operator.h"
 
 static bool expect(const AtenCall *c, int i, bool condition, const char *what) {
     if (!condition)

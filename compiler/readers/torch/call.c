@@ -1,38 +1,38 @@
 /* From an operator's name and arguments to its row of the table. */
-#include "compiler/readers/torch/parameters.h"
+#include "compiler/readers/torch/operator.h"
 
 #include <string.h>
 
 extern const AtenOperator ATEN_ACTIVATIONS[], ATEN_ARITHMETIC[], ATEN_ATTENTION[],
     ATEN_COMPOSITES[], ATEN_CREATION[], ATEN_IMAGES[], ATEN_INDEXING[], ATEN_LINEAR[], ATEN_MATH[],
     ATEN_NORMALIZATION[], ATEN_PARTS[], ATEN_RECURRENT[], ATEN_REDUCTIONS[], ATEN_SCRIPT[],
-    ATEN_SIZES[], ATEN_VIEWS[], ATEN_WINDOWS[];
+    ATEN_SIZES[], ATEN_VIEWS[], ATEN_WINDOWS[], ATEN_QUANTIZED[], ATEN_QUANTIZED_DECOMPOSED[],
+    ATEN_QUANTIZED_FUNCTIONS[], ATEN_QUANTIZED_LAYERS[];
 
-static const AtenOperator *const TABLES[] = {ATEN_ACTIVATIONS,
-                                             ATEN_ARITHMETIC,
-                                             ATEN_ATTENTION,
-                                             ATEN_COMPOSITES,
-                                             ATEN_CREATION,
-                                             ATEN_IMAGES,
-                                             ATEN_INDEXING,
-                                             ATEN_LINEAR,
-                                             ATEN_MATH,
-                                             ATEN_NORMALIZATION,
-                                             ATEN_PARTS,
-                                             ATEN_RECURRENT,
-                                             ATEN_REDUCTIONS,
-                                             ATEN_SCRIPT,
-                                             ATEN_SIZES,
-                                             ATEN_VIEWS,
-                                             ATEN_WINDOWS,
-                                             ATEN_QUANTIZED,
-                                             ATEN_QUANTIZED_DECOMPOSED,
-                                             ATEN_QUANTIZED_FUNCTIONS,
-                                             ATEN_QUANTIZED_LAYERS};
-
-const AtenOperator *aten_table(size_t i) {
-    return i < G_N_ELEMENTS(TABLES) ? TABLES[i] : NULL;
-}
+const AtenOperator *const ATEN_TABLES[] = {
+    ATEN_ACTIVATIONS,
+    ATEN_ARITHMETIC,
+    ATEN_ATTENTION,
+    ATEN_COMPOSITES,
+    ATEN_CREATION,
+    ATEN_IMAGES,
+    ATEN_INDEXING,
+    ATEN_LINEAR,
+    ATEN_MATH,
+    ATEN_NORMALIZATION,
+    ATEN_PARTS,
+    ATEN_RECURRENT,
+    ATEN_REDUCTIONS,
+    ATEN_SCRIPT,
+    ATEN_SIZES,
+    ATEN_VIEWS,
+    ATEN_WINDOWS,
+    ATEN_QUANTIZED,
+    ATEN_QUANTIZED_DECOMPOSED,
+    ATEN_QUANTIZED_FUNCTIONS,
+    ATEN_QUANTIZED_LAYERS,
+    NULL,
+};
 
 static const char PREFIX[] = "aten::";
 
@@ -44,8 +44,8 @@ typedef struct {
 /* Moves to the next row of this name. False if there is none. */
 static bool next_row(Cursor *at, const char *name) {
     const char *bare = strncmp(name, PREFIX, strlen(PREFIX)) ? NULL : name + strlen(PREFIX);
-    for (; at->table < G_N_ELEMENTS(TABLES); at->table++, at->row = NULL)
-        for (at->row = at->row ? at->row + 1 : TABLES[at->table]; at->row->names; at->row++)
+    for (; ATEN_TABLES[at->table]; at->table++, at->row = NULL)
+        for (at->row = at->row ? at->row + 1 : ATEN_TABLES[at->table]; at->row->names; at->row++)
             if ((bare && word_position(at->row->names, bare) >= 0) ||
                 (strchr(name, ':') && word_position(at->row->names, name) >= 0))
                 return true;

@@ -38,7 +38,14 @@ struct AtenCall {
 };
 
 /* The tables in turn, and then NULL. */
-const AtenOperator *aten_table(size_t i);
+extern const AtenOperator *const ATEN_TABLES[];
+
+/* Fills in the call's arguments. False if they do not fit its row. */
+bool parameters_bind(AtenCall *c, const Aten *arguments, const char *const *names, int count);
+const char *parameter_name(const AtenCall *c, int i);
+
+/* The position of a word among words that are set apart by spaces, or -1. */
+int word_position(const char *words, const char *word);
 
 /* Readers of argument `i`. Each fails, naming the parameter, if it is of another kind. */
 
@@ -129,6 +136,3 @@ Aten aten_run(const AtenCall *c);
  * unless its row has TAKES_QUANTIZED. For an in-place operator, the result's value and quantisation
  * then replace those of the first argument. */
 Aten aten_run_quantized(const AtenCall *c);
-
-extern const AtenOperator ATEN_QUANTIZED[], ATEN_QUANTIZED_DECOMPOSED[], ATEN_QUANTIZED_FUNCTIONS[],
-    ATEN_QUANTIZED_LAYERS[];

@@ -1,4 +1,5 @@
-#include "compiler/readers/torch/parameters.h"
+/* The text in which a row of the table lists its parameters. */
+#include "compiler/readers/torch/operator.h"
 
 #include <string.h>
 

@@ -1,7 +1,6 @@
 /* The file's arguments and types, and the names of a graph's values. */
 #include "compiler/readers/torch/exported/exported.h"
-
-#include "compiler/readers/torch/parameters.h"
+#include "compiler/readers/torch/operator.h"
 
 #include <string.h>
 

@@ -2,8 +2,6 @@
  * which tensors are quantised, so each operator hands a scale and a zero point on to its result. */
 #include "compiler/readers/torch/operators/quantized.h"
 
-#include "compiler/readers/torch/parameters.h"
-
 #include <string.h>
 
 static Aten stored_result(const AtenCall *c, Value *stored, Quantization q) {
