@@ -20,13 +20,6 @@ static AtenTensor *root_of(AtenTensor *x) {
     return x;
 }
 
-static int depth_of(const AtenTensor *x) {
-    int depth = 0;
-    for (; x->base; x = x->base)
-        depth++;
-    return depth;
-}
-
 /* What the view would be if its base held this value. */
 static Value *replay(Builder *b, const AtenTensor *view, Value *base) {
     AtenCall call = *view->view;
@@ -105,6 +98,7 @@ void aten_write(Builder *b, Aten x, Value *value) {
 static void tie_view(const AtenCall *kept, AtenTensor *view, int part) {
     AtenTensor *base = kept->at[0].tensor;
     view->base = base;
+    view->depth = base->depth + 1;
     view->view = kept;
     view->part = part;
     view->version = root_of(base)->version;
@@ -145,7 +139,7 @@ Aten aten_run(const AtenCall *c) {
     Builder *b = c->b;
     Aten made = c->op->build(c);
     bool shares = c->op->flags & (VIEW | VIEW_OR_COPY) && c->at[0].kind == ATEN_TENSOR;
-    if (shares && depth_of(c->at[0].tensor) == MAX_VIEW_DEPTH)
+    if (shares && c->at[0].tensor->depth == MAX_VIEW_DEPTH)
         build_fail(b, HONE_UNSUPPORTED, "views of views are nested more than %d deep",
                    MAX_VIEW_DEPTH);
     if (b->error)

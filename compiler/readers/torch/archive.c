@@ -85,8 +85,6 @@ Archive *archive_open(Builder *b, const char *path) {
 }
 
 void archive_free(Archive *archive) {
-    if (!archive)
-        return;
     g_hash_table_unref(archive->entries);
     g_ptr_array_unref(archive->names);
     zip_discard(archive->zip);

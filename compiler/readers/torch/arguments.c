@@ -27,10 +27,7 @@ static Expr number_in(const AtenCall *c, int i, Aten x) {
                       "a tensor that stands for a number must have one element");
         return build_element(c->b, value, 0);
     }
-    return expect(c, i, x.kind == ATEN_INT || x.kind == ATEN_FLOAT || x.kind == ATEN_BOOL,
-                  "a number")
-               ? x.number
-               : build_dim(c->b, 0);
+    return expect(c, i, aten_is_number(x), "a number") ? x.number : build_dim(c->b, 0);
 }
 
 static Expr known(const AtenCall *c, int i, Expr number) {

@@ -17,6 +17,7 @@ struct AtenTensor {
 
     /* For alias.c alone. */
     AtenTensor *base;     /* what it is a view of, or NULL */
+    int depth;            /* the views between it and its root, itself included */
     const AtenCall *view; /* makes it from its base */
     int part;             /* its place among that call's results, or -1 */
     int version;          /* of a root, the writes so far; of a view, those that it has seen */
@@ -57,6 +58,7 @@ Aten aten_int(Builder *b, int64_t integer);
 Aten aten_float(Builder *b, double real);
 Aten aten_bool(Builder *b, bool truth);
 bool aten_is_number(Aten x);
+bool aten_is_quantized(Aten x);
 
 /* An int, a float or a bool, by the expression's type. */
 Aten aten_number(Builder *b, Expr number);
@@ -70,6 +72,9 @@ Aten aten_sizes(Builder *b, const Shape *shape);
 
 /* A tensor's elements as they are now. Fails for anything but a tensor. */
 Value *aten_read(Builder *b, Aten x);
+
+/* The same, or a number as a 0-d tensor. */
+Value *aten_value(Builder *b, Aten x);
 
 /* Overwrites a tensor, and so its base and their views, with a value of its type and shape. */
 void aten_write(Builder *b, Aten x, Value *value);

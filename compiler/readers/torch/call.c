@@ -87,7 +87,7 @@ void aten_require_known(Builder *b, const char *const *names, int count) {
 
 static bool any_quantized(const Aten *arguments, int count, bool in_list) {
     for (int i = 0; i < count; i++)
-        if ((arguments[i].kind == ATEN_TENSOR && arguments[i].tensor->quantization.scale) ||
+        if (aten_is_quantized(arguments[i]) ||
             (arguments[i].kind == ATEN_LIST && !in_list &&
              any_quantized(arguments[i].items, arguments[i].count, true)))
             return true;

@@ -1,14 +1,5 @@
 #include "compiler/readers/torch/reader.h"
 
-/* The first row whose entry the archive has is its format. */
-static const struct {
-    const char *entry;
-    ArchiveReader *read;
-} FORMATS[] = {
-    {"models/model.json", exported_read},
-    {"data.pkl", script_read},
-};
-
 static void refuse_big_endian(Builder *b, Archive *archive) {
     g_autoptr(GBytes) big = g_bytes_new_static("big", 3);
     GBytes *order =
@@ -23,12 +14,15 @@ void torch_read(Builder *b, const char *path, const InputOverrides *overrides,
     g_autoptr(Archive) archive = archive_open(b, path);
     if (archive)
         refuse_big_endian(b, archive);
-    for (size_t i = 0; !b->error && i < G_N_ELEMENTS(FORMATS); i++)
-        if (archive_has(archive, FORMATS[i].entry)) {
-            FORMATS[i].read(b, archive, overrides);
-            return;
-        }
-    build_fail(b, HONE_UNSUPPORTED,
-               "the archive holds no model that hone can read; save it with torch.export.save from "
-               "torch 2.9 or later");
+    if (b->error)
+        return;
+    if (archive_has(archive, "models/model.json"))
+        exported_read(b, archive, overrides);
+    else if (archive_has(archive, "data.pkl"))
+        script_read(b, archive, overrides);
+    else
+        build_fail(
+            b, HONE_UNSUPPORTED,
+            "the archive holds no model that hone can read; save it with torch.export.save from "
+            "torch 2.9 or later");
 }

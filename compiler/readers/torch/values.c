@@ -119,6 +119,10 @@ bool aten_is_number(Aten x) {
     return x.kind == ATEN_INT || x.kind == ATEN_FLOAT || x.kind == ATEN_BOOL;
 }
 
+bool aten_is_quantized(Aten x) {
+    return x.kind == ATEN_TENSOR && x.tensor->quantization.scale;
+}
+
 static DType type_of(Aten x) {
     return aten_is_number(x) ? x.number->dtype : x.kind == ATEN_TENSOR ? x.tensor->value->dtype : 0;
 }
@@ -138,12 +142,12 @@ DType aten_result_type(const Aten *operands, int count) {
     return dtype ? dtype : DTYPE_F32;
 }
 
-static Value *as_tensor(Builder *b, Aten x) {
+Value *aten_value(Builder *b, Aten x) {
     return aten_is_number(x) ? build_map(b, &(Shape){0}, x.number) : aten_read(b, x);
 }
 
 Value *aten_operand(Builder *b, Aten x, DType dtype) {
-    Value *value = as_tensor(b, x);
+    Value *value = aten_value(b, x);
     /* PyTorch takes a negative float to a byte by way of an i64, so that it wraps. */
     if (dtype == DTYPE_U8 && dtype_is_float(value->dtype))
         value = build_cast(b, value, DTYPE_I64);
@@ -155,7 +159,7 @@ Pointwise pointwise(const AtenCall *c, int count, Promotion promotion) {
     Value *values[G_N_ELEMENTS(p.in)];
     for (int i = 0; i < count; i++) {
         bool absent = i > 0 && !arg_given(c, i);
-        values[i] = absent ? values[0] : as_tensor(c->b, c->at[i]);
+        values[i] = absent ? values[0] : aten_value(c->b, c->at[i]);
         p.numbers &= c->at[i].kind != ATEN_TENSOR;
         p.wrapped &= c->at[i].kind != ATEN_TENSOR || c->at[i].tensor->wrapped;
     }

@@ -54,11 +54,6 @@ bool exported_layout(const json_t *meta, StoredTensor *layout) {
     return fixed;
 }
 
-Value *exported_value(Builder *b, Aten x) {
-    bool number = x.kind == ATEN_INT || x.kind == ATEN_FLOAT || x.kind == ATEN_BOOL;
-    return number ? aten_operand(b, x, x.number->dtype) : aten_read(b, x);
-}
-
 Frame frame_new(Builder *b, const json_t *graph, int depth, int *nodes_read) {
     return (Frame){b, graph, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free), depth,
                    nodes_read};

@@ -35,9 +35,6 @@ void frame_run(Frame *frame);
 /* Fails if the graph or one inside it has unknown operators, and lists them all. */
 void require_known_targets(Builder *b, const json_t *graph);
 
-/* A tensor's elements, or a number as a 0-d tensor. */
-Value *exported_value(Builder *b, Aten x);
-
 /* The file numbers types in its own way. */
 DType exported_dtype(Builder *b, const json_t *number);
 

@@ -80,7 +80,7 @@ static void run_region(const Control *c, int graph, Aten operands, Value **value
     Aten results = call_graph(c->frame, graph_at(c->node, graph), operands);
     build_expect(b, results.count == count, "a graph must have %d results", count);
     for (int i = 0; i < count; i++)
-        values[i] = b->error ? b->nothing : exported_value(b, results.items[i]);
+        values[i] = b->error ? b->nothing : aten_value(b, results.items[i]);
 }
 
 static Aten as_list(Builder *b, Value *const *values, int count) {
@@ -101,8 +101,8 @@ static Aten cond(const Frame *frame, const json_t *node) {
     Builder *b = frame->b;
     Control c = control_new(frame, node, 3);
     g_autofree Value **outputs = g_new0(Value *, c.count + 1);
-    build_if(b, exported_value(b, frame_read(frame, argument_at(node, 0))), build_branch, &c,
-             c.count, outputs);
+    build_if(b, aten_value(b, frame_read(frame, argument_at(node, 0))), build_branch, &c, c.count,
+             outputs);
     return as_list(b, outputs, c.count);
 }
 
@@ -128,7 +128,7 @@ static Aten while_loop(const Frame *frame, const json_t *node) {
     g_autofree Value **initial = g_new0(Value *, c.count + 1);
     g_autofree Value **outputs = g_new0(Value *, c.count + 1);
     for (int i = 0; i < c.count; i++)
-        initial[i] = exported_value(b, c.operands.items[i]);
+        initial[i] = aten_value(b, c.operands.items[i]);
     LoopSpec loop = {.initial = initial, .carried = c.count, .body = build_trip, .context = &c};
     run_region(&c, 0, c.operands, &loop.condition, 1);
     build_loop(b, &loop, outputs);

@@ -49,7 +49,7 @@ static void add_outputs(const Frame *frame, const json_t *module) {
         GString *name = g_string_new(leaf <= names->len ? names->pdata[leaf - 1] : "output");
         while (g_hash_table_contains(taken, name->str))
             g_string_append_printf(name, "_%zu", leaf - 1);
-        build_output(b, name->str, exported_value(b, x));
+        build_output(b, name->str, aten_value(b, x));
         g_hash_table_add(taken, g_string_free(name, FALSE));
     }
     build_expect(b, g_hash_table_size(taken), "there are none");

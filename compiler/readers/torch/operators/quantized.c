@@ -14,12 +14,8 @@ Aten quantized_result(const AtenCall *c, Value *real, Quantization q) {
     return stored_result(c, build_quantize(c->b, real, q), q);
 }
 
-static bool is_quantized(Aten x) {
-    return x.kind == ATEN_TENSOR && x.tensor->quantization.scale;
-}
-
 static Aten dequantized_tensor(Builder *b, Aten x) {
-    return is_quantized(x)
+    return aten_is_quantized(x)
                ? aten_tensor(b, build_dequantize(b, aten_read(b, x), x.tensor->quantization))
                : x;
 }
@@ -35,7 +31,7 @@ Aten dequantized(Builder *b, Aten x) {
 
 Quantization arg_quantization(const AtenCall *c, int i) {
     Aten x = c->at[i].kind == ATEN_LIST && c->at[i].count ? c->at[i].items[0] : c->at[i];
-    build_expect(c->b, is_quantized(x), "the argument '%s' must be quantised",
+    build_expect(c->b, aten_is_quantized(x), "the argument '%s' must be quantised",
                  parameter_name(c, i));
     if (!c->b->error && x.tensor->quantization.scale->shape.rank)
         refuse(c, "an input quantised per channel");

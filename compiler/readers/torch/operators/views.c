@@ -1,6 +1,8 @@
 /* Operators whose results share the memory of their first argument. */
 #include "compiler/readers/torch/operator.h"
 
+#include <string.h>
+
 static Aten reshape(const AtenCall *c) {
     Shape shape = c->at[1].kind == ATEN_TENSOR ? arg_tensor(c, 1)->shape : arg_shape(c, 1);
     return result(c, build_reshape(c->b, arg_tensor(c, 0), &shape));
@@ -202,17 +204,13 @@ static Aten contiguous(const AtenCall *c) {
     return !c->b->error && y.tensor->contiguous && c->at[0].tensor->contiguous ? c->at[0] : y;
 }
 
-/* slice_scatter and its kind: the call's other arguments take the view that `src` replaces. */
+/* slice_scatter and its kind: the call's other arguments take the view that `src` replaces. The
+ * variant is their number. */
 static Aten scatter_view(const AtenCall *c) {
-    static const struct {
-        const char *name;
-        int arguments;
-    } VIEWS[] = {
-        {"aten::slice", 4}, {"aten::select", 2}, {"aten::diagonal", 3}, {"aten::as_strided", 3}};
+    g_autofree char *name = g_strndup(c->name, strlen(c->name) - strlen("_scatter"));
     Aten arguments[] = {result(c, arg_tensor(c, 0)), c->at[2], c->at[3], c->at[4], c->at[5]};
     arguments[0].tensor->contiguous = !c->b->error && c->at[0].tensor->contiguous;
-    Aten view = aten_call(c->b, VIEWS[c->op->variant].name, arguments, NULL,
-                          1 + VIEWS[c->op->variant].arguments);
+    Aten view = aten_call(c->b, name, arguments, NULL, 1 + c->op->variant);
     ATEN(c->b, "aten::copy_", view, c->at[1]);
     return result(c, aten_read(c->b, arguments[0]));
 }
@@ -224,8 +222,7 @@ const AtenOperator ATEN_VIEWS[] = {
     {"view_as", "self other:t", reshape, 0, MOVED},
     {"reshape", "self shape:l", reshape, 0, RESHAPED},
     {"reshape_as", "self other:t", reshape, 0, RESHAPED},
-    {"flatten", "self start_dim=0 end_dim=-1", flatten, 0, RESHAPED},
-    {"ravel", "self start_dim=0 end_dim=-1", flatten, 0, RESHAPED},
+    {"flatten ravel", "self start_dim=0 end_dim=-1", flatten, 0, RESHAPED},
     {"unflatten", "self dim sizes", unflatten, 0, MOVED},
     {"squeeze", "self dim=None", squeeze, 0, MOVED},
     {"unsqueeze", "self dim", unsqueeze, 0, MOVED},
@@ -246,9 +243,9 @@ const AtenOperator ATEN_VIEWS[] = {
      itself, 0, TAKES_QUANTIZED},
     {"requires_grad_", "self requires_grad=True", itself, 0, TAKES_QUANTIZED},
     {"contiguous", "self memory_format=0", contiguous, 0, RESHAPED},
-    {"slice_scatter", "self src dim=0 start=None end=None step=1", scatter_view, 0, 0},
-    {"select_scatter", "self src dim index", scatter_view, 1, 0},
-    {"diagonal_scatter", "self src offset=0 dim1=0 dim2=1", scatter_view, 2, 0},
+    {"slice_scatter", "self src dim=0 start=None end=None step=1", scatter_view, 4, 0},
+    {"select_scatter", "self src dim index", scatter_view, 2, 0},
+    {"diagonal_scatter", "self src offset=0 dim1=0 dim2=1", scatter_view, 3, 0},
     {"as_strided_scatter", "self src size stride storage_offset=None", scatter_view, 3, 0},
     {0},
 };

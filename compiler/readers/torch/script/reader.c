@@ -2,8 +2,6 @@
 #include "compiler/readers/torch/reader.h"
 #include "compiler/readers/torch/script/script.h"
 
-#include <string.h>
-
 enum { MAX_ENDS = 1 << 12 }; /* tensors among the inputs, or among the outputs */
 
 typedef struct {
@@ -149,11 +147,8 @@ static Arguments make_arguments(Script *s, const Syntax *forward, const InputOve
 }
 
 static Value *output_value(Builder *b, Aten x) {
-    if (x.kind != ATEN_TENSOR)
-        return build_map(b, &(Shape){0}, x.number);
-    Value *value = aten_read(b, x);
-    return x.tensor->quantization.scale ? build_dequantize(b, value, x.tensor->quantization)
-                                        : value;
+    Value *value = aten_value(b, x);
+    return aten_is_quantized(x) ? build_dequantize(b, value, x.tensor->quantization) : value;
 }
 
 static void add_outputs(Script *s, const char *path, Aten x, GHashTable *taken) {
