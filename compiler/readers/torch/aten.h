@@ -89,6 +89,9 @@ DType aten_scalar_type(Builder *b, int64_t number);
 /* c10::ScalarType's number for a type. */
 int aten_scalar_type_number(DType dtype);
 
+/* DTYPE_F32 for "torch.FloatStorage"; DTYPE_NONE for a class that hone lacks. */
+DType aten_storage_type(const char *name);
+
 /* Names are written "aten::add" or "quantized::conv2d". An overload, as in "aten::add.Tensor", may
  * follow, but the arguments alone choose the form. "aten::add_" is known if "aten::add" is. */
 bool aten_knows(const char *name);

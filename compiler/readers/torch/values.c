@@ -55,32 +55,33 @@ Aten aten_sizes(Builder *b, const Shape *shape) {
 static const struct {
     const char *name;
     DType dtype;
+    const char *storage;
 } SCALAR_TYPES[] = {
-    {"uint8", DTYPE_U8},
-    {"int8", DTYPE_I8},
-    {"int16", DTYPE_I16},
-    {"int32", DTYPE_I32},
-    {"int64", DTYPE_I64},
-    {"float16", DTYPE_F16},
-    {"float32", DTYPE_F32},
-    {"float64", DTYPE_F64},
-    {"complex32", DTYPE_NONE},
-    {"complex64", DTYPE_NONE},
-    {"complex128", DTYPE_NONE},
-    {"bool", DTYPE_BOOL},
-    {"qint8", DTYPE_I8},
-    {"quint8", DTYPE_U8},
-    {"qint32", DTYPE_I32},
-    {"bfloat16", DTYPE_BF16},
-    {"quint4x2", DTYPE_NONE},
-    {"quint2x4", DTYPE_NONE},
-    [23] = {"float8_e5m2", DTYPE_NONE},
-    {"float8_e4m3fn", DTYPE_NONE},
-    {"float8_e5m2fnuz", DTYPE_NONE},
-    {"float8_e4m3fnuz", DTYPE_NONE},
-    {"uint16", DTYPE_U16},
-    {"uint32", DTYPE_U32},
-    {"uint64", DTYPE_U64},
+    {"uint8", DTYPE_U8, "torch.ByteStorage"},
+    {"int8", DTYPE_I8, "torch.CharStorage"},
+    {"int16", DTYPE_I16, "torch.ShortStorage"},
+    {"int32", DTYPE_I32, "torch.IntStorage"},
+    {"int64", DTYPE_I64, "torch.LongStorage"},
+    {"float16", DTYPE_F16, "torch.HalfStorage"},
+    {"float32", DTYPE_F32, "torch.FloatStorage"},
+    {"float64", DTYPE_F64, "torch.DoubleStorage"},
+    {"complex32", DTYPE_NONE, NULL},
+    {"complex64", DTYPE_NONE, NULL},
+    {"complex128", DTYPE_NONE, NULL},
+    {"bool", DTYPE_BOOL, "torch.BoolStorage"},
+    {"qint8", DTYPE_I8, "torch.QInt8Storage"},
+    {"quint8", DTYPE_U8, "torch.QUInt8Storage"},
+    {"qint32", DTYPE_I32, "torch.QInt32Storage"},
+    {"bfloat16", DTYPE_BF16, "torch.BFloat16Storage"},
+    {"quint4x2", DTYPE_NONE, NULL},
+    {"quint2x4", DTYPE_NONE, NULL},
+    [23] = {"float8_e5m2", DTYPE_NONE, NULL},
+    {"float8_e4m3fn", DTYPE_NONE, NULL},
+    {"float8_e5m2fnuz", DTYPE_NONE, NULL},
+    {"float8_e4m3fnuz", DTYPE_NONE, NULL},
+    {"uint16", DTYPE_U16, "torch.UInt16Storage"},
+    {"uint32", DTYPE_U32, "torch.UInt32Storage"},
+    {"uint64", DTYPE_U64, "torch.UInt64Storage"},
 };
 
 DType aten_scalar_type(Builder *b, int64_t number) {
@@ -98,6 +99,13 @@ int aten_scalar_type_number(DType dtype) {
         if (SCALAR_TYPES[i].dtype == dtype)
             return (int)i;
     return -1;
+}
+
+DType aten_storage_type(const char *name) {
+    for (size_t i = 0; i < G_N_ELEMENTS(SCALAR_TYPES); i++)
+        if (g_strcmp0(SCALAR_TYPES[i].storage, name) == 0)
+            return SCALAR_TYPES[i].dtype;
+    return DTYPE_NONE;
 }
 
 /* Nothing, bool, integer, float. */

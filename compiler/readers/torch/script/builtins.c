@@ -130,17 +130,13 @@ static Aten append(const Call *c) {
     return grown(c->s, c->at[0], &c->at[1], 1);
 }
 
-static Aten copy_of(Script *s, Aten list) {
-    return list_new(s, items(list), length(list));
-}
-
 static Aten copy(const Call *c) {
-    return copy_of(c->s, c->at[0]);
+    return list_new(c->s, items(c->at[0]), length(c->at[0]));
 }
 
 /* The variant says whether the first list is changed. The second may be the same one. */
 static Aten join(const Call *c) {
-    Aten more = copy_of(c->s, c->at[1]);
+    Aten more = list_new(c->s, items(c->at[1]), length(c->at[1]));
     return grown(c->s, c->variant ? c->at[0] : copy(c), items(more), length(more));
 }
 

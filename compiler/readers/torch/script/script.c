@@ -36,27 +36,14 @@ void script_free(Script *s) {
     g_free(s);
 }
 
-G_GNUC_PRINTF(3, 0)
-static void fail_here(Script *s, hone_status status, const char *format, va_list arguments) {
+Aten script_stop(Script *s, hone_status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
     g_autofree char *why = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
     g_autofree char *place = s->file ? g_strdup_printf("%s, line %d", s->file, s->line) : NULL;
     builder_name(s->b, place);
     build_fail(s->b, status, "%s%s", why, status == HONE_UNSUPPORTED ? "; " HOW_TO_EXPORT : "");
-}
-
-Aten script_fail(Script *s, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    fail_here(s, HONE_INPUT, format, arguments);
-    va_end(arguments);
-    return (Aten){0};
-}
-
-Aten script_refuse(Script *s, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    fail_here(s, HONE_UNSUPPORTED, format, arguments);
-    va_end(arguments);
     return (Aten){0};
 }
 

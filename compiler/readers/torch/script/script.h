@@ -67,8 +67,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Script, script_free)
 
 /* These fail at the current line and return None: the first for a fault in the file, and the
  * second, which says how to export, for code that PyTorch could run. */
-Aten script_fail(Script *s, const char *format, ...) G_GNUC_PRINTF(2, 3);
-Aten script_refuse(Script *s, const char *format, ...) G_GNUC_PRINTF(2, 3);
+#define script_fail(s, ...) script_stop(s, HONE_INPUT, __VA_ARGS__)
+#define script_refuse(s, ...) script_stop(s, HONE_UNSUPPORTED, __VA_ARGS__)
+Aten script_stop(Script *s, hone_status status, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 /* Both return whether there is still no error. After entering, lower `nesting` again. */
 bool script_spend(Script *s, int64_t steps);

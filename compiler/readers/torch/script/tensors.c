@@ -2,20 +2,6 @@
 #include "compiler/readers/lowering/shapes.h"
 #include "compiler/readers/torch/script/script.h"
 
-static const struct {
-    const char *name;
-    DType dtype;
-} STORAGES[] = {
-    {"torch.FloatStorage", DTYPE_F32},  {"torch.DoubleStorage", DTYPE_F64},
-    {"torch.HalfStorage", DTYPE_F16},   {"torch.BFloat16Storage", DTYPE_BF16},
-    {"torch.LongStorage", DTYPE_I64},   {"torch.IntStorage", DTYPE_I32},
-    {"torch.ShortStorage", DTYPE_I16},  {"torch.CharStorage", DTYPE_I8},
-    {"torch.ByteStorage", DTYPE_U8},    {"torch.BoolStorage", DTYPE_BOOL},
-    {"torch.QInt8Storage", DTYPE_I8},   {"torch.QUInt8Storage", DTYPE_U8},
-    {"torch.QInt32Storage", DTYPE_I32}, {"torch.UInt16Storage", DTYPE_U16},
-    {"torch.UInt32Storage", DTYPE_U32}, {"torch.UInt64Storage", DTYPE_U64},
-};
-
 typedef struct {
     Script *s;
     const char *folder, *path;
@@ -32,12 +18,11 @@ static const Pickled *part(const Loader *l, const Pickled *whole, guint at, Pick
 }
 
 static DType storage_type(const Loader *l, const char *name) {
-    for (size_t i = 0; i < G_N_ELEMENTS(STORAGES); i++)
-        if (g_str_equal(STORAGES[i].name, name))
-            return STORAGES[i].dtype;
-    build_fail(l->s->b, HONE_UNSUPPORTED, "the tensor \"%s\" is in a %s, a type that hone lacks",
-               l->path, name);
-    return DTYPE_NONE;
+    DType dtype = aten_storage_type(name);
+    if (!dtype)
+        build_fail(l->s->b, HONE_UNSUPPORTED,
+                   "the tensor \"%s\" is in a %s, a type that hone lacks", l->path, name);
+    return dtype;
 }
 
 /* The call starts (("storage", type, key, ...), offset, sizes, strides). */
