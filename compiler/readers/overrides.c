@@ -189,7 +189,7 @@ static Value *add_input(Builder *b, const DeclaredInput *input, const GArray *di
     for (int axis = 0; axis < MIN(input->rank, MAX_RANK); axis++) {
         g_autofree char *made_up = g_strdup_printf("%s_%d", input->name, axis);
         const char *symbol = input->symbols[axis];
-        bool freed = input->example && dims && find_named(dims, made_up);
+        bool freed = input->example && find_named(dims, made_up);
         shape.dims[axis] = input->sizes[axis] >= 0 && !freed
                                ? build_dim(b, input->sizes[axis])
                                : build_symbol(b, symbol && *symbol ? symbol : made_up);
@@ -214,11 +214,10 @@ static void check_dims_exist(Builder *b, const GArray *dims) {
 void reader_add_inputs(Builder *b, const InputOverrides *overrides, const DeclaredInput *inputs,
                        int count, Value **values) {
     g_autofree DeclaredInput *resolved = g_memdup2(inputs, count * sizeof *inputs);
-    if (overrides)
-        apply_all(b, overrides, inputs, resolved, count);
+    apply_all(b, overrides, inputs, resolved, count);
     for (int i = 0; i < count; i++)
-        values[i] = add_input(b, &resolved[i], overrides ? overrides->dims : NULL);
-    if (overrides && !overrides->lenient)
+        values[i] = add_input(b, &resolved[i], overrides->dims);
+    if (!overrides->lenient)
         check_dims_exist(b, overrides->dims);
 }
 

@@ -145,11 +145,9 @@ static Value *read_batched_scan(Builder *b, Op *op) {
     Dim batch = size_along(b, op->in[1], 0);
     for (int i = 2; i < op->inputs; i++)
         batch = build_same_dim(b, batch, size_along(b, op->in[i], 0), "the batch sizes");
-    build_loop(
-        b,
-        &(LoopSpec){
-            .trips = batch, .scans = op->outputs, .body = build_batch_entry, .context = &scan},
-        op->out);
+    LoopSpec loop = {
+        .trips = batch, .scans = op->outputs, .body = build_batch_entry, .context = &scan};
+    build_loop(b, &loop, op->out);
     return op->out[0];
 }
 

@@ -5,7 +5,15 @@ static Expr angle_of(Expr step, Dim period) {
     return expr_div(expr_with(EXPR_MUL, expr_cast(step, DTYPE_F64), 2 * G_PI), period);
 }
 
-static Value *cosine_window(Builder *b, Op *op, double a0, double a1, double a2) {
+enum { HANN, HAMMING, BLACKMAN };
+
+static Value *read_window(Builder *b, Op *op) {
+    static const double TERMS[][3] = {{0.5, 0.5, 0}, {25.0 / 46, 21.0 / 46, 0}, {0.42, 0.5, 0.08}};
+    double a0 = TERMS[op->variant][0], a1 = TERMS[op->variant][1], a2 = TERMS[op->variant][2];
+    if (op->variant == HAMMING && op->version >= 29) {
+        a0 = attr_float(op, "alpha", 0.54F);
+        a1 = attr_float(op, "beta", 0.46F);
+    }
     Dim size = scalar_dim(op, op->in[0]);
     Expr angle =
         angle_of(expr_axis(0, size), dim_affine(size, 1, attr_int(op, "periodic", 1) ? 0 : -1));
@@ -13,20 +21,6 @@ static Value *cosine_window(Builder *b, Op *op, double a0, double a1, double a2)
     Expr second = expr_with(EXPR_MUL, expr_unary(EXPR_COS, expr_with(EXPR_MUL, angle, 2)), a2);
     Expr y = expr_with(EXPR_ADD, expr_add(first, second), a0);
     return build_map(b, SHAPE(size), expr_cast(y, attr_dtype(op, "output_datatype", DTYPE_F32)));
-}
-
-static Value *read_hann(Builder *b, Op *op) {
-    return cosine_window(b, op, 0.5, 0.5, 0);
-}
-
-static Value *read_hamming(Builder *b, Op *op) {
-    if (op->version < 29)
-        return cosine_window(b, op, 25.0 / 46, 21.0 / 46, 0);
-    return cosine_window(b, op, attr_float(op, "alpha", 0.54F), attr_float(op, "beta", 0.46F), 0);
-}
-
-static Value *read_blackman(Builder *b, Op *op) {
-    return cosine_window(b, op, 0.42, 0.5, 0.08);
 }
 
 /* x[outer,n,inner,1 or 2] -> [outer,bins,inner,2], or for the inverse of one side, 1 in place of 2.
@@ -135,9 +129,9 @@ static Value *read_mel_weights(Builder *b, Op *op) {
 }
 
 const OpRow SIGNAL_OPS[] = {
-    {"HannWindow", 17, read_hann, 1, 1, 0},
-    {"HammingWindow", 17, read_hamming, 1, 1, 0},
-    {"BlackmanWindow", 17, read_blackman, 1, 1, 0},
+    {"HannWindow", 17, read_window, 1, 1, HANN},
+    {"HammingWindow", 17, read_window, 1, 1, HAMMING},
+    {"BlackmanWindow", 17, read_window, 1, 1, BLACKMAN},
     {"DFT", 17, read_dft, 1, 3, 0},
     {"STFT", 17, read_stft, 2, 4, 0},
     {"MelWeightMatrix", 17, read_mel_weights, 5, 5, 0},

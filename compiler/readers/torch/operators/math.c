@@ -4,19 +4,15 @@
 #include <float.h>
 #include <math.h>
 
-static Aten real_function(const AtenCall *c) {
-    Pointwise p = pointwise(c, 1, PROMOTE_TO_FLOAT);
-    return pointwise_result(&p, expr_unary(c->op->variant, p.in[0]));
-}
-
-static Aten same_type(const AtenCall *c) {
-    Pointwise p = pointwise(c, 1, PROMOTE);
+/* The variant is an ExprOp. Those from EXPR_FLOOR on are functions of floats. */
+static Aten unary(const AtenCall *c) {
+    Pointwise p = pointwise(c, 1, c->op->variant >= EXPR_FLOOR ? PROMOTE_TO_FLOAT : PROMOTE);
     return pointwise_result(&p, expr_unary(c->op->variant, p.in[0]));
 }
 
 static Aten invert_bits(const AtenCall *c) {
     build_expect(c->b, !dtype_is_float(aten_result_type(c->at, 1)), "floats have no bits to use");
-    return c->b->error ? (Aten){0} : same_type(c);
+    return c->b->error ? (Aten){0} : unary(c);
 }
 
 static Aten logical_not(const AtenCall *c) {
@@ -126,30 +122,30 @@ static Aten nan_to_num(const AtenCall *c) {
 }
 
 const AtenOperator ATEN_MATH[] = {
-    {"neg negative", "self", same_type, EXPR_NEG, 0},
-    {"abs absolute", "self", same_type, EXPR_ABS, 0},
+    {"neg negative", "self", unary, EXPR_NEG, 0},
+    {"abs absolute", "self", unary, EXPR_ABS, 0},
     {"bitwise_not", "self", invert_bits, EXPR_NOT, 0},
     {"logical_not __not__ sym_not", "self", logical_not, 0, 0},
     {"sign sgn", "self", sign, 0, 0},
-    {"sqrt sym_sqrt _sym_sqrt", "self", real_function, EXPR_SQRT, 0},
-    {"exp", "self", real_function, EXPR_EXP, 0},
-    {"expm1 special_expm1", "self", real_function, EXPR_EXPM1, 0},
-    {"log", "self", real_function, EXPR_LOG, 0},
-    {"log1p special_log1p", "self", real_function, EXPR_LOG1P, 0},
-    {"sigmoid special_expit", "self", real_function, EXPR_SIGMOID, 0},
-    {"erf special_erf", "self", real_function, EXPR_ERF, 0},
-    {"sin", "self", real_function, EXPR_SIN, 0},
-    {"cos", "self", real_function, EXPR_COS, 0},
-    {"tan", "self", real_function, EXPR_TAN, 0},
-    {"asin arcsin", "self", real_function, EXPR_ASIN, 0},
-    {"acos arccos", "self", real_function, EXPR_ACOS, 0},
-    {"atan arctan", "self", real_function, EXPR_ATAN, 0},
-    {"sinh", "self", real_function, EXPR_SINH, 0},
-    {"cosh", "self", real_function, EXPR_COSH, 0},
-    {"tanh", "self", real_function, EXPR_TANH, 0},
-    {"asinh arcsinh", "self", real_function, EXPR_ASINH, 0},
-    {"acosh arccosh", "self", real_function, EXPR_ACOSH, 0},
-    {"atanh arctanh", "self", real_function, EXPR_ATANH, 0},
+    {"sqrt sym_sqrt _sym_sqrt", "self", unary, EXPR_SQRT, 0},
+    {"exp", "self", unary, EXPR_EXP, 0},
+    {"expm1 special_expm1", "self", unary, EXPR_EXPM1, 0},
+    {"log", "self", unary, EXPR_LOG, 0},
+    {"log1p special_log1p", "self", unary, EXPR_LOG1P, 0},
+    {"sigmoid special_expit", "self", unary, EXPR_SIGMOID, 0},
+    {"erf special_erf", "self", unary, EXPR_ERF, 0},
+    {"sin", "self", unary, EXPR_SIN, 0},
+    {"cos", "self", unary, EXPR_COS, 0},
+    {"tan", "self", unary, EXPR_TAN, 0},
+    {"asin arcsin", "self", unary, EXPR_ASIN, 0},
+    {"acos arccos", "self", unary, EXPR_ACOS, 0},
+    {"atan arctan", "self", unary, EXPR_ATAN, 0},
+    {"sinh", "self", unary, EXPR_SINH, 0},
+    {"cosh", "self", unary, EXPR_COSH, 0},
+    {"tanh", "self", unary, EXPR_TANH, 0},
+    {"asinh arcsinh", "self", unary, EXPR_ASINH, 0},
+    {"acosh arccosh", "self", unary, EXPR_ACOSH, 0},
+    {"atanh arctanh", "self", unary, EXPR_ATANH, 0},
     {"reciprocal", "self", derived, RECIPROCAL, 0},
     {"rsqrt", "self", derived, RSQRT, 0},
     {"log2", "self", derived, LOG2, 0},

@@ -107,13 +107,8 @@ static Aten load_convolution(Script *s, Aten state) {
         numbers[i] = aten_number(b, settings[i]);
     for (int i = 0; i < 4; i++)
         lists[i] = list_new(s, &numbers[1 + i * axes], axes);
-    Aten arguments[] = {item_of(s, tensors, 1),
-                        item_of(s, item_of(s, state, 2), 0),
-                        lists[0],
-                        lists[1],
-                        lists[3],
-                        lists[2],
-                        numbers[count - 2]};
+    Aten weight = item_of(s, tensors, 1), bias = item_of(s, item_of(s, state, 2), 0);
+    Aten arguments[] = {weight, bias, lists[0], lists[1], lists[3], lists[2], numbers[count - 2]};
     /* Only this form takes every setting; the operator that uses them says if it is transposed. */
     return call_operator(s, "quantized::conv_transpose2d_prepack",
                          (Arguments){G_N_ELEMENTS(arguments), arguments, NULL});
