@@ -25,13 +25,9 @@ static Expr box_corner(const Crops *crops, Expr box, int column, DType real) {
     return expr_cast(expr_load(crops->boxes, (Expr[]){box, expr_like(box, column)}), real);
 }
 
-/* Both are [boxes, cells, samples, 2]: the two pixels along one side that each sample mixes. */
-typedef struct {
-    Value *index, *weight;
-} SideSamples;
-
-static SideSamples align_side(Builder *b, Value *x, const Crops *crops, const RoiAlign *align,
-                              int axis) {
+/* [boxes, cells, samples, 2]: the two pixels along one side that each sample mixes. */
+static TapTable align_side(Builder *b, Value *x, const Crops *crops, const RoiAlign *align,
+                           int axis) {
     DType real = working_type(x->dtype);
     Dim boxes = crops->boxes->shape.dims[0], size = x->shape.dims[axis];
     Dim cells = axis == 2 ? crops->height : crops->width;
@@ -68,16 +64,15 @@ static SideSamples align_side(Builder *b, Value *x, const Crops *crops, const Ro
     Expr weight = expr_pick(i.at[3], taps.weight, 2);
     weight = expr_select(counts, align->maximum ? weight : expr_div(weight, divisor),
                          expr_like(weight, 0));
-    return (SideSamples){build_map(b, &table, expr_pick(i.at[3], taps.index, 2)),
-                         build_map(b, &table, weight)};
+    return (TapTable){build_map(b, &table, expr_pick(i.at[3], taps.index, 2)),
+                      build_map(b, &table, weight)};
 }
 
 Value *build_roi_align(Builder *b, Value *x, const Crops *crops, const RoiAlign *align) {
     Shape shape;
     if (!check_crops(b, x, crops, &shape))
         return b->nothing;
-    SideSamples rows = align_side(b, x, crops, align, 2),
-                columns = align_side(b, x, crops, align, 3);
+    TapTable rows = align_side(b, x, crops, align, 2), columns = align_side(b, x, crops, align, 3);
     Shape domain = *SHAPE(size_along(b, rows.index, 2), size_along(b, columns.index, 2));
     Index i = shape_axes(&shape), sample = domain_axes(&shape, &domain);
     Expr image = expr_load(box_images(b, x, crops), i.at), mixed = NULL;

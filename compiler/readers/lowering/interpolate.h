@@ -13,6 +13,11 @@ typedef struct {
     Expr index[MAX_TAPS], weight[MAX_TAPS];
 } Taps;
 
+/* The same for many samples, as two tensors whose last axis runs over the taps. */
+typedef struct {
+    Value *index, *weight;
+} TapTable;
+
 /* The weight of an element at this distance from the sample: a tent, or Keys' cubic. */
 Expr expr_tap_weight(Interpolation mode, Expr distance, double cubic_a);
 

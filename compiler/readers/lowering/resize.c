@@ -122,12 +122,8 @@ static Value *resize_nearest(Builder *b, Value *x, const Resize *resize, const S
     return build_map(b, shape, expr_load(x, i.at));
 }
 
-/* Both are [size of the result, taps]. */
-typedef struct {
-    Value *index, *weight;
-} Filter;
-
-static Filter make_filter(Builder *b, const Resize *resize, int d, Dim size, DType dtype) {
+/* [size of the result, taps] */
+static TapTable make_filter(Builder *b, const Resize *resize, int d, Dim size, DType dtype) {
     const ResizedAxis *axis = &resize->axes[d];
     Expr one = expr_number(b->interner, DTYPE_F64, 1);
     Expr squeeze = resize->antialias ? expr_min(axis->scale, one) : one;
@@ -147,11 +143,11 @@ static Filter make_filter(Builder *b, const Resize *resize, int d, Dim size, DTy
     Value *weights = build_map(b, &table, weight);
     if (resize->exclude_outside || resize->antialias)
         weights = build_binary(b, EXPR_DIV, weights, build_reduce(b, REDUCE_SUM, weights, 2, true));
-    return (Filter){build_map(b, &table, expr_fold_index(BORDER_EDGE, index, size)),
-                    build_cast(b, weights, dtype)};
+    return (TapTable){build_map(b, &table, expr_fold_index(BORDER_EDGE, index, size)),
+                      build_cast(b, weights, dtype)};
 }
 
-static Expr filter_term(const Filter *filter, Value *x, Index i, int d, Expr tap) {
+static Expr filter_term(const TapTable *filter, Value *x, Index i, int d, Expr tap) {
     Expr entry[] = {i.at[d], tap};
     i.at[d] = expr_load(filter->index, entry);
     return expr_mul(expr_load(filter->weight, entry), expr_load(x, i.at));
@@ -161,7 +157,7 @@ static Value *filter_axis(Builder *b, Value *x, const Resize *resize, int d) {
     Expr unchanged = is_unchanged(resize, d, x->shape.dims[d]);
     if (expr_is(unchanged, 1))
         return x;
-    Filter filter = make_filter(b, resize, d, x->shape.dims[d], x->dtype);
+    TapTable filter = make_filter(b, resize, d, x->shape.dims[d], x->dtype);
     if (b->error)
         return b->nothing;
     Shape shape = x->shape, taps = *SHAPE(filter.index->shape.dims[1]);

@@ -43,6 +43,13 @@ Value *build_along(Builder *b, Value *vector, int64_t axis, int rank);
 /* options[position], among at least one. */
 Expr expr_pick(Expr position, const Expr *options, int count);
 
+/* x[indices], for a Map or a scatter: its shape, and where each of its elements is in x. */
+typedef struct {
+    Shape shape;
+    Index index;
+    unsigned indexed; /* one bit for each axis of x that has an index */
+} Selection;
+
 /* A list of distinct axes, counted from 0, that may be known only at run time. Ranks are always
  * static, so such a list turns into conditions inside the sizes. */
 typedef struct {

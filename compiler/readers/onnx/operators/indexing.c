@@ -15,15 +15,9 @@ static Value *read_feature_extractor(Builder *b, Op *op) {
     return build_gather(b, x, build_ravel(b, op->in[1]), -1);
 }
 
-/* The elements of x that tuples of indices address, for a Map or scatter over `shape`. */
-typedef struct {
-    Shape shape;
-    Index index;
-    unsigned mask;
-} Addressed;
-
-static Addressed address_tuples(Builder *b, Value *x, Value *tuples, int64_t batch) {
-    Addressed to = {0};
+/* The elements of x that tuples of indices address. */
+static Selection address_tuples(Builder *b, Value *x, Value *tuples, int64_t batch) {
+    Selection to = {0};
     int outer = tuples->shape.rank - 1;
     int64_t width = 0;
     bool fixed = dim_is_static(size_along(b, tuples, -1), &width);
@@ -40,7 +34,7 @@ static Addressed address_tuples(Builder *b, Value *x, Value *tuples, int64_t bat
         } else if (d < batch + width) {
             entry.at[outer] = build_dim(b, d - batch);
             to.index.at[d] = expr_load(tuples, entry.at);
-            to.mask |= 1U << d;
+            to.indexed |= 1U << d;
         } else {
             to.index.at[d] = i.at[outer + d - batch - width];
         }
@@ -49,11 +43,11 @@ static Addressed address_tuples(Builder *b, Value *x, Value *tuples, int64_t bat
 }
 
 static Value *read_gather_nd(Builder *b, Op *op) {
-    Addressed from = address_tuples(b, op->in[0], op->in[1], attr_int(op, "batch_dims", 0));
-    return build_map(b, &from.shape, build_load_checked(b, op->in[0], from.index.at, from.mask));
+    Selection from = address_tuples(b, op->in[0], op->in[1], attr_int(op, "batch_dims", 0));
+    return build_map(b, &from.shape, build_load_checked(b, op->in[0], from.index.at, from.indexed));
 }
 
-static Value *scatter(Builder *b, Op *op, const Addressed *to) {
+static Value *scatter(Builder *b, Op *op, const Selection *to) {
     enum { MEAN = 5 };
     static const Reducer REDUCERS[] = {REDUCE_REPLACE, REDUCE_SUM, REDUCE_PRODUCT,
                                        REDUCE_MIN,     REDUCE_MAX, [MEAN] = REDUCE_SUM};
@@ -64,19 +58,19 @@ static Value *scatter(Builder *b, Op *op, const Addressed *to) {
         x = dtype_is_float(x->dtype) || x->dtype == DTYPE_U64 ? build_widened(b, x)
                                                               : build_cast(b, x, DTYPE_I64);
     Expr update = expr_cast(build_load_as(b, op->in[2], &to->shape), x->dtype);
-    Value *y = build_scatter(b, x, &to->shape, to->index.at, to->mask, update, REDUCERS[choice]);
+    Value *y = build_scatter(b, x, &to->shape, to->index.at, to->indexed, update, REDUCERS[choice]);
     if (choice != MEAN)
         return y;
 
     Value *counts = build_scatter(b, build_filled(b, &x->shape, DTYPE_I64, 1), &to->shape,
-                                  to->index.at, to->mask, build_dim(b, 1), REDUCE_SUM);
+                                  to->index.at, to->indexed, build_dim(b, 1), REDUCE_SUM);
     ExprOp divide = dtype_is_float(y->dtype) ? EXPR_DIV : EXPR_FLOOR_DIV;
     return build_cast(b, build_binary(b, divide, y, build_cast(b, counts, y->dtype)),
                       op->in[0]->dtype);
 }
 
 static Value *read_scatter_nd(Builder *b, Op *op) {
-    Addressed to = address_tuples(b, op->in[0], op->in[1], 0);
+    Selection to = address_tuples(b, op->in[0], op->in[1], 0);
     return scatter(b, op, &to);
 }
 
@@ -89,7 +83,7 @@ static Value *read_scatter_elements(Builder *b, Op *op) {
         if (d != axis)
             build_require(b, expr_le(indices->shape.dims[d], x->shape.dims[d]),
                           "the indices are larger than the data");
-    Addressed to = {indices->shape, shape_axes(&indices->shape), 1U << axis};
+    Selection to = {indices->shape, shape_axes(&indices->shape), 1U << axis};
     to.index.at[axis] = value_load(indices);
     return scatter(b, op, &to);
 }

@@ -50,6 +50,9 @@ void define_weights(Frame *frame, Archive *archive, const json_t *specs);
 /* Adds the others to the graph, with checks of the sizes that they were exported for. */
 void define_inputs(Frame *frame, const json_t *program, const InputOverrides *overrides);
 
+/* One size of a tensor in SymPy's terms; "" if it is fixed. */
+const char *size_formula(const Frame *frame, const char *name, int axis);
+
 /* Checks the conditions on the inputs under which the graph was traced. */
 void require_guards(const Frame *frame, const json_t *program);
 

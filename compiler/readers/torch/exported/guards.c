@@ -19,28 +19,12 @@ static const Aten *input_of(const Guards *g, const json_t *argument) {
     return name ? g_hash_table_lookup(g->frame->values, name) : NULL;
 }
 
-static const json_t *declared_sizes(const Guards *g, const json_t *argument) {
-    return member(g->frame->graph, "tensor_values", argument_name(argument), "sizes");
-}
-
 /* .size()[1], or -1. */
 static int parse_axis(const char **at, const Aten *input) {
     if (!input || input->kind != ATEN_TENSOR || !skip_text(at, ".size()["))
         return -1;
     uint64_t axis = g_ascii_strtoull(*at, (char **)at, 10);
     return skip_text(at, "]") && axis < (uint64_t)input->tensor->value->shape.rank ? (int)axis : -1;
-}
-
-/* In SymPy's terms; "" for a fixed size. */
-static const char *formula_of(const Guards *g, const json_t *argument, int axis) {
-    const json_t *size = json_array_get(declared_sizes(g, argument), axis);
-    return text_of(member(size, "as_expr", "expr_str"));
-}
-
-/* NULL for a size that is fixed or derived. */
-static const char *symbol_of(const Guards *g, const json_t *argument, int axis) {
-    const char *at = formula_of(g, argument, axis);
-    return parse_symbol(g->frame->b, &at);
 }
 
 /* A size of an input, or an input that is a number. */
@@ -56,7 +40,8 @@ static Expr parse_input(const char **at, void *context) {
     if (axis < 0)
         return NULL;
     Dim size = input->tensor->value->shape.dims[axis];
-    bool assumed = g_strcmp0(formula_of(g, argument, axis), g->assumed) == 0;
+    bool assumed =
+        g_strcmp0(size_formula(g->frame, argument_name(argument), axis), g->assumed) == 0;
     return assumed ? expr_with(EXPR_MAX, size, 2) : size;
 }
 
@@ -69,7 +54,8 @@ static bool is_assumption(const Guards *g, const char *text) {
     int axis = parse_axis(&text, input_of(g, argument));
     if (axis < 0 || !g_strv_contains(ASSUMED, text))
         return false;
-    const char *symbol = symbol_of(g, argument, axis);
+    const char *formula = size_formula(g->frame, argument_name(argument), axis);
+    const char *symbol = parse_symbol(g->frame->b, &formula); /* NULL if fixed or derived */
     return symbol && json_integer_value(member(g->ranges, symbol, "min_val")) >= 2;
 }
 
@@ -77,7 +63,7 @@ static Expr parse_free_size(const char **at, void *context) {
     const Guards *g = context;
     const json_t *argument = parse_input_path(&g->call, at);
     int axis = parse_axis(at, input_of(g, argument));
-    const char *formula = axis < 0 ? "" : formula_of(g, argument, axis);
+    const char *formula = axis < 0 ? "" : size_formula(g->frame, argument_name(argument), axis);
     return *formula ? build_symbol(g->scratch, formula) : NULL;
 }
 
@@ -114,10 +100,11 @@ static const char *find_assumed_factor(Guards *g, const char *text) {
 /* Appends the --shape that gives a tensor the example's sizes, unless it has them. */
 static void append_example(GString *options, const Guards *g, const json_t *argument) {
     const Shape *shape = &input_of(g, argument)->tensor->value->shape;
+    const json_t *meta = member(g->frame->graph, "tensor_values", argument_name(argument));
     g_autoptr(GString) sizes = g_string_new("");
     bool same = true;
     for (int axis = 0; axis < shape->rank; axis++) {
-        const json_t *size = json_array_get(declared_sizes(g, argument), axis);
+        const json_t *size = json_array_get(member(meta, "sizes"), axis);
         size = member(size, "as_int") ? size : member(size, "as_expr", "hint");
         int64_t example = json_integer_value(member(size, "as_int"));
         same &= expr_is(shape->dims[axis], (double)example);

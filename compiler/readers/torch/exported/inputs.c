@@ -106,8 +106,9 @@ static void require_ranges(Builder *b, GHashTable *symbols, const json_t *ranges
     }
 }
 
-static const char *size_text(const json_t *meta, int axis) {
-    return text_of(member(json_array_get(member(meta, "sizes"), axis), "as_expr", "expr_str"));
+const char *size_formula(const Frame *frame, const char *name, int axis) {
+    const json_t *sizes = member(frame->graph, "tensor_values", name, "sizes");
+    return text_of(member(json_array_get(sizes, axis), "as_expr", "expr_str"));
 }
 
 static DeclaredInput declare(const Frame *frame, const json_t *argument) {
@@ -127,7 +128,7 @@ static DeclaredInput declare(const Frame *frame, const json_t *argument) {
         build_fail(b, HONE_UNSUPPORTED, "input '%s' has more than %d dimensions", input.name,
                    MAX_RANK);
     for (; !b->error && input.rank < (int)json_array_size(sizes); input.rank++) {
-        const char *text = size_text(meta, input.rank);
+        const char *text = size_formula(frame, input.name, input.rank);
         const json_t *fixed = member(json_array_get(sizes, input.rank), "as_int");
         input.sizes[input.rank] = fixed ? json_integer_value(fixed) : -1;
         input.symbols[input.rank] = parse_symbol(b, &text);
@@ -147,10 +148,8 @@ static void require_exported_sizes(const Frame *frame, const json_t *program,
     for (int i = 0; i < count; i++)
         for (int axis = 0; axis < inputs[i].rank; axis++)
             if (inputs[i].sizes[axis] < 0)
-                require_derived(
-                    b, symbols,
-                    size_text(member(frame->graph, "tensor_values", inputs[i].name), axis),
-                    values[i]->shape.dims[axis], inputs[i].name);
+                require_derived(b, symbols, size_formula(frame, inputs[i].name, axis),
+                                values[i]->shape.dims[axis], inputs[i].name);
     for (int i = 0; i < count; i++) {
         const json_t *number = member(frame->graph, "sym_int_values", inputs[i].name, "as_expr");
         if (number)

@@ -1,13 +1,6 @@
 /* Reading and writing at positions that come from data. */
 #include "compiler/readers/torch/operator.h"
 
-/* x[indices]: the result's shape, and where each of its elements is in x. */
-typedef struct {
-    Shape shape;
-    Index index;
-    unsigned indexed; /* one bit for each axis of x that has an index */
-} Selection;
-
 static bool is_mask(const Value *x) {
     return x->dtype == DTYPE_BOOL || x->dtype == DTYPE_U8;
 }

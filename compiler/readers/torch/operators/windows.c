@@ -111,14 +111,13 @@ static Aten avg_pool(const AtenCall *c) {
 
 /* The cells of adaptive pooling, whose windows differ in size, as a reduction over the largest. */
 typedef struct {
-    Shape shape, domain;
+    Shape domain;
     Index starts, lengths;
     Expr element, inside;
 } Adaptive;
 
 static Adaptive adaptive_cells(Builder *b, Value *x, const Shape *shape) {
-    Adaptive a = {
-        *shape, {.rank = shape->rank - 2}, .inside = expr_number(b->interner, DTYPE_BOOL, 1)};
+    Adaptive a = {{.rank = shape->rank - 2}, .inside = expr_number(b->interner, DTYPE_BOOL, 1)};
     Index index = shape_axes(shape);
     for (int axis = 0; axis < a.domain.rank; axis++) {
         Dim in = x->shape.dims[2 + axis], out = shape->dims[2 + axis];
