@@ -2,6 +2,7 @@
  * dense product for each step. */
 #pragma once
 
+#include "compiler/readers/lowering/formulas.h"
 #include "compiler/readers/lowering/shapes.h"
 
 /* Each is the number of its gates, which lie in the order: update, reset, candidate for a GRU, and
@@ -9,7 +10,7 @@
 typedef enum { CELL_SIMPLE = 1, CELL_GRU = 3, CELL_LSTM = 4 } Cell;
 
 typedef struct {
-    Expr (*apply)(Expr x, double alpha, double beta);
+    Formula *apply;
     double alpha, beta;
 } GateFunction;
 

@@ -1,6 +1,5 @@
 #include "compiler/readers/onnx/operators/activations.h"
 
-#include "compiler/readers/lowering/formulas.h"
 #include "compiler/readers/onnx/operator.h"
 
 #include <string.h>

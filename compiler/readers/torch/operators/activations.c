@@ -137,13 +137,12 @@ static Aten softmax(const AtenCall *c) {
 }
 
 static Aten dropout(const AtenCall *c) {
-    Builder *b = c->b;
     if ((!arg_given(c, 2) || arg_flag(c, 2)) && arg_real(c, 1) != 0)
         return refuse(c, "dropout in training, as before a call of eval(),");
     if (!c->op->variant)
         return c->at[0];
     Value *x = arg_tensor(c, 0);
-    return results(c, (Value *[]){x, build_filled(b, &x->shape, DTYPE_BOOL, 1)}, 2);
+    return results(c, (Value *[]){x, build_filled(c->b, &x->shape, DTYPE_BOOL, 1)}, 2);
 }
 
 const AtenOperator ATEN_ACTIVATIONS[] = {

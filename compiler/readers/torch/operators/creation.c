@@ -39,8 +39,8 @@ static Aten fill(const AtenCall *c) {
     return filled(c, &x->shape, 1, x->dtype, 3);
 }
 
-/* The variant is the type's default, or none to take it from the number. */
-static Aten scalar_tensor(const AtenCall *c) {
+/* A number or a tensor in a type. The variant is its default, or none to take the number's. */
+static Aten as_type(const AtenCall *c) {
     DType dtype = c->op->variant ? (DType)c->op->variant : aten_result_type(c->at, 1);
     return result(c, aten_operand(c->b, c->at[0], arg_dtype(c, 1, dtype)));
 }
@@ -157,9 +157,9 @@ const AtenOperator ATEN_CREATION[] = {
     {"zero", "self", fill, 0, 0},
     {"fill", "self value", fill, GIVEN, 0},
     {"copy", "self:t src non_blocking=False", fill, GIVEN, 0},
-    {"scalar_tensor", "s" OPTIONS, scalar_tensor, DTYPE_F32, 0},
-    {"tensor as_tensor", "t:ifb dtype=None device=None requires_grad=False", scalar_tensor,
-     DTYPE_NONE, 0},
+    {"scalar_tensor", "s" OPTIONS, as_type, DTYPE_F32, 0},
+    {"tensor as_tensor", "t:ifb dtype=None device=None requires_grad=False", as_type, DTYPE_NONE,
+     0},
     {"arange", "start end step" OPTIONS, arange, 3, 0},
     {"arange", "start end" OPTIONS, arange, 2, 0},
     {"arange", "end" OPTIONS, arange, 1, 0},
@@ -171,6 +171,7 @@ const AtenOperator ATEN_CREATION[] = {
     {"one_hot", "self num_classes=-1", one_hot, 0, 0},
     {"clone lift_fresh_copy", "self" FORMAT, duplicate, 0, MOVES_ELEMENTS},
     {"_to_copy", "self" OPTIONS " non_blocking=False" FORMAT, to_copy, 0, 0},
+    {"quantized_decomposed::convert_element_type", "input dtype", as_type, DTYPE_F32, 0},
     {"to", "self dtype:d=None" MOVE, to, 3, 0},
     {"to", "self device:sn dtype:d=None" MOVE, to, 4, 0},
     {"to", "self" OPTIONS MOVE, to, 6, 0},

@@ -115,10 +115,6 @@ static Aten choose_symmetric_per_token(const AtenCall *c) {
     return parameters(c, &range, scale, expr_like(scale, 0));
 }
 
-static Aten convert(const AtenCall *c) {
-    return result(c, aten_operand(c->b, c->at[0], arg_dtype(c, 1, DTYPE_F32)));
-}
-
 #define NAME(name) "quantized_decomposed::" name
 #define ONE "input scale zero_point"
 #define MANY "input scales zero_points"
@@ -143,6 +139,5 @@ const AtenOperator ATEN_QUANTIZED_DECOMPOSED[] = {
     {NAME("choose_qparams_per_token"), "input dtype", choose_symmetric_per_token, 0, 0},
     {NAME("choose_qparams_per_token_asymmetric ") NAME("_choose_qparams_per_token_asymmetric_impl"),
      "input dtype", choose_affine, PER_TOKEN, 0},
-    {NAME("convert_element_type"), "input dtype", convert, 0, 0},
     {0},
 };

@@ -1,7 +1,6 @@
 /* nn.LSTM, nn.GRU and nn.RNN on sequences of one length, and their cells. */
 #include "compiler/readers/lowering/recurrent.h"
 
-#include "compiler/readers/lowering/formulas.h"
 #include "compiler/readers/torch/operator.h"
 
 enum { RELU_CELL = 2, MAX_LAYERS = 256 }; /* a variant is a Cell, or the first of these */
