@@ -37,12 +37,12 @@ int toolchain_parallelism(void);
 typedef enum { BUILD_OBJECT, BUILD_LIBRARY, BUILD_PROGRAM } BuildKind;
 
 typedef struct {
-    BuildKind kind;
     /* The text of one C file. It may #include "include/NAME" for any file of base/runtime,
      * schedules/kernels, measure/runner and compiler/runtime. */
     const char *source;
     const char *const *flags; /* more flags, ending with NULL; may be NULL */
-    bool fails_once;          /* a lasting problem is remembered, not met again */
+    BuildKind kind;
+    bool fails_once; /* a lasting problem is remembered, not met again */
 
     /* One of these two is set by toolchain_build. */
     char *path;    /* the product, inside the cache */

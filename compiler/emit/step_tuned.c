@@ -109,7 +109,7 @@ static void call_kernel(Step *step, const Workload *workload, bool spare) {
         g_set_error(&emitter->error, HONE_ERROR, HONE_FAILED, "the plan has no schedule for %s",
                     text);
     }
-    if (emitter->error)
+    if (!choice || emitter->error)
         return;
     int kernel = kernel_number(emitter, &choice->schedule, tuned_free_keys(step->node->tuned));
     count_usage(spare ? emitter->spares : emitter->usages,

@@ -280,25 +280,25 @@ enum { STAGES = 3 };
 
 static const struct {
     const char *keyword;
-    int stage;
     bool (*read)(Reading *reading);
     const char *form;
+    int stage;
     OperandRole role;
 } PRAGMAS[] = {
-    {"kernel", 0, read_kernel, .form = "kernel FUNCTION"},
-    {"size", 0, read_size, .form = "size N = 1024"},
-    {"input", 2, read_argument, .form = "input x f32[N][N]", .role = ROLE_INPUT},
-    {"output", 2, read_argument, .form = "output y f32[N][N]", .role = ROLE_OUTPUT},
-    {"inout", 2, read_argument, .form = "inout y f32[N][N]", .role = ROLE_IN_OUT},
-    {"scalar", 2, read_scalar, .form = "scalar alpha f32 = 0.5", .role = ROLE_INPUT},
-    {"knob", 1, read_knob, .form = "knob TILE = 8, 16, 32"},
-    {"require", 2, read_require, .form = "require UNROLL <= TILE"},
-    {"reference", 0, read_reference, .form = "reference FUNCTION"},
-    {"setup", 0, read_setup, .form = "setup FUNCTION"},
-    {"data", 0, read_data, .form = "data \"inputs.npz\""},
-    {"tolerance", 0, read_tolerance, .form = "tolerance relative=1e-4 absolute=1e-6"},
-    {"flops", 2, read_flops, .form = "flops 2 * N * N"},
-    {"flags", 0, read_flags, .form = "flags -fno-math-errno -lm"},
+    {"kernel", read_kernel, "kernel FUNCTION", .stage = 0},
+    {"size", read_size, "size N = 1024", .stage = 0},
+    {"input", read_argument, "input x f32[N][N]", .stage = 2, .role = ROLE_INPUT},
+    {"output", read_argument, "output y f32[N][N]", .stage = 2, .role = ROLE_OUTPUT},
+    {"inout", read_argument, "inout y f32[N][N]", .stage = 2, .role = ROLE_IN_OUT},
+    {"scalar", read_scalar, "scalar alpha f32 = 0.5", .stage = 2, .role = ROLE_INPUT},
+    {"knob", read_knob, "knob TILE = 8, 16, 32", .stage = 1},
+    {"require", read_require, "require UNROLL <= TILE", .stage = 2},
+    {"reference", read_reference, "reference FUNCTION", .stage = 0},
+    {"setup", read_setup, "setup FUNCTION", .stage = 0},
+    {"data", read_data, "data \"inputs.npz\"", .stage = 0},
+    {"tolerance", read_tolerance, "tolerance relative=1e-4 absolute=1e-6", .stage = 0},
+    {"flops", read_flops, "flops 2 * N * N", .stage = 2},
+    {"flags", read_flags, "flags -fno-math-errno -lm", .stage = 0},
 };
 
 static bool read_pragma(Reading *reading, int stage) {

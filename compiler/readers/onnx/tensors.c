@@ -243,7 +243,7 @@ static GBytes *read_sparse_tensor(ModelFiles *files, const Onnx__SparseTensorPro
 
 static Value *constant_or_failure(Builder *b, const char *name, const Tensor *shape, GBytes *bytes,
                                   const GError *error) {
-    if (!bytes)
+    if (error)
         return build_fail(b, error->code, "tensor '%s': %s", or_empty(name), error->message);
     return build_constant(b, shape->dtype, shape->rank, shape->shape, bytes);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compiler/folder/direct.h"
+#include "schedules/operators/builtin.h"
 
 typedef struct {
     Workload workload;

@@ -126,7 +126,7 @@ static void test_untuned_sizes_of_a_layer_share_their_packed_weights(G_GNUC_UNUS
         Target target;
         const Choice *choices[2];
         assert_true(target_generic(TARGETS[i], &target));
-        g_autoptr(Plan) plan = plan_two_sizes(&target, NULL, 768, choices);
+        G_GNUC_UNUSED g_autoptr(Plan) plan = plan_two_sizes(&target, NULL, 768, choices);
         assert_true(schedule_packs_alike(&choices[0]->schedule, &choices[1]->schedule));
     }
 }
@@ -140,7 +140,7 @@ static void test_many_rows_do_not_follow_a_schedule_tuned_for_one(G_GNUC_UNUSED 
     Target target;
     const Choice *choices[2];
     assert_true(target_generic("x86-64-v3", &target));
-    g_autoptr(Plan) plan = plan_two_sizes(&target, db, 32, choices);
+    G_GNUC_UNUSED g_autoptr(Plan) plan = plan_two_sizes(&target, db, 32, choices);
     assert_int_equal(choices[0]->source, SOURCE_TUNED);
     Schedule alone = schedule_default(&choices[1]->schedule.problem);
     assert_memory_equal(choices[1]->schedule.knobs, alone.knobs, sizeof alone.knobs);
