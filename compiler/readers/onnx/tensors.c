@@ -249,14 +249,14 @@ static Value *constant_or_failure(Builder *b, const char *name, const Tensor *sh
 }
 
 Value *build_tensor_proto(Builder *b, ModelFiles *files, const TensorProto *proto) {
-    Tensor shape;
+    Tensor shape = {0};
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) bytes = read_tensor(files, proto, &shape, &error);
     return constant_or_failure(b, proto->name, &shape, bytes, error);
 }
 
 Value *build_sparse_proto(Builder *b, ModelFiles *files, const Onnx__SparseTensorProto *proto) {
-    Tensor shape;
+    Tensor shape = {0};
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) bytes = read_sparse_tensor(files, proto, &shape, &error);
     return constant_or_failure(b, proto->values ? proto->values->name : NULL, &shape, bytes, error);
