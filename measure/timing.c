@@ -32,19 +32,21 @@ static void summarise(GArray *samples, Timing *timing) {
 
 bool time_in_turn(Contestant *contestants, int count, double budget, const Observer *observer,
                   GError **error) {
-    if (count > MAX_CONTESTANTS)
-        return fail(error, HONE_USAGE, "at most %d can take turns", MAX_CONTESTANTS);
+    g_autofree const void **data = g_new(const void *, count);
+    g_autofree void *seconds = g_malloc_n(count, sizeof(double[MAX_ROUNDS]));
+    g_autofree GArray **samples = g_new(GArray *, count);
     /* Whole programs have threads to take back as well as caches, so longer ones are warmed up. */
     LocalRace local = {{.time_calls = time_runs,
                         .count = count,
                         .sample_seconds = 1e-3,
-                        .warm_below_seconds = 0.05},
+                        .warm_below_seconds = 0.05,
+                        .data = data,
+                        .seconds = seconds},
                        contestants,
                        observer,
                        error};
     Race *race = &local.race;
     double end = now() + budget;
-    GArray *samples[MAX_CONTESTANTS];
     for (int i = 0; i < count; i++) {
         race->data[i] = &contestants[i];
         samples[i] = g_array_new(FALSE, FALSE, sizeof(double));
@@ -56,7 +58,7 @@ bool time_in_turn(Contestant *contestants, int count, double budget, const Obser
         race->plan = (RacePlan){least, MAX_ROUNDS, end - now(), 0};
         run_race(race, &result);
         for (int i = 0; i < count; i++)
-            g_array_append_vals(samples[i], result.seconds[i], result.rounds);
+            g_array_append_vals(samples[i], race->seconds[i], result.rounds);
     }
     for (int i = 0; i < count; i++) {
         if (!race->stopped)

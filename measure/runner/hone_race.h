@@ -18,10 +18,11 @@ struct Race {
     double warm_below_seconds; /* longer calls hardly feel what ran before them */
     bool watch_core;           /* the calls keep this thread busy, so a lost core can be seen */
     /* What each leaves in the caches. Those with the same warm them for each other. */
-    const void *data[MAX_CONTESTANTS];
+    const void **data;
+    double (*seconds)[MAX_ROUNDS]; /* where each one's samples go */
 
     bool stopped; /* by time_calls */
-    const void *const *cached;
+    const void **cached;
 };
 
 static double clock_seconds(clockid_t clock) {
@@ -51,7 +52,7 @@ static bool run_round(Race *race, Measurement *result) {
     double start = now(), working = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
     for (int turn = 0; turn < race->count; turn++) {
         int i = result->rounds % 2 ? race->count - 1 - turn : turn;
-        result->seconds[i][result->rounds] = take_sample(race, i);
+        race->seconds[i][result->rounds] = take_sample(race, i);
     }
     return !race->watch_core ||
            clock_seconds(CLOCK_THREAD_CPUTIME_ID) - working > 0.95 * (now() - start);
@@ -59,7 +60,7 @@ static bool run_round(Race *race, Measurement *result) {
 
 static bool is_clear_loser(const Race *race, const Measurement *result) {
     for (int round = 0; round < result->rounds; round++)
-        if (result->seconds[race->count - 1][round] < race->plan.cutoff * result->seconds[0][round])
+        if (race->seconds[race->count - 1][round] < race->plan.cutoff * race->seconds[0][round])
             return false;
     return race->plan.cutoff > 0 && result->rounds > 0;
 }

@@ -89,7 +89,8 @@ static void adopt(const Request *request, Kernel *kernels, Measurement *reply) {
 static void race(const Request *request, Kernel *kernels, Measurement *reply) {
     hone_team_run(
         stage.header->cold ? stage.threads : 1, race_kernels,
-        &(KernelRace){{.count = request->count, .plan = request->plan}, &stage, kernels, reply});
+        &(KernelRace){
+            {.count = request->count, .plan = request->plan}, &stage, kernels, reply, {0}});
 }
 
 static void peaks(const Request *request, Kernel *kernels, Measurement *reply) {

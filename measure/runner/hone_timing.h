@@ -33,6 +33,7 @@ typedef struct {
     const Stage *stage;
     Kernel *kernels;
     Measurement *reply;
+    const void *weights[MAX_CONTESTANTS];
 } KernelRace;
 
 /* Where a call needs its operands restored or its weights evicted, each is timed by itself. */
@@ -59,6 +60,8 @@ static void race_kernels(hone_team *team, void *context) {
     const FixtureHeader *header = all->stage->header;
     bool cold = header->cold && all->kernels->weights;
     race->time_calls = time_calls;
+    race->data = all->weights;
+    race->seconds = all->reply->seconds;
     race->sample_seconds = 250e-6;
     race->most_calls = cold || has_in_outs(header) ? 32 : 0;
     race->warm_below_seconds = cold ? 2 * race->sample_seconds : LONG_CALL_SECONDS;

@@ -28,6 +28,21 @@ static void everyone_warms_up_and_takes_three_turns(G_GNUC_UNUSED void **state) 
     assert_true(0 < timing->low && timing->low <= timing->median && timing->median <= timing->high);
 }
 
+/* More than a runner races, as when every variant of every peer is benchmarked. */
+static void any_number_may_take_turns(G_GNUC_UNUSED void **state) {
+    enum { COUNT = 20 };
+    g_autoptr(GString) turns = g_string_new(NULL);
+    Counter counters[COUNT];
+    Contestant all[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        counters[i] = (Counter){.letter = (char)('a' + i), .turns = turns};
+        all[i] = (Contestant){.run = count, .context = &counters[i]};
+    }
+    assert_true(time_in_turn(all, COUNT, 0, NULL, NULL));
+    for (int i = 0; i < COUNT; i++)
+        assert_true(all[i].timing.runs >= 3 && all[i].timing.median > 0);
+}
+
 static void a_failure_ends_the_timing(G_GNUC_UNUSED void **state) {
     g_autoptr(GString) turns = g_string_new(NULL);
     g_autoptr(GError) error = NULL;
@@ -47,6 +62,7 @@ static void an_interruption_ends_the_timing(G_GNUC_UNUSED void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(everyone_warms_up_and_takes_three_turns),
+        cmocka_unit_test(any_number_may_take_turns),
         cmocka_unit_test(a_failure_ends_the_timing),
         cmocka_unit_test(an_interruption_ends_the_timing),
     };
