@@ -17,14 +17,12 @@ from harness import (
     EXPORTED,
     TYPES,
     Case,
-    Compiled,
     Function,
     Refusal,
     compare,
-    copied,
-    differences,
     expected,
     file_name,
+    follows_the_file,
     make_parser,
     save,
     tensors_in,
@@ -65,15 +63,6 @@ def usable(operator: Any, sample: Any) -> bool:
         x.dtype in TYPES.values() and x.layout == torch.strided and x.numel() <= MOST_ELEMENTS
         for x in tensors
     )
-
-
-def follows_the_file(hone: str, case: Case, path: Path) -> bool:
-    """Decomposing changes some results: an integer linspace no longer truncates its ends first."""
-    with torch.no_grad():
-        saved = tensors_in(torch.export.load(path).module()(*copied(case.inputs)))
-    got = Compiled(hone, path, path.with_name("again"))(case.inputs)
-    changed = differences(saved, expected(case, case.inputs), case.tolerance)
-    return bool(changed) and not differences(got, saved, case.tolerance)
 
 
 def verdicts(hone: str, operator: Any, samples: list[Any], form: str) -> list[tuple[str, str]]:

@@ -201,3 +201,12 @@ def compare(hone: str, case: Case, form: str, path: Path) -> list[str]:
             model(as_given(case, inputs)), expected(case, inputs), case.tolerance
         )
     ]
+
+
+def follows_the_file(hone: str, case: Case, path: Path) -> bool:
+    """Decomposing changes some results: an integer linspace no longer truncates its ends first."""
+    with torch.no_grad():
+        saved = tensors_in(torch.export.load(path).module()(*copied(case.inputs)))
+    got = Compiled(hone, path, path.with_name("again"))(case.inputs)
+    changed = differences(saved, expected(case, case.inputs), case.tolerance)
+    return bool(changed) and not differences(got, saved, case.tolerance)
