@@ -35,6 +35,11 @@ static double now(void) {
     return clock_seconds(CLOCK_MONOTONIC);
 }
 
+/* A clock that runs only while this thread does not. */
+static double seconds_off_core(void) {
+    return now() - clock_seconds(CLOCK_THREAD_CPUTIME_ID);
+}
+
 /* The time of one call. The first is a warm-up, unless it is long enough to need none. */
 static double take_sample(Race *race, int contestant) {
     bool warm = race->cached && *race->cached == race->data[contestant];
@@ -47,15 +52,22 @@ static double take_sample(Race *race, int contestant) {
     return race->time_calls(race, contestant, calls) / calls;
 }
 
-/* False if this thread lost its core for a part of the round. The order turns round each time. */
+/* False if this thread lost its core for a part of the round, unless the last contestant is past
+ * the cutoff even without what it lost. The order turns round each time. */
 static bool run_round(Race *race, Measurement *result) {
-    double start = now(), working = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
-    for (int turn = 0; turn < race->count; turn++) {
-        int i = result->rounds % 2 ? race->count - 1 - turn : turn;
-        race->seconds[i][result->rounds] = take_sample(race, i);
+    int round = result->rounds, last = race->count - 1;
+    double start = now(), lost = 0, least_of_last = 0;
+    for (int turn = 0; turn <= last; turn++) {
+        int i = round % 2 ? last - turn : turn;
+        double before = seconds_off_core();
+        race->seconds[i][round] = take_sample(race, i);
+        double lost_in_turn = seconds_off_core() - before;
+        lost += lost_in_turn;
+        if (i == last)
+            least_of_last = race->seconds[i][round] - lost_in_turn;
     }
-    return !race->watch_core ||
-           clock_seconds(CLOCK_THREAD_CPUTIME_ID) - working > 0.95 * (now() - start);
+    return !race->watch_core || lost < 0.05 * (now() - start) ||
+           (race->plan.cutoff > 0 && least_of_last > race->plan.cutoff * race->seconds[0][round]);
 }
 
 static bool is_clear_loser(const Race *race, const Measurement *result) {

@@ -1,3 +1,5 @@
+#include "measure/measurement.h"
+#include "measure/runner/hone_race.h"
 #include "measure/timing.h"
 #include "tests/support/testing.h"
 
@@ -59,12 +61,39 @@ static void an_interruption_ends_the_timing(G_GNUC_UNUSED void **state) {
     assert_int_equal(error->code, HONE_INTERRUPTED);
 }
 
+/* Leaves the core for 2 ms or more, and claims the time that the contestant's data holds. */
+static double lose_the_core(Race *race, int contestant, G_GNUC_UNUSED int calls) {
+    g_usleep(2000);
+    return *(const double *)race->data[contestant];
+}
+
+static Measurement disturbed_race(double anchor, double candidate) {
+    Measurement result = {0};
+    run_race(&(Race){.time_calls = lose_the_core,
+                     .count = 2,
+                     .plan = {2, 2, 0, 1.05},
+                     .watch_core = true,
+                     .data = (const void *[]){&anchor, &candidate},
+                     .seconds = result.seconds},
+             &result);
+    return result;
+}
+
+static void a_lost_core_matters_only_if_it_may_explain_the_loss(G_GNUC_UNUSED void **state) {
+    Measurement hopeless = disturbed_race(1, 1000);
+    assert_int_equal(hopeless.disturbed, 0);
+    assert_int_equal(hopeless.rounds, 1);
+    assert_true(disturbed_race(1, 1.051).disturbed > 0);
+    assert_true(disturbed_race(1, 0.5).disturbed > 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(everyone_warms_up_and_takes_three_turns),
         cmocka_unit_test(any_number_may_take_turns),
         cmocka_unit_test(a_failure_ends_the_timing),
         cmocka_unit_test(an_interruption_ends_the_timing),
+        cmocka_unit_test(a_lost_core_matters_only_if_it_may_explain_the_loss),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
