@@ -74,7 +74,7 @@ void harness_leave(Harness *harness) {
     harness->turn_started = 0;
 }
 
-bool harness_build(Device *device, const Schedule *schedules, int count, bool shipping,
+bool harness_build(Device *device, const Schedule *schedules, int count, int shipping,
                    Build *builds, Report *report, GError **error) {
     int64_t start = g_get_monotonic_time(), before = toolchain_build_count(device->toolchain);
     bool done = device->backend->build(device, schedules, count, shipping, builds, error);
@@ -140,7 +140,7 @@ static int64_t deadline_of(const Order *order) {
 static bool start_runner(Harness *harness, const Fixture *fixture, Order *order, GError **error) {
     Report *report = &order->report;
     g_auto(Build) build = {0};
-    if (!harness_build(harness->device, &order->baseline, 1, true, &build, report, error))
+    if (!harness_build(harness->device, &order->baseline, 1, 1, &build, report, error))
         return false;
     report->builds = 0;
     Measurement check = measurement_of_build(&build);

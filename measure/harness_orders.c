@@ -154,7 +154,7 @@ static bool choose_anchor(Device *device, Session *session, GError **error) {
         return true;
     Build *build = &session->anchor;
     Measurement check = {0};
-    if (!device->backend->build(device, &order->anchor, 1, false, build, error) ||
+    if (!device->backend->build(device, &order->anchor, 1, 0, build, error) ||
         (build->path &&
          !runner_check(session->runner, (Candidate){&order->anchor, build->path}, &check, error)))
         return false;
@@ -178,8 +178,9 @@ static bool run_entered(Device *device, Session *session, GError **error) {
     if (order->kind == ORDER_DEFAULT)
         return true;
     bool done = choose_anchor(device, session, error) &&
-                harness_build(device, order->schedules, order->count, order->kind == ORDER_FINAL,
-                              session->builds, report, error) &&
+                harness_build(device, order->schedules, order->count,
+                              order->kind == ORDER_FINAL ? order->count : 0, session->builds,
+                              report, error) &&
                 (order->kind == ORDER_TRIALS ? run_trials : run_leaders)(session, error);
     for (int i = 0; i < order->count; i++)
         build_clear(&session->builds[i]);

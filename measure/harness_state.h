@@ -21,5 +21,5 @@ struct Harness {
 bool harness_enter(Harness *harness, Order *order, GError **error);
 
 /* As the back end builds, and notes in the report what that took. */
-bool harness_build(Device *device, const Schedule *schedules, int count, bool shipping,
+bool harness_build(Device *device, const Schedule *schedules, int count, int shipping,
                    Build *builds, Report *report, GError **error);

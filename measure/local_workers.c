@@ -15,22 +15,32 @@ static bool submit(Workers *workers, Order *order, G_GNUC_UNUSED GError **error)
     return true;
 }
 
-/* Defaults that wait together are built together, on all the cores. What goes wrong here goes wrong
- * again in their orders, which report it. */
+static bool has_form_for_tuning(const Schedule *schedule) {
+    g_autoptr(Space) space = template_space(schedule->template, &schedule->problem);
+    return space_has_run_time_knobs(space);
+}
+
+/* Defaults that wait together are built together, on all the cores. A core to spare builds a
+ * default in the form for tuning, which its first trials would wait for. What goes wrong here goes
+ * wrong again in their orders, which report it. */
 static void build_ahead(Local *local) {
     const Order *first = local->orders.head->data;
-    g_autofree Schedule *defaults = g_new(Schedule, local->orders.length);
-    g_autofree Build *builds = g_new0(Build, local->orders.length);
+    g_autofree Schedule *defaults = g_new(Schedule, 2 * (size_t)local->orders.length);
+    g_autofree Build *builds = g_new0(Build, 2 * (size_t)local->orders.length);
     int count = 0, threads = first->baseline.problem.threads;
     for (const GList *link = local->orders.head; link; link = link->next) {
         const Order *order = link->data;
         if (order->kind == ORDER_DEFAULT && order->baseline.problem.threads == threads)
             defaults[count++] = order->baseline;
     }
+    int shipping = count;
+    for (int i = 0; i < shipping && count < local->group.parallelism; i++)
+        if (has_form_for_tuning(&defaults[i]))
+            defaults[count++] = defaults[i];
     Device *device =
         count > 1 ? harness_take(local->workers.harness, threads, first->deadline, NULL) : NULL;
     if (device)
-        device->backend->build(device, defaults, count, true, builds, NULL);
+        device->backend->build(device, defaults, count, shipping, builds, NULL);
     for (int i = 0; i < count; i++)
         build_clear(&builds[i]);
 }

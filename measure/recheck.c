@@ -41,7 +41,7 @@ static bool check_settings(const Schedule *settings, const Observer *observer, M
                     &(DeviceOptions){.threads = problem->threads, .observer = observer}, error);
     Build builds[SETTINGS] = {0};
     bool checked = device &&
-                   device->backend->build(device, settings, SETTINGS, true, builds, error) &&
+                   device->backend->build(device, settings, SETTINGS, SETTINGS, builds, error) &&
                    run_builds(device, settings, builds, observer, results, error);
     for (int i = 0; i < SETTINGS; i++)
         build_clear(&builds[i]);

@@ -35,10 +35,10 @@ struct Backend {
     bool (*open)(Device *device, GError **error); /* proves that it can measure */
     void (*close)(Device *device);
 
-    /* Gives each schedule a Build with a `path` or a `problem`, as toolchain_build does, in the
-     * form for tuning or in the form that ships. */
-    bool (*build)(Device *device, const Schedule *schedules, int count, bool shipping,
-                  Build *builds, GError **error);
+    /* Gives each schedule a Build with a `path` or a `problem`, as toolchain_build does. The first
+     * `shipping` are in the form that ships, and the rest in the form for tuning. */
+    bool (*build)(Device *device, const Schedule *schedules, int count, int shipping, Build *builds,
+                  GError **error);
 
     /* The process speaks runner/hone_protocol.h on those two descriptors. */
     bool (*start_runner)(Device *device, int socket, int fixture, Process *process, GError **error);

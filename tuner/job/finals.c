@@ -56,14 +56,16 @@ static int final_rounds(const Job *job, const Tuning *tuning, int leaders) {
                                                      FEWEST_ROUNDS, FINAL_ROUNDS);
 }
 
-/* A champion other than the default races too, and the checks take about a round. */
+/* A champion other than the default races too, and the checks take about a round. A job's only
+ * workload is still set up from its trials. */
 double finals_seconds(const Job *job, const Tuning *tuning, int finalists) {
     int leaders = finalists + (tuning->champion.cost < 1);
     double first_cost = finals_are_dear(job, tuning) ? tuning->anchor.cost : 1;
     double heat = FEWEST_ROUNDS * round_seconds(tuning, tuning->anchor.cost, MAX_LEADERS);
     double final =
         (final_rounds(job, tuning, leaders) + 1) * round_seconds(tuning, first_cost, leaders);
-    return tuning->setup_seconds + (has_heat(job, tuning) ? fmax(race_seconds(job), heat) : 0) +
+    return (job->tunings->len > 1 ? tuning->setup_seconds : 0) +
+           (has_heat(job, tuning) ? fmax(race_seconds(job), heat) : 0) +
            fmax(race_seconds(job), final) +
            job->build_seconds * ceil((double)finalists / tuning->platform->parallelism);
 }

@@ -26,14 +26,15 @@ static void close_cpu(Device *device) {
     g_clear_pointer((GArray **)&device->state, g_array_unref);
 }
 
-static bool build(Device *device, const Schedule *schedules, int count, bool shipping,
-                  Build *builds, GError **error) {
-    SourceForm form = {.name = CANDIDATE_NAME, .tuning = !shipping};
-    for (int i = 0; i < count; i++)
+static bool build(Device *device, const Schedule *schedules, int count, int shipping, Build *builds,
+                  GError **error) {
+    for (int i = 0; i < count; i++) {
+        SourceForm form = {.name = CANDIDATE_NAME, .tuning = i >= shipping};
         builds[i] = (Build){.kind = BUILD_LIBRARY,
                             .source = schedule_source(&schedules[i], &form),
                             .flags = (const char *const *)schedule_flags(&schedules[i]),
-                            .fails_once = !shipping};
+                            .fails_once = form.tuning};
+    }
     bool done = toolchain_build(device->toolchain, builds, count, error);
     for (int i = 0; i < count; i++) {
         g_free((char *)g_steal_pointer(&builds[i].source));
