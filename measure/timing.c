@@ -32,8 +32,8 @@ static void summarise(GArray *samples, Timing *timing) {
 
 bool time_in_turn(Contestant *contestants, int count, double budget, const Observer *observer,
                   GError **error) {
-    g_autofree const void **data = g_new(const void *, count);
-    g_autofree void *seconds = g_malloc_n(count, sizeof(double[MAX_ROUNDS]));
+    g_autofree const void **data = g_new0(const void *, count);
+    g_autofree void *seconds = g_malloc0_n(count, sizeof(double[MAX_ROUNDS]));
     g_autofree GArray **samples = g_new(GArray *, count);
     /* Whole programs have threads to take back as well as caches, so longer ones are warmed up. */
     LocalRace local = {{.time_calls = time_runs,
