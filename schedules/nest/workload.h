@@ -1,0 +1,17 @@
+/* Formulas and contractions as workloads. Their operators are made on first use and kept for the
+ * life of the process, so equal spellings have the same one and none needs closing.
+ *
+ * Key i is the formula's size i. The operands are its inputs and then its outputs, each in order.
+ */
+#pragma once
+
+#include "ir/formula/formula.h"
+#include "schedules/workload.h"
+
+/* Spelled `nest {CANONICAL} NAME=VALUE...`. */
+bool nest_workload(const Formula *formula, Workload *workload, GError **error);
+
+bool workload_is_nest(const Workload *workload);
+
+/* What a nest or an einsum computes, with those sizes left free. The workload has been checked. */
+Formula *workload_formula(const Workload *workload, KeySet free);
