@@ -49,6 +49,16 @@ static const Spelling SPELLINGS[EXPR_LIMIT] = {
     [EXPR_LE] = {.real = "($x <= $y)"},
 };
 
+const char *c_improves(Reducer reducer) {
+    static const char *const TESTS[] = {
+        [REDUCE_ARGMIN] = "!(term >= best) && best == best",
+        [REDUCE_ARGMAX] = "!(term <= best) && best == best",
+        [REDUCE_ARGMIN_LAST] = "!(term > best) && (term != term || best == best)",
+        [REDUCE_ARGMAX_LAST] = "!(term < best) && (term != term || best == best)",
+    };
+    return TESTS[reducer];
+}
+
 const char *c_arithmetic_type(DType dtype) {
     return dtype_is_half(dtype)  ? "float"
            : dtype == DTYPE_BOOL ? "_Bool"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ir/code.h"
-#include "ir/value.h"
+#include "ir/nest.h"
 
 /* Axis i is the variable iN, and EXPR_TOTAL is `total`. A load has one index, and reads the array
  * xN, where N is its value's id. A failed check sets `fault` to its place in `messages`, from 1. */
@@ -39,6 +39,9 @@ void scope_hoist(Scope *scope, Expr x, uint32_t varying);
 
 /* An operation on C operands of a type. */
 const char *c_operation(Code *code, ExprOp op, DType dtype, const char *x, const char *y);
+
+/* For a reducer that gives a position: whether `term` beats the `best` so far. */
+const char *c_improves(Reducer reducer);
 
 /* The type in which arithmetic is done, and the way from it to memory and back. */
 const char *c_arithmetic_type(DType dtype);

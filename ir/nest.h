@@ -21,6 +21,10 @@ typedef enum {
 /* The operation that combines its terms, or finds their extreme. REPLACE has none. */
 ExprOp reducer_op(Reducer reducer);
 
+static inline bool reducer_gives_position(Reducer reducer) {
+    return reducer >= REDUCE_ARGMIN;
+}
+
 enum { MAX_AXES = 2 * MAX_RANK };
 
 typedef enum {

@@ -81,6 +81,8 @@ Config schedule_config(const Schedule *schedule, const Space *space) {
 }
 
 Space *template_space(const Template *template, const Problem *problem) {
+    if (template->space)
+        return template->space(problem);
     Schedule schedule = {.problem = *problem, .template = template};
     Space *space = space_new();
     space->context = g_memdup2(&schedule, sizeof schedule);

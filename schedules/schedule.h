@@ -63,11 +63,15 @@ typedef struct {
     KeySet free;      /* sizes read from the call; a subset of workload_free_keys */
     bool tuning;      /* read run-time knobs from the call, so that one build serves many trials */
     bool guarded;     /* an operator's `exported` function is reached through NAME_entry alone */
+    bool reference;   /* also define NAME_reference, if the template has one */
 } SourceForm;
 
 /* One C file: constants, the epilogue, and an #include of the template. It builds beside the
  * folder that schedule_write_includes writes, with no -I. */
 char *schedule_source(const Schedule *schedule, const SourceForm *form);
+
+/* Its loops, as lines for people to read; NULL if the template has no such account. */
+char *schedule_describe(const Schedule *schedule);
 
 /* What the source needs beyond the toolchain's flags, to follow it on the compiler's command line.
  * The list ends with NULL and is empty for built-in templates. */

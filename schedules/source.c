@@ -84,6 +84,10 @@ char **schedule_flags(const Schedule *schedule) {
     return schedule->template->flags ? schedule->template->flags(schedule) : g_new0(char *, 1);
 }
 
+char *schedule_describe(const Schedule *schedule) {
+    return schedule->template->describe ? schedule->template->describe(schedule) : NULL;
+}
+
 bool schedule_write_includes(const char *folder, GError **error) {
     g_autofree char *include = g_build_filename(folder, "include", NULL);
     return embedded_write_folder("base/runtime", include, error) &&

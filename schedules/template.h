@@ -27,12 +27,18 @@ struct Template {
     hone_packing (*packing)(const Schedule *schedule); /* optional: takes weights as they are */
     bool spans_panels; /* its tile may be as wide as several panels of packed weights */
 
-    /* In place of `file`, for a template made at run time: the text that schedule_source returns,
-     * the result of template_version, and optionally that of schedule_flags. */
+    /* In place of `file`, for a template that writes its own text: what schedule_source returns,
+     * and optionally what template_version, schedule_flags and schedule_describe do. */
     char *(*source)(const Schedule *schedule, const SourceForm *form);
     const char *version;
     char **(*flags)(const Schedule *schedule);
+    char *(*describe)(const Schedule *schedule);
+
+    /* In place of add_knobs and the four members after it, where they share a costly analysis. */
+    Space *(*space)(const Problem *problem);
 };
+
+extern const Template NEST_TEMPLATE;
 
 extern const Template GEMM_TEMPLATE, DOT_TEMPLATE, BATCH_GEMM_TEMPLATE, DIRECT_TEMPLATE,
     DEPTHWISE_TEMPLATE, WINOGRAD_TEMPLATE, POOLING_TEMPLATE, SOFTMAX_TEMPLATE, LAYER_NORM_TEMPLATE,

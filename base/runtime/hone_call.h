@@ -29,6 +29,7 @@ typedef struct {
     const int64_t *sizes;           /* indexed by Key; read only for the sizes left free */
     const int64_t *knobs;           /* read only while tuning: kernels that ship have constants */
     const hone_argument *arguments; /* whatever the operator defines; NULL for its defaults */
+    const char **fault;             /* unless NULL, gets the message of a check that fails */
 } hone_call;
 
 #endif

@@ -9,19 +9,8 @@ enum {
     SCALAR_COST = 6,
 };
 
-static const struct {
-    const char *clause;
-    const char *improves; /* for those that give a position: how a term beats the best so far */
-} REDUCERS[] = {
-    [REDUCE_SUM] = {.clause = "+"},
-    [REDUCE_PRODUCT] = {.clause = "*"},
-    [REDUCE_MIN] = {.clause = "min"},
-    [REDUCE_MAX] = {.clause = "max"},
-    [REDUCE_ARGMIN] = {.improves = "!(term >= best) && best == best"},
-    [REDUCE_ARGMAX] = {.improves = "!(term <= best) && best == best"},
-    [REDUCE_ARGMIN_LAST] = {.improves = "!(term > best) && (term != term || best == best)"},
-    [REDUCE_ARGMAX_LAST] = {.improves = "!(term < best) && (term != term || best == best)"},
-};
+static const char *const CLAUSES[] = {
+    [REDUCE_SUM] = "+", [REDUCE_PRODUCT] = "*", [REDUCE_MIN] = "min", [REDUCE_MAX] = "max"};
 
 static const char *term_type(const Loop *loop) {
     return c_arithmetic_type(loop->nest->body->dtype);
@@ -90,7 +79,7 @@ static Row term_row(const Loop *loop, int axis, const char *statement) {
 /* Stores a column's result, given its total as C. */
 static void emit_finish(const Loop *loop, const char *total) {
     const Nest *nest = loop->nest;
-    const char *type = REDUCERS[nest->reducer].improves ? "int64_t" : term_type(loop);
+    const char *type = reducer_gives_position(nest->reducer) ? "int64_t" : term_type(loop);
     code_line(loop->code, "const %s total = %s;", type, total);
     const char *value = nest->finish ? scope_value(loop->scope, nest->finish) : "total";
     code_line(loop->code, "y[i%d] = %s;", loop->rows.rank,
@@ -133,9 +122,8 @@ static void emit_partial(const Loop *loop, int axis) {
     if (row.extent->high < SHORTEST_VECTOR || nest->body->dtype == DTYPE_BOOL)
         row.clauses = NULL;
     if (row.clauses)
-        row.clauses =
-            code_format(loop->code, " reduction(%s : partial)%s", REDUCERS[nest->reducer].clause,
-                        extreme ? " reduction(| : nan)" : "");
+        row.clauses = code_format(loop->code, " reduction(%s : partial)%s", CLAUSES[nest->reducer],
+                                  extreme ? " reduction(| : nan)" : "");
     code_line(loop->code, "%s partial = %s;", term_type(loop), identity(loop));
     if (extreme)
         code_line(loop->code, "int nan = 0;");
@@ -171,7 +159,7 @@ static void emit_position(Loop *loop) {
     int blocks = open_domain(loop, nest->domain.rank);
     code_line(loop->code, "const %s term = %s;", term_type(loop),
               scope_value(loop->scope, nest->body));
-    code_line(loop->code, "if (__builtin_expect(%s, 0))", REDUCERS[nest->reducer].improves);
+    code_line(loop->code, "if (__builtin_expect(%s, 0))", c_improves(nest->reducer));
     code_line(loop->code, "    best = term, found = position;");
     code_line(loop->code, "position++;");
     close_blocks(loop, blocks);
@@ -181,7 +169,7 @@ static void emit_position(Loop *loop) {
 
 void emit_reduce(Loop *loop) {
     const Nest *nest = loop->nest;
-    if (REDUCERS[nest->reducer].improves) {
+    if (reducer_gives_position(nest->reducer)) {
         emit_position(loop);
         return;
     }

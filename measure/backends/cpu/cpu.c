@@ -29,7 +29,8 @@ static void close_cpu(Device *device) {
 static bool build(Device *device, const Schedule *schedules, int count, int shipping, Build *builds,
                   GError **error) {
     for (int i = 0; i < count; i++) {
-        SourceForm form = {.name = CANDIDATE_NAME, .tuning = i >= shipping};
+        SourceForm form = {
+            .name = CANDIDATE_NAME, .tuning = i >= shipping, .reference = i < shipping};
         builds[i] = (Build){.kind = BUILD_LIBRARY,
                             .source = schedule_source(&schedules[i], &form),
                             .flags = (const char *const *)schedule_flags(&schedules[i]),

@@ -1,0 +1,12 @@
+/* A formula as plain loops, just as it is written: what every schedule of it is checked against. */
+#pragma once
+
+#include "ir/code.h"
+#include "ir/formula/formula.h"
+
+/* Defines KERNEL(reference). Of an output that would take seconds it computes points spread all
+ * over, and leaves the others as KERNEL(run) gives them. The formula has no free sizes. */
+void plain_emit(Code *code, const Formula *formula);
+
+/* The position of an input or an output among a call's tensors. */
+int formula_operand(const Formula *formula, const FormulaArray *array);
