@@ -5,12 +5,28 @@
 
 #include "hone_vector.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Vectors that are wider than a register are passed only to functions that are inlined. */
 #pragma GCC diagnostic ignored "-Wpsabi"
 
 #define HONE_BYTES(n, type) type __attribute__((vector_size(n)))
+
+/* HONE_REGISTER is the bytes in the widest one. */
+#if defined(HONE_AVX512) || defined(HONE_AVX2)
+#define HONE_X86
+#define HONE_REGISTER (LANES * 4L)
+#else
+#define HONE_REGISTER 16
+#endif
+
+/* An operand of x86 asm. Given the choice, clang always goes through memory. */
+#ifdef __clang__
+#define HONE_OR_MEMORY "v"
+#else
+#define HONE_OR_MEMORY "vm"
+#endif
 
 #ifdef HONE_AVX512
 /* Masks of bytes are slower on some processors than masks of words. */
@@ -49,6 +65,11 @@ INLINE void hone_move_part(void *vector, void *memory, int64_t count, const int 
             __builtin_ia32_maskloadps256(memory, vec_first_lanes((int)count * element / 4));
         return;
     }
+    if (size == 16 && element % 4 == 0 && !storing) {
+        HONE_BYTES(16, int) lane = {0, 1, 2, 3};
+        *(quad *)vector = __builtin_ia32_maskloadps(memory, lane < (int)count * element / 4);
+        return;
+    }
 #endif
     char *to = storing ? memory : vector;
     const char *from = storing ? vector : memory;
@@ -59,6 +80,23 @@ INLINE void hone_move_part(void *vector, void *memory, int64_t count, const int 
             __builtin_memcpy(to + at, from + at, piece);
     }
 }
+
+/* The even lanes of `low` and then the odd lanes of `high`. Only clang finds a shuffle in a loop.
+ */
+#ifdef __clang__
+#define HONE_EVEN_THEN_ODD(low, high, lanes)                                                       \
+    __typeof__(low) picked = (low);                                                                \
+    UNROLLED                                                                                       \
+    for (int i = 0; i < (lanes); i++)                                                              \
+        picked[i] = 2 * i < (lanes) ? (low)[2 * i] : (high)[2 * i + 1 - (lanes)];                  \
+    return picked
+#else
+#define HONE_EVEN_THEN_ODD(low, high, lanes)                                                       \
+    HONE_BYTES(sizeof(low), __typeof__(((low) < (high))[0])) order = {0};                          \
+    _Pragma("GCC unroll 64") for (int i = 0; i < (lanes); i++) order[i] =                          \
+        2 * i + (2 * i >= (lanes));                                                                \
+    return __builtin_shuffle(low, high, order)
+#endif
 
 /* A part is from 0 lanes to all. Those that are not loaded are 0. */
 #define HONE_VECTOR(name, type, lanes)                                                             \
@@ -80,10 +118,54 @@ INLINE void hone_move_part(void *vector, void *memory, int64_t count, const int 
     }                                                                                              \
     INLINE void name##_store_part(void *to, name value, int64_t count) {                           \
         hone_move_part(&value, to, count, sizeof(type), sizeof(name), 1);                          \
+    }                                                                                              \
+    INLINE name name##_even_then_odd(name low, name high) {                                        \
+        HONE_EVEN_THEN_ODD(low, high, lanes);                                                      \
+    }                                                                                              \
+    /* The two loads share an element, so that the second ends with the last one wanted. */        \
+    INLINE name name##_load_every_other(const void *from) {                                        \
+        return name##_even_then_odd(name##_load(from),                                             \
+                                    name##_load((const type *)from + (lanes)-1));                  \
     }
 
 /* A mask is a vector of signed integers as wide as the elements: all ones or all zeros in each. */
 #define HONE_SELECT(mask, yes, no)                                                                 \
     ((__typeof__(yes))(((mask) & (__typeof__(mask))(yes)) | (~(mask) & (__typeof__(mask))(no))))
+
+/* Where HONE_LOSES_NAN is 1, quick_min and quick_max may lose a NaN, but they raise the invalid
+ * flag. Other operations raise it too, so hone_nan_seen means only that the work since
+ * hone_nan_watch should be done again with min and max. It puts the flag back as it was. */
+#ifdef HONE_X86
+#define HONE_LOSES_NAN 1
+
+/* Returns what the flag was. Writing the register is slow, and seldom needed. */
+INLINE unsigned hone_swap_invalid_flag(unsigned flag) {
+    unsigned status;
+    __asm__ volatile("vstmxcsr %0" : "=m"(status) : : "memory");
+    if (__builtin_expect((status & 1) != flag, 0)) {
+        unsigned changed = status ^ 1;
+        __asm__ volatile("vldmxcsr %0" : : "m"(changed) : "memory");
+    }
+    return status & 1;
+}
+
+INLINE unsigned hone_nan_watch(void) {
+    return hone_swap_invalid_flag(0);
+}
+
+INLINE bool hone_nan_seen(unsigned watch) {
+    return hone_swap_invalid_flag(watch);
+}
+#else
+#define HONE_LOSES_NAN 0
+
+INLINE unsigned hone_nan_watch(void) {
+    return 0;
+}
+
+INLINE bool hone_nan_seen(__attribute__((unused)) unsigned watch) {
+    return false;
+}
+#endif
 
 #endif
