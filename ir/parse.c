@@ -1,42 +1,12 @@
 #include "ir/parse.h"
 
+#include "ir/infix.h"
 #include "ir/intern.h"
 
 #include <errno.h>
 #include <string.h>
 
 enum { DEEPEST_NESTING = 100, MOST_TERMS = 2000 };
-
-enum { OR = 1, AND, BIT_OR, BIT_XOR, BIT_AND, EQUALITY, COMPARISON, SHIFT, SUM, PRODUCT };
-
-typedef struct {
-    const char *spelling;
-    int level;
-    ExprOp op;
-    bool swapped, negated;
-} Infix;
-
-/* Longer spellings come first. */
-static const Infix INFIXES[] = {
-    {"||", OR, .op = EXPR_GUARD},
-    {"&&", AND, .op = EXPR_GUARD},
-    {"==", EQUALITY, .op = EXPR_EQ},
-    {"!=", EQUALITY, EXPR_EQ, .negated = true},
-    {"<=", COMPARISON, .op = EXPR_LE},
-    {">=", COMPARISON, EXPR_LE, .swapped = true},
-    {"<<", SHIFT, .op = EXPR_SHL},
-    {">>", SHIFT, .op = EXPR_SHR},
-    {"|", BIT_OR, .op = EXPR_OR},
-    {"^", BIT_XOR, .op = EXPR_XOR},
-    {"&", BIT_AND, .op = EXPR_AND},
-    {"<", COMPARISON, .op = EXPR_LT},
-    {">", COMPARISON, EXPR_LT, .swapped = true},
-    {"+", SUM, .op = EXPR_ADD},
-    {"-", SUM, .op = EXPR_SUB},
-    {"*", PRODUCT, .op = EXPR_MUL},
-    {"/", PRODUCT, .op = EXPR_DIV},
-    {"%", PRODUCT, .op = EXPR_REM},
-};
 
 /* Each parse function gives NULL once the error is set. */
 typedef struct {
@@ -71,10 +41,10 @@ static Expr choice(DType dtype, Expr condition, Expr yes, Expr no) {
 }
 
 static Expr combine(const Infix *infix, Expr x, Expr y) {
-    Expr settled = expr_number(x->interner, DTYPE_BOOL, infix->level == OR);
+    Expr settled = expr_number(x->interner, DTYPE_BOOL, infix->level == LEVEL_OR);
     if (infix->op == EXPR_GUARD)
-        return infix->level == OR ? choice(DTYPE_BOOL, x, settled, y)
-                                  : choice(DTYPE_BOOL, x, y, settled);
+        return infix->level == LEVEL_OR ? choice(DTYPE_BOOL, x, settled, y)
+                                        : choice(DTYPE_BOOL, x, y, settled);
     Expr result = infix->swapped ? binary(infix->op, y, x) : binary(infix->op, x, y);
     return infix->negated ? intern_operation(EXPR_NOT, DTYPE_BOOL, 1, &result, NULL) : result;
 }
@@ -168,10 +138,8 @@ static Expr parse_operand(Parser *parser) {
 /* Takes the operator that comes next, if it binds tightly enough. */
 static const Infix *accept_infix(Parser *parser, int lowest_level) {
     parser->at += strspn(parser->at, " \t");
-    for (const Infix *infix = INFIXES; infix < INFIXES + G_N_ELEMENTS(INFIXES); infix++)
-        if (g_str_has_prefix(parser->at, infix->spelling))
-            return infix->level >= lowest_level && accept(parser, infix->spelling) ? infix : NULL;
-    return NULL;
+    const Infix *infix = infix_at(parser->at);
+    return infix && infix->level >= lowest_level && accept(parser, infix->spelling) ? infix : NULL;
 }
 
 static Expr parse_binary(Parser *parser, int lowest_level) {
@@ -179,7 +147,7 @@ static Expr parse_binary(Parser *parser, int lowest_level) {
     int before = 0;
     for (const Infix *infix; x && (infix = accept_infix(parser, lowest_level));
          before = infix->level) {
-        if (before == COMPARISON && infix->level == COMPARISON)
+        if (before == LEVEL_COMPARISON && infix->level == LEVEL_COMPARISON)
             return fail_null(parser->error, HONE_INPUT,
                              "comparisons do not chain in C; write A < B && B < C");
         Expr y = parse_binary(parser, infix->level + 1);
@@ -189,7 +157,7 @@ static Expr parse_binary(Parser *parser, int lowest_level) {
 }
 
 static Expr parse_conditional(Parser *parser) {
-    Expr condition = parse_binary(parser, OR);
+    Expr condition = parse_binary(parser, LEVEL_OR);
     if (!condition || !accept(parser, "?"))
         return condition;
     Expr yes = parse_choice(parser);
