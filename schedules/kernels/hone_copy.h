@@ -31,24 +31,24 @@ INLINE void hone_cursor_start(hone_cursor *at, const int rank) {
         at->index[i] = 0;
 }
 
-/* After the last place it returns false, and is at the first again. */
+/* After the last place it returns false, and is at the first again. A return from within the loop
+ * would keep the arrays in memory. */
 INLINE bool hone_cursor_next(hone_cursor *at, const int rank, const hone_stride *axes) {
+    bool carries = true;
     UNROLLED
     for (int i = rank - 1; i >= 0; i--) {
-        if (++at->index[i] < axes[i].count) {
+        if (carries && ++at->index[i] < axes[i].count) {
             at->from += axes[i].from;
             at->to += axes[i].to;
-            return true;
+            carries = false;
+        } else if (carries) {
+            at->index[i] = 0;
+            at->from -= (axes[i].count - 1) * axes[i].from;
+            at->to -= (axes[i].count - 1) * axes[i].to;
         }
-        at->index[i] = 0;
-        at->from -= (axes[i].count - 1) * axes[i].from;
-        at->to -= (axes[i].count - 1) * axes[i].to;
     }
-    return false;
+    return !carries;
 }
-
-/* Keeps the compiler from turning the loop that counts with this into a call of memcpy. */
-#define HONE_HIDE(counter) __asm__("" : "+r"(counter))
 
 INLINE void hone_copy_elements(char *to, const char *from, const int element, int64_t count,
                                int64_t step) {
@@ -56,15 +56,15 @@ INLINE void hone_copy_elements(char *to, const char *from, const int element, in
         __builtin_memcpy(to + i * element, from + i * step * element, element);
 }
 
-/* Copies at most `most` bytes, a power of two, by two moves that may overlap. */
+/* Copies from one element to `most` bytes, which is 16 or 32, by two moves that may overlap. */
 INLINE void hone_copy_short(char *to, const char *from, const int element, int64_t bytes,
                             const int most) {
     UNROLLED
-    for (int piece = 32; piece >= 1; piece /= 2) {
-        if (piece < most && piece >= element && bytes >= piece) {
+    for (int piece = 16; piece >= 1; piece /= 2) {
+        bool fits = bytes >= piece && (2 * piece == most || bytes < 2 * piece);
+        if (piece < most && piece >= element && fits) {
             __builtin_memcpy(to, from, piece);
             __builtin_memcpy(to + bytes - piece, from + bytes - piece, piece);
-            return;
         }
     }
 }
@@ -113,9 +113,16 @@ INLINE void hone_copy_part(char *to, const char *from, const int element, int64_
 INLINE void hone_copy_cached(char *to, const char *from, const int element, int64_t bytes,
                              const int step) {
     int64_t whole = bytes & -HONE_REGISTER;
-    for (int64_t at = 0; at < whole; at += HONE_REGISTER) {
-        hone_wide_store(to + at, hone_wide_fetch(from + at * step, element, step));
-        HONE_HIDE(at);
+    if (__builtin_constant_p(whole) && whole <= 4 * HONE_REGISTER) {
+        UNROLLED
+        for (int64_t at = 0; at < 4 * HONE_REGISTER; at += HONE_REGISTER)
+            if (at < whole)
+                hone_wide_store(to + at, hone_wide_fetch(from + at * step, element, step));
+    } else {
+        for (int64_t at = 0; at < whole; at += HONE_REGISTER) {
+            hone_wide_store(to + at, hone_wide_fetch(from + at * step, element, step));
+            __asm__("" : "+r"(at)); /* or the loop becomes a call of memcpy */
+        }
     }
     if (whole == bytes)
         return;

@@ -18,7 +18,7 @@
 #define HONE_X86
 #define HONE_REGISTER (LANES * 4L)
 #else
-#define HONE_REGISTER 16
+#define HONE_REGISTER 16L
 #endif
 
 /* An operand of x86 asm. Given the choice, clang always goes through memory. */
@@ -33,7 +33,7 @@
 #define HONE_PART_CASE(n, bits)                                                                    \
     if (size == (n) && element % 4 == 0) {                                                         \
         HONE_BYTES(n, int) *words = vector;                                                        \
-        unsigned mask = (1U << count * element / 4) - 1;                                           \
+        unsigned mask = (1U << count * (element / 4)) - 1;                                         \
         if (storing)                                                                               \
             __builtin_ia32_storedqusi##bits##_mask(memory, *words, mask);                          \
         else                                                                                       \
@@ -62,12 +62,12 @@ INLINE void hone_move_part(void *vector, void *memory, int64_t count, const int 
     /* Not the masked store, which takes dozens of cycles on AMD. */
     if (size == 32 && element % 4 == 0 && !storing) {
         *(vec *)vector =
-            __builtin_ia32_maskloadps256(memory, vec_first_lanes((int)count * element / 4));
+            __builtin_ia32_maskloadps256(memory, vec_first_lanes((int)count * (element / 4)));
         return;
     }
     if (size == 16 && element % 4 == 0 && !storing) {
         HONE_BYTES(16, int) lane = {0, 1, 2, 3};
-        *(quad *)vector = __builtin_ia32_maskloadps(memory, lane < (int)count * element / 4);
+        *(quad *)vector = __builtin_ia32_maskloadps(memory, lane < (int)count * (element / 4));
         return;
     }
 #endif
@@ -79,6 +79,14 @@ INLINE void hone_move_part(void *vector, void *memory, int64_t count, const int 
         if (count * element & piece)
             __builtin_memcpy(to + at, from + at, piece);
     }
+}
+
+/* gcc would move a vector that is wider than a register through the stack, in small pieces. */
+INLINE void hone_store_registers(void *to, const void *vector, const int size) {
+    typedef int32_t piece __attribute__((vector_size(HONE_REGISTER), aligned(1)));
+    UNROLLED
+    for (int i = 0; i < size / HONE_REGISTER; i++)
+        ((piece *)to)[i] = ((const piece *)vector)[i];
 }
 
 /* The even lanes of `low` and then the odd lanes of `high`. Only clang finds a shuffle in a loop.
@@ -109,7 +117,10 @@ INLINE void hone_move_part(void *vector, void *memory, int64_t count, const int 
         return *(const name##_unaligned *)from;                                                    \
     }                                                                                              \
     INLINE void name##_store(void *to, name value) {                                               \
-        *(name##_unaligned *)to = value;                                                           \
+        if (sizeof(name) > HONE_REGISTER)                                                          \
+            hone_store_registers(to, &value, sizeof(name));                                        \
+        else                                                                                       \
+            *(name##_unaligned *)to = value;                                                       \
     }                                                                                              \
     INLINE name name##_load_part(const void *from, int64_t count) {                                \
         name value = {0};                                                                          \

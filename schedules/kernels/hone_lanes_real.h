@@ -160,9 +160,10 @@ INLINE HONE_PIECE HONE_OWN(ceil)(HONE_PIECE x) {
 HONE_EXTREME(min, <)
 HONE_EXTREME(max, >)
 
+/* If `b` might be in memory, gcc would load it again for each row of a register tile. */
 INLINE HONE_PIECE HONE_OWN(add_product)(HONE_PIECE sum, HONE_PIECE a, HONE_PIECE b) {
 #ifdef HONE_X86
-    __asm__(HONE_OP("vfmadd231") "%2, %1, %0" : "+v"(sum) : "v"(a), HONE_OR_MEMORY(b));
+    __asm__(HONE_OP("vfmadd231") "%2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
 #elif defined(HONE_NEON) && !defined(__clang__)
     /* Unlike asm, this can take a factor from one lane of a register. */
     sum = HONE_BY_TYPE(__builtin_aarch64_fmav4sf, __builtin_aarch64_fmav2df)(a, b, sum);
@@ -224,9 +225,13 @@ INLINE HONE_PIECE HONE_OWN(exp_series)(HONE_PIECE r) {
     return HONE_POLYNOMIAL(r, TERMS);
 }
 
+INLINE HONE_PIECE HONE_OWN(exp_near)(HONE_PIECE r) {
+    return HONE_FMA(HONE_FMA(HONE_OWN(exp_series)(r), r, HONE_ALL(1)), r, HONE_ALL(1));
+}
+
 /* 2^n e^r, which overflows and underflows as it should. */
 INLINE HONE_PIECE HONE_OWN(exp_finish)(HONE_PIECE r, HONE_PIECE rounded) {
-    HONE_PIECE near = HONE_FMA(HONE_FMA(HONE_OWN(exp_series)(r), r, HONE_ALL(1)), r, HONE_ALL(1));
+    HONE_PIECE near = HONE_OWN(exp_near)(r);
 #ifdef HONE_AVX512
     HONE_PIECE n = rounded - HONE_EXP_ROUNDER;
     __asm__(HONE_OP("vscalef") "%2, %1, %0" : "=v"(near) : "v"(near), "v"(n));
@@ -243,9 +248,23 @@ INLINE HONE_PIECE HONE_OWN(exp_finish)(HONE_PIECE r, HONE_PIECE rounded) {
 
 /* Far below, the work is done on 0: underflow is slow, and masked scores go there in bulk. */
 INLINE HONE_PIECE HONE_OWN(exp)(HONE_PIECE x) {
+#ifdef HONE_AVX512
+    /* gcc would turn the mask into a vector. */
+    uint16_t matters;
+    __asm__(HONE_OP("vcmpnlt_uq") "%2, %1, %0" : "=Yk"(matters) : "v"(x), "v"(HONE_EXP_LEAST));
+    __asm__(HONE_OP("vmin") "%2, %1, %0%{%3%}%{z%}"
+            : "=v"(x)
+            : "v"(HONE_EXP_MOST), "v"(x), "Yk"(matters));
+    HONE_PIECE rounded, near = HONE_OWN(exp_near)(HONE_OWN(exp_reduce)(x, &rounded));
+    __asm__(HONE_OP("vscalef") "%2, %1, %0%{%3%}%{z%}"
+            : "=v"(x)
+            : "v"(near), "v"(rounded - HONE_EXP_ROUNDER), "Yk"(matters));
+    return x;
+#else
     HONE_PIECE inside = HONE_OWN(min_const)(HONE_ZERO_IF(x < HONE_EXP_LEAST, x), HONE_EXP_MOST);
     HONE_PIECE rounded, r = HONE_OWN(exp_reduce)(inside, &rounded);
     return HONE_ZERO_IF(x < HONE_EXP_LEAST, HONE_OWN(exp_finish)(r, rounded));
+#endif
 }
 
 /* By way of e^-|x|, which does not overflow where the result is subnormal. */
