@@ -24,7 +24,7 @@ bench-setup:
 bench: bench-setup
 	@scripts/conda.sh $(PEERS) $(PEER_PACKAGES)
 	@$(MAKE) --silent $(HARNESS)
-	@python3 scripts/bench/layers.py '$(WORKLOADS)' --harness $(HARNESS) $(BENCH_OPTIONS) \
+	@python3 scripts/bench/layers.py $(WORKLOADS) --harness $(HARNESS) $(BENCH_OPTIONS) \
 	    $(call bench_option,openmp,OPENMP)
 
 # The run path puts the peers' own OpenMP runtime first, so that it is the only one in the process.

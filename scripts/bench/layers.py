@@ -1,4 +1,4 @@
-"""Tune and compile a file of workloads, and time them in turn with oneDNN, MKL and OpenBLAS."""
+"""Tune and compile files of workloads, and time them in turn with oneDNN, MKL and OpenBLAS."""
 
 import json
 import os
@@ -16,11 +16,12 @@ PEERS = ("oneDNN", "MKL", "OpenBLAS")
 COLUMNS = ("tuned", "default", *PEERS, "tuned/", "default/", "peak")
 
 
-def read_workloads(path: Path, only: str) -> list[str]:
-    lines = (line.partition("#")[0].strip() for line in path.read_text("utf-8-sig").splitlines())
+def read_workloads(paths: list[Path], only: str) -> list[str]:
+    text = "\n".join(path.read_text("utf-8-sig") for path in paths)
+    lines = (line.partition("#")[0].strip() for line in text.splitlines())
     workloads = [line for line in dict.fromkeys(lines) if line and re.search(only, line)]
     if not workloads:
-        sys.exit(f"No workload in {path} matches '{only}'.")
+        sys.exit(f"No workload in {', '.join(map(str, paths))} matches '{only}'.")
     return workloads
 
 
@@ -61,20 +62,26 @@ def print_row(row: dict[str, Any]) -> None:
     print(*(f"{cell:>8}" for cell in cells), f" {kernel['workload']}{note}", flush=True)
 
 
-def print_summary(rows: list[dict[str, Any]]) -> None:
-    contested = [row for row in rows if row["peers"]]
-    for which in ("tuned", "default") if contested else ():
-        ratios = [ratio(row, which) for row in contested]
+def print_ratios(rows: list[dict[str, Any]], which: str, kind: str) -> None:
+    if ratios := [ratio(row, which) for row in rows if row["peers"]]:
         print(
             f"{which:>8} against the fastest peer: geometric mean {geometric_mean(ratios):.3f},",
-            f"minimum {min(ratios):.3f}, over {len(ratios)} workloads",
+            f"minimum {min(ratios):.3f}, over {len(ratios)} {kind}",
         )
+
+
+def print_summary(rows: list[dict[str, Any]]) -> None:
+    for which in ("tuned", "default"):
+        print_ratios(rows, which, "workloads")
+    # Winograd's method does less arithmetic, so its rows say little about the quality of the code.
+    direct = [row for row in rows if row["kernel"]["template"] != "winograd"]
+    print_ratios(direct, "tuned", "workloads without Winograd's")
     print(f"    peak of an FMA loop: {geometric_mean(row['peak'] for row in rows):.1f} GFLOP/s")
 
 
 def main() -> None:
     parser = make_parser(__doc__, tune=10, seconds=1.5)
-    parser.add_argument("workloads", type=Path)
+    parser.add_argument("workloads", type=Path, nargs="+")
     parser.add_argument("--harness", default="build/bench/peers")
     parser.add_argument("--openmp", choices=["llvm", "gnu"], default="llvm", help="for everyone")
     arguments = parser.parse_args()
