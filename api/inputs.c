@@ -42,7 +42,7 @@ static GArray *read_workloads(const char *name, const Observer *observer, GError
                          name);
     if (g_file_test(name, G_FILE_TEST_EXISTS))
         return workload_read_file(name, error);
-    if (!strchr(name, '='))
+    if (!strchr(name, '=') && !g_str_has_prefix(name, "einsum "))
         return fail_null(error, HONE_INPUT,
                          "'%s' is neither a file nor a workload; a workload goes in quotes, as "
                          "in \"dense m=128 n=768 k=768\"",
@@ -69,12 +69,20 @@ static GArray *read_kernel(const char *name, const hone_option *options, GError 
     return g_array_append_val(workloads, workload);
 }
 
-static bool check_kernel_options(const hone_option *options, const char **names, GError **error) {
-    static const char *const KERNELS_ONLY[] = {"size",    "define",         "include",
-                                               "library", "library-folder", "inputs"};
+static int count_names(const char **names, bool (*is_kind)(const char *)) {
+    int count = 0;
     for (; *names; names++)
-        if (user_kernel_detect(*names))
-            return true;
+        count += is_kind(*names);
+    return count;
+}
+
+static bool check_kernel_options(const hone_option *options, const char **names, GError **error) {
+    static const char *const KERNELS_ONLY[] = {"define", "include", "library", "library-folder",
+                                               "inputs"};
+    if (count_names(names, user_kernel_detect))
+        return true;
+    if (option_text(options, "size") && !count_names(names, program_is_formula))
+        return fail(error, HONE_USAGE, "--size applies only to a kernel's .c file or a .formula");
     for (size_t i = 0; i < G_N_ELEMENTS(KERNELS_ONLY); i++)
         if (option_text(options, KERNELS_ONLY[i]))
             return fail(error, HONE_USAGE, "--%s applies only to a kernel's .c file",
@@ -102,15 +110,17 @@ GPtrArray *inputs_open(const hone_option *options, const Target *target, const O
     g_autofree const char **shapes = option_list(options, "shape");
     g_autofree const char **dtypes = option_list(options, "dtype");
     g_autofree const char **dims = option_list(options, "dim");
-    int models = 0;
-    for (const char **name = names; *name; name++)
-        models += program_is_model(*name);
+    g_autofree const char **sizes = option_list(options, "size");
+    int models = count_names(names, program_is_model);
+    bool has_formula = count_names(names, program_is_formula);
     if (!models && (*shapes || *dtypes || *dims))
         return fail_null(error, HONE_USAGE, "--shape, --dtype and --dim apply only to models");
     if (!check_kernel_options(options, names, error))
         return NULL;
 
-    ModelOptions model = {shapes, dtypes, dims, .lenient = models > 1};
+    ModelOptions model = {shapes, dtypes, dims, has_formula ? sizes : NULL,
+                          .lenient = models > 1 ||
+                                     (has_formula && count_names(names, user_kernel_detect))};
     g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func(input_free);
     for (const char **name = names; *name; name++) {
         Input *input = g_new0(Input, 1);

@@ -98,6 +98,11 @@ static void print_knobs(const json_t *knobs) {
                                        {0}});
 }
 
+static void print_loops(const char *loops) {
+    if (loops)
+        printf("\nThe winner's loops:\n\n%s%s", loops, g_str_has_suffix(loops, "\n") ? "" : "\n");
+}
+
 void print_explain(const json_t *answers) {
     for (size_t i = 0; i < json_array_size(answers); i++) {
         const json_t *answer = json_array_get(answers, i);
@@ -112,6 +117,7 @@ void print_explain(const json_t *answers) {
                                                             : "\n");
         print_schedules(answer);
         print_peak(json_object_get(answer, "peak"));
+        print_loops(row_text(answer, "loops"));
         print_knobs(json_object_get(answer, "knobs"));
     }
 }

@@ -1,5 +1,7 @@
 #include "cli/table.h"
 
+#include "base/spelling.h"
+
 #include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -84,7 +86,9 @@ char *table_cell(const json_t *value, CellFormat format) {
 static char *cell_at(const json_t *rows, long row, const Column *column) {
     if (row < 0)
         return g_strdup(column->heading);
-    return table_cell(json_object_get(json_array_get(rows, row), column->field), column->format);
+    g_autofree char *cell =
+        table_cell(json_object_get(json_array_get(rows, row), column->field), column->format);
+    return spelling_brief(cell);
 }
 
 void table_print(const json_t *rows, const Column *columns) {

@@ -23,5 +23,5 @@ typedef struct {
 /* A missing or null value is "-". Control characters become spaces. */
 char *table_cell(const json_t *value, CellFormat format);
 
-/* The columns end with a NULL field. */
+/* The columns end with a NULL field. A long workload is shortened, as spelling_brief does. */
 void table_print(const json_t *rows, const Column *columns);

@@ -1,6 +1,7 @@
 #include "compiler/free_sizes.h"
 
 #include "compiler/graph/edit.h"
+#include "schedules/nest/workload.h"
 
 enum { TYPICAL_BATCH = 1, TYPICAL_LENGTH = 128, TYPICAL_IMAGE = 224, TYPICAL_COUNT = 64 };
 
@@ -10,7 +11,9 @@ static void collect_symbol(Expr x, void *symbols) {
 }
 
 static void collect_sides(Node *node, void *symbols) {
-    for (Key key = KEY_H; node->tuned && key <= KEY_W; key++)
+    if (!node->tuned || workload_is_nest(&node->tuned->workload))
+        return;
+    for (Key key = KEY_H; key <= KEY_W; key++)
         expr_walk(node->tuned->free[key], collect_symbol, symbols);
 }
 
@@ -88,7 +91,8 @@ static void probe_symbol(const Program *program, const Tuned *tuned, Dim symbol,
 
 void add_spare_workloads(const Program *program, const Node *node, const Isa *isa,
                          GArray *workloads) {
-    if (!program->unlisted || !tuned_free_keys(node->tuned))
+    if (!program->unlisted || !tuned_free_keys(node->tuned) ||
+        workload_is_nest(&node->tuned->workload))
         return;
     const Ranges *ranges = ranges_of(node->tuned);
     unsigned served = 0;

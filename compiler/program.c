@@ -1,12 +1,18 @@
 /* Programs from models and from workloads, and the tasks in them. */
+#include "base/spelling.h"
 #include "compiler/graph/edit.h"
 #include "compiler/passes/passes.h"
 #include "compiler/program_graph.h"
 #include "compiler/readers/formats.h"
 #include "compiler/readers/overrides.h"
+#include "schedules/nest/workload.h"
 
 bool program_is_model(const char *path) {
     return format_reader(path) != NULL;
+}
+
+bool program_is_formula(const char *path) {
+    return format_reader(path) == formula_read;
 }
 
 static Program *program_new(void) {
@@ -22,6 +28,19 @@ void program_free(Program *program) {
     g_free(program);
 }
 
+/* A formula is one node already, with nothing for the passes to do. */
+static bool finish_graph(Builder *b, ModelReader *read, const Observer *observer, GError **error) {
+    return builder_finish(b, error) &&
+           (read == formula_read ? graph_verify(b->graph, error)
+                                 : graph_optimise(b->graph, observer, error));
+}
+
+/* As compilers write it: FILE:LINE:COLUMN: cause. */
+static const char *after_path(GError **error) {
+    return error && g_regex_match_simple("^\\d+:\\d+: ", (*error)->message, G_REGEX_RAW, 0) ? ":"
+                                                                                            : ": ";
+}
+
 Program *program_from_model(const char *path, const ModelOptions *options, const Observer *observer,
                             GError **error) {
     ModelReader *read = format_reader(path);
@@ -35,8 +54,8 @@ Program *program_from_model(const char *path, const ModelOptions *options, const
     interner_observe(program->graph->interner, observer);
     Builder b = builder_new(program->graph);
     read(&b, path, overrides, observer);
-    if (!builder_finish(&b, error) || !graph_optimise(program->graph, observer, error))
-        return fail_null_within(error, "%s: ", path);
+    if (!finish_graph(&b, read, observer, error))
+        return fail_null_within(error, "%s%s", path, after_path(error));
     program->samples = overrides_samples(overrides, program->graph);
     program->unlisted = overrides_unlisted(overrides, program->graph);
     return g_steal_pointer(&program);
@@ -47,8 +66,13 @@ const GPtrArray *program_data_files(const Program *program) {
 }
 
 static void add_workload(Builder *b, const Workload *workload, const char *suffix) {
-    g_autofree char *text = workload_format(workload);
+    g_autofree char *spelling = workload_format(workload);
+    g_autofree char *text = spelling_brief(spelling);
     builder_name(b, text);
+    if (workload_has_checks(workload))
+        build_fail(b, HONE_UNSUPPORTED,
+                   "its indices are checked at run time, and a workload's direct functions cannot "
+                   "fail; write it in a .formula file, and compile that");
     Tuned tuned = {.workload = *workload};
     Operand operands[MAX_OPERANDS];
     Value *inputs[MAX_OPERANDS], *outputs[MAX_OPERANDS];

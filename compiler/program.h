@@ -12,11 +12,15 @@ typedef struct {
     const char *const *shapes; /* NAME=1x3x224x224 */
     const char *const *dtypes; /* NAME=i32 */
     const char *const *dims;   /* seq=16,64,256 */
+    const char *const *sizes;  /* H=720, of a formula */
     bool lenient; /* ignore entries that name nothing here: they are meant for another input */
 } ModelOptions;
 
 /* Whether it is a model file, by its content or else by its ending. */
 bool program_is_model(const char *path);
+
+/* Whether it is a .formula file, which is a model too. */
+bool program_is_formula(const char *path);
 
 Program *program_from_model(const char *path, const ModelOptions *options, const Observer *observer,
                             GError **error);

@@ -44,12 +44,20 @@ static bool is_text(const json_t *value) {
     return json_is_string(value);
 }
 
-static bool is_name(const json_t *value) {
+static bool is_line(const json_t *value, size_t longest) {
     const char *text = json_string_value(value);
     for (const char *at = text; at && *at; at++)
         if (g_ascii_iscntrl(*at))
             return false;
-    return text && *text && strlen(text) <= LONGEST_NAME;
+    return text && *text && strlen(text) <= longest;
+}
+
+static bool is_name(const json_t *value) {
+    return is_line(value, LONGEST_NAME);
+}
+
+static bool is_spelling(const json_t *value) {
+    return is_line(value, MAX_WORKLOAD_BYTES);
 }
 
 static bool is_word(const json_t *value) {
@@ -94,7 +102,8 @@ static const struct {
     bool (*valid)(const json_t *value);
     const char *expected;
 } MEMBERS[] = {
-    {{"workload", "target", "template", "uuid", "job"}, is_name, "a short line of text"},
+    {{"workload"}, is_spelling, "a short line of text"},
+    {{"target", "template", "uuid", "job"}, is_name, "a short line of text"},
     {{"message", "template_version", "compiler", "flags", "input"}, is_text, "text"},
     {{"status"}, is_word, "one word"},
     {{"source"}, is_source, "\"hone\" or \"tvm\""},

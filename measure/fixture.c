@@ -36,6 +36,9 @@ static size_t lay_out(const Workload *workload, FixtureHeader *header, Tensor *t
                                     .is_weights = role == ROLE_WEIGHTS,
                                     .count = tensor_count(&tensors[i]),
                                     .bytes = (int64_t)tensor_bytes(&tensors[i])};
+        operand->precision = header->is_generated && operand->is_written
+                                 ? (int32_t)workload->op->precision(workload, i)
+                                 : operand->dtype;
         g_strlcpy(operand->name, operands[i].name, sizeof operand->name);
         operand->data_at = reserve(&total, operand->is_read ? operand->bytes : 0);
         operand->expected_at = reserve(&total, operand->is_written ? operand->bytes : 0);
@@ -126,6 +129,7 @@ Fixture *fixture_new(const Workload *workload, bool cold, const Observer *observ
     Tolerance tolerance = workload->op->tolerance;
     FixtureHeader header = {.own_threads = workload->op->own_threads,
                             .cold = cold,
+                            .is_generated = workload->op->precision != NULL,
                             .relative = tolerance.relative,
                             .absolute = tolerance.absolute};
     memcpy(header.sizes, workload->size, sizeof workload->size);

@@ -31,6 +31,18 @@ static json_t *describe_default(const Selection *selection, const json_t *best) 
                      number_or_null(row_number(best, "gflops") / speedup), "speedup", 1.0);
 }
 
+static json_t *describe_loops(const Selection *selection, const json_t *best) {
+    Target target;
+    Problem problem;
+    Schedule schedule;
+    if (!row_problem(selection, best, &target, &problem) ||
+        !schedule_from_record(&problem, row_text(best, "template"), json_object_get(best, "knobs"),
+                              &schedule, NULL))
+        return json_null();
+    g_autofree char *loops = schedule_describe(&schedule);
+    return text_or_null(loops);
+}
+
 static json_t *describe_peak(const json_t *best, json_t *peak) {
     if (!json_object_size(peak))
         return json_null();
@@ -116,5 +128,6 @@ json_t *explain_best(const Selection *selection, const json_t *best, GError **er
                                      "winner", winner, "default", describe_default(selection, best),
                                      "runners_up", runners_up, "peak", describe_peak(best, peak),
                                      "knobs", describe_knobs(speeds, best)));
+    json_object_set_new(answer, "loops", describe_loops(selection, best));
     return answer;
 }

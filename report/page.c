@@ -1,5 +1,6 @@
 /* The report: one page with no scripts, that loads nothing. */
 #include "base/embedded.h"
+#include "base/spelling.h"
 #include "report/plots.h"
 #include "report/report.h"
 
@@ -53,11 +54,12 @@ static void add_winner(GString *page, const json_t *best) {
     const json_t *peak = json_object_get(best, "peak");
     g_autofree char *machine = report_machine(best);
     g_autofree char *knobs = spell_pairs(json_object_get(best, "knobs"));
+    g_autofree char *workload = spelling_brief(text_of(best, "workload"));
     double gflops = row_number(best, "gflops");
     html_add(page,
              "<tr><td>%s<td>%s<td class=n>%s<td class=n>%s<td class=n>%s<td class=n>%s"
              "<td class=n>%lld<td>%s: %s\n",
-             text_of(best, "workload"), machine, label_seconds(row_number(best, "seconds")).text,
+             workload, machine, label_seconds(row_number(best, "seconds")).text,
              label_number(gflops, "").text,
              label_number(100 * gflops / row_number(peak, "gflops"), "%").text,
              label_number(row_number(best, "speedup"), "\u00D7").text, row_integer(best, "trials"),
@@ -66,8 +68,9 @@ static void add_winner(GString *page, const json_t *best) {
 
 static void add_failure(GString *page, const json_t *failure) {
     long long others = row_integer(failure, "workloads") - 1;
+    g_autofree char *example = spelling_brief(text_of(failure, "example"));
     html_add(page, "<tr><td class=n>%lld<td>%s<td>%s<td>%s", row_integer(failure, "trials"),
-             text_of(failure, "status"), text_of(failure, "cause"), text_of(failure, "example"));
+             text_of(failure, "status"), text_of(failure, "cause"), example);
     if (others)
         html_add(page, " and %lld more", others);
 }

@@ -1,6 +1,7 @@
 /* The pictures of the report. */
 #include "report/plots.h"
 
+#include "base/spelling.h"
 enum { MOST_LAYERS = 10, MOST_CURVES = 60, MOST_ROOFLINES = 12 };
 enum { WIDE = 440, TALL = 280, SMALL_WIDE = 300, SMALL_TALL = 180 };
 
@@ -86,9 +87,9 @@ static void draw_input(const Report *report, size_t first, size_t end) {
     for (size_t i = first; i < shown; i++) {
         const json_t *layer = json_array_get(layers, i);
         double count = row_number(layer, "count");
+        g_autofree char *workload = spelling_brief(row_text(layer, "workload"));
         g_autofree char *name =
-            count == 1 ? g_strdup(row_text(layer, "workload"))
-                       : g_strdup_printf("%g \u00D7 %s", count, row_text(layer, "workload"));
+            count == 1 ? g_strdup(workload) : g_strdup_printf("%g \u00D7 %s", count, workload);
         if (layer_times(layers, i, i + 1).after)
             draw_layer(page, name, layer_times(layers, i, i + 1), longest);
     }
@@ -157,8 +158,9 @@ static void draw_roofline(GString *page, const json_t *bests) {
         const json_t *best = json_array_get(bests, i);
         Point tuned = roofline_point(best);
         Point untuned = {tuned.x, tuned.y / row_number(best, "speedup")};
-        g_autofree char *tip = g_strdup_printf("%s: %s", row_text(best, "workload"),
-                                               label_number(tuned.y, " GFLOP/s").text);
+        g_autofree char *workload = spelling_brief(row_text(best, "workload"));
+        g_autofree char *tip =
+            g_strdup_printf("%s: %s", workload, label_number(tuned.y, " GFLOP/s").text);
         if (isfinite(untuned.y)) {
             chart_line(&chart, (Point[]){untuned, tuned}, 2, "gain");
             chart_dot(&chart, untuned, "before", NULL);
@@ -242,8 +244,8 @@ static void draw_curve(const Report *report, const Curve *curve) {
     axis_include(&chart.x, fmax(end, 4));
     axis_include(&chart.y, fmax(records[curve->records->len - 1].y, raced));
     g_autofree char *machine = report_machine(curve->task);
-    html_add(report->page, "<figure class=card><h3>%s</h3><p>%s</p>",
-             row_text(curve->task, "workload"), machine);
+    g_autofree char *workload = spelling_brief(row_text(curve->task, "workload"));
+    html_add(report->page, "<figure class=card><h3>%s</h3><p>%s</p>", workload, machine);
     chart_begin(&chart, "Speed-up by trial");
     for (guint i = 0; i < curve->sample->len; i++)
         chart_dot(&chart, g_array_index(curve->sample, Point, i), "trial", NULL);

@@ -1,4 +1,5 @@
 /* The properties of a workload that follow from its operator's description. */
+#include "base/spelling.h"
 #include "schedules/operators/operator.h"
 
 #include <inttypes.h>
@@ -96,5 +97,8 @@ double workload_distance(const Workload *a, const Workload *b) {
 }
 
 char *workload_label(const Workload *workload) {
-    return workload->op->origin ? g_strdup(workload->op->origin) : workload_format(workload);
+    if (workload->op->origin)
+        return g_strdup(workload->op->origin);
+    g_autofree char *spelling = workload_format(workload);
+    return spelling_brief(spelling);
 }

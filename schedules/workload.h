@@ -5,7 +5,7 @@
 
 typedef struct Operator Operator;
 
-enum { MAX_KEYS = 32 };
+enum { MAX_KEYS = 32, MAX_WORKLOAD_BYTES = 72 << 10 /* a formula and its sizes */ };
 
 typedef struct {
     const Operator *op;
@@ -43,7 +43,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Workload, workload_close)
 /* Checks that the sizes are in range and agree with each other. */
 bool workload_check(const Workload *workload, GError **error);
 
-/* Parses and checks a built-in workload as users type it. */
+/* Parses and checks a built-in workload, an einsum or a nest as users type it. */
 bool workload_parse(const char *text, Workload *workload, GError **error);
 
 /* Reads a canonical spelling as a workload of `like`'s operator. False if it is not a valid one. */
@@ -52,7 +52,7 @@ bool workload_parse_sibling(const Workload *like, const char *spelling, Workload
 /* The canonical spelling, which keys the records. */
 char *workload_format(const Workload *workload);
 
-/* What a message calls it: where the user declared it, or else its spelling. */
+/* What a message calls it: where the user declared it, or else its brief spelling. */
 char *workload_label(const Workload *workload);
 
 /* The workloads of a text file in order, repeats included, as a GArray of Workload. */

@@ -1,21 +1,29 @@
 /* Workloads as users type them, and their one canonical spelling. */
 #include "base/files.h"
+#include "schedules/nest/workload.h"
 #include "schedules/operators/operator.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { MAX_FILE_BYTES = 16 << 20, MAX_LINE_BYTES = 4096 };
+enum { MAX_FILE_BYTES = 16 << 20 };
 
-/* Lower-case words without spaces round "=". Compatibility normalisation turns no-break spaces
- * and full-width letters into plain ones. */
-static char **split_words(const char *text) {
-    g_autofree char *plain = g_utf8_normalize(text, -1, G_NORMALIZE_NFKC);
-    g_autoptr(GString) lower = g_string_ascii_down(g_string_new(plain));
-    g_string_replace(lower, "\u00D7", "x", 0);
+/* Operators that are made from the text after their first word, which keeps its case. */
+static const struct {
+    const char *name;
+    bool (*parse)(const char *text, Workload *workload, GError **error);
+} SYNTAXES[] = {{"einsum", einsum_parse}, {"nest", nest_parse}};
+
+char **workload_split_pairs(const char *text) {
     g_autoptr(GRegex) equals = g_regex_new("\\s*=\\s*", 0, 0, NULL);
-    g_autofree char *tight = g_regex_replace_literal(equals, lower->str, -1, 0, "=", 0, NULL);
+    g_autofree char *tight = g_regex_replace_literal(equals, text, -1, 0, "=", 0, NULL);
     return g_regex_split_simple("\\s+", g_strstrip(tight), 0, 0);
+}
+
+static char **split_words(const char *text) {
+    g_autoptr(GString) lower = g_string_ascii_down(g_string_new(text));
+    g_string_replace(lower, "\u00D7", "x", 0);
+    return workload_split_pairs(lower->str);
 }
 
 static const Operator *find_operator(const char *name, GError **error) {
@@ -25,6 +33,8 @@ static const Operator *find_operator(const char *name, GError **error) {
             return *op;
         g_string_append_printf(known, "%s%s", known->len ? ", " : "", (*op)->name);
     }
+    for (size_t i = 0; i < G_N_ELEMENTS(SYNTAXES); i++)
+        g_string_append_printf(known, ", %s", SYNTAXES[i].name);
     return fail_null(error, HONE_INPUT, "unknown operator '%s'; the operators are %s", name,
                      known->str);
 }
@@ -86,7 +96,7 @@ static bool parse_pair(char *pair, Workload *workload, KeySet *given, GError **e
                                                            &workload->size[parameter->key], error);
 }
 
-static bool parse_pairs(const Operator *op, char **pairs, Workload *workload, GError **error) {
+bool workload_parse_pairs(const Operator *op, char **pairs, Workload *workload, GError **error) {
     *workload = workload_new(op);
     KeySet given = 0;
     for (; *pairs; pairs++)
@@ -114,10 +124,7 @@ static bool blank_dtype(char **pairs, GError **error) {
     return true;
 }
 
-bool workload_parse(const char *text, Workload *workload, GError **error) {
-    if (strlen(text) > MAX_LINE_BYTES || !g_utf8_validate(text, -1, NULL))
-        return fail(error, HONE_INPUT, "a workload is UTF-8 text of at most %d bytes",
-                    MAX_LINE_BYTES);
+static bool parse_built_in(const char *text, Workload *workload, GError **error) {
     g_auto(GStrv) words = split_words(text);
     const Operator *op = find_operator(words[0] ? words[0] : "", error);
     if (!op)
@@ -125,8 +132,23 @@ bool workload_parse(const char *text, Workload *workload, GError **error) {
     const char *const *pairs = (const char *const *)words;
     if (op->integer_form &&
         (g_strv_contains(pairs, "dtype=u8") || g_strv_contains(pairs, "dtype=i8")))
-        return parse_pairs(op->integer_form, words + 1, workload, error);
-    return blank_dtype(words + 1, error) && parse_pairs(op, words + 1, workload, error);
+        return workload_parse_pairs(op->integer_form, words + 1, workload, error);
+    return blank_dtype(words + 1, error) && workload_parse_pairs(op, words + 1, workload, error);
+}
+
+bool workload_parse(const char *text, Workload *workload, GError **error) {
+    if (strlen(text) > MAX_WORKLOAD_BYTES || !g_utf8_validate(text, -1, NULL))
+        return fail(error, HONE_INPUT, "a workload is UTF-8 text of at most %d bytes",
+                    MAX_WORKLOAD_BYTES);
+    /* This turns no-break spaces and full-width letters into plain ones. */
+    g_autofree char *plain = g_strstrip(g_utf8_normalize(text, -1, G_NORMALIZE_NFKC));
+    for (size_t i = 0; i < G_N_ELEMENTS(SYNTAXES); i++) {
+        size_t length = strlen(SYNTAXES[i].name);
+        if (g_ascii_strncasecmp(plain, SYNTAXES[i].name, length) == 0 &&
+            !g_ascii_isalnum(plain[length]))
+            return SYNTAXES[i].parse(plain + length, workload, error);
+    }
+    return parse_built_in(plain, workload, error);
 }
 
 bool workload_parse_sibling(const Workload *like, const char *spelling, Workload *sibling) {
@@ -134,7 +156,7 @@ bool workload_parse_sibling(const Workload *like, const char *spelling, Workload
     if (strncmp(spelling, like->op->name, length) != 0 || !strchr(" ", spelling[length]))
         return false;
     g_auto(GStrv) pairs = g_strsplit(spelling + length, " ", -1);
-    return parse_pairs(like->op, pairs, sibling, NULL);
+    return workload_parse_pairs(like->op, pairs, sibling, NULL);
 }
 
 /* The fewest numbers that say the same; a kernel is always HxW. */

@@ -34,13 +34,32 @@ static bool learn_sizes(const json_t *port, const Tensor *tensor, json_t *sizes,
     return true;
 }
 
+static bool sample_agrees(const json_t *dims, size_t sample, json_t *sizes) {
+    const char *name;
+    json_t *size;
+    json_object_foreach(sizes, name, size) {
+        if (!json_equal(size, json_array_get(json_object_get(dims, name), sample)))
+            return false;
+    }
+    return true;
+}
+
+/* Sizes may depend on each other, as a formula's H and H + 8 do. So they come from the first shape
+ * compiled for that has the sizes known so far, or else from the very first. */
+static const json_t *compiled_size(const json_t *dims, const char *name, json_t *sizes) {
+    const json_t *samples = json_object_get(dims, name);
+    for (size_t i = 0; i < json_array_size(samples); i++)
+        if (sample_agrees(dims, i, sizes))
+            return json_array_get(samples, i);
+    return json_array_get(samples, 0);
+}
+
 static int64_t choose_size(const Folder *folder, const json_t *dimension, json_t *sizes) {
     const char *name = json_string_value(dimension);
     if (!name)
         return json_integer_value(dimension);
     if (!json_object_get(sizes, name)) {
-        const json_t *compiled_for = json_object_get(folder_list(folder, "dims"), name);
-        const json_t *first = json_array_get(compiled_for, 0);
+        const json_t *first = compiled_size(folder_list(folder, "dims"), name, sizes);
         json_object_set_new(sizes, name, json_integer(first ? json_integer_value(first) : 1));
     }
     return row_integer(sizes, name);

@@ -33,7 +33,8 @@ Graph *graph_new(void) {
                      .output_names = g_ptr_array_new_with_free_func(g_free),
                      .values = g_ptr_array_new_with_free_func(value_free),
                      .regions = g_ptr_array_new_with_free_func(region_free),
-                     .data_files = g_ptr_array_new_with_free_func(g_free)};
+                     .data_files = g_ptr_array_new_with_free_func(g_free),
+                     .ties = g_hash_table_new(NULL, NULL)};
     graph->main = region_new(graph);
     return graph;
 }
@@ -46,6 +47,7 @@ void graph_free(Graph *graph) {
     g_ptr_array_unref(graph->values);
     g_ptr_array_unref(graph->regions);
     g_ptr_array_unref(graph->data_files);
+    g_hash_table_unref(graph->ties);
     interner_free(graph->interner);
     g_free(graph);
 }

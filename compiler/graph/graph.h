@@ -75,7 +75,7 @@ typedef enum {
 
 enum { MAX_CALL_ARGUMENTS = 18, MAX_OFFSETS = 4 };
 
-/* The inputs come in the order of workload_operands. They and the output are taken as plain memory:
+/* The inputs and outputs come in the order of workload_operands. They are taken as plain memory:
  * their own shapes may be any with the right count. Weights need not be constants. A free size may
  * be 0 at run time: then the kernel is not to be called, and the output, if not empty, is zeros. */
 typedef struct {
@@ -129,6 +129,7 @@ struct Graph {
     GPtrArray *values;       /* every Value ever made, by id, in use or not */
     GPtrArray *regions;      /* every Region ever made */
     GPtrArray *data_files;   /* of char: the files beside the model that constants came from */
+    GHashTable *ties;        /* from an input's symbol to the Dim that a run checks it to equal */
 };
 
 Graph *graph_new(void);

@@ -1,6 +1,8 @@
 #include "compiler/plan/coverage.h"
 
+#include "base/spelling.h"
 #include "compiler/program_graph.h"
+#include "ir/work.h"
 
 #include <math.h>
 
@@ -14,45 +16,18 @@ typedef struct {
     double tuned_work, untuned_work, loop_work;
 } Tally;
 
-/* Finding the element that a load reads is not counted, as it is not for a kernel. */
-static int count_operations(Expr expr, GHashTable *seen) {
-    if (!expr || expr->op <= EXPR_LOAD || !g_hash_table_add(seen, (void *)expr))
-        return 0;
-    int count = (expr->uses & (USES_LOAD | USES_TOTAL)) != 0;
-    for (int i = 0; i < expr->count; i++)
-        count += count_operations(expr->args[i], seen);
-    return count;
-}
-
-static double operations_in(Expr expr) {
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    return count_operations(expr, seen);
-}
-
-static double points_in(const Shape *shape, const int64_t *sample) {
-    double points = 1;
-    for (int axis = 0; axis < shape->rank; axis++)
-        points *= (double)MAX(dim_evaluate(shape->dims[axis], sample), 0);
-    return points;
-}
-
-/* Moving an element counts as one operation. */
 static double loop_operations(const Node *node, const int64_t *sample) {
     switch (node->kind) {
     case NODE_MAP:
-        return points_in(&node->outputs[0]->shape, sample) * fmax(operations_in(node->body), 1);
     case NODE_REDUCE:
-        return points_in(&node->outputs[0]->shape, sample) *
-               (points_in(&node->domain, sample) * (operations_in(node->body) + 1) +
-                operations_in(node->finish));
     case NODE_SCATTER:
-        return points_in(&node->domain, sample) * (operations_in(node->body) + 1);
+        return nest_operations((Nest[]){node_nest(node)}, sample);
     case NODE_CUMULATE:
     case NODE_TOP_K:
     case NODE_SORT_ROWS:
     case NODE_NONZERO:
     case NODE_NMS:
-        return points_in(&node->inputs[0]->shape, sample);
+        return shape_points(&node->inputs[0]->shape, sample);
     default:
         return 0;
     }
@@ -115,7 +90,8 @@ bool plan_check_tuned(const Plan *plan, const Program *program, GError **error) 
         if (choice->source == SOURCE_TUNED || (slight && choice->default_only) ||
             ++untuned > LISTED_KERNELS)
             continue;
-        g_autofree char *workload = workload_format(&choice->schedule.problem.workload);
+        g_autofree char *spelling = workload_format(&choice->schedule.problem.workload);
+        g_autofree char *workload = spelling_brief(spelling);
         g_string_append_printf(list, "\n  %s (%s)", workload, choice->note ?: "no record");
     }
     if (untuned > LISTED_KERNELS)

@@ -1,5 +1,6 @@
 #include "compiler/plan/records.h"
 
+#include "base/spelling.h"
 #include "compiler/free_sizes.h"
 #include "measure/recheck.h"
 #include "schedules/operators/operator.h"
@@ -161,11 +162,12 @@ static bool borrow_nearest(const Planner *planner, Lookup *lookup, GError **erro
     if (!recheck_borrowed(&choice->schedule, planner->observer, &verdict, error))
         return false;
     g_autofree char *note = verdict.note;
+    g_autofree char *lender = spelling_brief(nearest->text);
     choice->source = verdict.usable ? SOURCE_NEAREST : SOURCE_DEFAULT;
-    g_ptr_array_add(lookup->notes,
-                    verdict.usable ? g_strdup_printf("adapted from %s%s%s", nearest->text,
-                                                     note ? ", and " : "", note ?: "")
-                                   : g_strconcat("the winner of ", nearest->text, " ", note, NULL));
+    g_ptr_array_add(lookup->notes, verdict.usable
+                                       ? g_strdup_printf("adapted from %s%s%s", lender,
+                                                         note ? ", and " : "", note ?: "")
+                                       : g_strconcat("the winner of ", lender, " ", note, NULL));
     return true;
 }
 

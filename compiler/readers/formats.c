@@ -3,13 +3,14 @@
 #include <stdio.h>
 
 static const struct {
-    const char *start, *ending; /* patterns */
+    const char *start, *ending; /* patterns; text has no start of its own */
     ModelReader *read;
 } FORMATS[] = {
     /* The field ir_version, and the key of one of the fields that follow it in a ModelProto. */
     {"^\\x08[\\x01-\\x3f][\\x12\\x1a\\x22\\x28\\x32\\x3a\\x42]", "\\.onnx$", onnx_read},
     /* A zip archive, or the pickled magic number of torch.save's older format. */
     {"^(PK\\x03\\x04|\\x80\\x02\\x8a\\x0a)", "\\.(pt2|pt|pth)$", torch_read},
+    {NULL, "\\.formula$", formula_read},
 };
 
 /* Only a regular file is read, since a pipe would lose those bytes. */
@@ -26,7 +27,7 @@ static bool start_matches(const char *path, const char *pattern) {
 
 ModelReader *format_reader(const char *path) {
     for (size_t i = 0; i < G_N_ELEMENTS(FORMATS); i++)
-        if (start_matches(path, FORMATS[i].start))
+        if (FORMATS[i].start && start_matches(path, FORMATS[i].start))
             return FORMATS[i].read;
     for (size_t i = 0; i < G_N_ELEMENTS(FORMATS); i++)
         if (g_regex_match_simple(FORMATS[i].ending, path, G_REGEX_CASELESS | G_REGEX_RAW, 0))

@@ -3,7 +3,7 @@
 
 #include "compiler/readers/reader.h"
 
-#define MODEL_FORMATS "ONNX, .pt2 and TorchScript files"
+#define MODEL_FORMATS "ONNX, .pt2, TorchScript and .formula files"
 
 /* By the file's first bytes, or else by its ending, so that a missing or damaged model still gets
  * its reader's message. NULL if neither is a model's. */

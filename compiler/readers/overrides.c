@@ -16,7 +16,7 @@ typedef struct {
 } Override;
 
 struct InputOverrides {
-    GArray *shapes, *dtypes, *dims; /* of Override */
+    GArray *shapes, *dtypes, *dims, *sizes; /* of Override */
     bool lenient;
 };
 
@@ -42,6 +42,10 @@ static bool parse_dtype(const char *text, Override *entry) {
 
 static bool parse_dim(const char *text, Override *entry) {
     return parse_sizes(text, ",", 0, MAX_DIM_SIZES, entry) && entry->count > 0;
+}
+
+static bool parse_size(const char *text, Override *entry) {
+    return parse_sizes(text, ",", -MAX_DIM, 1, entry) && entry->count > 0;
 }
 
 static void override_clear(void *entry) {
@@ -76,6 +80,7 @@ InputOverrides *overrides_parse(const ModelOptions *options, GError **error) {
     g_autoptr(InputOverrides) o = g_new(InputOverrides, 1);
     *o = (InputOverrides){g_array_new(FALSE, FALSE, sizeof(Override)),
                           g_array_new(FALSE, FALSE, sizeof(Override)),
+                          g_array_new(FALSE, FALSE, sizeof(Override)),
                           g_array_new(FALSE, FALSE, sizeof(Override)), options->lenient};
     bool parsed =
         parse_list(options->shapes, "shape", parse_shape, "NAME=1x3x224x224, with at most 8 sizes",
@@ -84,7 +89,9 @@ InputOverrides *overrides_parse(const ModelOptions *options, GError **error) {
                    "NAME=TYPE, where TYPE is f16, bf16, f32, f64, i8 to i64, u8 to u64 or bool",
                    o->dtypes, error) &&
         parse_list(options->dims, "dim", parse_dim, "NAME=16,64,256, with at most 16 sizes",
-                   o->dims, error);
+                   o->dims, error) &&
+        parse_list(options->sizes, "size", parse_size,
+                   "NAME=720, with one whole number; --dim takes several", o->sizes, error);
     return parsed ? g_steal_pointer(&o) : NULL;
 }
 
@@ -92,7 +99,39 @@ void overrides_free(InputOverrides *overrides) {
     g_array_unref(overrides->shapes);
     g_array_unref(overrides->dtypes);
     g_array_unref(overrides->dims);
+    g_array_unref(overrides->sizes);
     g_free(overrides);
+}
+
+bool overrides_are_lenient(const InputOverrides *overrides) {
+    return overrides->lenient;
+}
+
+/* Of several entries with one name, the last counts. */
+static void add_settings(GArray *settings, const GArray *entries, bool free) {
+    for (guint i = 0; i < entries->len; i++) {
+        const Override *entry = &g_array_index(entries, Override, i);
+        SizeSetting setting = {.name = entry->name, .value = entry->sizes[0], .free = free};
+        if (find_named(entries, entry->name) == entry)
+            g_array_append_val(settings, setting);
+    }
+}
+
+SizeSetting *overrides_settings(const InputOverrides *overrides, GError **error) {
+    if (!overrides->lenient && (overrides->shapes->len || overrides->dtypes->len))
+        return fail_null(error, HONE_USAGE,
+                         "a formula declares its inputs' shapes and types; change a size with "
+                         "--size NAME=N, or leave it free with --dim");
+    for (guint i = 0; i < overrides->sizes->len; i++) {
+        const char *name = g_array_index(overrides->sizes, Override, i).name;
+        if (find_named(overrides->dims, name))
+            return fail_null(error, HONE_USAGE,
+                             "--size fixes %s, and --dim leaves it free; give one of them", name);
+    }
+    GArray *settings = g_array_new(TRUE, TRUE, sizeof(SizeSetting));
+    add_settings(settings, overrides->sizes, false);
+    add_settings(settings, overrides->dims, true);
+    return (SizeSetting *)g_array_free(settings, FALSE);
 }
 
 /* The input that a name or else a position means; -1 for none. */
@@ -229,6 +268,14 @@ bool *overrides_unlisted(const InputOverrides *overrides, const Graph *graph) {
     return unlisted;
 }
 
+static void follow_ties(const Graph *graph, int64_t *sizes) {
+    for (int i = 0; i < interner_symbol_count(graph->interner); i++) {
+        Dim tie = g_hash_table_lookup(graph->ties, interner_symbol(graph->interner, i));
+        if (tie)
+            sizes[i] = dim_evaluate(tie, sizes);
+    }
+}
+
 /* Every combination of the sizes; or, if those are too many, the lists side by side. */
 GPtrArray *overrides_samples(const InputOverrides *overrides, const Graph *graph) {
     int symbols = interner_symbol_count(graph->interner), combinations = 1, longest = 1;
@@ -250,6 +297,7 @@ GPtrArray *overrides_samples(const InputOverrides *overrides, const Graph *graph
                 sizes[i] = lists[i]->sizes[combined ? rest % count : MIN(sample, count - 1)];
                 rest /= count;
             }
+        follow_ties(graph, sizes);
         g_ptr_array_add(samples, sizes);
     }
     return samples;

@@ -1,12 +1,19 @@
-/* The user's --shape, --dtype and --dim, parsed. */
+/* The user's --shape, --dtype, --dim and --size, parsed. */
 #pragma once
 
 #include "compiler/program.h"
 #include "compiler/readers/reader.h"
+#include "ir/formula/formula.h"
 
 InputOverrides *overrides_parse(const ModelOptions *options, GError **error);
 void overrides_free(InputOverrides *overrides);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(InputOverrides, overrides_free)
+
+/* Whether an entry that names nothing is meant for another input. */
+bool overrides_are_lenient(const InputOverrides *overrides);
+
+/* --dim and --size for formula_parse. The names are borrowed. */
+SizeSetting *overrides_settings(const InputOverrides *overrides, GError **error);
 
 /* A Program's fields of these names. */
 bool *overrides_unlisted(const InputOverrides *overrides, const Graph *graph);

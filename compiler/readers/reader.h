@@ -4,7 +4,7 @@
 #include "base/observer.h"
 #include "compiler/graph/builder.h"
 
-/* The user's --shape, --dtype and --dim. */
+/* The user's --shape, --dtype, --dim and --size. */
 typedef struct InputOverrides InputOverrides;
 
 /* An input as its file declares it. */
@@ -26,4 +26,4 @@ void reader_add_inputs(Builder *b, const InputOverrides *overrides, const Declar
 typedef void ModelReader(Builder *b, const char *path, const InputOverrides *overrides,
                          const Observer *observer);
 
-ModelReader onnx_read, torch_read;
+ModelReader formula_read, onnx_read, torch_read;

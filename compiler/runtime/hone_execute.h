@@ -191,8 +191,10 @@ int hone_run_kernel(hone_model *m, int kernel, hone_call *call) {
         return 1;
     call->scratch = m->scratch.data;
     call->team = m->team;
+    const char *fault = NULL;
+    call->fault = &fault;
     functions->run(call);
-    return 0;
+    return fault ? hone_fail(m, fault) : 0;
 }
 
 typedef struct {

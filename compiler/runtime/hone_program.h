@@ -136,7 +136,7 @@ HONE_INTERNAL int hone_append(hone_model *m, hone_buffer *buffer, int64_t count,
 HONE_INTERNAL int hone_run_steps(hone_model *m, int first, int end);
 HONE_INTERNAL int hone_run_loop(hone_model *m, const hone_loop *loop);
 
-/* Gives the call its scratch and team. */
+/* Gives the call its scratch and team, and fails if one of the kernel's checks does. */
 HONE_INTERNAL int hone_run_kernel(hone_model *m, int kernel, hone_call *call);
 
 /* Without a handle, on a team of its own. The call brings its scratch. */

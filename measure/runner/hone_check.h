@@ -20,7 +20,8 @@ static bool check_element(const Stage *stage, int which, int64_t index, Measurem
                       (long long)index, operand->name);
     double got = float_at(dtype, actual, index), wanted = float_at(dtype, expected, index);
     const Tolerance *tolerance = &stage->tolerances[which];
-    bool is_near = excess_of(tolerance, got, wanted) <= tolerance->loosest;
+    bool is_near =
+        !stage->header->is_generated && excess_of(tolerance, got, wanted) <= tolerance->loosest;
     return (isnan(got) && isnan(wanted)) ||
            report(reply, STATUS_WRONG, "element %lld of %s is %.9g, and should be %.9g%s",
                   (long long)index, operand->name, got, wanted,

@@ -13,6 +13,7 @@ enum { RUNNER_OPERANDS = 16, RUNNER_NUMBERS = 32, MAX_CONTESTANTS = 8, MAX_ROUND
 typedef struct {
     char name[64];
     int32_t dtype;
+    int32_t precision; /* the type whose margin a float output gets */
     uint8_t is_read, is_written, is_weights;
     int64_t count, bytes;
     int64_t data_at, expected_at; /* in the file */
@@ -32,6 +33,7 @@ typedef struct {
 typedef struct {
     int32_t operand_count, model_inputs;
     uint8_t own_threads, cold, is_model;
+    uint8_t is_generated;      /* the kernels and their reference are hone's, made from a formula */
     double relative, absolute; /* NaN for a tolerance that is to follow each output */
     /* The file has the expected values of every `known_step`th row of `row_length` elements, or
      * of none if that is 0. The baseline supplies the rest. */

@@ -81,7 +81,7 @@ static void adopt(const Request *request, Kernel *kernels, Measurement *reply) {
     stage.baseline = kernels[0];
     settle_tolerances(&stage);
     check(request, kernels, reply);
-    if (stage.header->known_step == 0 && reply->status == STATUS_OK)
+    if (stage.header->known_step == 0 && !stage.header->is_generated && reply->status == STATUS_OK)
         check_reference(&stage, reply);
 }
 

@@ -66,23 +66,43 @@ static double scale_of(int dtype, const char *data, int64_t length) {
     return fmin(fmin(1, largest), ldexp(16, -octave));
 }
 
+/* The power of two at or below the median size of an array's values other than 0; at least 1. */
+static double magnitude_of(int dtype, const char *data, int64_t length) {
+    int64_t above_one[DBL_MAX_EXP] = {0}, count = 0;
+    for (int64_t i = 0; i < length; i++) {
+        double size = fabs(float_at(dtype, data, i));
+        if (size == 0 || !isfinite(size))
+            continue;
+        above_one[size < 1 ? 0 : ilogb(size)]++;
+        count++;
+    }
+    int octave = 0;
+    for (int64_t seen = above_one[0]; 2 * seen < count;)
+        seen += above_one[++octave];
+    return ldexp(1, octave);
+}
+
 /* Once the expected outputs are known. */
 static void settle_tolerances(Stage *stage) {
     const FixtureHeader *header = stage->header;
     for (int i = 0; i < header->operand_count; i++) {
         const FixtureOperand *operand = &header->operands[i];
-        const FloatType *type = float_type(operand->dtype);
-        if (!operand->is_written || !type)
+        if (!operand->is_written || !float_type(operand->dtype))
             continue;
+        const FloatType *type = float_type(operand->precision);
         Tolerance *tolerance = &stage->tolerances[i];
         *tolerance = (Tolerance){header->relative, header->absolute, header->absolute};
         if (isnan(header->relative))
             tolerance->relative = type->margin;
         if (isnan(header->absolute)) {
-            double scale =
-                scale_of(operand->dtype, stage->file + operand->expected_at, operand->count);
-            tolerance->absolute = fmax(type->margin * scale, type->tiniest);
-            tolerance->loosest = type->margin;
+            const char *expected = stage->file + operand->expected_at;
+            double scale = scale_of(operand->dtype, expected, operand->count);
+            /* Where a long sum cancels, its error is still that of the other elements. */
+            double magnitude =
+                header->is_generated ? magnitude_of(operand->dtype, expected, operand->count) : 1;
+            tolerance->absolute =
+                fmax(type->margin * (magnitude > 1 ? magnitude : scale), type->tiniest);
+            tolerance->loosest = type->margin * magnitude;
         }
     }
 }

@@ -15,3 +15,14 @@ bool workload_is_nest(const Workload *workload);
 
 /* What a nest or an einsum computes, with those sizes left free. The workload has been checked. */
 Formula *workload_formula(const Workload *workload, KeySet free);
+
+/* For workload_parse: the text that follows `nest`, and that which follows `einsum`. */
+bool nest_parse(const char *text, Workload *workload, GError **error);
+bool einsum_parse(const char *text, Workload *workload, GError **error);
+
+/* The arrays that are its workload's operands; returns how many. */
+int formula_operands(const Formula *formula, const FormulaArray *operands[MAX_FORMULA_OPERANDS]);
+
+/* Whether an index is checked at run time, so that a call can fail. Any workload may be asked. */
+bool formula_has_checks(const Formula *formula);
+bool workload_has_checks(const Workload *workload);

@@ -39,6 +39,11 @@ struct Operator {
     int (*operands)(const Workload *workload, Operand *operands);
     double (*flops)(const Workload *workload);
     Tolerance tolerance;
+    /* Optional, for an operator whose kernels and NAME_reference hone itself generates: the
+     * coarsest type of float that an output is rounded to on its way. Its tolerance is then that
+     * type's, scaled to the output however large that is, and no reference is refused as too weak.
+     */
+    DType (*precision)(const Workload *workload, int operand);
 
     /* Optional: changes the inputs that candidates are measured on, which start as random floats
      * in [-1, 1) or small integers. After it comes the default kernel's NAME_setup, if any. */
@@ -58,6 +63,11 @@ struct Operator {
     json_t *(*define)(const Workload *workload, GError **error); /* for its Family to receive */
     void (*close)(const Workload *workload);
 };
+
+/* For an operator with a syntax of its own: the words of a text, with no spaces round "=", and
+ * the checked workload that such pairs give. Parsing changes them. */
+char **workload_split_pairs(const char *text);
+bool workload_parse_pairs(const Operator *op, char **pairs, Workload *workload, GError **error);
 
 /* The operators that a workload's text may name, ending with NULL. */
 extern const Operator *const OPERATORS[];

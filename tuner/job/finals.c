@@ -128,7 +128,7 @@ static void settle_heat(Batch *batch) {
 
 static bool drop_finalist(Batch *batch, Entry entry, const Measurement *result, GError **error) {
     observer_say(batch->job->observer, HONE_EVENT_NOTICE, "%s: a finalist is dropped (%s): %.200s",
-                 batch->tuning->text, status_name(result->status), result->message);
+                 batch->tuning->brief, status_name(result->status), result->message);
     entry.cost = INFINITY;
     tuning_learn(batch->tuning, entry);
     return job_trials_left(batch->job) <= 0 || record_trial(batch, entry, NAN, result, 0, error);
@@ -169,7 +169,7 @@ static bool settle_final(Batch *batch, GError **error) {
     const Measurement *result = &report->race;
     if (!measurement_ok(result)) {
         observer_say(batch->job->observer, HONE_EVENT_NOTICE,
-                     "%s: the race failed (%s), so the best stands: %.200s", tuning->text,
+                     "%s: the race failed (%s), so the best stands: %.200s", tuning->brief,
                      status_name(result->status), result->message);
         return true;
     }

@@ -104,7 +104,7 @@ bool history_load(Job *job, Tuning *tuning, GError **error) {
             job->observer, HONE_EVENT_NOTICE,
             "%s: its best is stale (the compiler, the template, the target's name or the way "
             "it is timed has changed), and is measured again first",
-            tuning->text);
+            tuning->brief);
     /* A job that was stopped may have left trials that never had their race. */
     tuning->unraced =
         reading.champion_is_stale || tuning_cost(tuning) < 0.97 * tuning->champion.cost;

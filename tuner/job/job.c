@@ -67,7 +67,7 @@ static bool add_task(Job *job, G_GNUC_UNUSED const JobInput *input, const Task *
                      Platform *platform, GError **error) {
     const Tuning *tuning = job_add_tuning(job, task, platform, error);
     if (tuning && job->workers->harness && !fixture_check_size(&task->workload, error))
-        return fail_within(error, "%s: ", tuning->text);
+        return fail_within(error, "%s: ", tuning->brief);
     return tuning != NULL;
 }
 

@@ -115,5 +115,5 @@ void job_show_progress(const Job *job, const Tuning *tuning) {
     if (flops > 0 && seconds > 0)
         g_string_append_printf(line, "%.1f GFLOP/s, ", 1e-9 * flops / seconds);
     observer_say(job->observer, HONE_EVENT_PROGRESS, "%s%.2fx: %s", line->str,
-                 1 / tuning_cost(tuning), tuning->text);
+                 1 / tuning_cost(tuning), tuning->brief);
 }

@@ -40,7 +40,7 @@ enum { MAX_LEADERS = MAX_CONTESTANTS - 1 };
 /* One workload at one platform. */
 typedef struct {
     Problem problem;
-    char *text;
+    char *text, *brief; /* the workload's spelling, for the records and for people */
     Platform *platform;
     TemplateSearch searches[MAX_TEMPLATES]; /* the default schedule is the start of the first */
     int search_count;

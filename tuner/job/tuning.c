@@ -1,6 +1,8 @@
 /* What a job knows about one workload. */
 #include "tuner/job/state.h"
 
+#include "base/spelling.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -48,6 +50,7 @@ Tuning *job_add_tuning(Job *job, const Task *task, Platform *platform, GError **
                        .platform = platform,
                        .retries = g_array_new(FALSE, FALSE, sizeof(Entry))};
     g_ptr_array_add(job->tunings, tuning);
+    tuning->brief = spelling_brief(tuning->text);
     g_hash_table_insert(job->by_key, table_key(&task->workload, platform), tuning);
     const Template *templates[MAX_TEMPLATES];
     int count = problem_templates(&tuning->problem, templates);
@@ -71,6 +74,7 @@ void tuning_free(gpointer pointer) {
     }
     g_array_unref(tuning->retries);
     g_free(tuning->text);
+    g_free(tuning->brief);
     g_free(tuning->failure);
     g_free(tuning);
 }

@@ -213,6 +213,18 @@ static void test_a_kernel_travels_whole(void **state) {
     assert_int_equal(without_data.status, 1);
 }
 
+static void test_formulas_travel_in_their_spellings(void **state) {
+    TestPool *pool = *state;
+    start_worker(pool, "");
+    g_autoptr(Scratch) desk = scratch_new();
+    g_free(scratch_write(desk, "norm.formula",
+                         "size N = 9\ninput X f64[N]\noutput Y = sqrt(sum[i < N](X[i] * X[i]))\n"));
+    assert_succeeds(run_hone(desk, "tune", "norm.formula", "einsum aB,B a=3 B=5", "--size", "N=70",
+                             "--threads", "1", "--trials", "4", "--pool", pool->folder));
+    g_autoptr(json_t) best = outcome_json(run_hone(desk, "best", "--json"));
+    assert_int_equal(count_where(best, "template", "nest"), 2);
+}
+
 static void test_an_idle_worker_leaves(void **state) {
     g_auto(Outcome) outcome =
         await_end(pool_spawn(*state, "hone", "worker", "--pool", ".", "--idle", "0.1s"));
@@ -251,6 +263,7 @@ int main(void) {
         pool_test(test_an_empty_pool),
         pool_test(test_one_job_tunes_two_targets),
         pool_test(test_a_kernel_travels_whole),
+        pool_test(test_formulas_travel_in_their_spellings),
         pool_test(test_an_idle_worker_leaves),
         pool_test(test_many_workers_cover_a_table_once),
     };

@@ -1,0 +1,18 @@
+#include "base/spelling.h"
+
+#include <glib.h>
+#include <string.h>
+
+enum { LONGEST_WHOLE = 80, DIGEST_DIGITS = 6, KEPT_STATEMENT = 44 };
+
+/* The end says most: it is the last output's expression, and then the sizes. */
+char *spelling_brief(const char *spelling) {
+    const char *close = strrchr(spelling, '}');
+    if (!g_str_has_prefix(spelling, "nest {") || !close || close - spelling <= LONGEST_WHOLE ||
+        !g_str_is_ascii(spelling))
+        return g_strdup(spelling);
+    g_autofree char *digest =
+        g_compute_checksum_for_string(G_CHECKSUM_SHA256, spelling, close - spelling);
+    const char *kept = close - KEPT_STATEMENT, *space = memchr(kept, ' ', KEPT_STATEMENT / 2);
+    return g_strdup_printf("nest {%.*s ... %s", DIGEST_DIGITS, digest, space ? space + 1 : kept);
+}
