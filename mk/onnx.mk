@@ -48,6 +48,9 @@ $(BUILD)/%.fuzzer: tests/fuzz/fuzz_%.c $(BUILD)/libhone.a
 $(BUILD)/%.corpus:
 	mkdir -p $@
 
+$(BUILD)/formula.corpus:
+	mkdir -p $@ && split -l 1 tests/fuzz/formula_seeds.txt $@/seed-
+
 $(BUILD)/onnx.corpus:
 	mkdir -p $@ && cp tests/compiler/onnx/fixtures/*.onnx $@
 	for case in $(ONNX_TESTS)/*; do cp "$$case/model.onnx" "$@/$${case##*/}"; done

@@ -2,7 +2,7 @@
 
 #include "ir/intern.h"
 
-enum { MOST_STEPS = 2000, MOST_FACTS = 64, LARGEST_BOUND = 64 };
+enum { MOST_STEPS = 2000, MOST_FACTS = 64, MOST_SPLITS = 3, LARGEST_BOUND = 64 };
 enum { USES_DATA = USES_LOAD | USES_TOTAL };
 
 typedef struct {
@@ -29,8 +29,26 @@ static bool ordered_by_quotients(Dim x, int gap, Dim y) {
     return false;
 }
 
+static void note_extreme(Expr x, void *found) {
+    if (x->op == EXPR_MIN || x->op == EXPR_MAX)
+        *(Expr *)found = x;
+}
+
+/* A min or a max is one of its arguments, so what holds for both holds for it. */
+static bool ordered_by_cases(Dim x, int gap, Dim y, int splits) {
+    if (polynomial_proves(x, gap, y) || ordered_by_quotients(x, gap, y))
+        return true;
+    Expr extreme = NULL;
+    expr_walk(splits ? expr_sub(y, x) : NULL, note_extreme, (void *)&extreme);
+    for (int side = 0; extreme && side < 2; side++)
+        if (!ordered_by_cases(expr_replace(x, extreme, extreme->args[side]), gap,
+                              expr_replace(y, extreme, extreme->args[side]), splits - 1))
+            return false;
+    return extreme != NULL;
+}
+
 bool dims_ordered(Dim x, int gap, Dim y) {
-    return x && y && (polynomial_proves(x, gap, y) || ordered_by_quotients(x, gap, y));
+    return x && y && ordered_by_cases(x, gap, y, MOST_SPLITS);
 }
 
 static bool at_least(Dim x, int64_t least) {
@@ -177,7 +195,7 @@ static Bounds structural_bounds(Search *search, Expr x) {
     return binary_bounds(x, left, bounds_of(search, x->args[1]));
 }
 
-/* The interner's own bounds assume that only loaded data wraps, so they serve for leaves alone. */
+/* Fills an open side from the range of the type. */
 static Bounds with_type_bounds(const Search *search, Expr x, Bounds bounds) {
     if (!bounds.low && is_unsigned(x))
         bounds.low = expr_int(x->interner, 0);

@@ -100,17 +100,30 @@ static void skip_blanks(Reader *reader) {
     }
 }
 
+/* The ASCII for the character that the text starts with, if that is a lookalike; or NULL. */
+static const char *lookalike(const char *text) {
+    gunichar c = g_utf8_get_char_validated(text, -1);
+    for (size_t i = 0; i < G_N_ELEMENTS(LOOKALIKES); i++)
+        if (LOOKALIKES[i].pasted == c)
+            return LOOKALIKES[i].text;
+    return NULL;
+}
+
 /* As C's preprocessor takes it, so that 2x or 1.5.2 is one bad number. */
-static size_t number_length(const char *text) {
-    if (!g_ascii_isdigit(text[*text == '.']))
-        return 0;
-    char exponent = g_ascii_strncasecmp(text, "0x", 2) == 0 ? 'p' : 'e';
-    size_t length = 1;
-    while (g_ascii_isalnum(text[length]) || text[length] == '.' || text[length] == '_' ||
-           ((text[length] == '+' || text[length] == '-') &&
-            g_ascii_tolower(text[length - 1]) == exponent))
-        length++;
-    return length;
+static void read_number(Reader *reader, Token *token) {
+    char exponent = g_ascii_strncasecmp(reader->at, "0x", 2) == 0 ? 'p' : 'e';
+    g_autoptr(GString) text = g_string_new("");
+    for (char before = 0;; before = text->str[text->len - 1]) {
+        const char *plain = lookalike(reader->at);
+        char c = *(plain ? plain : reader->at);
+        bool is_sign = (c == '+' || c == '-') && g_ascii_tolower(before) == exponent;
+        if (!is_sign && !g_ascii_isalnum(c) && c != '.' && c != '_')
+            break;
+        g_string_append_c(text, c);
+        advance(reader, g_utf8_next_char(reader->at) - reader->at);
+    }
+    token->kind = TOKEN_NUMBER;
+    token->text = interner_text(reader->arena, text->str);
 }
 
 static bool take(Reader *reader, Token *token, TokenKind kind, size_t length) {
@@ -128,13 +141,12 @@ static bool read_unusual(Reader *reader, Token *token) {
     gunichar c = g_utf8_get_char_validated(reader->at, -1);
     if (c > 0x10FFFF)
         return refuse(reader->error, token, "the text is not UTF-8; save it as UTF-8 or ASCII");
-    for (size_t i = 0; i < G_N_ELEMENTS(LOOKALIKES); i++)
-        if (LOOKALIKES[i].pasted == c) {
-            token->kind = TOKEN_MARK;
-            token->text = LOOKALIKES[i].text;
-            advance(reader, g_unichar_to_utf8(c, NULL));
-            return true;
-        }
+    if (lookalike(reader->at)) {
+        token->kind = TOKEN_MARK;
+        token->text = lookalike(reader->at);
+        advance(reader, g_unichar_to_utf8(c, NULL));
+        return true;
+    }
     int shown = g_unichar_isprint(c) ? g_unichar_to_utf8(c, NULL) : 0;
     return refuse(reader->error, token,
                   "unexpected character '%.*s' (U+%04X); use ASCII names and C's operators", shown,
@@ -143,8 +155,10 @@ static bool read_unusual(Reader *reader, Token *token) {
 
 static bool read_token(Reader *reader, Token *token) {
     const char *at = reader->at;
-    if (number_length(at))
-        return take(reader, token, TOKEN_NUMBER, number_length(at));
+    if (g_ascii_isdigit(at[*at == '.'])) {
+        read_number(reader, token);
+        return true;
+    }
     if (identifier_length(at))
         return take(reader, token, TOKEN_NAME, identifier_length(at));
     for (size_t i = 0; i < G_N_ELEMENTS(FOREIGN); i++)
