@@ -11,9 +11,9 @@ from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
-from cases import Case, build_with_hone, read_cases
 from common import Hone, make_parser, save
 from formula import Formula
+from formula_cases import Case, build_with_hone, read_cases
 from gcc_peer import open_gcc, reference
 from halide_peer import open_halide
 from numpy_peer import contraction, open_numpy

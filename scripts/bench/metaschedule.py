@@ -6,8 +6,8 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from cases import Case, build_with_hone, read_cases
 from common import Hone, make_parser, save
+from formula_cases import Case, build_with_hone, read_cases
 from gcc_peer import reference
 from racing import race
 from tvm_formula import open_tvm, search_with_tvm
