@@ -138,9 +138,13 @@ static void walk_region(const Region *region, const int64_t *sample, double call
     }
 }
 
+void graph_walk(const Graph *graph, const int64_t *sample, NodeVisitor *visit, void *context) {
+    walk_region(graph->main, sample, 1, visit, context);
+}
+
 void program_walk(const Program *program, NodeVisitor *visit, void *context) {
     for (guint i = 0; i < program->samples->len; i++)
-        walk_region(program->graph->main, program->samples->pdata[i], 1, visit, context);
+        graph_walk(program->graph, program->samples->pdata[i], visit, context);
 }
 
 typedef struct {

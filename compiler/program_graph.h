@@ -17,6 +17,8 @@ struct Program {
 /* The distinct workloads of a tuned node over the samples, as a GArray of Workload; never empty. */
 GArray *program_node_workloads(const Program *program, const Node *node);
 
-/* Shows every node at each sample's sizes, with how often it runs as far as that can be told. */
+/* Show every node at one sample's sizes or at each, with how often it runs as far as that can be
+ * told. */
 typedef void NodeVisitor(const Node *node, const int64_t *sample, double calls, void *context);
+void graph_walk(const Graph *graph, const int64_t *sample, NodeVisitor *visit, void *context);
 void program_walk(const Program *program, NodeVisitor *visit, void *context);

@@ -30,6 +30,8 @@ static const Pass PASSES[] = {
     {"padding", .rewrite = fold_padding},
     {"fold", .rewrite = fold_constants},
     {"duplicates", .merges_duplicates = true},
+    /* Last, since the others take a tuned node's keys for those of a built-in operator. */
+    {"nests", .whole = lift_nests},
 };
 
 static bool dump(const Graph *graph, size_t pass, GError **error) {
@@ -45,7 +47,9 @@ bool graph_optimise(Graph *graph, const Observer *observer, GError **error) {
     interner_observe(graph->interner, observer);
     Builder b = builder_new(graph);
     for (size_t pass = 0; pass < G_N_ELEMENTS(PASSES); pass++) {
-        if (pass > 0)
+        if (PASSES[pass].whole)
+            PASSES[pass].whole(&b);
+        else if (pass > 0)
             graph_rewrite(&b, &PASSES[pass]);
         builder_may_go_on(&b);
         if (!builder_finish(&b, error))

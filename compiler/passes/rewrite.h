@@ -19,12 +19,16 @@ Absorber fold_affine, absorb_epilogues, absorb_requantization;
 /* A NodeRewrite that remembers the region's earlier nodes in `seen`, whose keys are GBytes. */
 Value *find_duplicate(Builder *b, Node *node, GHashTable *seen);
 
-/* A pass does one of the three. */
+/* Weighs every node against the rest, and changes some in place. */
+void lift_nests(Builder *b);
+
+/* A pass does one of the four. */
 typedef struct {
     const char *name;
     NodeRewrite *rewrite;
     Absorber *absorb;
     bool merges_duplicates;
+    void (*whole)(Builder *b);
 } Pass;
 
 /* Shows every node to the pass in order, its inputs already replaced. Earlier nodes are never

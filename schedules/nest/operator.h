@@ -30,9 +30,6 @@ typedef struct {
 
 const Operator *nest_operator(const NestDefinition *definition);
 
-/* Parses statements after a `size` for each setting. */
-Formula *nest_parse_statements(const char *statements, const SizeSetting *settings, GError **error);
-
 /* An Operator's `fill` and `precision`. */
 bool nest_fill(const Workload *workload, Tensor *operands, GError **error);
 DType nest_precision(const Workload *workload, int operand);

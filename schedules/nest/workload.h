@@ -16,6 +16,9 @@ bool workload_is_nest(const Workload *workload);
 /* What a nest or an einsum computes, with those sizes left free. The workload has been checked. */
 Formula *workload_formula(const Workload *workload, KeySet free);
 
+/* Parses statements after a `size` for each setting. */
+Formula *nest_parse_statements(const char *statements, const SizeSetting *settings, GError **error);
+
 /* For workload_parse: the text that follows `nest`, and that which follows `einsum`. */
 bool nest_parse(const char *text, Workload *workload, GError **error);
 bool einsum_parse(const char *text, Workload *workload, GError **error);

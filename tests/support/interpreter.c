@@ -3,6 +3,7 @@
 #include "compiler/passes/passes.h"
 #include "ir/evaluate.h"
 #include "schedules/kernels/hone_arguments.h"
+#include "schedules/nest/workload.h"
 #include "schedules/operators/operator.h"
 
 #include <math.h>
@@ -168,10 +169,35 @@ static void run_layer_norm(const Run *run, const Node *node, const int64_t *size
     }
 }
 
+static void run_nest(const Run *run, const Node *node, const Workload *workload, Value *output) {
+    g_autoptr(Formula) formula = workload_formula(workload, 0);
+    g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    for (int i = 0, input = 0; i < formula->array_count; i++) {
+        const FormulaArray *array = &formula->arrays[i];
+        Value *value = array->value;
+        if (array->is_input) {
+            value->bytes = known(run, node->inputs[input++])->bytes;
+            value->data = g_bytes_get_data(value->bytes, NULL);
+            continue;
+        }
+        size_t bytes = value_count(value)->low * dtype_info(value->dtype)->size;
+        void *data = array->is_output ? floats(output) : interner_alloc(formula->interner, bytes);
+        assert_true(array->nest.kind == NEST_MAP
+                        ? evaluate_map(&value->shape, array->nest.body, data)
+                        : evaluate_reduce(&array->nest, data));
+        value->data = data;
+        g_ptr_array_add(kept, value->bytes = g_bytes_new_static(data, bytes));
+    }
+}
+
 static void run_tuned(const Run *run, const Node *node, Value *output) {
     Workload workload;
     if (!tuned_workload_at(node->tuned, run->symbols, &workload))
         return;
+    if (workload_is_nest(&workload)) {
+        run_nest(run, node, &workload, output);
+        return;
+    }
     Operand operands[MAX_OPERANDS];
     const Tensor *result = &operands[workload_operands(&workload, operands) - 1].tensor;
     assert_int_equal(tensor_count(result), value_count(output)->low);
