@@ -98,7 +98,7 @@ static Facts *facts_new(const Formula *formula) {
 }
 
 static const Facts *facts_of(const Workload *workload, GError **error) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     g_autoptr(GBytes) key = g_bytes_new(workload, sizeof *workload);
     Facts *facts = g_hash_table_lookup(known_facts, key);
     if (facts)
@@ -172,7 +172,7 @@ const Operator *nest_operator(const NestDefinition *definition) {
     g_autoptr(GString) key = g_string_new(definition->name);
     for (int i = 0; i < definition->size_count; i++)
         g_string_append_printf(key, " %s", definition->keys[i]);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     if (!operators) {
         operators = g_hash_table_new(g_str_hash, g_str_equal);
         known_facts = g_hash_table_new(g_bytes_hash, g_bytes_equal);

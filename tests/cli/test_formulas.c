@@ -76,9 +76,9 @@ static void a_free_size_comes_from_the_inputs(G_GNUC_UNUSED void **state) {
 
 static void an_index_out_of_range_fails_the_run(G_GNUC_UNUSED void **state) {
     assert_succeeds(run_hone(NULL, "compile", "gather.formula", ONE_THREAD, "-o", "gather"));
-    assert_succeeds(run_python(NULL, "-c",
-                               "from numpy import *\nfor last in 8, 9:\n"
-                               "    savez(str(last), table=ones(9, 'f4'), at=[0, 1, 2, last])"));
+    static const char SAVE[] = "from numpy import *\nfor last in 8, 9:\n"
+                               "    savez(str(last), table=ones(9, 'f4'), at=[0, 1, 2, last])";
+    assert_succeeds(run_python(NULL, "-c", SAVE));
     assert_succeeds(run_hone(NULL, "run", "gather", "--inputs", "8.npz"));
     assert_refused(run_hone(NULL, "run", "gather", "--inputs", "9.npz"), "table");
     assert_refused(run_hone(NULL, "compile", "-o", "never",
@@ -121,9 +121,9 @@ static void the_records_alone_explain_a_nest(G_GNUC_UNUSED void **state) {
 
 /* A user's kernel with these outputs would be refused as impossible to check. */
 static void outputs_of_zeros_and_nan_are_tuned(G_GNUC_UNUSED void **state) {
-    assert_succeeds(run_hone(NULL, "tune", ONE_THREAD, "--trials=1", "--db=idle.db",
-                             "nest {input x f32[N]; output y[i < N] = max(x[i] - 2, 0); "
-                             "output z[i < N] = sqrt(x[i] - 2)} N=64"));
+    static const char IDLE[] = "nest {input x f32[N]; output y[i < N] = max(x[i] - 2, 0); "
+                               "output z[i < N] = sqrt(x[i] - 2)} N=64";
+    assert_succeeds(run_hone(NULL, "tune", IDLE, ONE_THREAD, "--trials=1", "--db=idle.db"));
 }
 
 int main(void) {

@@ -38,7 +38,7 @@ static void other_files_are_refused_by_their_cause(G_GNUC_UNUSED void **state) {
         {BYTES("PK\3\4\0\0"), "archive is truncated"},
         {BYTES("\10\7\22\7py"), "truncated, damaged or not an ONNX model"},
         {BYTES("\200\2\212\nl\374"), "torch.export.save"},
-        {BYTES("\211HDF\r\n\32\n\0\0"), "reads ONNX, .pt2 and TorchScript"},
+        {BYTES("\211HDF\r\n\32\n\0\0"), "reads ONNX, .pt2, TorchScript"},
         {BYTES("\377\376d\0e\0"), "save it as UTF-8"},
     };
     g_autoptr(Scratch) folder = scratch_new();
