@@ -5,7 +5,7 @@ This shares nothing with hone's parser, so the benchmark also checks that one.
 
 import operator
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,7 +19,12 @@ TYPES: dict[str, np.dtype[Any]] = {"bool": np.dtype(bool)} | {
     for bits in widths
 }
 INDEX = "i32"
-REAL_FUNCTIONS = ("sqrt", "exp", "log", "tanh", "sin", "cos", "pow", "floor")
+REDUCTIONS = ("sum", "product", "min", "max", "argmin", "argmax")
+REAL_FUNCTIONS = {"sqrt", "exp", "expm1", "log", "log1p", "erf", "pow", "floor", "ceil", "round"}
+REAL_FUNCTIONS |= {a + f + h for a in ("", "a") for f in ("sin", "cos", "tan") for h in ("", "h")}
+COMPOSED_FUNCTIONS = {"clamp", "sigmoid", "mod", "floor_div"}
+ALIASES = {"select": "?", "not": "!", "rem": "%", "xor": "^", "shl": "<<", "shr": ">>"}
+FUNCTIONS = {"abs", "min", "max", "neg", *REAL_FUNCTIONS, *COMPOSED_FUNCTIONS, *ALIASES, *TYPES}
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
 PRECEDENCE = {symbol: level for level, row in enumerate(LEVELS) for symbol in row.split()}
@@ -30,7 +35,7 @@ OPERATORS |= {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": oper
 OPERATORS |= {">": operator.gt, ">=": operator.ge, "<<": operator.lshift, ">>": operator.rshift}
 OPERATORS |= {"&": operator.and_, "&&": operator.and_, "^": operator.xor}
 OPERATORS |= {"|": operator.or_, "||": operator.or_}
-TOKEN = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w+|[=!<>]=|<<|>>|&&|\|\||[^\s;]")
+TOKEN = re.compile(r"0x\w+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w+|[=!<>]=|<<|>>|&&|\|\||[^\s;]")
 
 
 class Inexpressible(Exception):
@@ -71,6 +76,7 @@ class Reduce:
     ranges: Ranges
     term: "Expr"
     dtype: str
+    limits: dict[str, "Expr"]  # where the axes that may stop short of their extents do
 
 
 Expr = Number | Axis | Load | Apply | Reduce
@@ -124,7 +130,11 @@ def common_type(operands: list[Expr]) -> str:
         firm = not (isinstance(expr, Number) and expr.weak)
         return is_real(expr.dtype), expr.dtype != "bool", firm, TYPES[expr.dtype].itemsize
 
-    return max(operands, key=rank).dtype
+    firm = [TYPES[each.dtype] for each in operands if rank(each)[:3] == (False, True, True)]
+    best = max(operands, key=rank).dtype
+    if is_real(best) or len(firm) < 2:
+        return best
+    return f"{min(each.kind for each in firm)}{8 * np.result_type(*firm).itemsize}"
 
 
 def folded(function: str, values: list[float]) -> float | None:
@@ -142,12 +152,28 @@ def folded(function: str, values: list[float]) -> float | None:
     return None
 
 
+def composed(function: str, x: Expr, *others: Expr) -> Expr:
+    one = Number(1, INDEX)
+    match function, others:
+        case "clamp", [low, high]:
+            return apply("min", apply("max", x, low), high)
+        case "mod", [y]:
+            return apply("%", apply("+", apply("%", x, y), y), y)
+        case "floor_div", [y] if is_real(common_type([x, y])):
+            return apply("floor", apply("/", x, y))
+        case "floor_div", [y]:
+            return apply("/", apply("-", x, apply("mod", x, y)), y)
+    return apply("/", one, apply("+", one, apply("exp", apply("neg", x))))  # sigmoid
+
+
 def apply(function: str, *given: Expr) -> Expr:
     operands = list(given)
     if function in TYPES:
         return cast(operands[0], function)
-    if function == "clamp":
-        return apply("min", apply("max", *operands[:2]), operands[2])
+    if function in COMPOSED_FUNCTIONS:
+        return composed(function, *operands)
+    if function in ("min", "max") and len(operands) > 2:
+        return apply(function, apply(function, *operands[:2]), *operands[2:])
     if function in ("&&", "||", "!"):
         return Apply(function, tuple(map(truth, operands)), "bool")
     condition = [truth(operands.pop(0))] if function == "?" else []
@@ -157,6 +183,8 @@ def apply(function: str, *given: Expr) -> Expr:
         return Number(value, dtype)
     if function in REAL_FUNCTIONS and not is_real(dtype):
         dtype = "f32"
+    if dtype == "bool" and function in ("+", "-", "*", "/", "%", "neg"):
+        dtype = "i32"
     typed = (*condition, *(cast(each, dtype) for each in operands))
     return Apply(function, typed, "bool" if function in COMPARISONS else dtype)
 
@@ -165,12 +193,19 @@ def truth(expr: Expr) -> Expr:
     return expr if expr.dtype == "bool" else apply("!=", expr, Number(0, INDEX))
 
 
+def known(word: str, words: Container[str]) -> str:
+    if word not in words:
+        raise ValueError(f"'{word}' is not translated for the peers.")
+    return word
+
+
 class Parser:
-    """Reads formulas that hone has accepted, so it does little to explain a wrong one."""
+    """It does little to explain a wrong formula, since hone does that."""
 
     def __init__(self, text: str) -> None:
         self.tokens = ["", *reversed(TOKEN.findall(re.sub("#.*", "", text)))]
-        self.scope: dict[str, Expr] = {}
+        self.real = "f64" if re.search(r"^[^#]*\binput\s+\w+\s+f64", text, re.M) else "f32"
+        self.scope: dict[str, Expr] = {"inf": Number(float("inf"), self.real)}
         self.arrays: dict[str, Array] = {}
 
     def accept(self, token: str) -> bool:
@@ -197,25 +232,28 @@ class Parser:
             self.expect("=")
             self.scope[name] = self.expression()
         elif role == "input":
-            dtype, ranges = self.tokens.pop(), Ranges()
+            dtype, ranges = known(self.tokens.pop(), TYPES), Ranges()
             while self.accept("["):
                 ranges[f"axis{len(ranges)}"] = self.extent()
             self.arrays[name] = Array(name, role, dtype, ranges)
         else:
-            ranges, body = self.ranged("=")
+            ranges, _, body = self.ranged("=")
             self.arrays[name] = Array(name, role, body.dtype, ranges, body)
 
-    def ranged(self, opener: str) -> tuple[Ranges, Expr]:
-        outer, ranges = dict(self.scope), Ranges()
+    def ranged(self, opener: str) -> tuple[Ranges, dict[str, Expr], Expr]:
+        outer, ranges, limits = dict(self.scope), Ranges(), dict[str, Expr]()
         while self.accept("["):
             name = self.tokens.pop()
             self.expect("<")
-            ranges[name] = self.extent()
+            limit = cast(self.closed("]"), INDEX)
+            ranges[name] = int(bounds(limit)[1])
+            if not isinstance(limit, Number):
+                limits[name] = limit
             self.scope[name] = Axis(name, ranges[name])
         self.expect(opener)
         body = self.expression()
         self.scope = outer
-        return ranges, body
+        return ranges, limits, body
 
     def expression(self) -> Expr:
         first = self.binary(0)
@@ -237,12 +275,16 @@ class Parser:
         if token == "(":
             return self.closed(")")
         if re.match(r"[\d.]", token):
-            return Number(int(token), INDEX) if token.isdigit() else Number(float(token), "f32")
+            if token.isdigit() or token.startswith("0x"):
+                return Number(int(token, 10 if token.isdigit() else 16), INDEX)
+            return Number(float(token), self.real)
         if token in self.scope:
             return self.scope[token]
         if token in self.arrays:
             return self.load(self.arrays[token])
-        return self.reduction(token) if self.tokens[-1] == "[" else self.call(token)
+        if self.tokens[-1] == "[":
+            return self.reduction(known(token, REDUCTIONS))
+        return self.call(ALIASES.get(known(token, FUNCTIONS), token))
 
     def load(self, array: Array) -> Expr:
         indices = []
@@ -251,9 +293,11 @@ class Parser:
         return Load(array.name, tuple(indices), array.dtype)
 
     def reduction(self, kind: str) -> Expr:
-        ranges, term = self.ranged("(")
+        ranges, limits, term = self.ranged("(")
         self.expect(")")
-        return Reduce(kind, ranges, term, "i64" if kind.startswith("arg") else term.dtype)
+        if term.dtype == "bool" and kind in ("sum", "product"):
+            term = cast(term, "i64")
+        return Reduce(kind, ranges, term, "i64" if kind.startswith("arg") else term.dtype, limits)
 
     def call(self, function: str) -> Expr:
         self.expect("(")
@@ -320,7 +364,19 @@ def bounds(expr: Expr) -> tuple[float, float]:
             lefts, rights = map(bounds, expr.operands)
             ends = [folded(expr.function, [a, b]) or 0 for a in lefts for b in rights]
             return min(ends), max(ends)
+        case Apply("cast", (inner,)) if TYPES[inner.dtype].kind in "iu":
+            limits = np.iinfo(TYPES[inner.dtype])
+            return limits.min, limits.max
     return -(2**63), 2**63
+
+
+def masked(expr: Reduce) -> Reduce:
+    """The same over whole extents, with terms past a limit made harmless."""
+    term = expr.term
+    for axis, limit in expr.limits.items():
+        inside = apply("<", Axis(axis, expr.ranges[axis]), limit)
+        term = apply("?", inside, term, identity(expr.kind, term.dtype))
+    return replace(expr, term=term, limits={})
 
 
 def flatten(formula: Formula) -> Formula:
@@ -339,6 +395,7 @@ def flatten(formula: Formula) -> Formula:
         if isinstance(expr, Number | Axis):
             return expr
         if isinstance(expr, Reduce):
+            expr = masked(expr)
             expr = replace(expr, term=rewrite(expr.term, ranges | expr.ranges))
             return expr if is_root else hoist(expr, ranges)
         operands = tuple(rewrite(each, ranges) for each in expr.operands)

@@ -20,7 +20,10 @@ class Case:
     text: str
 
     def formula(self) -> Formula:
-        return parse(self.text)
+        try:
+            return parse(self.text)
+        except (ValueError, IndexError) as error:
+            sys.exit(f"{self.source}: {error}")
 
 
 def read_cases(files: list[Path]) -> list[Case]:
@@ -33,6 +36,8 @@ def read_cases(files: list[Path]) -> list[Case]:
             if not line.startswith("einsum "):
                 sys.exit(f"{file}: '{line}' is no contraction; `make bench` takes layers.")
             cases.append(Case("contractions", line, line, einsum_text(line)))
+    for case in cases:  # before any time goes on tuning
+        case.formula()
     return cases
 
 

@@ -4,7 +4,7 @@ import ctypes
 import hashlib
 import os
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -32,11 +32,12 @@ C_TYPES = {name: f"{dtype.name}_t" for name, dtype in TYPES.items()}
 C_TYPES |= {"bool": "_Bool", "f16": "_Float16", "f32": "float", "f64": "double"}
 PRELUDE = """#include <stdint.h>
 #include <tgmath.h>
+#define inf INFINITY
 #define PICK(a, order, b) ((a) order (b) ? (a) : (b))
 """
 
 
-def loops(ranges: Ranges) -> str:
+def loops(ranges: Mapping[str, int | str]) -> str:
     return "".join(f"for (long i_{a} = 0; i_{a} < {n}; i_{a}++)\n" for a, n in ranges.items())
 
 
@@ -61,7 +62,7 @@ def spell(function: str, arguments: list[str], dtype: str) -> str:
             return f"f{function}({a}, {b})" if is_real(dtype) else f"PICK({a}, {order}, {b})"
         case _, [a, b] if not function.isalpha():
             return f"({a} {function} {b})"
-    return f"{function}({', '.join(arguments)})"
+    return f"{function.replace('round', 'rint')}({', '.join(arguments)})"
 
 
 class Writer:
@@ -89,12 +90,14 @@ class Writer:
         total, dtype = f"total{self.totals}", expr.term.dtype
         start = f"{self.types[dtype]} {total} = {self.expression(identity(expr.kind, dtype))};"
         term = self.expression(expr.term)
+        limits = {axis: self.expression(limit) for axis, limit in expr.limits.items()}
+        nest = loops({**expr.ranges, **limits})
         if not expr.kind.startswith("arg"):
             step = spell(combiner(expr.kind), [total, term], dtype)
-            return f"({{ {start}\n{loops(expr.ranges)}{total} = {step};\n{total}; }})"
+            return f"({{ {start}\n{nest}{total} = {step};\n{total}; }})"
         better = "<" if expr.kind == "argmin" else ">"
         step = f"if (term {better} {total}) {total} = term, found = place; place++;"
-        body = f"{loops(expr.ranges)}{{ {self.types[dtype]} term = {term}; {step} }}"
+        body = f"{nest}{{ {self.types[dtype]} term = {term}; {step} }}"
         return f"({{ {start} int64_t place = 0, found = 0;\n{body}\nfound; }})"
 
     def shared(self, ranges: Ranges) -> str:

@@ -16,6 +16,7 @@ from formula import (
     Axis,
     Expr,
     Formula,
+    Inexpressible,
     Load,
     Number,
     Reduce,
@@ -131,7 +132,9 @@ class Pipeline:
 
     def function(self, name: str) -> Any:
         own = {"?": "select", "!": "logical_not"}
-        return OPERATORS.get(name) or getattr(self.hl, own.get(name, name))
+        if function := OPERATORS.get(name) or getattr(self.hl, own.get(name, name), None):
+            return function
+        raise Inexpressible
 
     def expression(self, expr: Expr) -> Any:
         hl, dtype = self.hl, self.type(expr.dtype)

@@ -42,11 +42,13 @@ UFUNCS |= {"==": "equal", "!=": "not_equal", "<": "less", "<=": "less_equal", ">
 UFUNCS |= {">=": "greater_equal", "&&": "logical_and", "||": "logical_or", "!": "logical_not"}
 UFUNCS |= {"&": "bitwise_and", "|": "bitwise_or", "^": "bitwise_xor", "~": "invert"}
 UFUNCS |= {"<<": "left_shift", ">>": "right_shift", "neg": "negative", "pow": "power"}
-UFUNCS |= {"min": "minimum", "max": "maximum"}
+UFUNCS |= {"min": "minimum", "max": "maximum", "round": "rint"}
 
 
 def ufunc(function: str) -> Any:
-    return getattr(np, UFUNCS.get(function, function))
+    name = UFUNCS.get(function, function)
+    require(hasattr(np, name))
+    return getattr(np, name)
 
 
 def require(condition: object) -> None:

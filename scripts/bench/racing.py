@@ -137,6 +137,13 @@ def fastest_way(ways: Ways) -> str:
     return min(best, key=best.__getitem__)
 
 
+def separate_threads() -> None:
+    """Spinning threads that wake on one core would wait for each other by time slices."""
+    first, *others = sorted(os.sched_getaffinity(0))
+    for thread in map(int, os.listdir("/proc/self/task")):
+        os.sched_setaffinity(thread, [first] if thread == os.getpid() else others or [first])
+
+
 class Server:
     """The part of a contestant that lives in the child."""
 
@@ -152,6 +159,7 @@ class Server:
         for name in outputs:  # so that no way passes on another's results
             arrays[name].fill(1)
         self.call()
+        separate_threads()  # now that every pool has started
         return way, {name: arrays[name] for name in outputs}
 
     def turn(self) -> float:

@@ -72,7 +72,7 @@ class Translator:
             return partial(self.tir.Cast, TYPES[dtype].name)
         names = {"?": "if_then_else", "&&": "all", "||": "any", "!": "Not", "pow": "power"}
         names |= {"%": "fmod"} if is_real(dtype) else {"/": "truncdiv", "%": "truncmod"}
-        names |= {"==": "EQ", "!=": "NE"}
+        names |= {"==": "EQ", "!=": "NE", "round": "nearbyint"}
         if function in OPERATORS and function not in names:
             return OPERATORS[function]
         return getattr(self.tir, names.get(function, function))
