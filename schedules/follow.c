@@ -34,7 +34,7 @@ static void span_panels(Schedule *schedule) {
 }
 
 bool schedule_follow(Schedule *schedule, const Schedule *leader) {
-    static const char *const TILE[] = {"tile_rows", "tile_vectors", "points"};
+    static const char *const TILE[] = {"tile_rows", "tile_vectors", "points", "turns"};
     if (!suits_packing_of(schedule, leader))
         return false;
     g_autoptr(json_t) theirs = schedule_knobs(leader);

@@ -166,8 +166,8 @@ void schedule_pack(const Schedule *schedule, const void *weights, void *packed) 
 
 uint64_t schedule_packing_id(const Schedule *schedule) {
     hone_packing packing = packing_of(schedule);
-    return (uint64_t)(packing.groups << 32 | packing.terms << 24 | packing.points << 16 |
-                      packing.width);
+    return (uint64_t)(packing.groups << 32 | packing.turns << 28 | packing.terms << 24 |
+                      packing.points << 16 | packing.width);
 }
 
 bool schedule_packs_alike(const Schedule *a, const Schedule *b) {

@@ -56,10 +56,11 @@ static void define_knobs(GString *text, const Schedule *schedule, bool tuning) {
 }
 
 static void define_packing(GString *text, hone_packing p) {
-    g_string_append_printf(text,
-                           "#define PACKING ((hone_packing){%" PRId64 ", %" PRId64 ", %" PRId64
-                           ", %" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64 "})\n",
-                           p.groups, p.columns, p.depth, p.width, p.points, p.kernel, p.terms);
+    g_string_append_printf(
+        text,
+        "#define PACKING ((hone_packing){%" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64
+        ", %" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64 "})\n",
+        p.groups, p.columns, p.depth, p.width, p.points, p.kernel, p.terms, p.channels, p.turns);
 }
 
 char *schedule_source(const Schedule *schedule, const SourceForm *form) {

@@ -18,6 +18,9 @@ typedef struct {
      * as i16, or four as they are. Each filter's total follows the panels of two or four, as an
      * i32. */
     int64_t terms;
+    /* If not 0, a filter is cells x channels, and a panel holds as many whole groups as fit, with
+     * their filters rotated for each turn. grouped.c says how. */
+    int64_t channels, turns;
 } hone_packing;
 
 enum { HONE_MAX_POINTS = 6, HONE_PLANE_STRIP = 4 /* divides every width */ };
@@ -31,7 +34,13 @@ static inline double hone_winograd_point(hone_packing p, int index) {
     return index == 0 ? 0 : index % 2 ? magnitude : -magnitude;
 }
 
+static inline int64_t hone_panel_groups(hone_packing p) {
+    return p.width / (p.columns > p.channels ? p.columns : p.channels);
+}
+
 static inline size_t hone_packed_bytes(hone_packing p) {
+    if (p.turns)
+        return ((p.groups - 1) / hone_panel_groups(p) + 1) * p.depth * p.width * sizeof(float);
     int64_t panels = (p.columns + p.width - 1) / p.width;
     int64_t planes = p.points ? p.points * p.points : 1;
     int64_t lines = planes * (p.terms ? (p.depth + p.terms - 1) / p.terms : p.depth);
@@ -135,8 +144,30 @@ static inline void hone_pack_floats(hone_packing p, const float *weights, float 
     packed = hone_pack_panels(p, weights, packed);
     if (!p.points)
         return;
-    hone_packing plain = {1, p.columns, p.kernel * p.kernel * p.depth, p.width, 0, 0, 0};
+    hone_packing plain = {1, p.columns, p.kernel * p.kernel * p.depth, p.width, 0, 0, 0, 0, 0};
     hone_pack_gains(p, weights, hone_pack_panels(plain, weights, packed));
+}
+
+/* One group's lanes of a panel. A cell has a line for each channel of a run, and each turn. */
+static inline void hone_pack_group(hone_packing p, const float *filters, float *lanes) {
+    const int64_t run = p.channels / p.turns;
+    for (int64_t line = 0; line < p.depth; line++) {
+        int64_t place = line % p.channels, turn = place % p.turns;
+        for (int64_t j = 0; j < p.columns; j++) {
+            int64_t filter = (j + turn * run) % p.columns;
+            int64_t channel = (p.turns > 1 ? j / run * run : 0) + place / p.turns;
+            lanes[line * p.width + j] = filters[filter * p.depth + line - place + channel];
+        }
+    }
+}
+
+static inline void hone_pack_groups(hone_packing p, const float *weights, float *packed) {
+    const int64_t together = hone_panel_groups(p);
+    __builtin_memset(packed, 0, hone_packed_bytes(p));
+    for (int64_t group = 0; group < p.groups; group++)
+        hone_pack_group(p, weights + group * p.columns * p.depth,
+                        packed + group / together * p.depth * p.width +
+                            group % together * p.columns);
 }
 
 /* Puts term `k` of a filter into its word, which starts as 0. */
@@ -193,6 +224,8 @@ static inline void hone_pack_integers(hone_packing p, const int8_t *filter, uint
 static inline void hone_pack(hone_packing p, const void *weights, void *packed) {
     if (p.terms)
         hone_pack_integers(p, weights, packed);
+    else if (p.turns)
+        hone_pack_groups(p, weights, packed);
     else
         hone_pack_floats(p, weights, packed);
 }

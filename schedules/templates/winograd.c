@@ -128,13 +128,13 @@ static void features(const Schedule *schedule, float *out) {
 
 static hone_packing packing(const Schedule *schedule) {
     const int64_t *size = schedule->problem.workload.size;
-    return (hone_packing){1,
-                          size[KEY_F],
-                          size[KEY_C],
-                          panel_width(schedule),
-                          schedule->knobs[POINTS],
-                          size[KEY_KERNEL_H],
-                          schedule->knobs[TERMS]};
+    return (hone_packing){.groups = 1,
+                          .columns = size[KEY_F],
+                          .depth = size[KEY_C],
+                          .width = panel_width(schedule),
+                          .points = schedule->knobs[POINTS],
+                          .kernel = size[KEY_KERNEL_H],
+                          .terms = schedule->knobs[TERMS]};
 }
 
 const Template WINOGRAD_TEMPLATE = {

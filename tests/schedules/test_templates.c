@@ -1,6 +1,7 @@
 /* Every template against the plain-loop reference, on seeded random shapes and knobs, for each
  * instruction set that this machine runs or emulates, on ordinary data and with outliers.
- * HONE_TEST_ROUNDS asks for more cases, and HONE_TEST_SEED for others. */
+ * HONE_TEST_ROUNDS asks for more cases, HONE_TEST_SEED for others, and HONE_TEST_TEMPLATES, a
+ * regular expression, for those of some templates only. */
 #include "measure/backends/cpu/host.h"
 #include "measure/runner.h"
 #include "schedules/operators/builtin.h"
@@ -19,6 +20,9 @@ enum { RUN_TIME_VARIANTS = 6, OUTLIER_RUNS = 4 };
 #define REQUANTIZE                                                                                 \
     " dtype=(u8|i8) (out=i32|out=f32 bias=1|residual=before|bias=1|bias=1 residual=after)"
 #define WINDOW " kernel=%4x%4 stride=%3x%2 pad=(0|1|2x1|0x1x2x0) dilation=(1|1|2x1|1x3)"
+#define ANY_WINDOW                                                                                 \
+    " kernel=(3x3|%4x%4|%7x%7|1x%20) stride=(1|1|2|%3x%3) pad=(0|1|%3x%9|0x1x2x0) "                \
+    "dilation=(1|1|1|2|%3x%9)"
 
 static const struct {
     const Template *template;
@@ -47,6 +51,14 @@ static const struct {
     {&LAYER_NORM_TEMPLATE, "layer_norm m=%9 n=(%9|%300)"},
     {&ATTENTION_TEMPLATE, "attention b=%2 heads=%3 m=1 n=%70 k=(%90|64) mask=(0|1)"},
     {&ATTENTION_TEMPLATE, "attention b=%2 heads=%3 m=%40 n=%70 k=(%40|64) mask=(0|1)"},
+    {&GROUPED_TEMPLATE,
+     "conv2d n=%2 h=%7 w=(%9|%50) (c=36 f=36 groups=18|c=36 f=36 groups=9|c=40 f=40 groups=5|c=32 "
+     "f=32 groups=2|c=42 f=42 groups=7|c=21 f=21 groups=7|c=11 f=22 groups=11|c=20 f=10 "
+     "groups=5|c=14 f=21 groups=7)" ANY_WINDOW EPILOGUE},
+    {&FEW_FILTERS_TEMPLATE,
+     "conv2d n=%2 h=%7 w=(%9|%70) c=(%7|%70|32) f=(%3|%8)" ANY_WINDOW EPILOGUE},
+    {&FEW_CHANNELS_TEMPLATE,
+     "conv2d n=%2 h=(%4|%40) w=(%20|%300) c=(1|%4) f=(%3|%8)" ANY_WINDOW EPILOGUE},
 };
 
 static gboolean pick_part(const GMatchInfo *match, GString *out, gpointer random) {
@@ -163,13 +175,18 @@ static void run_with_outliers(Runner *runner, const Case *test, const char *libr
     }
 }
 
+static bool is_asked_for(const Template *template) {
+    const char *asked = g_getenv("HONE_TEST_TEMPLATES");
+    return !asked || g_regex_match_simple(asked, template->name, 0, 0);
+}
+
 static void run_round(Toolchain *toolchain, Runner *runner, Problem problem, int round,
                       bool integers_only, GRand *random) {
     Case cases[G_N_ELEMENTS(FAMILIES)];
     Build builds[G_N_ELEMENTS(FAMILIES)];
     int count = 0;
     for (size_t family = 0; family < G_N_ELEMENTS(FAMILIES); family++) {
-        if (!pick_workload(family, random, &problem) ||
+        if (!is_asked_for(FAMILIES[family].template) || !pick_workload(family, random, &problem) ||
             (integers_only && !problem.workload.size[KEY_DTYPE]))
             continue;
         int i = count++;
