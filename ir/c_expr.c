@@ -174,10 +174,15 @@ static const char *operation_text(Scope *scope, Expr x) {
     return c_operation(code, x->op, x->args[0]->dtype, args[0], args[1]);
 }
 
-static const char *remember(Scope *scope, Expr x, const char *text) {
-    g_hash_table_insert(scope->names, (void *)x, (char *)text);
-    g_ptr_array_add(scope->named, (void *)x);
+/* An address inside x is no other expression's. */
+const char *scope_remember(Scope *scope, Expr x, int form, const char *text) {
+    g_hash_table_insert(scope->names, (char *)x + form, (char *)text);
+    g_ptr_array_add(scope->named, (char *)x + form);
     return text;
+}
+
+const char *scope_recall(const Scope *scope, Expr x, int form) {
+    return g_hash_table_lookup(scope->names, (const char *)x + form);
 }
 
 static const char *new_name(Scope *scope) {
@@ -187,7 +192,7 @@ static const char *new_name(Scope *scope) {
 static const char *declare(Scope *scope, Expr x, const char *text) {
     const char *name = new_name(scope);
     code_line(scope->code, "const %s %s = %s;", c_arithmetic_type(x->dtype), name, text);
-    return remember(scope, x, name);
+    return scope_remember(scope, x, 0, name);
 }
 
 static guint check_number(Scope *scope, const char *message) {
@@ -208,7 +213,7 @@ static const char *branch(Scope *scope, Expr x) {
     else
         code_line(scope->code, "fault = %u;", check_number(scope, x->text));
     scope_close(scope);
-    return remember(scope, x, name);
+    return scope_remember(scope, x, 0, name);
 }
 
 static bool reads_well_in_place(Expr x) {
@@ -293,8 +298,8 @@ void scope_open(Scope *scope, const char *format, ...) {
 }
 
 static void forget_block(Scope *scope) {
-    for (Expr x; (x = g_ptr_array_steal_index(scope->named, scope->named->len - 1));)
-        g_hash_table_remove(scope->names, x);
+    for (void *key; (key = g_ptr_array_steal_index(scope->named, scope->named->len - 1));)
+        g_hash_table_remove(scope->names, key);
 }
 
 void scope_else(Scope *scope) {

@@ -31,6 +31,11 @@ const char *scope_value(Scope *scope, Expr x);
 /* The same as a variable, which keeps its value if the symbols change. */
 const char *scope_variable(Scope *scope, Expr x);
 
+/* C for x that the caller has made, kept to the end of the block. Form 0 is x's value; forms 1 to 7
+ * are the caller's own, such as a vector of x. scope_recall gives NULL if there is none. */
+const char *scope_remember(Scope *scope, Expr x, int form, const char *text);
+const char *scope_recall(const Scope *scope, Expr x, int form);
+
 /* The dimensions, separated by commas; "0" for a scalar, since C has no empty lists. */
 const char *scope_dims(Scope *scope, const Shape *shape);
 

@@ -25,8 +25,7 @@ static void add_source(GChecksum *checksum, const char *text, GHashTable *seen) 
     }
 }
 
-/* A constraint is code, so it is known by its verdicts on points spread over the space. */
-static void add_space(GChecksum *checksum, const Space *space) {
+static void add_knobs(GChecksum *checksum, const Space *space) {
     for (const Knob *knob = space->knobs; knob < space->knobs + space->knob_count; knob++) {
         add_text(checksum, knob->name);
         g_checksum_update(checksum, (const guchar *)knob->values,
@@ -34,6 +33,10 @@ static void add_space(GChecksum *checksum, const Space *space) {
         for (char **label = knob->labels; label && *label; label++)
             add_text(checksum, *label);
     }
+}
+
+/* A constraint is code, so it is known by its verdicts on points spread over the space. */
+static void add_constraints(GChecksum *checksum, const Space *space) {
     const uint64_t prime = 2654435761;
     guchar verdicts[CONSTRAINT_PROBES];
     for (int i = 0; i < CONSTRAINT_PROBES; i++) {
@@ -55,6 +58,8 @@ char *template_version(const Template *template, const Problem *problem) {
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_MD5);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     add_source(checksum, source, seen);
-    add_space(checksum, space);
+    add_knobs(checksum, space);
+    if (!template->space) /* whose verdicts are dear */
+        add_constraints(checksum, space);
     return g_strndup(g_checksum_get_string(checksum), VERSION_DIGITS);
 }

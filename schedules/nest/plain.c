@@ -1,6 +1,7 @@
 #include "schedules/nest/plain.h"
 
 #include "ir/c_expr.h"
+#include "schedules/nest/pipeline.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -29,17 +30,15 @@ static double size_of(const Shape *shape) {
     return size;
 }
 
-static bool is_read(const Formula *formula, const FormulaArray *array) {
-    for (const FormulaArray *later = array + 1; later < formula->arrays + formula->array_count;
-         later++)
-        for (int part = 0; part < 2; part++) {
-            g_autoptr(GPtrArray) loads =
-                expr_collect(part ? later->nest.finish : later->nest.body, EXPR_LOAD);
-            for (guint i = 0; i < loads->len; i++)
-                if (((Expr)loads->pdata[i])->value == array->value)
-                    return true;
-        }
-    return false;
+/* For each array, the position of the last one that reads it; 0 for none. */
+static int *find_last_readers(const Formula *formula) {
+    int *readers = g_new0(int, formula->array_count);
+    for (int reader = 0; reader < formula->array_count; reader++) {
+        g_autoptr(GPtrArray) loads = nest_loads(&formula->arrays[reader].nest);
+        for (guint i = 0; i < loads->len; i++)
+            readers[((Expr)loads->pdata[i])->value->id] = reader;
+    }
+    return readers;
 }
 
 static bool shares_factor(int64_t a, int64_t b) {
@@ -47,10 +46,10 @@ static bool shares_factor(int64_t a, int64_t b) {
 }
 
 /* One that shares no factor with the sizes reaches every position in a tile. */
-static int64_t sampling_step(const Formula *formula, const FormulaArray *array) {
+static int64_t sampling_step(const FormulaArray *array) {
     double points = size_of(&array->value->shape);
     double terms = points * size_of(&array->nest.domain);
-    if (array->is_input || terms <= MOST_TERMS || is_read(formula, array))
+    if (array->is_input || terms <= MOST_TERMS)
         return 1;
     int64_t step = (int64_t)fmin(ceil(terms / MOST_TERMS), points);
     while (shares_factor(step, 6) || shares_factor(step, (int64_t)points))
@@ -121,14 +120,15 @@ void plain_emit(Code *code, const Formula *formula) {
     g_auto(Scope) scope = scope_new(code, "symbols");
     Value *flat = interner_alloc(formula->interner, formula->array_count * sizeof *flat);
     g_autofree int64_t *steps = g_new(int64_t, formula->array_count);
+    g_autofree int *last_readers = find_last_readers(formula);
     bool sampled = false;
     code_line(code, "void KERNEL(reference)(const hone_call *call);");
-    scope_open(&scope, "HONE_PLAIN void KERNEL(reference)(const hone_call *call)");
+    scope_open(&scope, "void KERNEL(reference)(const hone_call *call)");
     code_line(code, "int fault = 0;");
     for (int i = 0; i < formula->array_count; i++) {
         flat[i] = (Value){formula->interner, i, formula->arrays[i].value->dtype,
                           .shape = *SHAPE(expr_int(formula->interner, INT64_MAX))};
-        steps[i] = sampling_step(formula, &formula->arrays[i]);
+        steps[i] = last_readers[i] ? 1 : sampling_step(&formula->arrays[i]);
         sampled |= steps[i] > 1;
     }
     if (sampled)
@@ -137,10 +137,11 @@ void plain_emit(Code *code, const Formula *formula) {
         declare_array(&scope, formula, &formula->arrays[i]);
         if (!formula->arrays[i].is_input)
             emit_array(&scope, &formula->arrays[i], steps[i], flat);
+        for (int done = 0; done <= i; done++)
+            if (MAX(last_readers[done], done) == i && !formula->arrays[done].is_input &&
+                !formula->arrays[done].is_output)
+                code_line(code, "__builtin_free(x%d);", done);
     }
-    for (int i = 0; i < formula->array_count; i++)
-        if (!formula->arrays[i].is_input && !formula->arrays[i].is_output)
-            code_line(code, "__builtin_free(x%d);", i);
     code_line(code, "(void)fault;");
     scope_close(&scope);
 }

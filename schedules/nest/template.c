@@ -1,24 +1,76 @@
 /* The generator as a template. */
 #include "schedules/template.h"
+#include "schedules/nest/emit.h"
+#include "schedules/nest/knobs.h"
 #include "schedules/nest/plain.h"
 #include "schedules/nest/workload.h"
 
-static void add_knobs(G_GNUC_UNUSED const Problem *problem, Space *space) {
-    space_add_knob(space, "prefetch", (int64_t[]){0, 1, 2, 4}, 4, false);
+/* A schedule, worked out down to its buffers. */
+typedef struct {
+    Formula *formula;
+    Variant *variant;
+    StagePlan *plan;
+    Layout layout;
+} Lowered;
+
+/* With free sizes the formula is another, which the same knobs are wishes for. */
+static Lowered lower(const Schedule *schedule, KeySet free, bool tuning) {
+    g_autoptr(GRecMutexLocker) lock = study_lock();
+    g_autoptr(Space) space = nest_space(&schedule->problem);
+    const Knobs *knobs = space->context;
+    Values values = knobs_read(knobs, schedule->knobs);
+    Structure structure = values_structure(&values);
+    Lowered lowered = {.formula = workload_formula(&schedule->problem.workload, free)};
+    lowered.variant = variant_new(lowered.formula, &schedule->problem, &structure,
+                                  free ? NULL : study_variant(knobs->study, &structure));
+    lowered.plan = knobs_plan(knobs, &values, lowered.variant);
+    Pipeline *pipeline = lowered.variant->setting.pipeline;
+    add_packs(pipeline, lowered.plan);
+    lowered.layout = layout_new(pipeline, lowered.plan, free, tuning);
+    return lowered;
 }
 
+static void lowered_clear(Lowered *lowered) {
+    layout_clear(&lowered->layout);
+    g_free(lowered->plan);
+    variant_free(lowered->variant);
+    formula_free(lowered->formula);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Lowered, lowered_clear)
+
 static char *source(const Schedule *schedule, const SourceForm *form) {
-    g_autoptr(Formula) formula = workload_formula(&schedule->problem.workload, 0);
+    g_auto(Lowered) lowered = lower(schedule, form->free, form->tuning);
+    g_autofree char *spelling = workload_format(&schedule->problem.workload);
     g_auto(Code) code = code_new();
+    code_line(&code, "/* %s */", c_comment(&code, spelling));
     code_line(&code, "#define KERNEL(name) %s_##name", form->name);
-    code_line(&code, "#define HONE_PLAIN");
-    code_line(&code, "#include \"include/hone_call.h\"");
-    code_line(&code, "#include \"include/hone_scalar.h\"");
-    code_line(&code, "void KERNEL(run)(const hone_call *call);");
-    plain_emit(&code, formula);
-    code_line(&code, "size_t KERNEL(scratch_bytes)(const hone_call *call) { return !call; }");
-    code_line(&code, "void KERNEL(run)(const hone_call *call) { KERNEL(reference)(call); }");
+    code_line(&code, "#define THREADS %d", schedule->problem.threads);
+    code_line(&code, "#include \"include/hone_nest.h\"");
+    code_blank(&code);
+    emit_pipeline(&code, &lowered.layout);
+    if (form->reference && !form->free)
+        plain_emit(&code, lowered.formula);
     return g_strdup(code.text->str);
 }
 
-const Template NEST_TEMPLATE = {.name = "nest", .add_knobs = add_knobs, .source = source};
+/* Integers wrap, and a fused multiply-add would move the ties of a comparison or an index. */
+static char **flags(const Schedule *schedule) {
+    g_autoptr(GRecMutexLocker) lock = study_lock();
+    g_autoptr(Study) study = study_open(&schedule->problem);
+    const char *words[] = {"-fopenmp-simd",
+                           "-fwrapv",
+                           "-fno-trapping-math",
+                           "-fno-strict-aliasing",
+                           "-Wno-psabi",
+                           formula_has_jumps(study->formula) ? "-ffp-contract=off" : NULL,
+                           NULL};
+    return g_strdupv((char **)words);
+}
+
+static char *describe(const Schedule *schedule) {
+    g_auto(Lowered) lowered = lower(schedule, 0, false);
+    return describe_pipeline(&lowered.layout, schedule->problem.threads);
+}
+
+const Template NEST_TEMPLATE = {
+    .name = "nest", .space = nest_space, .source = source, .flags = flags, .describe = describe};

@@ -15,6 +15,7 @@ void space_free(Space *space) {
         g_free(space->knobs[i].values);
         g_strfreev(space->knobs[i].labels);
     }
+    g_clear_pointer(&space->landmarks, g_array_unref);
     if (space->free_context)
         space->free_context(space->context);
     g_free(space);

@@ -35,6 +35,13 @@ struct Space {
     int feature_count;
     void (*features)(const Space *space, const Config *config, float *features);
 
+    /* Whether the first of them is a guess at the speed, as a share of the default's. */
+    bool guesses;
+
+    /* Of Config, or NULL: good points that lie far from the default, for a search to look around.
+     */
+    GArray *landmarks;
+
     void *context;
     GDestroyNotify free_context;
 };

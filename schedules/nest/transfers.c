@@ -1,0 +1,122 @@
+/* Loads and stores of vectors. */
+#include "schedules/nest/lanes.h"
+
+enum { ADDRESS_FORM = 3 };
+
+/* Neighbours share a pointer, and differ by a constant that the instruction holds. */
+const char *lanes_address(Lanes *lanes, Expr place) {
+    Scope *scope = lanes->scope;
+    Expr offset = place->args[0], shift = expr_like(offset, 0);
+    if (offset->op == EXPR_ADD && offset->args[1]->op == EXPR_CONST) {
+        shift = offset->args[1];
+        offset = offset->args[0];
+    }
+    Expr base = expr_load(place->value, &offset);
+    const char *pointer = scope_recall(scope, base, ADDRESS_FORM);
+    if (!pointer) {
+        const char *start = scope_value(scope, offset);
+        pointer = scope_remember(scope, base, ADDRESS_FORM,
+                                 code_format(scope->code, "p%d", scope->variables++));
+        code_line(scope->code, "__auto_type %s = x%d + %s;", pointer, place->value->id, start);
+    }
+    return expr_is(shift, 0)
+               ? pointer
+               : code_format(scope->code, "%s + %s", pointer, scope_value(scope, shift));
+}
+
+static DType stored_as(DType dtype) {
+    return dtype_is_half(dtype) ? DTYPE_U16 : dtype == DTYPE_BOOL ? DTYPE_U8 : dtype;
+}
+
+static const char *convert_halves(Lanes *lanes, const char *vector, DType dtype, bool loading) {
+    Code *code = lanes->scope->code;
+    const char *element = lanes_element(
+        lanes, dtype, lanes_declare(lanes, loading ? DTYPE_U16 : dtype, vector), "lane");
+    const char *result = lanes_variable(lanes, loading ? dtype : DTYPE_U16, "{0}");
+    lanes_open_simd(lanes, lanes->scope);
+    code_line(code, "%s[lane] = %s;", result,
+              (loading ? c_loaded : c_stored)(code, dtype, element));
+    scope_close(lanes->scope);
+    return result;
+}
+
+static const char *load_run(Lanes *lanes, Expr load, bool every_other) {
+    Code *code = lanes->scope->code;
+    const char *type = lanes_type(lanes, stored_as(load->dtype)),
+               *address = lanes_address(lanes, load);
+    const char *vector = lanes->count ? code_format(code, "%s_load_part(%s, %s)", type, address,
+                                                    scope_value(lanes->scope, lanes->count))
+                                      : code_format(code, "%s_load%s(%s)", type,
+                                                    every_other ? "_every_other" : "", address);
+    if (dtype_is_half(load->dtype))
+        return convert_halves(lanes, vector, load->dtype, true);
+    if (load->dtype != DTYPE_BOOL)
+        return vector;
+    return lanes_operation(lanes, EXPR_LT, DTYPE_U8, lanes_splat(lanes, DTYPE_U8, "0"), vector);
+}
+
+/* Whether an index never falls from lane to lane, and never grows by more than 1. */
+static bool creeps(const Lanes *lanes, Expr x) {
+    if (x == lanes->axis)
+        return true;
+    if (x->op != EXPR_ADD && x->op != EXPR_MIN && x->op != EXPR_MAX)
+        return false;
+    bool left = x->args[0]->axes & lanes->axis->axes, right = x->args[1]->axes & lanes->axis->axes;
+    return left != right && creeps(lanes, x->args[right]);
+}
+
+/* A clamped index is contiguous in all but the vectors at the edges. */
+static const char *load_clamped(Lanes *lanes, Expr load) {
+    Scope *scope = lanes->scope;
+    const char *result = lanes_variable(lanes, load->dtype, "{0}");
+    Expr distance = expr_sub(lanes_last(lanes, load->args[0]), load->args[0]);
+    Expr steps = expr_sub(lanes_last(lanes, lanes->axis), lanes->axis);
+    scope_open(scope, "if (%s)", scope_value(scope, expr_eq(distance, steps)));
+    code_line(scope->code, "%s = %s;", result, load_run(lanes, load, false));
+    scope_else(scope);
+    code_line(scope->code, "%s = %s;", result, lanes_one_by_one(lanes, load));
+    scope_close(scope);
+    return result;
+}
+
+static Expr stride_of(const Lanes *lanes, Expr place) {
+    return place->args[0]->uses & USES_TOTAL ? NULL : expr_slope(place->args[0], lanes->axis, NULL);
+}
+
+const char *lanes_load(Lanes *lanes, Expr load) {
+    Expr stride = stride_of(lanes, load);
+    if (expr_is(stride, 1) || (expr_is(stride, 2) && !lanes->count))
+        return load_run(lanes, load, expr_is(stride, 2));
+    if (!(load->uses & USES_TOTAL) && creeps(lanes, load->args[0]))
+        return load_clamped(lanes, load);
+    return lanes_one_by_one(lanes, load);
+}
+
+static void scatter(Lanes *lanes, Expr place, const char *vector) {
+    Scope *scope = lanes->scope;
+    const char *count = scope_value(scope, lanes->count ?: expr_like(lanes->axis, lanes->lanes));
+    scope_open(scope, "for (int64_t lane = 0; lane < %s; lane++)", count);
+    scope_remember(scope, lanes->lane, 0, "lane");
+    Expr offset = expr_replace(place->args[0], lanes->axis, expr_add(lanes->axis, lanes->lane));
+    code_line(scope->code, "x%d[%s] = %s[lane];", place->value->id, scope_value(scope, offset),
+              vector);
+    scope_close(scope);
+}
+
+void lanes_store(Lanes *lanes, Expr place, const char *vector) {
+    Code *code = lanes->scope->code;
+    if (dtype_is_half(place->dtype))
+        vector = convert_halves(lanes, vector, place->dtype, false);
+    if (place->dtype == DTYPE_BOOL)
+        vector = lanes_declare(
+            lanes, DTYPE_U8,
+            lanes_convert(lanes, code_format(code, "(-%s)", vector), DTYPE_BOOL, DTYPE_U8));
+    const char *type = lanes_type(lanes, stored_as(place->dtype));
+    if (!expr_is(stride_of(lanes, place), 1))
+        scatter(lanes, place, vector);
+    else if (lanes->count)
+        code_line(code, "%s_store_part(%s, %s, %s);", type, lanes_address(lanes, place), vector,
+                  scope_value(lanes->scope, lanes->count));
+    else
+        code_line(code, "%s_store(%s, %s);", type, lanes_address(lanes, place), vector);
+}
