@@ -23,6 +23,7 @@ struct Template {
 
     int feature_count;
     void (*features)(const Schedule *schedule, float *features);
+    bool features_are_general; /* they mean the same for workloads of different operators */
 
     hone_packing (*packing)(const Schedule *schedule); /* optional: takes weights as they are */
     bool spans_panels; /* its tile may be as wide as several panels of packed weights */
@@ -34,7 +35,8 @@ struct Template {
     char **(*flags)(const Schedule *schedule);
     char *(*describe)(const Schedule *schedule);
 
-    /* In place of add_knobs and the four members after it, where they share a costly analysis. */
+    /* In place of add_knobs and the four functions and counts after it, where they share a costly
+     * analysis. */
     Space *(*space)(const Problem *problem);
 };
 

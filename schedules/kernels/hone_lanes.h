@@ -29,11 +29,13 @@
 #endif
 
 #ifdef HONE_AVX512
-/* Masks of bytes are slower on some processors than masks of words. */
+/* Masks of bytes are slower on some processors than masks of words. A mask is hidden from gcc 12,
+ * which drops a constant one from a load whose masked lanes go unused. */
 #define HONE_PART_CASE(n, bits)                                                                    \
     if (size == (n) && element % 4 == 0) {                                                         \
         HONE_BYTES(n, int) *words = vector;                                                        \
         unsigned mask = (1U << count * (element / 4)) - 1;                                         \
+        __asm__("" : "+r"(mask));                                                                  \
         if (storing)                                                                               \
             __builtin_ia32_storedqusi##bits##_mask(memory, *words, mask);                          \
         else                                                                                       \
@@ -43,6 +45,7 @@
     if (size == (n)) {                                                                             \
         HONE_BYTES(n, char) *bytes = vector;                                                       \
         uint64_t mask = count * element == 64 ? ~0ULL : (1ULL << count * element) - 1;             \
+        __asm__("" : "+r"(mask));                                                                  \
         if (storing)                                                                               \
             __builtin_ia32_storedquqi##bits##_mask(memory, *bytes, mask);                          \
         else                                                                                       \

@@ -206,7 +206,7 @@ static double add_stage(Estimate *estimate, const Group *group, const Stage *sta
 
 /* What the group touches of whole arrays. The runs of one tile are all that prefetchers see. */
 static Touched touched_by_group(const Group *group, const int64_t *tile, Estimate *estimate) {
-    Touched touched = {.room = estimate->buffer_bytes};
+    Touched touched = {.room = estimate->buffer_bytes + 1};
     FOR_STAGES (stage, group->setting->pipeline) {
         if (stage->root != group->root)
             continue;

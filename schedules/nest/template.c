@@ -72,5 +72,9 @@ static char *describe(const Schedule *schedule) {
     return describe_pipeline(&lowered.layout, schedule->problem.threads);
 }
 
-const Template NEST_TEMPLATE = {
-    .name = "nest", .space = nest_space, .source = source, .flags = flags, .describe = describe};
+const Template NEST_TEMPLATE = {.name = "nest",
+                                .features_are_general = true,
+                                .space = nest_space,
+                                .source = source,
+                                .flags = flags,
+                                .describe = describe};

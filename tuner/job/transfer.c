@@ -1,13 +1,14 @@
 /* Transfer: what the records of similar workloads, other threads and other machines suggest. */
+#include "schedules/template.h"
 #include "tuner/job/state.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { NEIGHBOURS = 4, PRIOR_TRIALS = 200 };
+enum { NEIGHBOURS = 4, STRANGERS = 8, PRIOR_TRIALS = 200 };
 
 /* As workload_distance counts. */
-static const double OTHER_THREADS = 0.5, OTHER_MACHINE = 2, FURTHEST = 8;
+static const double OTHER_THREADS = 0.5, OTHER_MACHINE = 2, OTHER_OPERATOR = 1, FURTHEST = 8;
 
 typedef struct {
     Workload workload;
@@ -17,29 +18,53 @@ typedef struct {
 } Neighbour;
 
 typedef struct {
-    const Tuning *tuning;
-    Neighbour nearest[NEIGHBOURS + 1];
+    Neighbour nearest[STRANGERS + 1];
     int count;
+} Nearest;
+
+/* Siblings are workloads of the same operator. Strangers share only a general template with it. */
+typedef struct {
+    const Tuning *tuning;
+    Nearest siblings, strangers;
 } Neighbourhood;
+
+static void keep_if_near(Nearest *kept, int most, Neighbour neighbour) {
+    int at = kept->count;
+    for (; at > 0 && kept->nearest[at - 1].distance > neighbour.distance; at--)
+        kept->nearest[at] = kept->nearest[at - 1];
+    kept->nearest[at] = neighbour;
+    kept->count = MIN(kept->count + 1, most);
+}
+
+/* By what limits them: their work for each byte, and their bytes. */
+static double stranger_distance(const Workload *a, const Workload *b) {
+    double bytes = log2(workload_bytes(a) / workload_bytes(b));
+    return OTHER_OPERATOR + fabs(log2(workload_flops(a) / workload_flops(b)) - bytes) / 2 +
+           fabs(bytes) / 4;
+}
+
+static bool shares_general_template(const Tuning *tuning, const Trial *best) {
+    const TemplateSearch *search = tuning_find_search((Tuning *)tuning, best->template);
+    return search && search->template->features_are_general;
+}
 
 /* The tuning's own key is a neighbour too, for the sake of its stale trials. */
 static bool consider_neighbour(void *context, const Trial *best) {
     Neighbourhood *near = context;
     const Problem *problem = &near->tuning->problem;
     Neighbour neighbour = {.threads = best->key.threads};
-    if (!workload_parse_sibling(&problem->workload, best->key.workload, &neighbour.workload))
-        return true;
     g_strlcpy(neighbour.target, best->key.target, sizeof neighbour.target);
-    neighbour.distance = workload_distance(&problem->workload, &neighbour.workload) +
-                         (neighbour.threads != problem->threads ? OTHER_THREADS : 0) +
+    neighbour.distance = (neighbour.threads != problem->threads ? OTHER_THREADS : 0) +
                          (strcmp(neighbour.target, problem->target->name) ? OTHER_MACHINE : 0);
-    if (neighbour.distance > FURTHEST)
-        return true;
-    int at = near->count;
-    for (; at > 0 && near->nearest[at - 1].distance > neighbour.distance; at--)
-        near->nearest[at] = near->nearest[at - 1];
-    near->nearest[at] = neighbour;
-    near->count = MIN(near->count + 1, NEIGHBOURS);
+    if (workload_parse_sibling(&problem->workload, best->key.workload, &neighbour.workload)) {
+        neighbour.distance += workload_distance(&problem->workload, &neighbour.workload);
+        if (neighbour.distance <= FURTHEST)
+            keep_if_near(&near->siblings, NEIGHBOURS, neighbour);
+    } else if (shares_general_template(near->tuning, best) &&
+               workload_parse(best->key.workload, &neighbour.workload, NULL)) {
+        neighbour.distance += stranger_distance(&problem->workload, &neighbour.workload);
+        keep_if_near(&near->strangers, STRANGERS, neighbour);
+    }
     return true;
 }
 
@@ -60,8 +85,9 @@ static bool gather_trial(void *context, const Trial *trial) {
     return true;
 }
 
+/* Only a sibling's knobs mean the same here. */
 static void teach_search(TemplateSearch *search, const Space *space, const GArray *entries,
-                         double weight) {
+                         double weight, bool sibling) {
     const Entry *all = (const Entry *)entries->data, *best = NULL;
     for (guint i = 0; i < entries->len; i++)
         if (all[i].cost < (best ? best->cost : INFINITY))
@@ -70,7 +96,8 @@ static void teach_search(TemplateSearch *search, const Space *space, const GArra
         return;
     g_autoptr(json_t) knobs = config_to_json(space, &best->config);
     Config adapted = config_nearest(search->space, knobs);
-    search_suggest(search->strategy, &adapted);
+    if (sibling)
+        search_suggest(search->strategy, &adapted);
     for (guint i = 0; i < entries->len && space->features; i++) {
         float features[MAX_FEATURES];
         space->features(space, &all[i].config, features);
@@ -97,7 +124,8 @@ static bool learn_from(Job *job, Tuning *tuning, const Neighbour *neighbour, GEr
         if (!db_each_recent_trial(job->db, &key, template, PRIOR_TRIALS, gather_trial, &gathering,
                                   error))
             return false;
-        teach_search(search, space, entries, 1 / (1 + neighbour->distance));
+        teach_search(search, space, entries, 1 / (1 + neighbour->distance),
+                     problem.workload.op == tuning->problem.workload.op);
     }
     return true;
 }
@@ -106,8 +134,10 @@ bool transfer_load(Job *job, Tuning *tuning, GError **error) {
     Neighbourhood near = {.tuning = tuning};
     if (!db_each_best(job->db, &(RecordKey){0}, consider_neighbour, &near, error))
         return false;
-    for (int i = 0; i < near.count; i++)
-        if (!learn_from(job, tuning, &near.nearest[i], error))
-            return false;
+    const Nearest *kinds[] = {&near.siblings, &near.strangers};
+    for (size_t kind = 0; kind < G_N_ELEMENTS(kinds); kind++)
+        for (int i = 0; i < kinds[kind]->count; i++)
+            if (!learn_from(job, tuning, &kinds[kind]->nearest[i], error))
+                return false;
     return true;
 }

@@ -17,19 +17,22 @@ static bool predict_prior(const CostModel *model, const Space *space, Matrix row
                           GError **error) {
     size_t columns = space->feature_count;
     memset(merits, 0, rows.rows * sizeof *merits);
-    if (!model->prior || rows.rows == 0)
-        return true;
     g_autofree float *values = g_new(float, rows.rows *columns);
-    for (size_t i = 0; i < rows.rows; i++)
+    for (size_t i = 0; i < rows.rows && model->prior; i++)
         memcpy(values + i * columns, rows.values + i * rows.columns, columns * sizeof *values);
-    return trees_predict(model->prior, (Matrix){values, rows.rows, columns}, merits, error);
+    if (model->prior && rows.rows &&
+        !trees_predict(model->prior, (Matrix){values, rows.rows, columns}, merits, error))
+        return false;
+    for (size_t i = 0; i < rows.rows; i++)
+        merits[i] += guessed_merit(space, rows.values + i * rows.columns);
+    return true;
 }
 
 static bool fit_prior(CostModel *model, const Evidence *evidence, GError **error) {
     cost_model_clear(model);
     model->trust = 1;
-    model->prior = priors_fit(evidence->priors, evidence->space->feature_count,
-                              g_rand_int(evidence->random), error);
+    model->prior =
+        priors_fit(evidence->priors, evidence->space, g_rand_int(evidence->random), error);
     return model->prior != NULL;
 }
 
@@ -77,7 +80,7 @@ bool cost_model_update(CostModel *model, const Evidence *evidence, GError **erro
 /* The prior's part of the merits, to which `own` adds its part unless it is NULL. */
 static bool predict(const CostModel *model, const Trees *own, const Space *space,
                     const Config *configs, size_t count, float *merits, GError **error) {
-    if (count == 0 || (!model->prior && !own)) {
+    if (count == 0 || (!model->prior && !own && !space->guesses)) {
         memset(merits, 0, count * sizeof *merits);
         return true;
     }

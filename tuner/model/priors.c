@@ -33,8 +33,8 @@ void priors_add(Priors *priors, GRand *random, const float *features, int featur
         g_sequence_remove(g_sequence_get_begin_iter(priors));
 }
 
-Trees *priors_fit(Priors *priors, size_t feature_count, guint32 seed, GError **error) {
-    size_t rows = g_sequence_get_length(priors);
+Trees *priors_fit(Priors *priors, const Space *space, guint32 seed, GError **error) {
+    size_t rows = g_sequence_get_length(priors), feature_count = space->feature_count;
     g_autofree float *values = g_new(float, rows *feature_count);
     g_autofree float *labels = g_new(float, rows);
     g_autofree float *weights = g_new(float, rows);
@@ -42,7 +42,7 @@ Trees *priors_fit(Priors *priors, size_t feature_count, guint32 seed, GError **e
         GSequenceIter *first = g_sequence_get_begin_iter(priors);
         const Prior *prior = g_sequence_get(first);
         memcpy(values + i * feature_count, prior->features, feature_count * sizeof *values);
-        labels[i] = prior->merit;
+        labels[i] = prior->merit - guessed_merit(space, prior->features);
         weights[i] = prior->weight;
         g_sequence_remove(first);
     }

@@ -1,6 +1,7 @@
 /* A bounded sample of the evidence from other spaces, favouring the more alike. */
 #pragma once
 
+#include "schedules/space/space.h"
 #include "tuner/model/trees.h"
 
 typedef GSequence Priors; /* from g_sequence_new(g_free) */
@@ -10,4 +11,4 @@ void priors_add(Priors *priors, GRand *random, const float *features, int featur
                 double share, double weight);
 
 /* Trees that predict merits from the features. Empties the sample. */
-Trees *priors_fit(Priors *priors, size_t feature_count, guint32 seed, GError **error);
+Trees *priors_fit(Priors *priors, const Space *space, guint32 seed, GError **error);

@@ -12,6 +12,12 @@ double share_of_merit(double merit) {
     return cbrt(merit);
 }
 
+/* A default is seldom the best, and a guess far above it is seldom right. */
+float guessed_merit(const Space *space, const float *features) {
+    const double USUAL_SHARE = 0.9;
+    return space->guesses ? merit_of_share(fmin(USUAL_SHARE * features[0], 1)) : 0;
+}
+
 static void add_example(Examples *examples, const Observation *trial, double best) {
     examples->configs[examples->count] = trial->config;
     examples->failed[examples->count] = !isfinite(trial->cost);

@@ -41,6 +41,9 @@ void examples_choose(Examples *examples, const Evidence *evidence, size_t most);
 float merit_of_share(double share);
 double share_of_merit(double merit);
 
+/* What a space's own guess makes of those features, or 0. The trees learn what that gets wrong. */
+float guessed_merit(const Space *space, const float *features);
+
 /* A row is the space's features, then each knob's position, then the odd factor of each size. */
 Matrix describe_configs(const Space *space, const Config *configs, size_t count);
 

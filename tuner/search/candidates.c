@@ -72,6 +72,15 @@ static void add_around_leaders(Gathering *gathering, const GPtrArray *ranking) {
     add_offspring(gathering, leaders, count, AROUND_LEADERS);
 }
 
+static void add_landmarks(Gathering *gathering) {
+    const GArray *landmarks = gathering->search->space->landmarks;
+    if (!landmarks || gathering->batch->new_builds <= 0)
+        return;
+    for (guint i = 0; i < landmarks->len; i++)
+        add(gathering, g_array_index(landmarks, Config, i));
+    add_offspring(gathering, (const Config *)landmarks->data, (int)landmarks->len, AROUND_LEADERS);
+}
+
 static bool score_newcomers(Gathering *gathering, const CostModel *model, GError **error) {
     Candidates *candidates = gathering->candidates;
     guint first = candidates->merits->len;
@@ -114,6 +123,7 @@ bool candidates_gather(Candidates *candidates, Search *search, const ProposalBat
         return score_newcomers(&gathering, model, error);
     }
     add_around_leaders(&gathering, ranking);
+    add_landmarks(&gathering);
     add_random(&gathering);
     for (int generation = 0; generation < GENERATIONS; generation++) {
         if (!score_newcomers(&gathering, model, error))

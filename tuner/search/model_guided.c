@@ -34,7 +34,7 @@ static bool choose(Search *search, ProposalBatch *batch, const Evidence *evidenc
 static bool propose(Search *search, ProposalBatch *batch, GError **error) {
     CostModel *model = &((Guided *)search->state)->model;
     g_autoptr(GPtrArray) ranking = search_ranking(search);
-    bool informed = model->prior || !g_sequence_is_empty(search->priors);
+    bool informed = search->space->guesses || model->prior || !g_sequence_is_empty(search->priors);
     if (!informed && (search->told->len < RANDOM_START || ranking->len == 0))
         return true;
     Evidence evidence = {search->space, search->random, search->told, ranking, search->priors};

@@ -1,0 +1,248 @@
+/* Generated schedules against the interpreter, on seeded random formulas and knobs, in every form
+ * and for each instruction set that this machine runs or emulates. HONE_TEST_ROUNDS asks for more
+ * cases, and HONE_TEST_SEED for others. */
+#include "measure/backends/cpu/host.h"
+#include "measure/runner.h"
+#include "schedules/nest/workload.h"
+#include "schedules/template.h"
+#include "tests/support/random_formulas.h"
+#include "tests/support/testing.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { CASES = 6, VARIANTS = 4, MOST_DRAWS = 20000 };
+
+/* What chance would seldom compose. */
+static const char *const FORMULAS[] = {
+    "size I = 37; size J = 21; size K = 19; size R = 24; input x f32[I][J][K]; input b f32[J][R];"
+    "input c f32[K][R]; input s f32[I]; output y[i < I][r < R] ="
+    "sum[j < J][k < K](s[i] * x[i][j][k] * b[j][r] * c[k][r])",
+    "size N = 43; input a f32[N][N]; input b f32[N][N];"
+    "output y[i < N][j < N] = min[k < N](a[i][k] + b[k][j])",
+    "size N = 29; input a f64[N][N]; output y[i < N][j < N] = max[k < N](min(a[i][k], a[j][k]))",
+    "size A = 19; size B = 35; input x f32[A][3][B][21];"
+    "output y[d < 21][b < 3][a < A][c < B] = x[a][b][c][d]",
+    "size N = 600; input x u8[N][N + 1000]; output y[j < N + 1000][i < N] = x[i][j]",
+    "size N = 530; input x f32[N + 2][N + 2]; output y[i < N][j < N] ="
+    "max[r < 3][s < 3](x[i + r][j + s])",
+    "size H = 21; size W = 45; input x f32[H + 6][W + 6];"
+    "let a[i < H + 4][j < W + 4] = x[i][j] + x[i + 2][j + 1] * x[i + 1][j + 2];"
+    "let b[i < H + 2][j < W + 2] = sum[r < 3][s < 3](a[i + r][j + s]);"
+    "output y[i < H][j < W] = b[i][j + 2] - b[i + 2][j] * a[i + 4][j + 1]",
+    "size N = 30; input x f32[N][N + 1]; let a[i < N][j < N] = x[i][j] + x[i][j + 1];"
+    "let b[i < N][j < N] = a[min(i + 2, N - 1)][j] + a[min(i + 3, N - 1)][j];"
+    "output y[i < N][j < N] = b[max(i - 9, 0)][j] * b[max(i - 8, 0)][j]",
+    "size H = 11; size W = 23; input x f64[5][H][W]; input w f64[6][5][3][3];"
+    "output y[f < 6][i < H][j < W] = max(sum[c < 5][r < 3][s < 3](w[f][c][r][s] * (i + r >= 1 && "
+    "i + r <= H && j + s >= 1 && j + s <= W ? x[c][i + r - 1][j + s - 1] : 0)), 0)",
+    "size N = 70001; input x f32[N]; input z f32[N][3]; output total = f64(sum[i < N](x[i] * "
+    "x[i]));"
+    "output top[c < 3] = max[i < N](z[i][c])",
+    "size N = 27; size K = 41; input q f32[N][K]; input v f32[N][K];"
+    "let s[i < N][j < N] = sum[k < K](q[i][k] * q[j][k]) / 8; let top[i < N] = max[j < N](s[i][j]);"
+    "let e[i < N][j < N] = exp(s[i][j] - top[i]);"
+    "output y[i < N][k < K] = sum[j < N](e[i][j] * v[j][k]) / sum[j < N](e[i][j])",
+    "size N = 50; input x f32[N][40]; input at i32[N]; input on bool[N][40];"
+    "output y[i < N][j < 40] = on[i][j] ? x[at[i]][j] : x[i][j];"
+    "output any[i < N] = max[j < 40](on[i][j] && x[i][j] > 0.9);"
+    "output lower[i < N] = sum[k < i + 1](x[k][0])",
+};
+
+typedef enum { FORM_TUNING, FORM_SHIPPING, FORM_FREE, FORMS } Form;
+
+typedef struct {
+    char *text;
+    Form form;
+    Space *space;
+    Config config;
+    Schedule schedule;
+} Case;
+
+/* Keeps the build-time knobs of `build`, if there is one. */
+static Config pick_config(const Space *space, const Config *build, GRand *random) {
+    for (int draw = 0; draw < MOST_DRAWS; draw++) {
+        Config config = {{0}};
+        for (int i = 0; i < space->knob_count; i++)
+            config.choice[i] = build && space->knobs[i].rebuilds
+                                   ? build->choice[i]
+                                   : g_rand_int_range(random, 0, space->knobs[i].count);
+        if (space_valid(space, &config))
+            return config;
+    }
+    return space->start;
+}
+
+static Workload workload_of(const char *text) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Formula) formula = formula_parse(text, NULL, &error);
+    Workload workload = {0};
+    if (!formula || !nest_workload(formula, &workload, &error))
+        fail_msg("%s\n%s", text, error->message);
+    return workload;
+}
+
+static Case pick_case(Problem problem, char *text, Form form, GRand *random) {
+    problem.workload = workload_of(text);
+    Case test = {text, form, .space = template_space(&NEST_TEMPLATE, &problem)};
+    test.config = pick_config(test.space, NULL, random);
+    test.schedule = schedule_at(&problem, &NEST_TEMPLATE, test.space, &test.config);
+    return test;
+}
+
+static Workload resize(Workload workload, GRand *random) {
+    for (int key = 0; key < MAX_KEYS; key++)
+        if (workload_free_keys(&workload) & KEY_BIT(key))
+            workload.size[key] = g_rand_int_range(random, 1, (int)workload.size[key] * 3 / 2 + 4);
+    return workload;
+}
+
+static void assert_right(const Case *test, const Schedule *schedule, const Workload *workload,
+                         const Measurement *result) {
+    if (measurement_ok(result))
+        return;
+    g_autoptr(json_t) knobs = schedule_knobs(schedule);
+    g_autofree char *text = json_dumps(knobs, 0), *loops = schedule_describe(schedule);
+    g_autofree char *sizes = workload_format(workload);
+    fprintf(stderr, "%s\n%s%s\n", test->text, loops, text);
+    fail_msg("in form %d on %d threads, at %s: %s", test->form, schedule->problem.threads,
+             strrchr(sizes, '}'), result->message);
+}
+
+/* An infinity among the factors of a sum gives what depends on the order of the product. */
+static double outlier_for(const Case *test, int variant) {
+    return variant == 1 ? NAN : variant == 2 && !strstr(test->text, "sum") ? INFINITY : 0;
+}
+
+static void run_case(Runner *runner, const Case *test, const char *library, GRand *random) {
+    for (int variant = 0; variant < VARIANTS; variant++) {
+        g_autoptr(GError) error = NULL;
+        const Problem *problem = &test->schedule.problem;
+        Workload workload = test->form == FORM_FREE && variant ? resize(problem->workload, random)
+                                                               : problem->workload;
+        g_autoptr(Fixture) fixture = fixture_new(&workload, false, NULL, &error);
+        assert_no_error(error);
+        /* The last run is checked as a job checks it, which tests the plain loops too. */
+        if (test->form != FORM_SHIPPING || variant < VARIANTS - 1)
+            fixture_interpret(fixture, &workload, outlier_for(test, variant), random);
+        Measurement result;
+        assert_true(
+            runner_use(runner, fixture, (Candidate){&test->schedule, library}, &result, &error));
+        assert_right(test, &test->schedule, &workload, &result);
+        for (int i = 0; i < VARIANTS && test->form == FORM_TUNING; i++) {
+            Config config = pick_config(test->space, &test->config, random);
+            Schedule other = schedule_at(problem, &NEST_TEMPLATE, test->space, &config);
+            assert_true(runner_check(runner, (Candidate){&other, library}, &result, &error));
+            assert_right(test, &other, &workload, &result);
+        }
+        runner_stop(runner);
+    }
+}
+
+/* Every third case is from the list, in turn. */
+static void run_round(Toolchain *toolchain, Runner *runner, Problem problem, GRand *random) {
+    static size_t listed;
+    Case cases[CASES];
+    Build builds[CASES];
+    for (int i = 0; i < CASES; i++) {
+        char *text =
+            i % 3 ? random_formula(random) : g_strdup(FORMULAS[listed++ % G_N_ELEMENTS(FORMULAS)]);
+        const Case *test = &cases[i];
+        cases[i] = pick_case(problem, text, (Form)g_rand_int_range(random, 0, FORMS), random);
+        SourceForm form = {.name = CANDIDATE_NAME,
+                           .free = test->form == FORM_FREE
+                                       ? workload_free_keys(&test->schedule.problem.workload)
+                                       : 0,
+                           .tuning = test->form == FORM_TUNING,
+                           .reference = test->form == FORM_SHIPPING};
+        builds[i] = (Build){.kind = BUILD_LIBRARY,
+                            .source = schedule_source(&test->schedule, &form),
+                            .flags = (const char *const *)schedule_flags(&test->schedule)};
+    }
+    assert_true(toolchain_build(toolchain, builds, CASES, NULL));
+    for (int i = 0; i < CASES; i++) {
+        if (!builds[i].path)
+            fail_msg("%s\n%.600s", cases[i].text, builds[i].problem);
+        run_case(runner, &cases[i], builds[i].path, random);
+        space_free(cases[i].space);
+        g_free(cases[i].text);
+        g_free((char *)builds[i].source);
+        g_strfreev((char **)builds[i].flags);
+        build_clear(&builds[i]);
+    }
+}
+
+static int number_from(const char *variable, int otherwise) {
+    return g_getenv(variable) ? (int)strtol(g_getenv(variable), NULL, 10) : otherwise;
+}
+
+typedef struct {
+    const char *target, *compiler;
+    const char *const *emulator;
+    int threads, rounds;
+} Machine;
+
+static void test_machine(void **state) {
+    const Machine *machine = *state;
+    Target target;
+    assert_true(target_generic(machine->target, &target));
+    target.l1 /= 8; /* so that small formulas have all the choices of large ones */
+    target.l2 /= 64;
+    bool native = host_runs(target.isa);
+    if (!native && !machine->emulator)
+        skip();
+    g_setenv("CC", native && machine->emulator ? "cc" : machine->compiler, TRUE);
+    g_autoptr(GError) error = NULL;
+    DeviceOptions options = {machine->threads, NULL, native ? NULL : machine->emulator, true, 0};
+    g_autoptr(Device) device = device_open(&target, &options, &error);
+    assert_no_error(error);
+    g_autoptr(Runner) runner = runner_new(device);
+    g_autoptr(GRand) random =
+        g_rand_new_with_seed(number_from("HONE_TEST_SEED", 1) + g_str_hash(machine->target) +
+                             g_str_hash(machine->compiler));
+    for (int round = 0; round < machine->rounds * number_from("HONE_TEST_ROUNDS", 1); round++)
+        run_round(device->toolchain, runner,
+                  (Problem){.target = &target, .threads = machine->threads}, random);
+}
+
+/* Defaults are computed, not searched for, so nothing else would notice an invalid one. */
+static void test_every_default_is_valid_and_has_finite_features(G_GNUC_UNUSED void **state) {
+    static const char *const TARGETS[] = {"x86-64-v4", "x86-64-v3", "aarch64", "portable"};
+    g_autoptr(GRand) random = g_rand_new_with_seed(number_from("HONE_TEST_SEED", 1));
+    for (size_t i = 0; i < 150 * (size_t)number_from("HONE_TEST_ROUNDS", 1); i++) {
+        Target target;
+        assert_true(target_generic(TARGETS[i % 4], &target));
+        g_autofree char *text =
+            i < G_N_ELEMENTS(FORMULAS) ? g_strdup(FORMULAS[i]) : random_formula(random);
+        Problem problem = {workload_of(text), &target, g_rand_int_range(random, 1, 9)};
+        g_autoptr(Space) space = template_space(&NEST_TEMPLATE, &problem);
+        float features[MAX_FEATURES];
+        space->features(space, &space->start, features);
+        bool finite = true;
+        for (int feature = 0; feature < space->feature_count; feature++)
+            finite &= isfinite(features[feature]);
+        if (!space_valid(space, &space->start) || !finite || fabsf(features[0] - 1) > 1e-3)
+            fail_msg("%s on %s, with a guess of %g", text, target.name, features[0]);
+    }
+}
+
+int main(void) {
+    static const char *const ARM[] = {"qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", NULL};
+    static const char *const X86[] = {"qemu-x86_64",           "-cpu", "max", "-L",
+                                      "/usr/x86_64-linux-gnu", NULL};
+#define MACHINE(name, ...)                                                                         \
+    {                                                                                              \
+        name, test_machine, NULL, NULL, &(Machine) {                                               \
+            __VA_ARGS__                                                                            \
+        }                                                                                          \
+    }
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_every_default_is_valid_and_has_finite_features),
+        MACHINE("avx512", "x86-64-v4", "cc", NULL, 2, 3),
+        MACHINE("avx2", "x86-64-v3", "x86_64-linux-gnu-gcc", X86, 2, 3),
+        MACHINE("avx2 with clang", "x86-64-v3", "clang", NULL, 1, 1),
+        MACHINE("neon", "aarch64", "aarch64-linux-gnu-gcc", ARM, 1, 1),
+        MACHINE("portable", "portable", "cc", NULL, 3, 1),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
