@@ -68,6 +68,11 @@ static void buffer_place(Buffer *buffer, size_t bytes, size_t alignment) {
     buffer->data = buffer->end - round_up(bytes, alignment);
 }
 
+/* As compiled code does for its arrays. It must come before the memory is touched. */
+static void buffer_ask_for_huge_pages(const Buffer *buffer) {
+    madvise(buffer->start, buffer->end - buffer->start, MADV_HUGEPAGE);
+}
+
 /* What lies before the data is watched only this far back. */
 static char *buffer_margin(const Buffer *buffer) {
     return buffer->data - buffer->start > GUARD_BYTES ? buffer->data - GUARD_BYTES : buffer->start;

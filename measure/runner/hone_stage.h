@@ -61,6 +61,8 @@ static void stage_operands(Stage *stage, bool tight) {
         const FixtureOperand *operand = &stage->header->operands[i];
         Buffer *buffer = &stage->operands[i];
         buffer_place(buffer, operand->bytes, tight ? 1 : ALIGNMENT);
+        if (stage->header->is_generated)
+            buffer_ask_for_huge_pages(buffer);
         buffer_poison(buffer);
         if (operand->is_read)
             memcpy(buffer->data, stage->file + operand->data_at, operand->bytes);
@@ -143,6 +145,8 @@ static void share_scratch(Stage *stage, Kernel *kernels, int count) {
         most = bytes > most ? bytes : most;
     }
     buffer_place(&stage->scratch, most, ALIGNMENT);
+    if (stage->header->is_generated)
+        buffer_ask_for_huge_pages(&stage->scratch);
     for (int i = 0; i < count; i++)
         kernels[i].call.scratch = stage->scratch.data;
 }
