@@ -39,6 +39,7 @@ enum { PREFETCH_NONE, PREFETCH_NEXT, PREFETCH_NEAR };
 
 #define LINE_BYTES 64
 #define LINE_FLOATS 16
+#define HONE_OWN_BYTES 2816   /* that a nest keeps for each thread, before those for its members */
 #define MOST_UNROLLED 32      /* trips of a loop that is marked UNROLLED */
 #define MOST_COPIED_DEPTH 512 /* of a block whose rows gemm copies with PACK_X */
 

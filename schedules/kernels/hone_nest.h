@@ -3,8 +3,9 @@
 #ifndef HONE_NEST_H
 #define HONE_NEST_H
 
+#include "hone_ahead.h"
 #include "hone_call.h"
-#include "hone_copy.h"
+#include "hone_names.h"
 #include "hone_scalar.h"
 
 #include <stdbool.h>
@@ -26,10 +27,22 @@ typedef struct {
     int64_t low[HONE_AXES], high[HONE_AXES];
 } hone_box;
 
-/* The first `rank` axes are the result's, and the others are summed. A thread's `own` memory starts
- * with the box that each member's buffer holds. */
+/* A thread's own memory starts with this, and goes on with its buffers. */
 typedef struct {
-    void (*compute)(const hone_call *call, const int64_t *symbols, char *own, const hone_box *tile);
+    hone_ahead ahead;
+    hone_box fetched[HONE_REGIONS];
+    hone_box held[]; /* by each member's buffer */
+} hone_own;
+
+_Static_assert(sizeof(hone_own) <= HONE_OWN_BYTES, "buffers would overlap it");
+
+/* `next` is the tile that the thread will most likely do next, or NULL. */
+typedef void hone_group(const hone_call *call, const int64_t *symbols, hone_own *own,
+                        const hone_box *tile, const hone_box *next);
+
+/* The first `rank` axes are the result's, and the others are summed. */
+typedef struct {
+    hone_group *compute;
     const hone_call *call;
     const int64_t *symbols;
     int64_t own_at, own_bytes;
@@ -63,9 +76,8 @@ INLINE bool hone_next_tile(hone_box *tile, const hone_box *range, const hone_wal
 }
 
 /* A unit is one part of the inner axis and one tile along the result's others, with all its sums.
- */
-INLINE void hone_walk_unit(const hone_walk *walk, int64_t unit, char *own) {
-    hone_box range, tile;
+ * Gives its range and its first tile. */
+static void hone_enter_unit(const hone_walk *walk, int64_t unit, hone_box *range, hone_box *tile) {
     int64_t part = unit / walk->outer_tiles;
     for (int axis = walk->axes - 1; axis >= 0; axis--) {
         int64_t first = 0, end = hone_tiles_along(walk, axis);
@@ -77,26 +89,38 @@ INLINE void hone_walk_unit(const hone_walk *walk, int64_t unit, char *own) {
             unit /= end;
             end = first + 1;
         }
-        tile.low[axis] = range.low[axis] = first * walk->blocks[axis];
-        range.high[axis] = hone_min(end * walk->blocks[axis], walk->extents[axis]);
-        tile.high[axis] = hone_min(tile.low[axis] + walk->blocks[axis], range.high[axis]);
+        tile->low[axis] = range->low[axis] = first * walk->blocks[axis];
+        range->high[axis] = hone_min(end * walk->blocks[axis], walk->extents[axis]);
+        tile->high[axis] = hone_min(tile->low[axis] + walk->blocks[axis], range->high[axis]);
     }
-    do
-        walk->compute(walk->call, walk->symbols, own, &tile);
-    while (hone_next_tile(&tile, &range, walk));
 }
 
-INLINE char *hone_own(const hone_walk *walk, int thread) {
-    return (char *)walk->call->scratch + walk->own_at + thread * walk->own_bytes;
+INLINE hone_own *hone_own_of(const hone_walk *walk, int thread) {
+    return (hone_own *)((char *)walk->call->scratch + walk->own_at + thread * walk->own_bytes);
 }
 
 static void hone_walk_chunk(const void *context, int64_t index, int thread) {
     const hone_walk *walk = context;
-    int64_t units = walk->parts * walk->outer_tiles, end = units * (index + 1) / walk->chunks;
-    for (int64_t unit = units * index / walk->chunks; unit < end; unit++)
-        hone_walk_unit(walk, unit, hone_own(walk, thread));
+    int64_t units = walk->parts * walk->outer_tiles, unit = units * index / walk->chunks;
+    hone_box range = {{0}, {0}}, next = range;
+    hone_enter_unit(walk, unit, &range, &next);
+    for (int64_t end = units * (index + 1) / walk->chunks; unit < end;) {
+        hone_box tile = next;
+        if (!hone_next_tile(&next, &range, walk) && ++unit < units)
+            hone_enter_unit(walk, unit, &range, &next);
+        walk->compute(walk->call, walk->symbols, hone_own_of(walk, thread), &tile,
+                      unit < units ? &next : NULL);
+    }
     if (walk->streams)
         hone_stream_fence();
+}
+
+static void hone_own_clear(hone_own *own, int members) {
+    own->ahead.calls = 0;
+    for (int region = 0; region < HONE_REGIONS; region++)
+        own->fetched[region].high[0] = 0;
+    for (int member = 0; member < members; member++)
+        own->held[member].high[0] = 0;
 }
 
 HONE_STAGE void hone_walk_tiles(hone_walk *walk) {
@@ -107,8 +131,7 @@ HONE_STAGE void hone_walk_tiles(hone_walk *walk) {
     walk->chunks = hone_min(walk->parts * walk->outer_tiles,
                             THREADS > 1 ? THREADS * HONE_CHUNKS_PER_THREAD : 1);
     for (int thread = 0; thread < THREADS; thread++)
-        for (int member = 0; member < walk->members; member++)
-            ((hone_box *)hone_own(walk, thread))[member].high[0] = 0;
+        hone_own_clear(hone_own_of(walk, thread), walk->members);
     hone_parallel_for(THREADS > 1 ? walk->call->team : NULL, walk->chunks, hone_walk_chunk, walk);
 }
 

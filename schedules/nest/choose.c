@@ -47,8 +47,12 @@ static void try_sizes(const Setting *setting, const Stage *stage, Tiling wish, C
 static Candidate best_along(const Setting *setting, const Stage *stage, int vector, int row_axis) {
     const Profile *profile = stage->profile;
     Candidate best = {.cycles = INFINITY};
-    Tiling wish = {vector, 32 * setting->target->isa->lanes, .row_axes = {row_axis, NO_AXIS},
-                   .rows = {1, 1}, .pack = PACK_STRIDED};
+    Tiling wish = {vector,
+                   32 * setting->target->isa->lanes,
+                   .row_axes = {row_axis, NO_AXIS},
+                   .rows = {1, 1},
+                   .pack = PACK_STRIDED,
+                   .shuffles = stage_may_shuffle(setting, stage)};
     /* Narrower vectors can pay only on a short axis. */
     do
         try_sizes(setting, stage, wish, &best);

@@ -87,6 +87,8 @@ static void describe_group(Code *code, const Layout *layout, const Stage *root, 
             describe_stage(code, layout, stage);
     if (plan->blocking.prefetch)
         code_line(code, "prefetching at a distance of %" PRId64, plan->blocking.prefetch);
+    if (plan->blocking.ahead)
+        code_line(code, "fetching the next tile's operands meanwhile");
     code->depth = 0;
 }
 

@@ -147,6 +147,7 @@ static void emit_tiled_stage(Writer *writer, Scope *scope, const Stage *stage, b
                     tiler.nest.finish,
                     tiler.place,
                     room_of(layout, stage->root)->prefetch,
+                    room_of(layout, stage->root)->ahead,
                     shape_count(interner, &tiler.nest.shape),
                     shape_count(interner, &tiler.nest.domain)};
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
@@ -170,8 +171,8 @@ static void emit_stage(Writer *writer, const Stage *stage, bool careful) {
     }
     code_line(code, "/* %s */", c_comment(code, stage->name));
     scope_open(&scope,
-               "HONE_STAGE void %s%d(const hone_call *call, const int64_t *symbols, const hone_box "
-               "*box, %s)",
+               "HONE_STAGE void %s%d(const hone_call *call, const int64_t *symbols, hone_ahead "
+               "*ahead, const hone_box *box, %s)",
                careful ? "careful" : "stage", stage->value->id, parameters);
     if (is_copy(stage))
         emit_copy_stage(&scope, writer->layout, stage);
@@ -192,7 +193,8 @@ static const char *whole_address(Scope *scope, const Layout *layout, const Stage
 static const char *buffer_address(Scope *scope, const Layout *layout, const Stage *stage) {
     Code *code = scope->code;
     const Room *room = room_of(layout, stage);
-    const char *box = stage->root == stage ? "box->" : code_format(code, "held[%d].", room->number);
+    const char *box =
+        stage->root == stage ? "box->" : code_format(code, "own->held[%d].", room->number);
     const char *corner = "0";
     for (int axis = 0; axis < stage->nest.shape.rank; axis++)
         if (axis != stage->rolled)
@@ -206,7 +208,7 @@ static void call_stage(Scope *scope, const Layout *layout, const Stage *stage, c
     Code *code = scope->code;
     g_autoptr(GPtrArray) sources = sources_of(layout, stage);
     const char *arguments = code_format(
-        code, "call, symbols, %s, %s", box,
+        code, "call, symbols, &own->ahead, %s, %s", box,
         (room_of(layout, stage)->is_buffer ? buffer_address : whole_address)(scope, layout, stage));
     for (guint i = 0; i < sources->len; i++) {
         const Stage *source = sources->pdata[i];
@@ -224,28 +226,93 @@ static void call_stage(Scope *scope, const Layout *layout, const Stage *stage, c
     }
 }
 
-static const char *span_end(Code *code, const Span *span, bool last) {
+static const char *span_end(Code *code, const Span *span, const char *tile, bool last) {
     const char *end = code_format(code, "%" PRId64, last ? span->high : span->low);
     for (int axis = 0; axis < MAX_AXES; axis++)
         if (span->slopes[axis])
             end = code_format(code,
-                              last ? "%s + %" PRId64 " * (box->high[%d] - 1)"
-                                   : "%s + %" PRId64 " * box->low[%d]",
-                              end, span->slopes[axis], axis);
+                              last ? "%s + %" PRId64 " * (%s->high[%d] - 1)"
+                                   : "%s + %" PRId64 " * %s->low[%d]",
+                              end, span->slopes[axis], tile, axis);
     return end;
 }
 
-static void call_member(Scope *scope, const Layout *layout, const Stage *stage) {
+/* Sets a side of `part` to what a tile needs of the stage's axis. */
+static void emit_span(Scope *scope, const Stage *stage, int axis, const char *tile, int side) {
     Code *code = scope->code;
-    for (int axis = 0; axis < stage->nest.shape.rank; axis++) {
-        const Span *span = &stage->spans[axis];
-        const char *extent = scope_value(scope, stage->nest.shape.dims[axis]);
-        code_line(code, "hone_span(&part, %d, %s, %s, %s);", axis,
-                  span->whole ? "0" : span_end(code, span, false),
-                  span->whole ? extent : span_end(code, span, true), extent);
+    const Span *span = &stage->spans[axis];
+    const char *extent = scope_value(scope, nest_extent(&stage->nest, axis));
+    code_line(code, "hone_span(&part, %d, %s, %s, %s);", side,
+              span->whole ? "0" : span_end(code, span, tile, false),
+              span->whole ? extent : span_end(code, span, tile, true), extent);
+}
+
+/* The access's axes by rising stride; returns how many. */
+static int axes_by_stride(const Access *access, int *order) {
+    int count = 0;
+    for (int axis = 0; axis < MAX_AXES; axis++) {
+        int at = access->strides[axis] ? count++ : -1;
+        for (; at > 0 && access->strides[order[at - 1]] > access->strides[axis]; at--)
+            order[at] = order[at - 1];
+        if (at >= 0)
+            order[at] = axis;
     }
-    scope_open(scope, "if (hone_lacks(&held[%d], &part, %d, %d))", room_of(layout, stage)->number,
-               stage->nest.shape.rank, stage->rolled);
+    return count;
+}
+
+/* Where loads overlap along their slowest axis, only the rows that are new are fetched. */
+static void emit_region(Scope *scope, const Layout *layout, Stream stream, int number) {
+    Code *code = scope->code;
+    const Access *access = stream.access;
+    const Nest *nest = &stream.stage->nest;
+    Dim strides[MAX_AXES], base;
+    expr_strides(access->load
+                     ? access->load->args[0]
+                     : shape_offset(nest->interner, &nest->shape, shape_axes(&nest->shape).at),
+                 axis_count(nest), strides, &base);
+    int order[MAX_AXES], count = axes_by_stride(access, order);
+    for (int side = 0; side < count; side++)
+        emit_span(scope, stream.stage, order[side], "next", side);
+    scope_open(scope, "if (hone_lacks(&own->fetched[%d], &part, %d, %d))", number, count,
+               count - 1);
+    const char *start = scope_value(scope, base), *axes = NULL;
+    for (int side = 0; side < count; side++) {
+        const char *stride = scope_value(scope, strides[order[side]]);
+        int64_t halo = access->halo[order[side]],
+                skipped = side > 0 && side == count - 1 ? halo : 0;
+        start = code_format(code, "%s + (part.low[%d] + %" PRId64 ") * %s", start, side, skipped,
+                            stride);
+        axes = code_list(code, axes,
+                         code_format(code, "{part.high[%d] - part.low[%d] + %" PRId64 ", %s, 0}",
+                                     side, side, halo - skipped, stride));
+    }
+    code_line(code,
+              "hone_ahead_add(&own->ahead, hone_shifted(%s, %d * (%s)), %d, %d, (const "
+              "hone_stride[]){%s});",
+              whole_address(scope, layout, access->array), access->size, start, access->size, count,
+              axes);
+    scope_close(scope);
+}
+
+static void emit_lookahead(Scope *scope, const Layout *layout, const Stage *root) {
+    Dim ahead = room_of(layout, root)->ahead;
+    if (expr_is(ahead, 0))
+        return;
+    Stream streams[MOST_STREAMS];
+    int count = group_streams(layout->pipeline, layout->plan, root, streams);
+    code_line(scope->code, "hone_ahead_clear(&own->ahead);");
+    scope_open(scope, "if (%s && next)", scope_value(scope, ahead));
+    for (int i = 0; i < count; i++)
+        emit_region(scope, layout, streams[i], i);
+    scope_close(scope);
+    code_line(scope->code, "hone_ahead_start(&own->ahead);");
+}
+
+static void call_member(Scope *scope, const Layout *layout, const Stage *stage) {
+    for (int axis = 0; axis < stage->nest.shape.rank; axis++)
+        emit_span(scope, stage, axis, "box", axis);
+    scope_open(scope, "if (hone_lacks(&own->held[%d], &part, %d, %d))",
+               room_of(layout, stage)->number, stage->nest.shape.rank, stage->rolled);
     call_stage(scope, layout, stage, "&part");
     scope_close(scope);
 }
@@ -277,10 +344,11 @@ static void emit_group(Writer *writer, const Stage *root) {
             emit_stage(writer, stage, careful);
     g_auto(Scope) scope = scope_new(code, "symbols");
     scope_open(&scope,
-               "static void group%d(const hone_call *call, const int64_t *symbols, char *own, "
-               "const hone_box *box)",
+               "static void group%d(const hone_call *call, const int64_t *symbols, hone_own *own, "
+               "const hone_box *box, const hone_box *next)",
                root->value->id);
-    code_line(code, "hone_box *const held = (hone_box *)own, part;");
+    code_line(code, "hone_box part;");
+    emit_lookahead(&scope, layout, root);
     FOR_STAGES (stage, layout->pipeline)
         if (stage->root == root && stage != root)
             call_member(&scope, layout, stage);

@@ -58,8 +58,10 @@ static void add_loads(Trip *trip, const Stage *stage, const Tiling *tiling, cons
         return;
     if (stride < 0 || stride > 2 || (access->erratic & axis_bit(tiling->vector)))
         trip->gathered += loads * 3 * tiling_lanes(stage, tiling);
-    else
-        trip->split += loads * (stride == 2 ? 3 : split_share(stage, tiling, access));
+    else if (stride == 2)
+        trip->split += 3 * loads;
+    else if (!tiling->shuffles || !access->halo[tiling->vector])
+        trip->split += loads * split_share(stage, tiling, access);
 }
 
 Trip estimate_trip(const Stage *stage, const Tiling *tiling, bool in_finish) {
@@ -67,21 +69,18 @@ Trip estimate_trip(const Stage *stage, const Tiling *tiling, bool in_finish) {
     Side sides[3];
     tile_sides(tiling, sides);
     Trip trip = {0};
-    double unshared = 0;
+
     for (const Access *access = profile->accesses;
          access < profile->accesses + profile->access_count; access++)
-        if (access->in_finish == in_finish && access->axes) {
+        if (access->in_finish == in_finish && access->axes)
             add_loads(&trip, stage, tiling, access, distinct_loads(access, sides));
-            unshared += access->count * copies_over(sides, access->axes);
-        }
     for (const Work *work = profile->work; work < profile->work + profile->work_count; work++)
         if (work->in_finish == in_finish)
             trip.slots +=
                 copies_over(sides, work->axes) * (fmax(work->products, work->sums) + work->others +
                                                   work->by_lane * tiling_lanes(stage, tiling));
-    /* Where a Map's loads are shared, so is some of the work on them. */
-    if (stage->nest.kind == NEST_MAP && unshared > 0)
-        trip.slots *= pow(trip.loads / unshared, 0.25);
+    for (const Side *side = sides + 1; side < sides + 3 && !in_finish; side++)
+        trip.slots *= (1 + (side->copies - 1) * profile->fresh[side->axis]) / side->copies;
     trip.loads += trip.split + trip.gathered;
     trip.cycles = (fmax(trip.slots, trip.loads) + 0.2 * fmin(trip.slots, trip.loads)) / UNITS;
     return trip;

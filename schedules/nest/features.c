@@ -62,6 +62,8 @@ void nest_features(const Study *study, const Variant *variant, const StagePlan *
                                         : 1 + (tiles->blocking.inner != tiles->tiling.row_axes[0]),
         tiles->tiling.streams,
         (double)tiles->blocking.prefetch,
+        (double)tiles->blocking.ahead,
+        tiling->shuffles,
         lead == root ? -1 : (int)lead->place,
         all.balance,
         setting->threads > 1 ? log_ratio(all.chunks, setting->threads) : 0,

@@ -63,6 +63,10 @@ Values values_of_variant(const Variant *variant, Values values) {
     values.of[KNOB_INNER] = axis_to_knob(root, blocking->inner);
     values.of[KNOB_PARTS] = blocking->parts;
     values.of[KNOB_PREFETCH] = blocking->prefetch;
+    values.of[KNOB_AHEAD] = blocking->ahead;
+    FOR_STAGES (stage, pipeline)
+        if (stage_may_shuffle(&variant->setting, stage))
+            values.of[KNOB_SHUFFLE] = PLAN_OF(variant->plan, stage)->tiling.shuffles;
     return values;
 }
 
@@ -80,7 +84,8 @@ static Tiling wished_tiling(const Knobs *knobs, const Values *values, const Stag
                     {axis_from_knob(stage, own[ROW_AXIS]), axis_from_knob(stage, own[SECOND_AXIS])},
                     {(int)own[ROWS], (int)own[SECOND_ROWS]},
                     (Pack)own[PACK],
-                    planned->streams};
+                    planned->streams,
+                    planned->shuffles};
 }
 
 static void apply_blocking(const Knobs *knobs, const Values *values, const Stage *root,
@@ -96,6 +101,8 @@ static void apply_blocking(const Knobs *knobs, const Values *values, const Stage
         blocking->parts = values->of[KNOB_PARTS];
     if ((blocking->knobs.prefetch = knobs->knobs[KNOB_PREFETCH]))
         blocking->prefetch = values->of[KNOB_PREFETCH];
+    if ((blocking->knobs.ahead = knobs->knobs[KNOB_AHEAD]))
+        blocking->ahead = values->of[KNOB_AHEAD];
 }
 
 /* Groups that the estimate blocked in the same way go on being so. */
@@ -125,6 +132,7 @@ StagePlan *knobs_plan(const Knobs *knobs, const Values *values, const Variant *v
                 tiling_is_sensible(&variant->setting, stage, &tiling))
                 own->tiling = tiling;
         }
+        own->tiling.shuffles &= !knobs->knobs[KNOB_SHUFFLE] || values->of[KNOB_SHUFFLE];
         if (stage->root == stage && blocks_alike(variant, stage, root))
             apply_blocking(knobs, values, stage, &own->blocking);
     }

@@ -23,6 +23,7 @@ enum {
 typedef enum {
     KNOB_PRODUCT_ORDER,
     KNOB_UNROLL,
+    KNOB_SHUFFLE,
     KNOB_PLACE,
     KNOB_TILE = KNOB_PLACE + PLACEMENT_LEVELS,
     KNOB_BLOCK = KNOB_TILE + TILE_ROLES + SECOND_AXIS,
@@ -30,6 +31,7 @@ typedef enum {
     KNOB_INNER = KNOB_SUM_BLOCK + DOMAIN_BLOCKS,
     KNOB_PARTS,
     KNOB_PREFETCH,
+    KNOB_AHEAD,
     KNOB_ROLES,
 } Role;
 
@@ -63,6 +65,6 @@ StagePlan *knobs_plan(const Knobs *knobs, const Values *values, const Variant *v
 /* Whether they ask for nothing that the variant cannot do, or that is the same as other values. */
 bool knobs_are_met(const Knobs *knobs, const Values *values, const Variant *variant);
 
-enum { NEST_FEATURES = 36 };
+enum { NEST_FEATURES = 38 };
 void nest_features(const Study *study, const Variant *variant, const StagePlan *plan,
                    float *features);

@@ -16,10 +16,11 @@ typedef struct {
     VectorTypes *types;
     Expr axis;
     int lanes, width;
-    Expr count;        /* of the lanes that exist; NULL for all */
-    Expr lane;         /* a symbol for loops over them */
-    const char *total; /* the vector that EXPR_TOTAL stands for */
-    bool quick;        /* min and max may lose a NaN, for the caller watches for one */
+    Expr count;         /* of the lanes that exist; NULL for all */
+    Expr lane;          /* a symbol for loops over them */
+    GHashTable *loaded; /* unless NULL, the set of all that the tile evaluates, for shuffles */
+    const char *total;  /* the vector that EXPR_TOTAL stands for */
+    bool quick;         /* min and max may lose a NaN, for the caller watches for one */
 } Lanes;
 
 /* Writes what statements it takes, and returns a variable or other C that is safe as an operand. */
@@ -42,6 +43,7 @@ Expr lanes_last(const Lanes *lanes, Expr x);
 /* The rest takes and gives C. */
 const char *lanes_type(Lanes *lanes, DType dtype);
 DType lanes_mask_type(const Lanes *lanes);
+DType lanes_mask_for(const Lanes *lanes, DType dtype);
 const char *lanes_declare(Lanes *lanes, DType dtype, const char *vector);
 const char *lanes_variable(Lanes *lanes, DType dtype, const char *initial);
 const char *lanes_splat(Lanes *lanes, DType dtype, const char *scalar);

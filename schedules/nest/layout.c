@@ -1,5 +1,7 @@
 #include "schedules/nest/layout.h"
 
+#include "schedules/kernels/hone_names.h"
+
 enum { LINE = 64, BOX_BYTES = 2 * MAX_AXES * sizeof(int64_t), CROWDED_LINES = 8 };
 
 /* Large enough for any size, and small enough that no index seems to overflow. */
@@ -57,6 +59,7 @@ static void lay_out_tiles(Layout *layout, const Stage *root) {
     room->inner = expr_with(EXPR_MAX, dim_affine(back, -1, last), 0);
     room->parts = knob_or(layout, blocking->knobs.parts, blocking->parts);
     room->prefetch = knob_or(layout, blocking->knobs.prefetch, blocking->prefetch);
+    room->ahead = knob_or(layout, blocking->knobs.ahead, blocking->ahead);
 }
 
 /* The most indices that a box of the stage has along the axis. */
@@ -122,7 +125,7 @@ static Dim lay_out_group(Layout *layout, const Stage *root) {
     FOR_STAGES (stage, layout->pipeline)
         if (stage->root == root && stage != root)
             room_of(layout, stage)->number = group->members++;
-    Dim bytes = expr_int(layout->pipeline->interner, group->members * BOX_BYTES);
+    Dim bytes = expr_int(layout->pipeline->interner, HONE_OWN_BYTES + group->members * BOX_BYTES);
     FOR_STAGES (stage, layout->pipeline) {
         if (stage->root != root ||
             (stage == root && !tiling_is_staged(root, &PLAN_OF(layout->plan, root)->tiling)))

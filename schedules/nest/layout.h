@@ -15,7 +15,7 @@ typedef struct {
     int number;            /* among its root's members */
 
     /* Of a root. */
-    Dim blocks[MAX_AXES], inner, parts, prefetch;
+    Dim blocks[MAX_AXES], inner, parts, prefetch, ahead;
     int members;
 } Room;
 

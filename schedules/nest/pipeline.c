@@ -109,6 +109,13 @@ void nest_axes(const Nest *nest, Expr index[MAX_AXES]) {
         index[axis] = nest_axis(nest, axis);
 }
 
+void expr_add_certain(Expr x, GHashTable *certain) {
+    if (!g_hash_table_add(certain, (void *)x))
+        return;
+    for (int i = 0; i < (x->op == EXPR_GUARD || x->op == EXPR_CHECK ? 1 : x->count); i++)
+        expr_add_certain(x->args[i], certain);
+}
+
 static void count_work(Expr x, void *count) {
     *(int *)count += (x->uses & (USES_LOAD | USES_TOTAL)) != 0;
 }

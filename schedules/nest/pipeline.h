@@ -108,6 +108,9 @@ int stage_count_loads(const Stage *reader, const Stage *stage);
 /* Each axis as itself: what to start from for expr_substitute. */
 void nest_axes(const Nest *nest, Expr index[MAX_AXES]);
 
+/* Adds to a set the parts of x that are evaluated whenever it is. */
+void expr_add_certain(Expr x, GHashTable *certain);
+
 /* The distinct operations on data in it. */
 int expr_work(Expr x);
 

@@ -30,6 +30,18 @@ bool axis_suits_vectors(const Stage *stage, int axis) {
     return axis == last_long_axis(profile) - 1;
 }
 
+bool stage_may_shuffle(const Setting *setting, const Stage *stage) {
+    const Profile *profile = stage->profile;
+    int vector = last_long_axis(profile);
+    bool overlaps = false;
+    for (const Access *access = profile->accesses;
+         access < profile->accesses + profile->access_count; access++)
+        for (int axis = 0;
+             axis < profile->rank && access->strides[vector] == 1 && access->size >= 4; axis++)
+            overlaps |= access->strides[axis] == 1 && (axis != vector || access->halo[axis] > 0);
+    return overlaps && setting->target->isa->lanes == 16;
+}
+
 bool tilings_equal(const Tiling *a, const Tiling *b) {
     return memcmp(a, b, sizeof *a) == 0;
 }
@@ -62,6 +74,7 @@ Tiling tiling_fit(const Stage *stage, Tiling wish) {
                 !tiling_packs(stage, &tiling, access))
                 tiling.pack = pack;
     tiling.streams &= stage->root == stage;
+    tiling.shuffles &= !profile->is_copy;
     return tiling;
 }
 
@@ -157,4 +170,34 @@ void tile_order(const Stage *root, const StagePlan *plan, int order[MAX_AXES]) {
             order[count++] = axis;
     }
     order[inner_at] = plan->blocking.inner;
+}
+
+static double stream_bytes(Stream stream) {
+    const Profile *profile = stream.stage->profile;
+    return access_footprint(stream.access, profile->axes, profile->extents).bytes;
+}
+
+static void keep_if_large(Stream *streams, int *count, Stream stream) {
+    enum { STAYS_IN_CACHE = 64 << 10 };
+    if (!stream.access->is_even || stage_is_member(stream.access->array) ||
+        stream_bytes(stream) < STAYS_IN_CACHE)
+        return;
+    int smallest = *count;
+    for (int i = 0; i < *count && *count == MOST_STREAMS; i++)
+        smallest =
+            i == 0 || stream_bytes(streams[i]) < stream_bytes(streams[smallest]) ? i : smallest;
+    *count = MAX(*count, smallest + 1);
+    streams[smallest] = stream;
+}
+
+int group_streams(const Pipeline *pipeline, const StagePlan *plan, const Stage *root,
+                  Stream streams[MOST_STREAMS]) {
+    int count = 0;
+    if (!PLAN_OF(plan, root)->tiling.streams)
+        keep_if_large(streams, &count, (Stream){root, &root->profile->result});
+    FOR_STAGES (stage, pipeline)
+        for (int i = 0; stage->root == root && !stage->is_pack && i < stage->profile->access_count;
+             i++)
+            keep_if_large(streams, &count, (Stream){stage, &stage->profile->accesses[i]});
+    return count;
 }

@@ -22,7 +22,8 @@ typedef struct {
     int vectors;
     int row_axes[2], rows[2]; /* copies along other axes of the shape, which share loads */
     Pack pack;
-    int streams; /* a root's stores pass the cache by */
+    int streams;  /* a root's stores pass the cache by */
+    int shuffles; /* neighbouring vectors are shifted out of whole ones, not loaded */
 } Tiling;
 
 /* A root's tiles. Nothing here needs a new build. */
@@ -31,10 +32,11 @@ typedef struct {
     int64_t inner;            /* the axis of the shape along which tiles follow each other */
     int64_t parts;            /* that axis is cut into so many for the threads, before any other */
     int64_t prefetch;         /* register tiles ahead */
+    int64_t ahead;            /* whether the next tile's operands are fetched during this one */
 
     /* The run-time knobs that these follow, counted from 1; 0 for those that follow none. */
     struct {
-        int wanted[MAX_AXES], inner, parts, prefetch;
+        int wanted[MAX_AXES], inner, parts, prefetch, ahead;
     } knobs;
 } Blocking;
 
@@ -54,6 +56,9 @@ typedef struct {
 
 /* The nearest tiling that the stage can have, whether or not it suits the registers. */
 Tiling tiling_fit(const Stage *stage, Tiling wish);
+
+/* Whether it has loads that overlap along its vectors, on a machine that shifts them cheaply. */
+bool stage_may_shuffle(const Setting *setting, const Stage *stage);
 
 /* The registers that its sums and their operands take, over those that there are. */
 double tiling_pressure(const Setting *setting, const Stage *stage, const Tiling *tiling);
@@ -78,6 +83,18 @@ int64_t block_size(const Stage *root, const StagePlan *plan, int axis);
 
 /* The root's axes from the innermost loop over tiles outwards. */
 void tile_order(const Stage *root, const StagePlan *plan, int order[MAX_AXES]);
+
+/* An access to a whole array that is worth fetching a tile ahead. */
+typedef struct {
+    const Stage *stage;
+    const Access *access;
+} Stream;
+
+enum { MOST_STREAMS = 4 };
+
+/* A group's largest, the one to be fetched first last. Returns how many. */
+int group_streams(const Pipeline *pipeline, const StagePlan *plan, const Stage *root,
+                  Stream streams[MOST_STREAMS]);
 
 /* The plan that the estimate likes best, for the caller to free. */
 StagePlan *choose_plan(const Setting *setting);

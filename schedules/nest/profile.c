@@ -1,5 +1,7 @@
 #include "schedules/nest/profile.h"
 
+#include "ir/work.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -53,8 +55,11 @@ static Access access_of(const Pipeline *pipeline, const Stage *stage, const Stag
             access.shifts = offset_at(pipeline, stage, offset, -1);
         return access;
     }
-    for (int axis = 0; axis < stage->profile->axes; axis++)
+    access.is_even = true;
+    for (int axis = 0; axis < stage->profile->axes; axis++) {
         access.strides[axis] = dim_evaluate(strides[axis], pipeline->symbols);
+        access.is_even &= access.strides[axis] >= 0;
+    }
     access.shifts = dim_evaluate(base, pipeline->symbols);
     access.packable = !stage_is_member(array) && __builtin_popcount(access.axes) <= MAX_RANK;
     return access;
@@ -92,7 +97,10 @@ static void add_access(GArray *accesses, GArray *earlier, Access access, int axe
         return;
     }
     same->count++;
+    if (load_offset(access.load)->low < load_offset(same->load)->low)
+        same->load = access.load;
     same->packable = false;
+    same->is_even &= access.is_even;
     same->shifts |= access.shifts;
     for (const int64_t *other = (int64_t *)earlier->data, *end = other + 2 * earlier->len;
          other < end; other += 2)
@@ -100,18 +108,11 @@ static void add_access(GArray *accesses, GArray *earlier, Access access, int axe
             widen_halo(same, axes, access.shifts - other[1]);
 }
 
-static void collect_certain(Expr x, GHashTable *certain) {
-    if (!g_hash_table_add(certain, (void *)x))
-        return;
-    for (int i = 0; i < (x->op == EXPR_GUARD || x->op == EXPR_CHECK ? 1 : x->count); i++)
-        collect_certain(x->args[i], certain);
-}
-
 static void find_accesses(const Pipeline *pipeline, const Stage *stage) {
     g_autoptr(GArray) accesses = g_array_new(FALSE, FALSE, sizeof(Access));
     g_autoptr(GArray) earlier = g_array_new(FALSE, FALSE, 2 * sizeof(int64_t));
     g_autoptr(GHashTable) certain = g_hash_table_new(NULL, NULL);
-    collect_certain(stage->nest.body, certain);
+    expr_add_certain(stage->nest.body, certain);
     for (int part = 0; part < 2; part++) {
         g_autoptr(GPtrArray) loads =
             expr_collect(part ? stage->nest.finish : stage->nest.body, EXPR_LOAD);
@@ -187,6 +188,25 @@ static void find_work(Interner *interner, const Nest *nest, Profile *profile) {
     profile->work = interner_copy(interner, work->data, work->len * sizeof(Work));
 }
 
+static void find_sharing(const Nest *nest, Profile *profile) {
+    for (int axis = 0; axis < profile->rank; axis++) {
+        bool overlaps = false;
+        for (int i = 0; i < profile->access_count; i++)
+            overlaps |= profile->accesses[i].halo[axis] > 0;
+        profile->fresh[axis] = 1;
+        if (!overlaps || profile->extents[axis] == 1)
+            continue;
+        Expr index = nest_axis(nest, axis), rows = nest->body;
+        int operations[] = {expr_operations(rows), 0, 0};
+        for (int row = 1; row < 3; row++) {
+            rows = expr_min(rows, expr_replace(nest->body, index, dim_affine(index, 1, row)));
+            operations[row] = expr_operations(rows) - row;
+        }
+        profile->fresh[axis] =
+            CLAMP((operations[2] - operations[1]) / (operations[0] + 1e-9), 0.1, 1);
+    }
+}
+
 static void profile_stage(Pipeline *pipeline, Stage *stage) {
     const Nest *nest = &stage->nest;
     Profile *profile = stage->profile = interner_alloc(pipeline->interner, sizeof *profile);
@@ -200,6 +220,7 @@ static void profile_stage(Pipeline *pipeline, Stage *stage) {
                   shape_offset(pipeline->interner, &nest->shape, shape_axes(&nest->shape).at));
     find_accesses(pipeline, stage);
     find_work(pipeline->interner, nest, profile);
+    find_sharing(nest, profile);
     profile->is_copy = nest->kind == NEST_MAP && nest->body->op == EXPR_LOAD &&
                        nest->dtype != DTYPE_BOOL && profile->access_count == 1 &&
                        profile->accesses[0].packable && stage->rolled < 0 && nest->body->axes;

@@ -6,7 +6,7 @@
 /* Loads of one array that differ only by a constant offset. */
 typedef struct {
     const Stage *array;
-    Expr load; /* the first of them */
+    Expr load; /* the one that lies first */
     int count;
     int size;         /* of an element */
     uint32_t axes;    /* that they move along */
@@ -15,6 +15,7 @@ typedef struct {
     int64_t halo[MAX_AXES]; /* how many steps the loads lie apart */
     int64_t shifts;         /* the bits of all their offsets */
     bool in_finish;
+    bool is_even;  /* its strides are exact, and none is negative */
     bool packable; /* one load at even strides from a whole array, made at every point */
 } Access;
 
@@ -32,6 +33,8 @@ typedef struct Profile {
     int width; /* the bytes of its widest data, which set the lanes of a vector */
     int nodes; /* the size of its code for one point */
     bool is_copy;
+    double
+        fresh[MAX_RANK]; /* the share of its work that the next row along an axis does not repeat */
     Access result;
     int access_count, work_count;
     Access *accesses;

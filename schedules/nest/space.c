@@ -9,6 +9,7 @@ static const char *const PACK_WORDS[] = {"none", "strided", "vectors", "all"};
 
 static const char *const NAMES[KNOB_ROLES] = {"product_order",
                                               "unroll",
+                                              "shuffle",
                                               "place_1",
                                               "place_2",
                                               "place_3",
@@ -36,7 +37,8 @@ static const char *const NAMES[KNOB_ROLES] = {"product_order",
                                               "sum_block_2",
                                               "inner_axis",
                                               "parts",
-                                              "prefetch"};
+                                              "prefetch",
+                                              "ahead"};
 
 /* A variant that is thought to be far slower would only hold the search up. */
 static bool is_hopeful(const Study *study, const Variant *variant) {
@@ -65,9 +67,14 @@ static void offer_range(Offer *to, int64_t least, int64_t most) {
 }
 
 static void offer_vectors(Offer *offers, const Setting *setting, const Stage *stage, int axis) {
-    Tiling tiling = {
-        axis, 32 * setting->target->isa->lanes, MOST_VECTORS, {NO_AXIS, NO_AXIS}, {1, 1}, PACK_ALL,
-        0};
+    Tiling tiling = {axis,
+                     32 * setting->target->isa->lanes,
+                     MOST_VECTORS,
+                     {NO_AXIS, NO_AXIS},
+                     {1, 1},
+                     PACK_ALL,
+                     0,
+                     0};
     offer(&offers[VECTOR_AXIS], axis_to_knob(stage, axis));
     if (tiling_fit(stage, tiling).pack != PACK_NONE)
         offer_range(&offers[PACK], PACK_NONE, PACK_ALL);
@@ -119,6 +126,7 @@ static void offer_blocks(Offer *offers, const Variant *variant) {
         offer(&offers[KNOB_PARTS], (int64_t[]){1, threads, 2 * threads, 4 * threads}[i]);
     for (int distance = 0; distance <= 16; distance = MAX(2 * distance, 1))
         offer(&offers[KNOB_PREFETCH], distance);
+    offer_range(&offers[KNOB_AHEAD], 0, !profile->is_copy);
     if (access_footprint(&profile->result, profile->axes, profile->extents).bytes >
         (double)variant->setting.target->l2)
         offer_range(&offers[KNOB_TILE + STREAM], 0, 1);
@@ -134,6 +142,9 @@ static void offer_variant(Offer *offers, const Knobs *knobs, const Variant *vari
     for (int lead = 0; lead < LEADS && variant->leads[lead]; lead++)
         offer_tilings(&offers[KNOB_TILE + lead * TILE_ROLES], &variant->setting,
                       variant->leads[lead], lead == 0);
+    FOR_STAGES (stage, variant->setting.pipeline)
+        if (stage_may_shuffle(&variant->setting, stage))
+            offer_range(&offers[KNOB_SHUFFLE], 0, 1);
     offer_blocks(offers, variant);
 }
 

@@ -37,6 +37,16 @@ Expr tile_at(Tiler *tiler, Expr x, Point point) {
     return expr_substitute(x, index, axis_count(&tiler->nest));
 }
 
+GHashTable *tile_loads(Tiler *tiler) {
+    if (!tiler->tiling.shuffles || tiler->last_count)
+        return NULL;
+    GHashTable *loads = g_hash_table_new(NULL, NULL);
+    Point points[MOST_POINTS];
+    for (int i = tile_points(tiler, points); i-- > 0;)
+        expr_add_certain(tile_at(tiler, tiler->nest.body, points[i]), loads);
+    return loads;
+}
+
 /* Sizes the tile to take so many indices along the axis. */
 static void resize(Tiler *tiler, int axis, int64_t size) {
     int lanes = tiler->lanes.lanes;
@@ -176,12 +186,14 @@ static void emit_prefetches(Tiler *tiler) {
 }
 
 static void emit_map(Tiler *tiler) {
+    g_autoptr(GHashTable) loads = tiler->lanes.loaded = tile_loads(tiler);
     Point points[MOST_POINTS];
     int count = tile_points(tiler, points);
     for (const Point *point = points; point < points + count; point++) {
         const char *value = lanes_value(&tiler->lanes, tile_at(tiler, tiler->nest.body, *point));
         lanes_store(&tiler->lanes, tile_at(tiler, tiler->place, *point), value);
     }
+    tiler->lanes.loaded = NULL;
 }
 
 /* The shape's axes in order, but with that of the vectors last. */
@@ -191,6 +203,11 @@ static void emit_shape_loops(Tiler *tiler, int axis, void *context) {
     if (axis < rank || (axis == rank && vector < rank)) {
         tile_loop(tiler, axis < rank ? axis : vector, emit_shape_loops, axis + 1, context);
         return;
+    }
+    Dim ahead = room_of(tiler->layout, tiler->stage->root)->ahead;
+    if (!expr_is(ahead, 0)) {
+        code_line(tiler->lanes.scope->code, "if (%s)", scope_value(tiler->lanes.scope, ahead));
+        code_line(tiler->lanes.scope->code, "    hone_ahead_fetch(ahead);");
     }
     emit_prefetches(tiler);
     (tiler->nest.kind == NEST_MAP ? emit_map : tile_emit_reduction)(tiler);

@@ -33,6 +33,9 @@ int tile_points(const Tiler *tiler, Point *points);
 /* The expression at that point, whose lanes the tiler's then are. */
 Expr tile_at(Tiler *tiler, Expr x, Point point);
 
+/* What the tile evaluates of its body, if it is to shuffle its loads; else NULL. */
+GHashTable *tile_loads(Tiler *tiler);
+
 /* Writes the loop over an axis, and has `inner` write each size of tile that it needs. */
 typedef void TileWriter(Tiler *tiler, int depth, void *context);
 void tile_loop(Tiler *tiler, int axis, TileWriter *inner, int depth, void *context);

@@ -1,7 +1,7 @@
 /* Loads and stores of vectors. */
 #include "schedules/nest/lanes.h"
 
-enum { ADDRESS_FORM = 3 };
+enum { ADDRESS_FORM = 3, STUB_FORM };
 
 /* Neighbours share a pointer, and differ by a constant that the instruction holds. */
 const char *lanes_address(Lanes *lanes, Expr place) {
@@ -79,12 +79,56 @@ static const char *load_clamped(Lanes *lanes, Expr load) {
     return result;
 }
 
+static Expr moved(Expr load, int64_t elements) {
+    return expr_load(load->value, (Expr[]){dim_affine(load->args[0], 1, elements)});
+}
+
+/* How far the tile's other loads reach without a gap, in one direction. */
+static int64_t reach(const Lanes *lanes, Expr load, int direction, int64_t most) {
+    int64_t found = 0;
+    for (int64_t step = 1; step < found + lanes->lanes && found < most; step++)
+        found = g_hash_table_contains(lanes->loaded, moved(load, direction * step)) ? step : found;
+    return found;
+}
+
+/* The vector after the first of a run of loads, of which the run covers so many lanes. */
+static const char *following_vector(Lanes *lanes, Expr load, int64_t covered) {
+    if (covered >= lanes->lanes)
+        return lanes_value(lanes, load);
+    const char *known = scope_recall(lanes->scope, load, STUB_FORM);
+    Lanes stub = *lanes;
+    stub.count = expr_int(load->interner, covered);
+    return known
+               ?: scope_remember(lanes->scope, load, STUB_FORM,
+                                 lanes_declare(lanes, load->dtype, load_run(&stub, load, false)));
+}
+
+/* A load that straddles two of its run's vectors is shifted out of those; NULL for any other. */
+static const char *load_by_shuffle(Lanes *lanes, Expr load) {
+    Code *code = lanes->scope->code;
+    int shift = (int)(reach(lanes, load, -1, INT64_MAX) % lanes->lanes);
+    if (shift == 0)
+        return NULL;
+    const char *low = lanes_value(lanes, moved(load, -shift)), *picks = NULL;
+    const char *high = following_vector(lanes, moved(load, lanes->lanes - shift),
+                                        shift + reach(lanes, load, 1, lanes->lanes));
+    for (int lane = 0; lane < lanes->lanes; lane++)
+        picks = code_list(code, picks, code_format(code, "%d", shift + lane));
+    return code_format(code, "HONE_SHUFFLE(%s, %s, %s, %s)",
+                       lanes_type(lanes, lanes_mask_for(lanes, load->dtype)), low, high, picks);
+}
+
 static Expr stride_of(const Lanes *lanes, Expr place) {
     return place->args[0]->uses & USES_TOTAL ? NULL : expr_slope(place->args[0], lanes->axis, NULL);
 }
 
 const char *lanes_load(Lanes *lanes, Expr load) {
     Expr stride = stride_of(lanes, load);
+    bool shuffles = lanes->loaded && g_hash_table_contains(lanes->loaded, load) &&
+                    expr_is(stride, 1) && dtype_info(load->dtype)->size >= 4;
+    const char *shifted = shuffles ? load_by_shuffle(lanes, load) : NULL;
+    if (shifted)
+        return shifted;
     if (expr_is(stride, 1) || (expr_is(stride, 2) && !lanes->count))
         return load_run(lanes, load, expr_is(stride, 2));
     if (!(load->uses & USES_TOTAL) && creeps(lanes, load->args[0]))

@@ -17,12 +17,12 @@ static DType held_as(const Lanes *lanes, DType dtype) {
     return dtype == DTYPE_BOOL ? lanes_mask_type(lanes) : dtype_is_half(dtype) ? DTYPE_F32 : dtype;
 }
 
-static DType mask_for(const Lanes *lanes, DType dtype) {
+DType lanes_mask_for(const Lanes *lanes, DType dtype) {
     return integer_of_size(dtype_info(held_as(lanes, dtype))->size, true);
 }
 
 const char *lanes_type(Lanes *lanes, DType dtype) {
-    lanes->types->lanes[mask_for(lanes, dtype)] |= lanes->lanes;
+    lanes->types->lanes[lanes_mask_for(lanes, dtype)] |= lanes->lanes;
     lanes->types->lanes[held_as(lanes, dtype)] |= lanes->lanes;
     return code_format(lanes->scope->code, "%sx%d", dtype_info(held_as(lanes, dtype))->name,
                        lanes->lanes);
@@ -94,7 +94,8 @@ const char *lanes_convert(Lanes *lanes, const char *vector, DType from, DType to
 const char *lanes_select(Lanes *lanes, DType dtype, const char *mask, const char *yes,
                          const char *no) {
     return code_format(lanes->scope->code, "HONE_SELECT(%s, %s, %s)",
-                       lanes_convert(lanes, mask, DTYPE_BOOL, mask_for(lanes, dtype)), yes, no);
+                       lanes_convert(lanes, mask, DTYPE_BOOL, lanes_mask_for(lanes, dtype)), yes,
+                       no);
 }
 
 const char *lanes_numbers(Lanes *lanes, DType dtype) {
@@ -143,7 +144,7 @@ static const char *integer_choice(Lanes *lanes, ExprOp op, DType dtype, const ch
     if (op == EXPR_ABS)
         y = lanes_declare(lanes, dtype, code_format(code, "-%s", x));
     const char *less =
-        code_format(code, "(%s)(%s < %s)", lanes_type(lanes, mask_for(lanes, dtype)), x, y);
+        code_format(code, "(%s)(%s < %s)", lanes_type(lanes, lanes_mask_for(lanes, dtype)), x, y);
     return code_format(code, "HONE_SELECT(%s, %s, %s)", less, op == EXPR_MIN ? x : y,
                        op == EXPR_MIN ? y : x);
 }
@@ -169,7 +170,7 @@ const char *lanes_operation(Lanes *lanes, ExprOp op, DType dtype, const char *x,
     const char *text = code_format(code, "(%s %s %s)", y ? x : "", form, y ?: x);
     if (op < EXPR_EQ)
         return text;
-    DType mask = mask_for(lanes, dtype);
+    DType mask = lanes_mask_for(lanes, dtype);
     return lanes_convert(lanes, code_format(code, "((%s)%s)", lanes_type(lanes, mask), text), mask,
                          DTYPE_BOOL);
 }
