@@ -1,4 +1,4 @@
-"""Tune, compile, check and time a few layers and then a whole network, showing each command."""
+"""Tune, compile, check and time a formula, a few layers and a whole network, showing each command."""
 
 import argparse
 import json
@@ -29,6 +29,12 @@ def layer_reference(workload: str, x: Array, w: Array, bias: Array | None = None
     return np.asarray(np.clip(y if bias is None else y + bias, least, most))
 
 
+def cost_volume(a: Array, b: Array) -> Array:
+    """What NumPy makes of formulas/cost_volume.formula."""
+    windows = np.lib.stride_tricks.sliding_window_view(b, a.shape[1:], axis=(1, 2))
+    return np.asarray(np.einsum("cij,crsij->rsij", a, windows))
+
+
 class Demo:
     def __init__(self, hone: str, folder: Path) -> None:
         self.command, self.folder = str(Path(shutil.which(hone) or hone).resolve()), folder
@@ -49,18 +55,30 @@ class Demo:
         if found.shape != expected.shape or not error <= TOLERANCE:
             sys.exit("That result is wrong.")
 
-    def check_layer(self, workload: str) -> None:
-        self.hone("compile", workload, "-o", "layer", "--db", "hone.db", shown=False)
-        manifest = json.loads((self.folder / "layer/manifest.json").read_text())
+    def run_at_random(self, compiled: str) -> dict[str, Array]:
+        """Leaves the output in y.npy, and returns the inputs in double precision."""
+        manifest = json.loads((self.folder / compiled / "manifest.json").read_text())
         random = np.random.default_rng(0)
         inputs = {
             port["name"]: random.standard_normal(port["shape"], np.float32)
             for port in manifest["inputs"]
         }
         np.savez(self.folder / "inputs.npz", **inputs)
-        self.hone("run", "layer", "--inputs", "inputs.npz", "-o", "y.npy", shown=False)
-        exact = {name: array.astype(float) for name, array in inputs.items()}
-        self.check(workload, layer_reference(workload, **exact))
+        self.hone("run", compiled, "--inputs", "inputs.npz", "-o", "y.npy", shown=False)
+        return {name: array.astype(float) for name, array in inputs.items()}
+
+    def check_layer(self, workload: str) -> None:
+        self.hone("compile", workload, "-o", "layer", "--db", "hone.db", shown=False)
+        self.check(workload, layer_reference(workload, **self.run_at_random("layer")))
+
+    def formula(self, budget: list[str]) -> None:
+        name = "cost_volume.formula"
+        shutil.copyfile(Path(__file__).with_name("formulas") / name, self.folder / name)
+        print(f"$ cat {name}\n{(self.folder / name).read_text()}", end="")
+        self.hone("tune", name, *budget, "--db", "hone.db")
+        self.hone("explain", name, "--db", "hone.db")
+        self.hone("compile", name, "-o", "formula", "--db", "hone.db")
+        self.check(name, cost_volume(**self.run_at_random("formula")))
 
     def layers(self, file: Path, budget: list[str]) -> None:
         shutil.copyfile(file, self.folder / "layers.txt")
@@ -92,6 +110,7 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     demo = Demo(arguments.hone, arguments.folder)
+    demo.formula(arguments.budget.split())
     demo.layers(arguments.layers, arguments.budget.split())
     demo.network(arguments.blocks, arguments.budget.split())
     print(f"\nThe records and the compiled folders are in {arguments.folder}.")

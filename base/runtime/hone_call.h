@@ -9,6 +9,7 @@
  * The runner also calls these, if the default kernel has them, before anything is measured:
  *     void NAME_setup(const hone_call *);      rewrites the inputs
  *     void NAME_reference(const hone_call *);  writes the expected outputs
+ * A candidate whose stores pass the cache by says so with a symbol NAME_streams.
  */
 #ifndef HONE_CALL_H
 #define HONE_CALL_H

@@ -68,7 +68,8 @@ static void race_kernels(hone_team *team, void *context) {
     race->watch_core = !header->own_threads;
     for (int i = 0; i < race->count; i++) {
         all->kernels[i].call.team = team;
-        race->data[i] = all->kernels[i].weights;
+        /* One that streams its outputs takes them out of the cache, which the next must not pay. */
+        race->data[i] = all->kernels[i].weights ?: dlsym(all->kernels[i].library, "kernel_streams");
     }
     run_race(race, all->reply);
 }

@@ -135,11 +135,6 @@ INLINE void hone_store_registers(void *to, const void *vector, const int size) {
     }                                                                                              \
     INLINE name name##_even_then_odd(name low, name high) {                                        \
         HONE_EVEN_THEN_ODD(low, high, lanes);                                                      \
-    }                                                                                              \
-    /* The two loads share an element, so that the second ends with the last one wanted. */        \
-    INLINE name name##_load_every_other(const void *from) {                                        \
-        return name##_even_then_odd(name##_load(from),                                             \
-                                    name##_load((const type *)from + (lanes)-1));                  \
     }
 
 /* A mask is a vector of signed integers as wide as the elements: all ones or all zeros in each. */

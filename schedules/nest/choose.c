@@ -3,10 +3,13 @@
 #include "schedules/nest/estimate.h"
 #include "schedules/templates/common.h"
 
-enum { NARROWEST_BITS = 128, ROUNDS = 3, SHORTLIST = 3 };
+enum { NARROWEST_BITS = 128, ROUNDS = 3, SHORTLIST = 4 };
 
 /* Less than this is not worth leaving a simpler choice for. */
 static const double REAL_GAIN = 0.998;
+
+/* A tiling that is slower than the best by more will not make up for it in the caches. */
+static const double WORTH_A_DESCENT = 1.6;
 
 typedef struct {
     Tiling tiling;
@@ -143,6 +146,24 @@ static void try_orders(Descent *descent) {
         }
 }
 
+static void try_memory(Descent *descent) {
+    enum { USUAL_PREFETCH = 8 };
+    const Target *target = descent->setting->target;
+    const Stage *root = descent->root;
+    StagePlan changed = *PLAN_OF(descent->plan, root);
+    changed.blocking.prefetch = USUAL_PREFETCH;
+    try_plan(descent, root, changed);
+    changed = *PLAN_OF(descent->plan, root);
+    changed.blocking.ahead = !changed.blocking.ahead && !root->profile->is_copy;
+    try_plan(descent, root, changed);
+    changed = *PLAN_OF(descent->plan, root);
+    /* What a later stage reads had better stay in the cache. */
+    changed.tiling.streams = !changed.tiling.streams &&
+                             3 * stage_bytes(root) > (double)MAX(target->l3, 3 * target->l2) &&
+                             root->operand >= 0;
+    try_plan(descent, root, changed);
+}
+
 static void try_packs(Descent *descent, const Stage *stage) {
     StagePlan changed = *PLAN_OF(descent->plan, stage);
     for (Pack pack = PACK_NONE; pack < PACKS; pack++) {
@@ -160,6 +181,7 @@ static double descend(const Setting *setting, StagePlan *plan, const Stage *root
         for (int axis = 0; axis < root->profile->axes; axis++)
             try_blocks(&descent, axis);
         try_orders(&descent);
+        try_memory(&descent);
         FOR_STAGES (stage, setting->pipeline)
             if (stage->root == root)
                 try_packs(&descent, stage);
@@ -181,22 +203,27 @@ static StagePlan starting_plan(const Setting *setting, const Stage *root, Tiling
         blocking.inner = MAX(tiling.row_axes[0], 0);
         tiling.pack = PACK_VECTORS;
     }
+    blocking.ahead = start == FROM_ROWS && !profile->is_copy;
     for (int axis = 0; start == FROM_ROWS && axis < profile->rank; axis++)
         if (axis != tiling.vector)
             blocking.wanted[axis] = ladder_down(tiling_step(root, &tiling, axis));
     return (StagePlan){tiling_fit(root, tiling), blocking};
 }
 
-static void choose_group(const Setting *setting, StagePlan *plan, const Stage *root) {
+/* Leaves the best in the plan, and the end of every descent in `others`. */
+static void choose_group(const Setting *setting, StagePlan *plan, const Stage *root,
+                         GPtrArray *others) {
     size_t bytes = setting->pipeline->numbered->len * sizeof *plan;
     g_autofree StagePlan *trial = g_memdup2(plan, bytes);
     g_autoptr(GArray) list = shortlist(setting, root);
     const Candidate *candidates = (const Candidate *)list->data;
     double least = INFINITY;
-    for (guint i = 0; i < list->len && candidates[i].cycles <= 1.3 * candidates[0].cycles; i++)
+    for (guint i = 0;
+         i < list->len && candidates[i].cycles <= WORTH_A_DESCENT * candidates[0].cycles; i++)
         for (Start start = 0; start < STARTS; start++) {
             *PLAN_OF(trial, root) = starting_plan(setting, root, candidates[i].tiling, start);
             double cycles = descend(setting, trial, root);
+            g_ptr_array_add(others, g_memdup2(trial, bytes));
             if (cycles < REAL_GAIN * least) {
                 least = cycles;
                 memcpy(plan, trial, bytes);
@@ -204,14 +231,19 @@ static void choose_group(const Setting *setting, StagePlan *plan, const Stage *r
         }
 }
 
-StagePlan *choose_plan(const Setting *setting) {
+StagePlan *choose_plan(const Setting *setting, GPtrArray *others) {
     StagePlan *plan = g_new0(StagePlan, setting->pipeline->numbered->len);
     FOR_STAGES (stage, setting->pipeline) {
         g_autoptr(GArray) list = stage->root == stage ? NULL : shortlist(setting, stage);
         if (list)
             PLAN_OF(plan, stage)->tiling = g_array_index(list, Candidate, 0).tiling;
         else
-            choose_group(setting, plan, stage);
+            choose_group(setting, plan, stage, others);
     }
+    /* Each of the others lacks the stages that were planned after it. */
+    for (guint i = 0; i < others->len; i++)
+        FOR_STAGES (stage, setting->pipeline)
+            if (!PLAN_OF((StagePlan *)others->pdata[i], stage)->tiling.bits)
+                *PLAN_OF((StagePlan *)others->pdata[i], stage) = *PLAN_OF(plan, stage);
     return plan;
 }

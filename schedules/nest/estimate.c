@@ -3,10 +3,7 @@
 
 #include <math.h>
 
-/* Bytes a cycle, and the bytes' worth of time that it takes to start on a run of them. */
-static const struct Supply { double rate, start; } NEAR = {28, 48}, FAR = {11, 192};
-
-enum { BOX_CYCLES = 60, TEAM_CYCLES = 3000, CHUNKS_PER_THREAD = 8, MOST_LOOPS = 2 * MAX_AXES + 1 };
+enum { LINE = 64, TEAM_CYCLES = 3000, MOST_LOOPS = 2 * MAX_AXES + 1 };
 
 typedef struct {
     const Setting *setting;
@@ -22,10 +19,11 @@ typedef struct {
     double room, near, far, trips;
 } Touched;
 
-static void touch(Touched *touched, Footprint print, double weight) {
+static void touch(Touched *touched, Footprint print, double near, double far) {
+    double lines = print.bytes / LINE, runs = print.bytes / print.run;
     touched->room += print.crowded;
-    touched->near += weight * print.bytes * (1 + NEAR.start / print.run) / NEAR.rate;
-    touched->far += weight * print.bytes * (1 + FAR.start / print.run) / FAR.rate;
+    touched->near += near * (lines * COSTS.near_line + runs * COSTS.near_run);
+    touched->far += far * (lines * COSTS.far_line + runs * COSTS.far_run);
 }
 
 /* The loops go from the innermost outwards. What one of them touches comes in only once if each of
@@ -112,7 +110,8 @@ static Touched touched_by_stage(const Stage *stage, const Tiling *tiling, const 
         touch(&touched,
               (is_buffered(stage, tiling, access) ? dense_footprint
                                                   : access_footprint)(access, profile->axes, box),
-              access == &profile->result ? 2 : 1);
+              access == &profile->result ? COSTS.near_store : 1,
+              access == &profile->result ? COSTS.far_store : 1);
     }
     return touched;
 }
@@ -123,6 +122,10 @@ static int box_loops(const Stage *stage, const Tiling *tiling, const int64_t *bo
     int64_t part[MAX_AXES];
     for (int axis = 0; axis < profile->axes; axis++)
         part[axis] = MIN(tiling_step(stage, tiling, axis), box[axis]);
+    /* A copy does the two axes that it transposes first. */
+    for (int axis = 0; axis < profile->axes && profile->is_copy; axis++)
+        if (axis == tiling->vector || profile->accesses[0].strides[axis] == 1)
+            part[axis] = box[axis];
     int order[MAX_AXES], count = 0, levels = 1;
     for (int axis = profile->axes - 1; axis >= 0; axis--) {
         if (axis == (tiling->vector < profile->rank ? profile->rank : profile->axes) - 1)
@@ -158,13 +161,20 @@ static double add_copies(Estimate *estimate, const Group *group, const Stage *st
             continue;
         double fills = count_fills(group, followed_axes(stage, access->axes), &moving);
         Touched touched = {0};
-        touch(&touched, access_footprint(access, profile->axes, box), 1);
-        touch(&touched, dense_footprint(access, profile->axes, box), 1);
+        touch(&touched, access_footprint(access, profile->axes, box), 1, 1);
+        touch(&touched, dense_footprint(access, profile->axes, box), 1, 0);
         double copying = estimate_copy(stage, access, tiling_pack_axis(tiling, access), box);
         estimate->packing += fills * fmax(copying, touched.near);
         far += fills * touched.far;
     }
     return far;
+}
+
+static double register_tiles(const Stage *stage, const Tiling *tiling, const int64_t *box) {
+    double tiles = 1;
+    for (int axis = 0; axis < stage->profile->rank; axis++)
+        tiles *= (double)parts_of(box[axis], tiling_step(stage, tiling, axis));
+    return tiles;
 }
 
 /* The same for the stage as a whole. */
@@ -193,7 +203,9 @@ static double add_stage(Estimate *estimate, const Group *group, const Stage *sta
             estimate_box(stage, tiling, profile->extents, estimate->sum_blocks, true);
     else
         estimate->compute += fills * estimate_box(stage, tiling, box, 1, false);
-    estimate->overhead += group->tiles * BOX_CYCLES;
+    estimate->overhead += group->tiles * COSTS.box;
+    if (PLAN_OF(group->plan, group->root)->blocking.ahead && !profile->is_copy)
+        estimate->overhead += COSTS.fetch * fills * register_tiles(stage, tiling, box);
     estimate->points += (is_root ? needed : fills * points) * profile->nodes;
     estimate->needed += needed * profile->nodes;
 
@@ -224,7 +236,11 @@ static Touched touched_by_group(const Group *group, const int64_t *tile, Estimat
             print.crowded = sqrt(print.crowded * print.bytes);
             if (print.bytes > (double)group->setting->target->l2)
                 estimate->shortest_run = fmin(estimate->shortest_run, print.run);
-            touch(&touched, print, access->array == stage ? 1.5 : 1);
+            bool streams = PLAN_OF(group->plan, stage)->tiling.streams;
+            touch(&touched, print, 1,
+                  access->array != stage ? 1
+                  : streams              ? COSTS.streamed_store
+                                         : COSTS.far_store);
         }
     }
     return touched;
@@ -248,10 +264,12 @@ static double far_cycles(Estimate *estimate, const Group *group, double by_boxes
     }
     estimate->tile_bytes = loops[0].room;
     estimate->all_bytes = loops[count - 1].room;
-    double l2 = (double)target->l2, by_tiles = traffic(loops, count, l2, true);
+    double l2 = (double)target->l2, by_tiles = fmin(traffic(loops, count, l2, true), by_boxes);
     double spilt = CLAMP(2 * (loops[0].room / l2 - 0.5), 0, 1);
     double missed = CLAMP(estimate->all_bytes / (l2 * group->setting->threads) - 0.5, 0, 1);
-    return missed * (by_tiles + spilt * fmax(by_boxes - by_tiles, 0));
+    double beyond =
+        CLAMP(2 * estimate->all_bytes / (double)MAX(target->l3, target->l2) - 0.7, 0, 1);
+    return missed * (1 + beyond * (COSTS.memory - 1)) * (by_tiles + spilt * (by_boxes - by_tiles));
 }
 
 static void share_out(Estimate *estimate, const Group *group) {
@@ -286,12 +304,16 @@ Estimate estimate_group(const Setting *setting, const StagePlan *plan, const Sta
     estimate.far = far_cycles(&estimate, &group, by_boxes);
     share_out(&estimate, &group);
 
-    /* Work and waiting overlap, though not wholly. */
-    double busy =
-        fmax(estimate.compute, estimate.near) + 0.25 * fmin(estimate.compute, estimate.near);
-    busy += estimate.packing + estimate.overhead;
-    estimate.cycles = (fmax(busy, estimate.far) + 0.4 * fmin(busy, estimate.far)) /
-                      (setting->threads * estimate.balance);
+    const Blocking *blocking = &PLAN_OF(plan, root)->blocking;
+    double busy = overlapped(estimate.compute, estimate.near, COSTS.near_shows) + estimate.packing +
+                  estimate.overhead;
+    /* Only a tile that fits in the cache beside the next can be fetched ahead. */
+    bool fetches = blocking->ahead && estimate.tiles > 4 &&
+                   2 * estimate.tile_bytes < (double)setting->target->l2;
+    double shows = fetches                  ? COSTS.fetched_shows
+                   : blocking->prefetch > 1 ? COSTS.prefetched_shows
+                                            : COSTS.far_shows;
+    estimate.cycles = overlapped(busy, estimate.far, shows) / (setting->threads * estimate.balance);
     estimate.cycles += setting->threads > 1 && estimate.chunks > 1 ? TEAM_CYCLES : 0;
     return estimate;
 }

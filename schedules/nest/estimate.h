@@ -2,7 +2,12 @@
  * the search learns what the machine really does. */
 #pragma once
 
+#include "schedules/nest/costs.h"
 #include "schedules/nest/plan.h"
+
+static inline double overlapped(double a, double b, double shows) {
+    return a > b ? a + shows * b : b + shows * a;
+}
 
 /* One trip of a register tile's innermost loop. */
 typedef struct {

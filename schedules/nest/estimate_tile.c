@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A typical core: two vector units and two loads a cycle, and four cycles to a sum. */
-enum { UNITS = 2, LATENCY = 4, LINE = 64, TILE_CYCLES = 10, LOOP_CYCLES = 3 };
+/* A typical core has two vector units, and makes two loads a cycle. */
+enum { UNITS = 2, LINE = 64, LOOP_CYCLES = 3 };
 
 typedef struct {
     int axis, copies;
@@ -50,18 +50,27 @@ static double split_share(const Stage *stage, const Tiling *tiling, const Access
     return (double)(bytes - alignment) / LINE;
 }
 
+/* Whether the tile's rows are the same loads, one element on. */
+static bool slides(const Access *access, const Tiling *tiling) {
+    return (tiling->rows[0] > 1 && access->strides[tiling->row_axes[0]] == 1) ||
+           (tiling->rows[1] > 1 && access->strides[tiling->row_axes[1]] == 1);
+}
+
 static void add_loads(Trip *trip, const Stage *stage, const Tiling *tiling, const Access *access,
                       double loads) {
     int64_t stride = access->strides[tiling->vector];
     trip->loads += loads;
     if (stride == 0 || tiling_packs(stage, tiling, access))
         return;
-    if (stride < 0 || stride > 2 || (access->erratic & axis_bit(tiling->vector)))
+    if (!stride_is_shuffled(stride, tiling_lanes(stage, tiling)) ||
+        (access->erratic & axis_bit(tiling->vector)))
         trip->gathered += loads * 3 * tiling_lanes(stage, tiling);
-    else if (stride == 2)
-        trip->split += 3 * loads;
-    else if (!tiling->shuffles || !access->halo[tiling->vector])
-        trip->split += loads * split_share(stage, tiling, access);
+    else if (stride != 1)
+        trip->split += 2 * (double)llabs(stride) * loads;
+    else if (tiling->shuffles && (access->halo[tiling->vector] || slides(access, tiling)))
+        trip->split += UNITS * COSTS.shuffle * loads;
+    else
+        trip->split += UNITS * COSTS.split * loads * split_share(stage, tiling, access);
 }
 
 Trip estimate_trip(const Stage *stage, const Tiling *tiling, bool in_finish) {
@@ -82,7 +91,7 @@ Trip estimate_trip(const Stage *stage, const Tiling *tiling, bool in_finish) {
     for (const Side *side = sides + 1; side < sides + 3 && !in_finish; side++)
         trip.slots *= (1 + (side->copies - 1) * profile->fresh[side->axis]) / side->copies;
     trip.loads += trip.split + trip.gathered;
-    trip.cycles = (fmax(trip.slots, trip.loads) + 0.2 * fmin(trip.slots, trip.loads)) / UNITS;
+    trip.cycles = overlapped(trip.slots, trip.loads, COSTS.loads_show) / UNITS;
     return trip;
 }
 
@@ -100,10 +109,10 @@ static double tile_cycles(const Stage *stage, const Tiling *tiling, double block
     int lanes = tiling_lanes(stage, tiling), rows = tiling->rows[0] * tiling->rows[1];
     double trip = estimate_trip(stage, tiling, false).cycles;
     bool across = tiling->vector < profile->rank;
-    double stores = across ? rows * tiling->vectors * store_cycles(stage, tiling)
+    double stores = across ? rows * tiling->vectors * COSTS.store * store_cycles(stage, tiling)
                            : rows * (tiling->vectors + 1.5 * log2(lanes) + 1);
     if (stage->nest.kind == NEST_MAP)
-        return fmax(trip, stores) + 0.2 * fmin(trip, stores) + 1;
+        return overlapped(trip, stores, COSTS.loads_show) + 1;
     double trips = 1, innermost = 1;
     for (int axis = profile->rank; axis < profile->axes; axis++) {
         double count = (double)parts_of(profile->extents[axis], tiling_step(stage, tiling, axis));
@@ -112,9 +121,9 @@ static double tile_cycles(const Stage *stage, const Tiling *tiling, double block
     }
     if (!across && reducer_gives_position(stage->nest.reducer))
         stores += 4 * rows * lanes;
-    return trips * (fmax(trip, LATENCY) + 0.3) + trips / innermost * LOOP_CYCLES +
+    return trips * (fmax(trip, COSTS.latency) + 0.3) + trips / innermost * LOOP_CYCLES +
            estimate_trip(stage, tiling, true).cycles + (2 * blocks - 1) * stores +
-           blocks * TILE_CYCLES;
+           blocks * COSTS.tile;
 }
 
 /* The tiles along one side of a box: the whole ones, or else those of the rest. */
@@ -151,7 +160,7 @@ double estimate_box(const Stage *stage, const Tiling *tiling, const int64_t *box
 }
 
 double estimate_copy(const Stage *stage, const Access *access, int last, const int64_t *box) {
-    enum { CALL_CYCLES = 40, ROW_CYCLES = 2, TRANSPOSED_CYCLES = 4 };
+
     int64_t side = LINE / MAX(access->size, 4);
     double rows = 1, across = 0;
     for (int axis = 0; axis < stage->profile->axes; axis++) {
@@ -163,8 +172,8 @@ double estimate_copy(const Stage *stage, const Access *access, int last, const i
     }
     double lines = (double)parts_of(box[last] * access->size, LINE);
     if (access->strides[last] == 1 || access->strides[last] == 2)
-        return CALL_CYCLES + rows * (ROW_CYCLES + 1.5 * lines * (double)access->strides[last]);
-    return CALL_CYCLES +
-           rows * (across ? across * TRANSPOSED_CYCLES * (double)parts_of(box[last], side)
-                          : ROW_CYCLES + 1.5 * (double)box[last]);
+        return COSTS.box + rows * (COSTS.row + COSTS.line * lines * (double)access->strides[last]);
+    return COSTS.box + rows * (across
+                                   ? across * COSTS.transposed * (double)parts_of(box[last], side)
+                                   : COSTS.row + 1.5 * (double)box[last]);
 }

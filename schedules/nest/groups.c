@@ -194,6 +194,17 @@ static void add_unit_axis(Stage *stage) {
     stage->axis_names[0] = "_";
 }
 
+/* Rows of a stencil share loads, which one long row would not. */
+static bool has_long_stencil_rows(const Pipeline *pipeline, const Stage *stage) {
+    enum { LONG_ROW = 48 };
+    g_autoptr(GPtrArray) loads = nest_loads(&stage->nest);
+    bool repeats = false;
+    for (guint i = 0; i < loads->len && !repeats; i++)
+        repeats = stage_count_loads(stage, stage_loaded(pipeline, loads->pdata[i])) > 2;
+    return repeats &&
+           pipeline_extent(pipeline, &stage->nest, stage->nest.shape.rank - 1) >= LONG_ROW;
+}
+
 void group_stages(Pipeline *pipeline) {
     FOR_STAGES (stage, pipeline)
         if (stage->nest.shape.rank == 0)
@@ -202,7 +213,8 @@ void group_stages(Pipeline *pipeline) {
         join_group(pipeline, pipeline->stages->pdata[i]);
     FOR_STAGES (stage, pipeline) {
         nest_rewrite(&stage->nest, load_by_offset, pipeline);
-        if (stage->root == stage && count_members(pipeline, stage) == 0)
+        if (stage->root == stage && count_members(pipeline, stage) == 0 &&
+            !has_long_stencil_rows(pipeline, stage))
             merge_axes(stage);
     }
 }

@@ -96,8 +96,9 @@ enum { MOST_STREAMS = 4 };
 int group_streams(const Pipeline *pipeline, const StagePlan *plan, const Stage *root,
                   Stream streams[MOST_STREAMS]);
 
-/* The plan that the estimate likes best, for the caller to free. */
-StagePlan *choose_plan(const Setting *setting);
+/* The plan that the estimate likes best, for the caller to free. `others` gains the plans that came
+ * next, each of which differs from it in one group. */
+StagePlan *choose_plan(const Setting *setting, GPtrArray *others);
 
 /* Whether vectors along the axis are worth a thought. */
 bool axis_suits_vectors(const Stage *stage, int axis);

@@ -207,12 +207,25 @@ static void find_sharing(const Nest *nest, Profile *profile) {
     }
 }
 
+/* Functions are long, and a load that cannot be one instruction is many. */
+static int code_size(const Nest *nest, const Profile *profile) {
+    double size = 1 + expr_work(nest->body) + expr_work(nest->finish);
+    for (const Work *work = profile->work; work < profile->work + profile->work_count; work++)
+        size += work->others + work->by_lane;
+    for (const Access *access = profile->accesses;
+         access < profile->accesses + profile->access_count; access++) {
+        int64_t stride = llabs(access->strides[MAX(profile->rank - 1, 0)]);
+        if (!access->packable && (stride > 1 || !access->is_even))
+            size += access->count * 4 * (double)CLAMP(stride, 2, 8);
+    }
+    return (int)size;
+}
+
 static void profile_stage(Pipeline *pipeline, Stage *stage) {
     const Nest *nest = &stage->nest;
     Profile *profile = stage->profile = interner_alloc(pipeline->interner, sizeof *profile);
     *profile = (Profile){nest->shape.rank, axis_count(nest),
-                         .width = dtype_info(expr_widened(nest->body)->dtype)->size,
-                         .nodes = 1 + expr_work(nest->body) + expr_work(nest->finish)};
+                         .width = dtype_info(expr_widened(nest->body)->dtype)->size};
     for (int axis = 0; axis < profile->axes; axis++)
         profile->extents[axis] = pipeline_extent(pipeline, nest, axis);
     profile->result =
@@ -221,6 +234,7 @@ static void profile_stage(Pipeline *pipeline, Stage *stage) {
     find_accesses(pipeline, stage);
     find_work(pipeline->interner, nest, profile);
     find_sharing(nest, profile);
+    profile->nodes = code_size(nest, profile);
     profile->is_copy = nest->kind == NEST_MAP && nest->body->op == EXPR_LOAD &&
                        nest->dtype != DTYPE_BOOL && profile->access_count == 1 &&
                        profile->accesses[0].packable && stage->rolled < 0 && nest->body->axes;
@@ -250,7 +264,7 @@ static int sorted_walks(const Access *access, int axes, const int64_t *box, Walk
     return count;
 }
 
-Footprint access_footprint(const Access *access, int axes, const int64_t *box) {
+static Footprint hull_footprint(const Access *access, int axes, const int64_t *box) {
     Walk walks[MAX_AXES];
     int count = sorted_walks(access, axes, box, walks), at = 0;
     double run = access->size, runs = 1;
@@ -267,4 +281,17 @@ Footprint access_footprint(const Access *access, int axes, const int64_t *box) {
     double alignment = (double)(strides & -strides);
     run = alignment >= LINE ? LINE * ceil(run / LINE) : run + LINE - alignment;
     return (Footprint){runs * run, run, runs * (runs > 1 ? fmax(run, alignment) : run)};
+}
+
+/* Loads that lie further apart than the box is wide touch less than all that is between them. */
+Footprint access_footprint(const Access *access, int axes, const int64_t *box) {
+    Footprint hull = hull_footprint(access, axes, box);
+    if (access->count == 1)
+        return hull;
+    Access one = *access;
+    memset(one.halo, 0, sizeof one.halo);
+    Footprint each = hull_footprint(&one, axes, box);
+    return hull.bytes <= each.bytes * access->count
+               ? hull
+               : (Footprint){each.bytes * access->count, each.run, each.crowded * access->count};
 }

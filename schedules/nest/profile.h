@@ -55,3 +55,13 @@ Footprint access_footprint(const Access *access, int axes, const int64_t *box);
 static inline int64_t parts_of(int64_t total, int64_t part) {
     return (total + part - 1) / part;
 }
+
+static inline double stage_bytes(const Stage *stage) {
+    const Profile *profile = stage->profile;
+    return access_footprint(&profile->result, profile->axes, profile->extents).bytes;
+}
+
+/* Whether a vector at that stride is picked out of whole ones, rather than loaded lane by lane. */
+static inline bool stride_is_shuffled(int64_t stride, int lanes) {
+    return stride != 0 && stride >= -MIN(lanes / 2, 8) && stride <= MIN(lanes / 2, 8);
+}

@@ -127,8 +127,7 @@ static void offer_blocks(Offer *offers, const Variant *variant) {
     for (int distance = 0; distance <= 16; distance = MAX(2 * distance, 1))
         offer(&offers[KNOB_PREFETCH], distance);
     offer_range(&offers[KNOB_AHEAD], 0, !profile->is_copy);
-    if (access_footprint(&profile->result, profile->axes, profile->extents).bytes >
-        (double)variant->setting.target->l2)
+    if (stage_bytes(root) > (double)variant->setting.target->l2)
         offer_range(&offers[KNOB_TILE + STREAM], 0, 1);
 }
 
@@ -194,6 +193,20 @@ static void features(const Space *space, const Config *config, float *out) {
     nest_features(knobs->study, variant, plan, out);
 }
 
+static void add_landmarks(Space *space, const Variant *variant) {
+    Variant other = *variant;
+    for (guint i = 0; i < variant->others->len; i++) {
+        other.plan = variant->others->pdata[i];
+        Values values = values_of_variant(&other, ((const Knobs *)space->context)->defaults);
+        Config config = config_of(space, &values);
+        bool known = config_equal(&config, &space->start);
+        for (guint at = 0; at < space->landmarks->len; at++)
+            known |= config_equal(&config, &g_array_index(space->landmarks, Config, at));
+        if (!known && valid(space, &config))
+            g_array_append_val(space->landmarks, config);
+    }
+}
+
 static void knobs_free(gpointer knobs) {
     g_autoptr(GRecMutexLocker) lock = study_lock();
     study_close(((Knobs *)knobs)->study);
@@ -233,11 +246,7 @@ Space *nest_space(const Problem *problem) {
         if (offers[role].count > 1)
             add_knob(space, knobs, role, &offers[role]);
     space->start = config_of(space, &knobs->defaults);
-    for (guint i = 0; i < study->shortlisted; i++) {
-        Values values = values_of_variant(study->variants->pdata[i], knobs->defaults);
-        Config config = config_of(space, &values);
-        if (valid(space, &config) && !config_equal(&config, &space->start))
-            g_array_append_val(space->landmarks, config);
-    }
+    for (guint i = 0; i < study->shortlisted; i++)
+        add_landmarks(space, study->variants->pdata[i]);
     return space;
 }

@@ -54,9 +54,10 @@ static void find_leads(Variant *variant) {
 static Variant *plan_variant(Pipeline *pipeline, const Problem *problem, const Structure *wish,
                              const Variant *like) {
     Variant *variant = g_new(Variant, 1);
-    *variant = (Variant){*wish, .setting = {pipeline, problem->target, problem->threads}};
+    *variant = (Variant){*wish, .setting = {pipeline, problem->target, problem->threads},
+                         .others = g_ptr_array_new_with_free_func(g_free)};
     variant->plan = like ? g_memdup2(like->plan, pipeline->numbered->len * sizeof(StagePlan))
-                         : choose_plan(&variant->setting);
+                         : choose_plan(&variant->setting, variant->others);
     variant->cycles = estimate_plan(&variant->setting, variant->plan, NULL).cycles;
     find_leads(variant);
     return variant;
@@ -70,6 +71,7 @@ Variant *variant_new(const Formula *formula, const Problem *problem, const Struc
 void variant_free(Variant *variant) {
     pipeline_free(variant->setting.pipeline);
     g_free(variant->plan);
+    g_ptr_array_unref(variant->others);
     g_free(variant);
 }
 
@@ -124,7 +126,7 @@ static int differs(gconstpointer kept_study, gconstpointer wanted) {
     const Problem *a = &((const Study *)kept_study)->problem, *b = wanted;
     return !workload_equal(&a->workload, &b->workload) || a->threads != b->threads ||
            a->target->isa != b->target->isa || a->target->l1 != b->target->l1 ||
-           a->target->l2 != b->target->l2;
+           a->target->l2 != b->target->l2 || a->target->l3 != b->target->l3;
 }
 
 static Study *study_new(const Problem *problem) {

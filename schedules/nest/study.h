@@ -10,6 +10,7 @@ typedef struct {
     Structure structure; /* wishes that give it */
     Setting setting;
     StagePlan *plan;
+    GPtrArray *others; /* of plans that the estimate also liked */
     double cycles;
 
     /* The stage that takes longest, and the same among those that are tiled unlike it; or NULL. */

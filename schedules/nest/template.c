@@ -48,6 +48,11 @@ static char *source(const Schedule *schedule, const SourceForm *form) {
     code_line(&code, "#include \"include/hone_nest.h\"");
     code_blank(&code);
     emit_pipeline(&code, &lowered.layout);
+    bool streams = false;
+    FOR_STAGES (stage, lowered.layout.pipeline)
+        streams |= !stage->is_pack && PLAN_OF(lowered.plan, stage)->tiling.streams;
+    if (streams && (form->tuning || form->reference))
+        code_line(&code, "const char KERNEL(streams) = 1;");
     if (form->reference && !form->free)
         plain_emit(&code, lowered.formula);
     return g_strdup(code.text->str);

@@ -1,7 +1,11 @@
 /* Loads and stores of vectors. */
 #include "schedules/nest/lanes.h"
+#include "schedules/nest/profile.h"
+
+#include <stdlib.h>
 
 enum { ADDRESS_FORM = 3, STUB_FORM };
+enum { MOST_LANES = 64 };
 
 /* Neighbours share a pointer, and differ by a constant that the instruction holds. */
 const char *lanes_address(Lanes *lanes, Expr place) {
@@ -40,19 +44,63 @@ static const char *convert_halves(Lanes *lanes, const char *vector, DType dtype,
     return result;
 }
 
-static const char *load_run(Lanes *lanes, Expr load, bool every_other) {
-    Code *code = lanes->scope->code;
-    const char *type = lanes_type(lanes, stored_as(load->dtype)),
-               *address = lanes_address(lanes, load);
-    const char *vector = lanes->count ? code_format(code, "%s_load_part(%s, %s)", type, address,
-                                                    scope_value(lanes->scope, lanes->count))
-                                      : code_format(code, "%s_load%s(%s)", type,
-                                                    every_other ? "_every_other" : "", address);
-    if (dtype_is_half(load->dtype))
-        return convert_halves(lanes, vector, load->dtype, true);
-    if (load->dtype != DTYPE_BOOL)
+static const char *from_stored(Lanes *lanes, DType dtype, const char *vector) {
+    if (dtype_is_half(dtype))
+        return convert_halves(lanes, vector, dtype, true);
+    if (dtype != DTYPE_BOOL)
         return vector;
     return lanes_operation(lanes, EXPR_LT, DTYPE_U8, lanes_splat(lanes, DTYPE_U8, "0"), vector);
+}
+
+static const char *load_stored(Lanes *lanes, Expr load) {
+    Code *code = lanes->scope->code;
+    const char *type = lanes_type(lanes, stored_as(load->dtype));
+    const char *address = lanes_address(lanes, load);
+    return lanes->count ? code_format(code, "%s_load_part(%s, %s)", type, address,
+                                      scope_value(lanes->scope, lanes->count))
+                        : code_format(code, "%s_load(%s)", type, address);
+}
+
+static const char *load_run(Lanes *lanes, Expr load) {
+    return from_stored(lanes, load->dtype, load_stored(lanes, load));
+}
+
+static Expr moved(Expr load, int64_t elements) {
+    return expr_load(load->value, (Expr[]){dim_affine(load->args[0], 1, elements)});
+}
+
+/* Lane i gets lane picks[i] of the two vectors, side by side. */
+static const char *shuffled(Lanes *lanes, DType dtype, const char *low, const char *high,
+                            const int *picks) {
+    Code *code = lanes->scope->code;
+    const char *list = NULL;
+    for (int lane = 0; lane < lanes->lanes; lane++)
+        list = code_list(code, list, code_format(code, "%d", picks[lane]));
+    return code_format(code, "HONE_SHUFFLE(%s, %s, %s, %s)",
+                       lanes_type(lanes, lanes_mask_for(lanes, dtype)), low, high, list);
+}
+
+/* Picks the lanes from whole vectors that cover them, of which the last ends where they do. */
+static const char *load_spread(Lanes *lanes, Expr load, int stride) {
+    DType dtype = stored_as(load->dtype);
+    int count = lanes->lanes, span = abs(stride) * (count - 1) + 1,
+        first = MIN(stride, 0) * (count - 1);
+    const char *result = lanes_declare(lanes, dtype, load_stored(lanes, moved(load, first)));
+    for (int start = MIN(count, span - count), done = 0; done < span;
+         start = MIN(done, span - count)) {
+        int picks[MOST_LANES];
+        for (int lane = 0; lane < count; lane++) {
+            int at = lane * stride - first;
+            picks[lane] = at >= start && at < start + count ? count + at - start
+                          : !done && at < count             ? at
+                                                            : lane;
+        }
+        const char *next =
+            lanes_declare(lanes, dtype, load_stored(lanes, moved(load, first + start)));
+        result = lanes_declare(lanes, dtype, shuffled(lanes, dtype, result, next, picks));
+        done = start + count;
+    }
+    return from_stored(lanes, load->dtype, result);
 }
 
 /* Whether an index never falls from lane to lane, and never grows by more than 1. */
@@ -72,15 +120,11 @@ static const char *load_clamped(Lanes *lanes, Expr load) {
     Expr distance = expr_sub(lanes_last(lanes, load->args[0]), load->args[0]);
     Expr steps = expr_sub(lanes_last(lanes, lanes->axis), lanes->axis);
     scope_open(scope, "if (%s)", scope_value(scope, expr_eq(distance, steps)));
-    code_line(scope->code, "%s = %s;", result, load_run(lanes, load, false));
+    code_line(scope->code, "%s = %s;", result, load_run(lanes, load));
     scope_else(scope);
     code_line(scope->code, "%s = %s;", result, lanes_one_by_one(lanes, load));
     scope_close(scope);
     return result;
-}
-
-static Expr moved(Expr load, int64_t elements) {
-    return expr_load(load->value, (Expr[]){dim_affine(load->args[0], 1, elements)});
 }
 
 /* How far the tile's other loads reach without a gap, in one direction. */
@@ -100,22 +144,21 @@ static const char *following_vector(Lanes *lanes, Expr load, int64_t covered) {
     stub.count = expr_int(load->interner, covered);
     return known
                ?: scope_remember(lanes->scope, load, STUB_FORM,
-                                 lanes_declare(lanes, load->dtype, load_run(&stub, load, false)));
+                                 lanes_declare(lanes, load->dtype, load_run(&stub, load)));
 }
 
 /* A load that straddles two of its run's vectors is shifted out of those; NULL for any other. */
 static const char *load_by_shuffle(Lanes *lanes, Expr load) {
-    Code *code = lanes->scope->code;
     int shift = (int)(reach(lanes, load, -1, INT64_MAX) % lanes->lanes);
     if (shift == 0)
         return NULL;
-    const char *low = lanes_value(lanes, moved(load, -shift)), *picks = NULL;
+    const char *low = lanes_value(lanes, moved(load, -shift));
     const char *high = following_vector(lanes, moved(load, lanes->lanes - shift),
                                         shift + reach(lanes, load, 1, lanes->lanes));
+    int picks[MOST_LANES];
     for (int lane = 0; lane < lanes->lanes; lane++)
-        picks = code_list(code, picks, code_format(code, "%d", shift + lane));
-    return code_format(code, "HONE_SHUFFLE(%s, %s, %s, %s)",
-                       lanes_type(lanes, lanes_mask_for(lanes, load->dtype)), low, high, picks);
+        picks[lane] = shift + lane;
+    return shuffled(lanes, load->dtype, low, high, picks);
 }
 
 static Expr stride_of(const Lanes *lanes, Expr place) {
@@ -129,8 +172,11 @@ const char *lanes_load(Lanes *lanes, Expr load) {
     const char *shifted = shuffles ? load_by_shuffle(lanes, load) : NULL;
     if (shifted)
         return shifted;
-    if (expr_is(stride, 1) || (expr_is(stride, 2) && !lanes->count))
-        return load_run(lanes, load, expr_is(stride, 2));
+    if (expr_is(stride, 1))
+        return load_run(lanes, load);
+    if (!lanes->count && dim_is_static(stride, NULL) &&
+        stride_is_shuffled(stride->low, lanes->lanes))
+        return load_spread(lanes, load, (int)stride->low);
     if (!(load->uses & USES_TOTAL) && creeps(lanes, load->args[0]))
         return load_clamped(lanes, load);
     return lanes_one_by_one(lanes, load);

@@ -155,14 +155,13 @@ static void check_parts(void) {
     float *end = (float *)(arena_new() + ARENA);
     for (int i = 1; i <= 2 * FLOATS; i++)
         end[-i] = (float)i;
-    f32 alternate = f32_load_every_other(end - (2 * FLOATS - 1));
+
     for (int count = 0; count <= FLOATS; count++) {
         f32 part = f32_load_part(end - count, count);
         f32_store_part(end - count, -part, count);
         for (int i = 0; i < FLOATS; i++)
             CHECK(part[i] == (i < count ? count - i : 0) &&
-                      end[-1 - i] == (i < count ? -1 - i : 1 + i) &&
-                      alternate[i] == 2 * (FLOATS - i) - 1,
+                      end[-1 - i] == (i < count ? -1 - i : 1 + i),
                   "lane %d of %d is wrong\n", i, count);
         f32_store_part(end - count, part, count);
     }
