@@ -146,9 +146,15 @@ static void try_orders(Descent *descent) {
         }
 }
 
+/* What fits in the cache had better stay there, for whoever reads it next. */
+static bool may_stream(const Setting *setting, const Stage *root) {
+    const Target *target = setting->target;
+    return root->operand >= 0 && 3 * stage_bytes(root) > (double)MAX(target->l3, 3 * target->l2);
+}
+
 static void try_memory(Descent *descent) {
     enum { USUAL_PREFETCH = 8 };
-    const Target *target = descent->setting->target;
+
     const Stage *root = descent->root;
     StagePlan changed = *PLAN_OF(descent->plan, root);
     changed.blocking.prefetch = USUAL_PREFETCH;
@@ -157,10 +163,7 @@ static void try_memory(Descent *descent) {
     changed.blocking.ahead = !changed.blocking.ahead && !root->profile->is_copy;
     try_plan(descent, root, changed);
     changed = *PLAN_OF(descent->plan, root);
-    /* What a later stage reads had better stay in the cache. */
-    changed.tiling.streams = !changed.tiling.streams &&
-                             3 * stage_bytes(root) > (double)MAX(target->l3, 3 * target->l2) &&
-                             root->operand >= 0;
+    changed.tiling.streams = !changed.tiling.streams && may_stream(descent->setting, root);
     try_plan(descent, root, changed);
 }
 
@@ -204,6 +207,7 @@ static StagePlan starting_plan(const Setting *setting, const Stage *root, Tiling
         tiling.pack = PACK_VECTORS;
     }
     blocking.ahead = start == FROM_ROWS && !profile->is_copy;
+    tiling.streams = start == FROM_ROWS && may_stream(setting, root);
     for (int axis = 0; start == FROM_ROWS && axis < profile->rank; axis++)
         if (axis != tiling.vector)
             blocking.wanted[axis] = ladder_down(tiling_step(root, &tiling, axis));

@@ -8,6 +8,7 @@ static const struct {
     double split;      /* more, for a load across two cache lines */
     double shuffle;    /* for shifting one out of its neighbours instead */
     double store;      /* for a vector */
+    double pointer;    /* for each row of a Map's tile, in each array */
     double tile, box;  /* to start on a register tile of sums, and on a stage's box */
     double row, line;  /* of a copy */
     double transposed; /* for a vector of a copy that transposes */
@@ -18,6 +19,7 @@ static const struct {
 
     /* Factors on those. */
     double near_store, far_store, streamed_store;
+    double fetched_in_vain;
     double memory; /* where even L3 is too small */
 
     /* How much of the lesser of two costs is not hidden behind the greater. */
@@ -27,6 +29,7 @@ static const struct {
     .split = 0.8,
     .shuffle = 0.35,
     .store = 1.3,
+    .pointer = 0.3,
     .tile = 8,
     .box = 50,
     .row = 2,
@@ -36,10 +39,11 @@ static const struct {
     .near_line = 1.5,
     .near_run = 1.2,
     .far_line = 5,
-    .far_run = 12,
+    .far_run = 16,
     .near_store = 2,
     .far_store = 2.2,
     .streamed_store = 1,
+    .fetched_in_vain = 1.3,
     .memory = 1.3,
     .loads_show = 0.3,
     .near_shows = 0.3,

@@ -3,7 +3,13 @@
 
 #include <math.h>
 
-enum { LINE = 64, TEAM_CYCLES = 3000, MOST_LOOPS = 2 * MAX_AXES + 1 };
+enum {
+    LINE = 64,
+    TEAM_CYCLES = 3000,
+    RECENT_RESULTS = 4096,
+    TERMS_PER_RESULT = 16,
+    MOST_LOOPS = 2 * MAX_AXES + 1
+};
 
 typedef struct {
     const Setting *setting;
@@ -116,23 +122,48 @@ static Touched touched_by_stage(const Stage *stage, const Tiling *tiling, const 
     return touched;
 }
 
-/* The loops inside a box: the domain, the vectors, and the rest of the shape. Returns how many. */
-static int box_loops(const Stage *stage, const Tiling *tiling, const int64_t *box, Touched *loops) {
+/* The loops inside a box, from the innermost: the domain, the vectors, and the rest of the shape.
+ * `part` gets what one trip of the innermost takes. */
+static void order_loops(const Stage *stage, const Tiling *tiling, const int64_t *box, int *order,
+                        int64_t *part) {
     const Profile *profile = stage->profile;
-    int64_t part[MAX_AXES];
-    for (int axis = 0; axis < profile->axes; axis++)
-        part[axis] = MIN(tiling_step(stage, tiling, axis), box[axis]);
-    /* A copy does the two axes that it transposes first. */
-    for (int axis = 0; axis < profile->axes && profile->is_copy; axis++)
-        if (axis == tiling->vector || profile->accesses[0].strides[axis] == 1)
-            part[axis] = box[axis];
-    int order[MAX_AXES], count = 0, levels = 1;
     for (int axis = profile->axes - 1; axis >= 0; axis--) {
         if (axis == (tiling->vector < profile->rank ? profile->rank : profile->axes) - 1)
-            order[count++] = tiling->vector;
+            *order++ = tiling->vector;
         if (axis != tiling->vector)
-            order[count++] = axis;
+            *order++ = axis;
+        /* A copy does the two axes that it transposes at once. */
+        bool whole =
+            profile->is_copy && (axis == tiling->vector || profile->accesses[0].strides[axis] == 1);
+        part[axis] = whole ? box[axis] : MIN(tiling_step(stage, tiling, axis), box[axis]);
     }
+}
+
+/* Shrinks a box to what is computed at about the same time, which is all that prefetchers see. */
+static void keep_recent(const Stage *stage, const Tiling *tiling, int64_t *box) {
+    const Profile *profile = stage->profile;
+    int order[MAX_AXES];
+    int64_t part[MAX_AXES];
+    order_loops(stage, tiling, box, order, part);
+    double results = 1, terms = 1;
+    for (int axis = 0; axis < profile->axes; axis++)
+        *(axis < profile->rank ? &results : &terms) *=
+            (double)(axis < profile->rank ? part : box)[axis];
+    results *= fmax(terms / TERMS_PER_RESULT, 1);
+    for (const int *axis = order; axis < order + profile->axes; axis++) {
+        if (*axis >= profile->rank || (*axis == tiling->vector && !profile->is_copy))
+            continue;
+        int64_t trips = MAX((int64_t)(RECENT_RESULTS / results), 1);
+        box[*axis] = MIN(box[*axis], trips * part[*axis]);
+        results *= (double)box[*axis] / (double)part[*axis];
+    }
+}
+
+/* Returns how many there are. */
+static int box_loops(const Stage *stage, const Tiling *tiling, const int64_t *box, Touched *loops) {
+    int order[MAX_AXES], count = stage->profile->axes, levels = 1;
+    int64_t part[MAX_AXES];
+    order_loops(stage, tiling, box, order, part);
     loops[0] = touched_by_stage(stage, tiling, part);
     for (const int *axis = order; axis < order + count; axis++) {
         double trips = (double)box[*axis] / (double)part[*axis];
@@ -162,7 +193,9 @@ static double add_copies(Estimate *estimate, const Group *group, const Stage *st
         double fills = count_fills(group, followed_axes(stage, access->axes), &moving);
         Touched touched = {0};
         touch(&touched, access_footprint(access, profile->axes, box), 1, 1);
-        touch(&touched, dense_footprint(access, profile->axes, box), 1, 0);
+        Footprint buffer = dense_footprint(access, profile->axes, box);
+        touch(&touched, buffer, 1,
+              buffer.bytes > 0.75 * (double)group->setting->target->l2 ? COSTS.far_store : 0);
         double copying = estimate_copy(stage, access, tiling_pack_axis(tiling, access), box);
         estimate->packing += fills * fmax(copying, touched.near);
         far += fills * touched.far;
@@ -216,7 +249,14 @@ static double add_stage(Estimate *estimate, const Group *group, const Stage *sta
     return far + fills * traffic(loops, count, (double)group->setting->target->l2, true);
 }
 
-/* What the group touches of whole arrays. The runs of one tile are all that prefetchers see. */
+/* The ends of each run of a tile are parts of lines, which cannot stream and cost more for it. */
+static double streamed_weight(const Group *group) {
+    const Profile *profile = group->root->profile;
+    double run = access_footprint(&profile->result, profile->axes, group->block).run;
+    return COSTS.streamed_store + COSTS.far_store * fmin(8 * LINE / run, 1);
+}
+
+/* What the group touches of whole arrays.  */
 static Touched touched_by_group(const Group *group, const int64_t *tile, Estimate *estimate) {
     Touched touched = {.room = estimate->buffer_bytes + 1};
     FOR_STAGES (stage, group->setting->pipeline) {
@@ -227,20 +267,27 @@ static Touched touched_by_group(const Group *group, const int64_t *tile, Estimat
         memcpy(next, group->block, sizeof next);
         next[group->order[0]] = MIN(2 * next[group->order[0]], tile[group->order[0]]);
         box_of(group, stage, next, one);
+        const Tiling *tiling = &PLAN_OF(group->plan, stage)->tiling;
+        int64_t recent[MAX_AXES];
+        keep_recent(stage, tiling, memcpy(recent, one, sizeof recent));
         for (int i = 0; i <= stage->profile->access_count; i++) {
             const Access *access = access_number(stage->profile, i);
             if (stage_is_member(access->array) || !access->axes)
                 continue;
             Footprint print = access_footprint(access, stage->profile->axes, box);
-            print.run = access_footprint(access, stage->profile->axes, one).run;
+            print.run = access_footprint(access, stage->profile->axes,
+                                         is_buffered(stage, tiling, access) ? one : recent)
+                            .run;
             print.crowded = sqrt(print.crowded * print.bytes);
             if (print.bytes > (double)group->setting->target->l2)
                 estimate->shortest_run = fmin(estimate->shortest_run, print.run);
-            bool streams = PLAN_OF(group->plan, stage)->tiling.streams;
+
+            bool streamed = access->array == stage && tiling->streams;
+            print.crowded = streamed ? 0 : print.crowded;
             touch(&touched, print, 1,
-                  access->array != stage ? 1
-                  : streams              ? COSTS.streamed_store
-                                         : COSTS.far_store);
+                  streamed                 ? streamed_weight(group)
+                  : access->array == stage ? COSTS.far_store
+                                           : 1);
         }
     }
     return touched;
@@ -265,7 +312,7 @@ static double far_cycles(Estimate *estimate, const Group *group, double by_boxes
     estimate->tile_bytes = loops[0].room;
     estimate->all_bytes = loops[count - 1].room;
     double l2 = (double)target->l2, by_tiles = fmin(traffic(loops, count, l2, true), by_boxes);
-    double spilt = CLAMP(2 * (loops[0].room / l2 - 0.5), 0, 1);
+    double spilt = CLAMP(loops[0].room / l2 - 0.7, 0, 1);
     double missed = CLAMP(estimate->all_bytes / (l2 * group->setting->threads) - 0.5, 0, 1);
     double beyond =
         CLAMP(2 * estimate->all_bytes / (double)MAX(target->l3, target->l2) - 0.7, 0, 1);
@@ -288,6 +335,15 @@ static void share_out(Estimate *estimate, const Group *group) {
         estimate->balance *= (1 - (1 - filled) / rounds) * (1 - 0.04 / rounds);
 }
 
+/* There must be arithmetic to hide the wait behind, and room for the next tile beside this one. The
+ * partial sums of a tile would be asked for again and again. */
+static bool suits_fetching(const Estimate *estimate, const Target *target) {
+    double l2 = (double)target->l2;
+    return estimate->compute + estimate->near > estimate->far && estimate->tiles > 4 &&
+           estimate->sum_blocks == 1 && 2 * estimate->tile_bytes < l2 &&
+           estimate->all_bytes > 8 * l2;
+}
+
 Estimate estimate_group(const Setting *setting, const StagePlan *plan, const Stage *root) {
     Group group = {setting, plan, root, .tiles = 1};
     Estimate estimate = {.sum_blocks = 1, .shortest_run = (double)setting->target->l1};
@@ -307,13 +363,13 @@ Estimate estimate_group(const Setting *setting, const StagePlan *plan, const Sta
     const Blocking *blocking = &PLAN_OF(plan, root)->blocking;
     double busy = overlapped(estimate.compute, estimate.near, COSTS.near_shows) + estimate.packing +
                   estimate.overhead;
-    /* Only a tile that fits in the cache beside the next can be fetched ahead. */
-    bool fetches = blocking->ahead && estimate.tiles > 4 &&
-                   2 * estimate.tile_bytes < (double)setting->target->l2;
-    double shows = fetches                  ? COSTS.fetched_shows
-                   : blocking->prefetch > 1 ? COSTS.prefetched_shows
-                                            : COSTS.far_shows;
-    estimate.cycles = overlapped(busy, estimate.far, shows) / (setting->threads * estimate.balance);
+    double shows = blocking->prefetch > 1 ? COSTS.prefetched_shows : COSTS.far_shows,
+           far = estimate.far;
+    if (blocking->ahead && suits_fetching(&estimate, setting->target))
+        shows = COSTS.fetched_shows;
+    else if (blocking->ahead)
+        far *= COSTS.fetched_in_vain;
+    estimate.cycles = overlapped(busy, far, shows) / (setting->threads * estimate.balance);
     estimate.cycles += setting->threads > 1 && estimate.chunks > 1 ? TEAM_CYCLES : 0;
     return estimate;
 }

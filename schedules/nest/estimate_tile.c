@@ -112,7 +112,8 @@ static double tile_cycles(const Stage *stage, const Tiling *tiling, double block
     double stores = across ? rows * tiling->vectors * COSTS.store * store_cycles(stage, tiling)
                            : rows * (tiling->vectors + 1.5 * log2(lanes) + 1);
     if (stage->nest.kind == NEST_MAP)
-        return overlapped(trip, stores, COSTS.loads_show) + 1;
+        return overlapped(trip, stores, COSTS.loads_show) + 1 +
+               COSTS.pointer * rows * (profile->access_count + 1);
     double trips = 1, innermost = 1;
     for (int axis = profile->rank; axis < profile->axes; axis++) {
         double count = (double)parts_of(profile->extents[axis], tiling_step(stage, tiling, axis));

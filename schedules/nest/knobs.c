@@ -121,7 +121,7 @@ StagePlan *knobs_plan(const Knobs *knobs, const Values *values, const Variant *v
         StagePlan *own = PLAN_OF(plan, stage);
         for (int lead = 0; lead < LEADS && variant->leads[lead]; lead++) {
             const Stage *leader = variant->leads[lead];
-            if (!variant_tiles_alike(variant, stage, leader))
+            if (!stages_are_alike(stage, leader))
                 continue;
             /* One that is like its lead keeps its own plan for as long as the lead does. */
             const Tiling *planned = &PLAN_OF(variant->plan, leader)->tiling;
@@ -139,33 +139,24 @@ StagePlan *knobs_plan(const Knobs *knobs, const Values *values, const Variant *v
     return plan;
 }
 
-static bool has_defaults(const Knobs *knobs, const Values *values, Role first, int count) {
-    return memcmp(values->of + first, knobs->defaults.of + first, count * sizeof *values->of) == 0;
-}
-
 static bool tiling_is_met(const Knobs *knobs, const Values *values, const Variant *variant,
                           int lead) {
     const Stage *stage = variant->leads[lead];
     if (!stage)
-        return has_defaults(knobs, values, KNOB_TILE + lead * TILE_ROLES, SECOND_AXIS);
+        return true;
     Tiling wish = wished_tiling(knobs, values, stage, &PLAN_OF(variant->plan, stage)->tiling, lead);
     Tiling tiling = tiling_fit(stage, wish);
     return tiling.vector == wish.vector && tiling.vectors == wish.vectors &&
            tiling.rows[0] == wish.rows[0] && tiling.rows[1] == wish.rows[1] &&
-           (tiling.pack == wish.pack ||
-            has_defaults(knobs, values, KNOB_TILE + lead * TILE_ROLES + PACK, 1)) &&
            tiling_is_sensible(&variant->setting, stage, &tiling);
 }
 
 bool knobs_are_met(const Knobs *knobs, const Values *values, const Variant *variant) {
     const Pipeline *pipeline = variant->setting.pipeline;
     Structure wish = values_structure(values);
-    bool met =
-        wish.product_order == pipeline->met.product_order &&
-        (wish.unrolls == pipeline->met.unrolls || has_defaults(knobs, values, KNOB_UNROLL, 1));
-    for (int level = 0; level < PLACEMENT_LEVELS; level++)
-        met &= level < pipeline->levels ? wish.places[level] == pipeline->met.places[level]
-                                        : has_defaults(knobs, values, KNOB_PLACE + level, 1);
+    bool met = wish.product_order == pipeline->met.product_order;
+    for (int level = 0; level < pipeline->levels; level++)
+        met &= wish.places[level] == pipeline->met.places[level];
     return met && tiling_is_met(knobs, values, variant, 0) &&
            tiling_is_met(knobs, values, variant, 1);
 }

@@ -62,7 +62,7 @@ Values values_of_variant(const Variant *variant, Values others);
 /* The variant's plan with the knobs applied, for the caller to free. */
 StagePlan *knobs_plan(const Knobs *knobs, const Values *values, const Variant *variant);
 
-/* Whether they ask for nothing that the variant cannot do, or that is the same as other values. */
+/* Whether they ask for nothing that the variant cannot do. */
 bool knobs_are_met(const Knobs *knobs, const Values *values, const Variant *variant);
 
 enum { NEST_FEATURES = 38 };

@@ -2,7 +2,7 @@
 #include "schedules/nest/knobs.h"
 #include "schedules/templates/common.h"
 
-enum { UNSET = INT32_MIN, MOST_VALUES = 96, MOST_SECOND_ROWS = 6 };
+enum { UNSET = INT32_MIN, MOST_VALUES = 96, MOST_SECOND_ROWS = 6, LEAST_STREAMED = 1 << 14 };
 
 static const char *const PLACE_WORDS[] = {"whole", "tile", "rows", "inline"};
 static const char *const PACK_WORDS[] = {"none", "strided", "vectors", "all"};
@@ -127,7 +127,7 @@ static void offer_blocks(Offer *offers, const Variant *variant) {
     for (int distance = 0; distance <= 16; distance = MAX(2 * distance, 1))
         offer(&offers[KNOB_PREFETCH], distance);
     offer_range(&offers[KNOB_AHEAD], 0, !profile->is_copy);
-    if (stage_bytes(root) > (double)variant->setting.target->l2)
+    if (stage_bytes(root) >= LEAST_STREAMED)
         offer_range(&offers[KNOB_TILE + STREAM], 0, 1);
 }
 

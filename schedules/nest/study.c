@@ -1,11 +1,12 @@
 #include "schedules/nest/study.h"
 
+#include "ir/work.h"
 #include "schedules/nest/workload.h"
 
 enum { KEPT_STUDIES = 64 };
 
-/* A stage that takes less of the first's time is not worth knobs of its own. */
-static const double SLIGHT_SHARE = 0.1;
+/* A stage with less of the first's work is not worth knobs of its own. */
+static const double SLIGHT_SHARE = 0.01;
 
 static GRecMutex lock;
 static GQueue kept = G_QUEUE_INIT;
@@ -26,25 +27,37 @@ int axis_from_knob(const Stage *stage, int64_t knob) {
     return (int)(knob >= 0 ? profile->rank - 1 - knob : profile->axes + knob);
 }
 
-bool variant_tiles_alike(const Variant *variant, const Stage *a, const Stage *b) {
-    const Tiling *first = &PLAN_OF(variant->plan, a)->tiling,
-                 *second = &PLAN_OF(variant->plan, b)->tiling;
-    return a->nest.kind == b->nest.kind && a->profile->is_copy == b->profile->is_copy &&
-           a->profile->rank == b->profile->rank &&
-           axis_to_knob(a, first->vector) == axis_to_knob(b, second->vector) &&
-           first->vectors == second->vectors && first->row_axes[0] == second->row_axes[0];
+/* A bit for each axis along which some of its loads overlap. */
+static uint32_t halo_axes(const Profile *profile) {
+    uint32_t axes = 0;
+    for (int i = 0; i < profile->access_count; i++)
+        for (int axis = 0; axis < profile->axes; axis++)
+            axes |= profile->accesses[i].halo[axis] ? axis_bit(axis) : 0;
+    return axes;
 }
 
+bool stages_are_alike(const Stage *a, const Stage *b) {
+    const Profile *first = a->profile, *second = b->profile;
+    bool alike = first->rank == second->rank && first->axes == second->axes &&
+                 first->is_copy == second->is_copy && first->width == second->width &&
+                 halo_axes(first) == halo_axes(second) &&
+                 MAX(first->nodes, second->nodes) <= 2 * MIN(first->nodes, second->nodes);
+    for (int i = 0; i < MIN(first->access_count, second->access_count); i++)
+        alike &= first->accesses[i].axes == second->accesses[i].axes;
+    return alike;
+}
+
+/* By counting, not by the estimate, so that stored knobs keep their stages when that changes. */
 static void find_leads(Variant *variant) {
+    const Pipeline *pipeline = variant->setting.pipeline;
     double least = 0;
     for (int lead = 0; lead < LEADS; lead++) {
         double most = least;
-        FOR_STAGES (stage, variant->setting.pipeline) {
-            const Tiling *tiling = &PLAN_OF(variant->plan, stage)->tiling;
-            double cycles = estimate_box(stage, tiling, stage->profile->extents, 1, true);
-            if (cycles <= most || (lead && variant_tiles_alike(variant, stage, variant->leads[0])))
+        FOR_STAGES (stage, pipeline) {
+            double work = nest_operations(&stage->nest, pipeline->symbols);
+            if (work < most || (lead && stages_are_alike(stage, variant->leads[0])))
                 continue;
-            most = cycles;
+            most = work;
             variant->leads[lead] = stage;
         }
         least = SLIGHT_SHARE * most;

@@ -13,7 +13,7 @@ typedef struct {
     GPtrArray *others; /* of plans that the estimate also liked */
     double cycles;
 
-    /* The stage that takes longest, and the same among those that are tiled unlike it; or NULL. */
+    /* The stage with the most work, and the same among those that are unlike it, or NULL. */
     const Stage *leads[LEADS];
 } Variant;
 
@@ -47,4 +47,4 @@ int axis_to_knob(const Stage *stage, int axis);
 int axis_from_knob(const Stage *stage, int64_t knob); /* NO_AXIS if there is none */
 
 /* Whether one set of knobs suits both. */
-bool variant_tiles_alike(const Variant *variant, const Stage *a, const Stage *b);
+bool stages_are_alike(const Stage *a, const Stage *b);
