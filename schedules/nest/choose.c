@@ -221,9 +221,12 @@ static void choose_group(const Setting *setting, StagePlan *plan, const Stage *r
     g_autofree StagePlan *trial = g_memdup2(plan, bytes);
     g_autoptr(GArray) list = shortlist(setting, root);
     const Candidate *candidates = (const Candidate *)list->data;
-    double least = INFINITY;
-    for (guint i = 0;
-         i < list->len && candidates[i].cycles <= WORTH_A_DESCENT * candidates[0].cycles; i++)
+    double least = INFINITY, members = 0;
+    FOR_STAGES (stage, setting->pipeline)
+        if (stage->root == root && stage != root)
+            members += tiling_cycles(setting, stage, &PLAN_OF(plan, stage)->tiling);
+    double limit = WORTH_A_DESCENT * (candidates[0].cycles + members) - members;
+    for (guint i = 0; i < list->len && candidates[i].cycles <= limit; i++)
         for (Start start = 0; start < STARTS; start++) {
             *PLAN_OF(trial, root) = starting_plan(setting, root, candidates[i].tiling, start);
             double cycles = descend(setting, trial, root);

@@ -94,8 +94,9 @@ static bool has_checks(const Nest *nest) {
 }
 
 static bool has_quick_terms(const Layout *layout, const Stage *stage) {
-    return expr_takes_extremes(stage->nest.body) && !accumulates(layout, stage) &&
-           !has_checks(&stage->nest);
+    enum { FEW_STAGES = 16 }; /* with more, the careful copies take too long to build */
+    return layout->pipeline->stages->len <= FEW_STAGES && expr_takes_extremes(stage->nest.body) &&
+           !accumulates(layout, stage) && !has_checks(&stage->nest);
 }
 
 static bool has_quick_total(const Stage *stage) {

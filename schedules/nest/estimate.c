@@ -337,11 +337,11 @@ static void share_out(Estimate *estimate, const Group *group) {
 
 /* There must be arithmetic to hide the wait behind, and room for the next tile beside this one. The
  * partial sums of a tile would be asked for again and again. */
-static bool suits_fetching(const Estimate *estimate, const Target *target) {
+static bool suits_fetching(const Estimate *estimate, const Stage *root, const Target *target) {
     double l2 = (double)target->l2;
     return estimate->compute + estimate->near > estimate->far && estimate->tiles > 4 &&
-           estimate->sum_blocks == 1 && 2 * estimate->tile_bytes < l2 &&
-           estimate->all_bytes > 8 * l2;
+           (estimate->sum_blocks == 1 || stage_bytes(root) < STAYS_IN_CACHE) &&
+           2 * estimate->tile_bytes < l2 && estimate->all_bytes > 8 * l2;
 }
 
 Estimate estimate_group(const Setting *setting, const StagePlan *plan, const Stage *root) {
@@ -365,7 +365,7 @@ Estimate estimate_group(const Setting *setting, const StagePlan *plan, const Sta
                   estimate.overhead;
     double shows = blocking->prefetch > 1 ? COSTS.prefetched_shows : COSTS.far_shows,
            far = estimate.far;
-    if (blocking->ahead && suits_fetching(&estimate, setting->target))
+    if (blocking->ahead && suits_fetching(&estimate, root, setting->target))
         shows = COSTS.fetched_shows;
     else if (blocking->ahead)
         far *= COSTS.fetched_in_vain;

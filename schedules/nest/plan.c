@@ -178,7 +178,7 @@ static double stream_bytes(Stream stream) {
 }
 
 static void keep_if_large(Stream *streams, int *count, Stream stream) {
-    enum { STAYS_IN_CACHE = 64 << 10 };
+
     if (!stream.access->is_even || stage_is_member(stream.access->array) ||
         stream_bytes(stream) < STAYS_IN_CACHE)
         return;

@@ -90,7 +90,7 @@ typedef struct {
     const Access *access;
 } Stream;
 
-enum { MOST_STREAMS = 4 };
+enum { MOST_STREAMS = 4, STAYS_IN_CACHE = 64 << 10 };
 
 /* A group's largest, the one to be fetched first last. Returns how many. */
 int group_streams(const Pipeline *pipeline, const StagePlan *plan, const Stage *root,
