@@ -78,9 +78,20 @@ static bool is_heavy(const Node *node, const int64_t *sample) {
     return is_loop(node) && points_of(node, sample) >= LEAST_POINTS;
 }
 
+/* Plain loops call libm for these, one element at a time. */
+static void find_slow_function(Expr x, void *found) {
+    bool logs_or_turns =
+        x->op == EXPR_LOG || x->op == EXPR_SIN || x->op == EXPR_COS || x->op == EXPR_POW;
+    bool grows = x->op == EXPR_EXP || x->op == EXPR_TANH || x->op == EXPR_SIGMOID;
+    *(bool *)found |=
+        x->axes && dtype_is_float(x->dtype) && (logs_or_turns || (grows && x->dtype == DTYPE_F64));
+}
+
 /* Such a Map runs in place, at the speed of memory. */
 static bool only_streams(const Node *node) {
-    if (node->kind != NODE_MAP || expr_operations(node->body) > FEW_OPERATIONS)
+    bool slow = false;
+    expr_walk(node->body, find_slow_function, &slow);
+    if (slow || node->kind != NODE_MAP || expr_operations(node->body) > FEW_OPERATIONS)
         return false;
     g_autoptr(GPtrArray) loads = expr_collect(node->body, EXPR_LOAD);
     for (guint i = 0; i < loads->len; i++) {

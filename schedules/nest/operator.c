@@ -1,6 +1,8 @@
 /* The operators of formulas and contractions, and what each says of a workload. */
 #include "schedules/nest/operator.h"
 
+#include "schedules/nest/layers.h"
+
 #include "ir/work.h"
 #include "schedules/template.h"
 
@@ -54,6 +56,8 @@ static Formula *parse_workload(const Workload *workload, KeySet free, GError **e
 }
 
 Formula *workload_formula(const Workload *workload, KeySet free) {
+    if (!workload_is_nest(workload))
+        return layer_formula(workload, free);
     return parse_workload(workload, free, NULL);
 }
 

@@ -2,6 +2,7 @@
 #include "schedules/template.h"
 #include "schedules/nest/emit.h"
 #include "schedules/nest/knobs.h"
+#include "schedules/nest/layers.h"
 #include "schedules/nest/plain.h"
 #include "schedules/nest/workload.h"
 
@@ -53,7 +54,7 @@ static char *source(const Schedule *schedule, const SourceForm *form) {
         streams |= !stage->is_pack && PLAN_OF(lowered.plan, stage)->tiling.streams;
     if (streams && (form->tuning || form->reference))
         code_line(&code, "const char KERNEL(streams) = 1;");
-    if (form->reference && !form->free)
+    if (form->reference && !form->free && !schedule->problem.workload.op->reference)
         plain_emit(&code, lowered.formula);
     return g_strdup(code.text->str);
 }
@@ -77,7 +78,17 @@ static char *describe(const Schedule *schedule) {
     return describe_pipeline(&lowered.layout, schedule->problem.threads);
 }
 
+static bool preferred(const Problem *problem) {
+    return workload_is_nest(&problem->workload);
+}
+
+static bool applies(const Problem *problem) {
+    return preferred(problem) || layer_suits_nests(&problem->workload);
+}
+
 const Template NEST_TEMPLATE = {.name = "nest",
+                                .applies = applies,
+                                .preferred = preferred,
                                 .features_are_general = true,
                                 .space = nest_space,
                                 .source = source,

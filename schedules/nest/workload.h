@@ -13,7 +13,8 @@ bool nest_workload(const Formula *formula, Workload *workload, GError **error);
 
 bool workload_is_nest(const Workload *workload);
 
-/* What a nest or an einsum computes, with those sizes left free. The workload has been checked. */
+/* What a nest, an einsum or an f32 product computes, with those sizes left free. The workload has
+ * been checked. */
 Formula *workload_formula(const Workload *workload, KeySet free);
 
 /* Parses statements after a `size` for each setting. */

@@ -55,6 +55,8 @@ static const struct {
      "conv2d n=%2 h=%7 w=(%9|%50) (c=36 f=36 groups=18|c=36 f=36 groups=9|c=40 f=40 groups=5|c=32 "
      "f=32 groups=2|c=42 f=42 groups=7|c=21 f=21 groups=7|c=11 f=22 groups=11|c=20 f=10 "
      "groups=5|c=14 f=21 groups=7)" ANY_WINDOW EPILOGUE},
+    {&NEST_TEMPLATE, "(batch_matmul b=3 m=%140|dense m=1031) n=%60 k=%160" EPILOGUE},
+    {&NEST_TEMPLATE, "conv2d n=%2 h=%60 w=%70 (c=%7 f=%30|c=80 f=80 groups=80)" WINDOW EPILOGUE},
     {&FEW_FILTERS_TEMPLATE,
      "conv2d n=%2 h=%7 w=(%9|%70) c=(%7|%70|32) f=(%3|%8)" ANY_WINDOW EPILOGUE},
     {&FEW_CHANNELS_TEMPLATE,
@@ -197,7 +199,9 @@ static void run_round(Toolchain *toolchain, Runner *runner, Problem problem, int
         SourceForm form = {
             .name = CANDIDATE_NAME, .free = free, .tuning = cases[i].form == FORM_TUNING};
         Schedule schedule = schedule_at(&problem, cases[i].template, space, &cases[i].config);
-        builds[i] = (Build){.kind = BUILD_LIBRARY, .source = schedule_source(&schedule, &form)};
+        builds[i] = (Build){.kind = BUILD_LIBRARY,
+                            .source = schedule_source(&schedule, &form),
+                            .flags = (const char *const *)schedule_flags(&schedule)};
     }
     assert_true(toolchain_build(toolchain, builds, count, NULL));
     for (int i = 0; i < count; i++) {
@@ -207,6 +211,7 @@ static void run_round(Toolchain *toolchain, Runner *runner, Problem problem, int
         run_with_outliers(runner, &cases[i], builds[i].path, random);
         space_free(cases[i].space);
         g_free((char *)builds[i].source);
+        g_strfreev((char **)builds[i].flags);
         build_clear(&builds[i]);
     }
 }
