@@ -310,7 +310,8 @@ static double far_cycles(Estimate *estimate, const Group *group, double by_boxes
         loops[count++].trips = trips;
     }
     estimate->tile_bytes = loops[0].room;
-    estimate->all_bytes = loops[count - 1].room;
+    bool streams = PLAN_OF(group->plan, group->root)->tiling.streams;
+    estimate->all_bytes = loops[count - 1].room + (streams ? stage_bytes(group->root) : 0);
     double l2 = (double)target->l2, by_tiles = fmin(traffic(loops, count, l2, true), by_boxes);
     double spilt = CLAMP(loops[0].room / l2 - 0.7, 0, 1);
     double missed = CLAMP(estimate->all_bytes / (l2 * group->setting->threads) - 0.5, 0, 1);
@@ -339,9 +340,11 @@ static void share_out(Estimate *estimate, const Group *group) {
  * partial sums of a tile would be asked for again and again. */
 static bool suits_fetching(const Estimate *estimate, const Stage *root, const Target *target) {
     double l2 = (double)target->l2;
+    bool sums = root->nest.kind == NEST_REDUCE; /* a Map's own prefetches keep up with L3 */
     return estimate->compute + estimate->near > estimate->far && estimate->tiles > 4 &&
            (estimate->sum_blocks == 1 || stage_bytes(root) < STAYS_IN_CACHE) &&
-           2 * estimate->tile_bytes < l2 && estimate->all_bytes > 8 * l2;
+           2 * estimate->tile_bytes < l2 &&
+           estimate->all_bytes > (sums ? 8 * l2 : fmax(8 * l2, 0.75 * (double)target->l3));
 }
 
 Estimate estimate_group(const Setting *setting, const StagePlan *plan, const Stage *root) {

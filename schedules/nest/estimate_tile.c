@@ -123,7 +123,7 @@ static double tile_cycles(const Stage *stage, const Tiling *tiling, double block
     if (!across && reducer_gives_position(stage->nest.reducer))
         stores += 4 * rows * lanes;
     return trips * (fmax(trip, COSTS.latency) + 0.3) + trips / innermost * LOOP_CYCLES +
-           estimate_trip(stage, tiling, true).cycles + (2 * blocks - 1) * stores +
+           estimate_trip(stage, tiling, true).cycles + (3 * blocks - 2) * stores +
            blocks * COSTS.tile;
 }
 
