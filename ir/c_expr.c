@@ -164,8 +164,12 @@ static const char *operation_text(Scope *scope, Expr x) {
     const char *args[3] = {0};
     for (int i = 0; i < x->count; i++)
         args[i] = scope_value(scope, x->args[i]);
-    if (x->op == EXPR_LOAD)
-        return c_loaded(code, x->dtype, code_format(code, "x%d[%s]", x->value->id, args[0]));
+    if (x->op == EXPR_LOAD) {
+        bool computed = scope->computed && g_hash_table_contains(scope->computed, x->value);
+        return c_loaded(
+            code, x->dtype,
+            code_format(code, computed ? "element%d(%s)" : "x%d[%s]", x->value->id, args[0]));
+    }
     if (x->op == EXPR_SELECT)
         return code_format(code, "(%s ? %s : %s)", args[0], args[1], args[2]);
     if (is_plain_division(x))

@@ -13,6 +13,7 @@ typedef struct {
     GHashTable *names;   /* Expr to its C text */
     GPtrArray *named;    /* those keys in order, with a NULL where each open block starts */
     GPtrArray *messages;
+    GHashTable *computed; /* unless NULL, the set of Values whose loads call elementN instead */
     int variables;
 } Scope;
 

@@ -55,6 +55,10 @@ Nest nest_simplify(const Nest *nest, Value *(*storage)(Value *));
 void nest_clear(Nest *nest);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Nest, nest_clear)
 
+static inline bool nest_has_checks(const Nest *nest) {
+    return (nest->body->uses | (nest->finish ? nest->finish->uses : 0)) & USES_CHECK;
+}
+
 /* What the reducer's operation starts from, in the type of the body. */
 Expr nest_identity(const Nest *nest);
 

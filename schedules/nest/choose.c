@@ -1,5 +1,6 @@
 /* The plan that the estimate likes best: first each stage's register tile, then the roots' tiles.
  */
+#include "ir/work.h"
 #include "schedules/nest/estimate.h"
 #include "schedules/templates/common.h"
 
@@ -148,8 +149,15 @@ static void try_orders(Descent *descent) {
 
 /* What fits in the cache had better stay there, for whoever reads it next. */
 static bool may_stream(const Setting *setting, const Stage *root) {
-    const Target *target = setting->target;
-    return root->operand >= 0 && 3 * stage_bytes(root) > (double)MAX(target->l3, 3 * target->l2);
+    const Pipeline *pipeline = setting->pipeline;
+    double bytes = 0, cache = (double)MAX(setting->target->l3, 3 * setting->target->l2);
+    for (guint i = 0; i < pipeline->numbered->len; i++) {
+        const Stage *stage = pipeline->numbered->pdata[i];
+        if (stage->operand >= 0)
+            bytes += shape_points(&stage->value->shape, pipeline->symbols) *
+                     dtype_info(stage->value->dtype)->size;
+    }
+    return root->operand >= 0 && bytes > 0.9 * cache && 3 * stage_bytes(root) > cache;
 }
 
 static void try_memory(Descent *descent) {

@@ -65,7 +65,7 @@ static void describe_group(Code *code, const Layout *layout, const Stage *root, 
     int order[MAX_AXES], inner = (int)plan->blocking.inner;
     tile_order(root, plan, order);
     int64_t parts =
-        MIN(plan->blocking.parts, parts_of(profile->extents[inner], block_size(root, plan, inner)));
+        MIN(plan->blocking.parts, ceil_div(profile->extents[inner], block_size(root, plan, inner)));
     const char *shared = threads > 1 ? code_format(code, ", on %d threads", threads) : "";
     if (parts > 1) {
         code_line(code, "for each of %" PRId64 " parts of %s%s", parts, root->axis_names[inner],

@@ -89,21 +89,17 @@ static bool accumulates(const Layout *layout, const Stage *stage) {
     return partial;
 }
 
-static bool has_checks(const Nest *nest) {
-    return (nest->body->uses | (nest->finish ? nest->finish->uses : 0)) & USES_CHECK;
-}
-
 static bool has_quick_terms(const Layout *layout, const Stage *stage) {
     enum { FEW_STAGES = 16 }; /* with more, the careful copies take too long to build */
     return layout->pipeline->stages->len <= FEW_STAGES && expr_takes_extremes(stage->nest.body) &&
-           !accumulates(layout, stage) && !has_checks(&stage->nest);
+           !accumulates(layout, stage) && !nest_has_checks(&stage->nest);
 }
 
 static bool has_quick_total(const Stage *stage) {
     const Nest *nest = &stage->nest;
     return nest->kind == NEST_REDUCE &&
            (nest->reducer == REDUCE_MIN || nest->reducer == REDUCE_MAX) &&
-           dtype_is_float(nest->body->dtype) && !has_checks(nest);
+           dtype_is_float(nest->body->dtype) && !nest_has_checks(nest);
 }
 
 /* Where min and max are quick only if they may lose a NaN, a box that met one is done again. */

@@ -61,7 +61,7 @@ static void box_of(const Group *group, const Stage *stage, const int64_t *tile, 
 }
 
 static double tiles_along(const Group *group, int axis) {
-    return (double)parts_of(group->root->profile->extents[axis], group->block[axis]);
+    return (double)ceil_div(group->root->profile->extents[axis], group->block[axis]);
 }
 
 /* The root's axes that those of the stage follow. */
@@ -206,7 +206,7 @@ static double add_copies(Estimate *estimate, const Group *group, const Stage *st
 static double register_tiles(const Stage *stage, const Tiling *tiling, const int64_t *box) {
     double tiles = 1;
     for (int axis = 0; axis < stage->profile->rank; axis++)
-        tiles *= (double)parts_of(box[axis], tiling_step(stage, tiling, axis));
+        tiles *= (double)ceil_div(box[axis], tiling_step(stage, tiling, axis));
     return tiles;
 }
 
@@ -393,4 +393,14 @@ Estimate estimate_plan(const Setting *setting, const StagePlan *plan, const Stag
     }
     memcpy(&all, &sum, offsetof(Estimate, points));
     return all;
+}
+
+double estimate_scratch(const Setting *setting, const StagePlan *plan) {
+    double most = 0;
+    FOR_STAGES (stage, setting->pipeline)
+        if (stage->root == stage)
+            most = fmax(most,
+                        (stage->operand < 0 ? stage_bytes(stage) : 0) +
+                            setting->threads * estimate_group(setting, plan, stage).buffer_bytes);
+    return most;
 }

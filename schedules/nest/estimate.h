@@ -41,5 +41,8 @@ typedef struct {
 
 Estimate estimate_group(const Setting *setting, const StagePlan *plan, const Stage *root);
 
+/* About the scratch memory that the plan needs. */
+double estimate_scratch(const Setting *setting, const StagePlan *plan);
+
 /* The cycles of all groups together, and the rest of the one with that root, which may be NULL. */
 Estimate estimate_plan(const Setting *setting, const StagePlan *plan, const Stage *root);

@@ -116,7 +116,7 @@ static double tile_cycles(const Stage *stage, const Tiling *tiling, double block
                COSTS.pointer * rows * (profile->access_count + 1);
     double trips = 1, innermost = 1;
     for (int axis = profile->rank; axis < profile->axes; axis++) {
-        double count = (double)parts_of(profile->extents[axis], tiling_step(stage, tiling, axis));
+        double count = (double)ceil_div(profile->extents[axis], tiling_step(stage, tiling, axis));
         trips *= count;
         innermost = count > 1 && (across || axis == tiling->vector) ? count : innermost;
     }
@@ -129,7 +129,7 @@ static double tile_cycles(const Stage *stage, const Tiling *tiling, double block
 
 /* The tiles along one side of a box: the whole ones, or else those of the rest. */
 static double tiles_along(int64_t extent, int unit, int *copies, bool rest, bool even) {
-    int64_t step = (int64_t)unit * *copies, left = parts_of(extent % step, unit);
+    int64_t step = (int64_t)unit * *copies, left = ceil_div(extent % step, unit);
     if (!rest)
         return floor((double)extent / (double)step);
     *copies = even ? (int)left : 1;
@@ -169,12 +169,12 @@ double estimate_copy(const Stage *stage, const Access *access, int last, const i
             continue;
         rows *= (double)box[axis];
         if (access->strides[axis] == 1)
-            across = (double)(parts_of(box[axis], side) * side) / (double)box[axis];
+            across = (double)(ceil_div(box[axis], side) * side) / (double)box[axis];
     }
-    double lines = (double)parts_of(box[last] * access->size, LINE);
+    double lines = (double)ceil_div(box[last] * access->size, LINE);
     if (access->strides[last] == 1 || access->strides[last] == 2)
         return COSTS.box + rows * (COSTS.row + COSTS.line * lines * (double)access->strides[last]);
     return COSTS.box + rows * (across
-                                   ? across * COSTS.transposed * (double)parts_of(box[last], side)
+                                   ? across * COSTS.transposed * (double)ceil_div(box[last], side)
                                    : COSTS.row + 1.5 * (double)box[last]);
 }

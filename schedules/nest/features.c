@@ -9,7 +9,7 @@ static double filled(const Stage *stage, const Tiling *tiling, int axis, int64_t
         return 1;
     int64_t extent = stage->profile->extents[axis];
     unit = unit ?: tiling_step(stage, tiling, axis);
-    return (double)extent / (double)(parts_of(extent, unit) * unit);
+    return (double)extent / (double)(ceil_div(extent, unit) * unit);
 }
 
 void nest_features(const Study *study, const Variant *variant, const StagePlan *plan,

@@ -72,13 +72,18 @@ int formula_operands(const Formula *formula, const FormulaArray *operands[MAX_FO
     return count;
 }
 
+int formula_operand(const Formula *formula, const FormulaArray *array) {
+    const FormulaArray *operands[MAX_FORMULA_OPERANDS];
+    int position = formula_operands(formula, operands) - 1;
+    while (position >= 0 && operands[position] != array)
+        position--;
+    return position;
+}
+
 bool formula_has_checks(const Formula *formula) {
-    for (int i = 0; i < formula->array_count; i++) {
-        const Nest *nest = &formula->arrays[i].nest;
-        if (!formula->arrays[i].is_input &&
-            (nest->body->uses | (nest->finish ? nest->finish->uses : 0)) & USES_CHECK)
+    for (int i = 0; i < formula->array_count; i++)
+        if (!formula->arrays[i].is_input && nest_has_checks(&formula->arrays[i].nest))
             return true;
-    }
     return false;
 }
 

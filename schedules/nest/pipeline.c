@@ -1,7 +1,7 @@
 #include "schedules/nest/pipeline.h"
 
-#include "schedules/nest/plain.h"
 #include "schedules/nest/profile.h"
+#include "schedules/nest/workload.h"
 
 static Stage *stage_new(Pipeline *pipeline, const char *name, Value *value) {
     Interner *interner = pipeline->interner;
@@ -28,8 +28,7 @@ Stage *pipeline_insert(Pipeline *pipeline, const Stage *reader, const char *suff
 
 static void add_array(Pipeline *pipeline, const Formula *formula, const FormulaArray *array) {
     Stage *stage = stage_new(pipeline, array->name, array->value);
-    if (array->is_input || array->is_output)
-        stage->operand = formula_operand(formula, array);
+    stage->operand = formula_operand(formula, array);
     if (array->is_input)
         return;
     stage->nest = array->nest;

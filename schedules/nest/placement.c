@@ -33,8 +33,7 @@ static bool must_be_whole(const Pipeline *pipeline, const Stage *stage) {
     const Nest *nest = &stage->nest;
     bool drifts = nest->kind == NEST_REDUCE && nest->reducer == REDUCE_SUM &&
                   pipeline_points(pipeline, nest, domain_bits(nest)) > LONGEST_SUM;
-    return stage->operand >= 0 || drifts ||
-           ((nest->body->uses | (nest->finish ? nest->finish->uses : 0)) & USES_CHECK);
+    return stage->operand >= 0 || drifts || nest_has_checks(nest);
 }
 
 static Expr write_out(Expr x, void *context) {

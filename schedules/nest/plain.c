@@ -1,44 +1,32 @@
 #include "schedules/nest/plain.h"
 
 #include "ir/c_expr.h"
+#include "ir/work.h"
 #include "schedules/nest/pipeline.h"
+#include "schedules/nest/workload.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-static const double MOST_TERMS = 1.5e8; /* a few tenths of a second */
+static const double MOST_TERMS = 1.5e8;     /* a few tenths of a second */
+static const double LARGEST_KEPT = 1 << 26; /* elements of an array that is no operand */
 
-int formula_operand(const Formula *formula, const FormulaArray *array) {
-    int position = 0;
-    for (const FormulaArray *other = formula->arrays;
-         other < formula->arrays + formula->array_count; other++)
-        position += array->is_input ? other->is_input && other < array
-                                    : other->is_input || (other->is_output && other < array);
-    return position;
-}
+typedef struct {
+    Value flat;
+    int last_reader; /* its position; 0 for none */
+    bool on_demand;  /* it is too large to keep, so a function computes each element that is read */
+    double terms;    /* for one element */
+    int64_t step;
+} Plain;
 
-static Expr flatten_load(Expr x, void *flat) {
+static Expr flatten_load(Expr x, void *plains) {
     if (x->op != EXPR_LOAD)
         return x;
-    return expr_load((Value *)flat + x->value->id, (Expr[]){load_offset(x)});
+    return expr_load(&((Plain *)plains)[x->value->id].flat, (Expr[]){load_offset(x)});
 }
 
-static double size_of(const Shape *shape) {
-    double size = 1;
-    for (int axis = 0; axis < shape->rank; axis++)
-        size *= (double)shape->dims[axis]->constant.integer;
-    return size;
-}
-
-/* For each array, the position of the last one that reads it; 0 for none. */
-static int *find_last_readers(const Formula *formula) {
-    int *readers = g_new0(int, formula->array_count);
-    for (int reader = 0; reader < formula->array_count; reader++) {
-        g_autoptr(GPtrArray) loads = nest_loads(&formula->arrays[reader].nest);
-        for (guint i = 0; i < loads->len; i++)
-            readers[((Expr)loads->pdata[i])->value->id] = reader;
-    }
-    return readers;
+static bool is_operand(const FormulaArray *array) {
+    return array->is_input || array->is_output;
 }
 
 static bool shares_factor(int64_t a, int64_t b) {
@@ -46,15 +34,38 @@ static bool shares_factor(int64_t a, int64_t b) {
 }
 
 /* One that shares no factor with the sizes reaches every position in a tile. */
-static int64_t sampling_step(const FormulaArray *array) {
-    double points = size_of(&array->value->shape);
-    double terms = points * size_of(&array->nest.domain);
-    if (array->is_input || terms <= MOST_TERMS)
-        return 1;
-    int64_t step = (int64_t)fmin(ceil(terms / MOST_TERMS), points);
-    while (shares_factor(step, 6) || shares_factor(step, (int64_t)points))
+static int64_t sampling_step(double points, double terms) {
+    int64_t step = (int64_t)fmin(ceil(points * terms / MOST_TERMS), points);
+    while (step > 1 && (shares_factor(step, 6) || shares_factor(step, (int64_t)points)))
         step++;
     return step;
+}
+
+/* They last as long as the formula, since its expressions come to point at them. */
+static Plain *survey(const Formula *formula) {
+    Interner *interner = formula->interner;
+    Plain *plains = interner_alloc(interner, formula->array_count * sizeof *plains);
+    for (int i = 0; i < formula->array_count; i++) {
+        const FormulaArray *array = &formula->arrays[i];
+        double points = shape_points(&array->value->shape, NULL), each = 1;
+        g_autoptr(GPtrArray) loads = nest_loads(&array->nest);
+        for (guint at = 0; at < loads->len; at++) {
+            Plain *source = &plains[((Expr)loads->pdata[at])->value->id];
+            source->last_reader = i;
+            source->step = 1;
+            each += source->on_demand ? source->terms : 0;
+        }
+        double terms = each * shape_points(&array->nest.domain, NULL);
+        plains[i] = (Plain){
+            {interner, i, array->value->dtype, .shape = *SHAPE(expr_int(interner, INT64_MAX))},
+            .on_demand = !is_operand(array) && points > LARGEST_KEPT,
+            .terms = terms,
+            .step = array->is_output ? sampling_step(points, terms) : 1};
+    }
+    for (int i = formula->array_count - 1; i >= 0; i--)
+        if (plains[plains[i].last_reader].on_demand)
+            plains[i].last_reader = formula->array_count - 1;
+    return plains;
 }
 
 /* Leaves the result in `total`. */
@@ -85,63 +96,65 @@ static void emit_reduction(Scope *scope, const Nest *nest, Expr body) {
               position ? "found" : "best");
 }
 
-static void emit_array(Scope *scope, const FormulaArray *array, int64_t step, Value *flat) {
+/* A function of an element's offset. */
+static void emit_element(Code *code, const FormulaArray *array, Plain *plains) {
     const Nest *nest = &array->nest;
-    Code *code = scope->code;
-    scope_open(scope, "for (int64_t at = 0; at < %s; at += %" PRId64 ")",
-               scope_value(scope, value_count(array->value)), step);
-    const char *rest = "(uint64_t)at";
+    g_auto(Scope) scope = scope_new(code, "symbols");
+    g_autoptr(GHashTable) computed = scope.computed = g_hash_table_new(NULL, NULL);
+    for (int i = 0; i < array->value->id; i++)
+        if (plains[i].on_demand)
+            g_hash_table_add(computed, &plains[i].flat);
+    scope_open(&scope, "static inline %s element%d(uint64_t at)", dtype_info(nest->dtype)->c_type,
+               array->value->id);
+    code_line(code, "int fault = 0;");
+    const char *rest = "at";
     for (int axis = nest->shape.rank - 1; axis >= 0; axis--) {
-        const char *extent = scope_value(scope, nest->shape.dims[axis]);
+        const char *extent = scope_value(&scope, nest->shape.dims[axis]);
         code_line(code, "const int64_t i%d = %s %% %s;", axis, rest, extent);
         rest = code_format(code, "%s / %s", rest, extent);
     }
-    Expr value = expr_rewrite(nest->body, flatten_load, flat);
+    Expr value = expr_rewrite(nest->body, flatten_load, plains);
     if (nest->kind == NEST_REDUCE) {
-        emit_reduction(scope, nest, value);
-        value = expr_rewrite(nest->finish, flatten_load, flat);
+        emit_reduction(&scope, nest, value);
+        value = expr_rewrite(nest->finish, flatten_load, plains);
     }
-    code_line(code, "x%d[at] = %s;", array->value->id,
-              c_stored(code, array->value->dtype, scope_value(scope, value)));
-    scope_close(scope);
+    code_line(code, "(void)fault;");
+    code_line(code, "return %s;", c_stored(code, nest->dtype, scope_value(&scope, value)));
+    scope_close(&scope);
 }
 
-static void declare_array(Scope *scope, const Formula *formula, const FormulaArray *array) {
-    const DTypeInfo *type = dtype_info(array->value->dtype);
-    if (array->is_input || array->is_output)
-        code_line(scope->code, "%s *const x%d = call->tensors[%d];", type->c_type, array->value->id,
-                  formula_operand(formula, array));
+static void emit_array(Code *code, const Formula *formula, const Plain *plains, int i) {
+    const FormulaArray *array = &formula->arrays[i];
+    int64_t count = value_count(array->value)->low;
+    if (is_operand(array))
+        code_line(code, "x%d = call->tensors[%d];", i, formula_operand(formula, array));
     else
-        code_line(scope->code, "%s *const x%d = __builtin_calloc(%s, %d);", type->c_type,
-                  array->value->id, scope_value(scope, value_count(array->value)), type->size);
+        code_line(code, "x%d = __builtin_malloc(%" PRId64 " * sizeof *x%d);", i, count, i);
+    if (array->is_input)
+        return;
+    code_line(code, "for (int64_t at = 0; at < %" PRId64 "; at += %" PRId64 ")", count,
+              plains[i].step);
+    code_line(code, "    x%d[at] = element%d(at);", i, i);
+    for (int done = 0; done <= i; done++)
+        if (MAX(plains[done].last_reader, done) == i && !is_operand(&formula->arrays[done]))
+            code_line(code, "__builtin_free(x%d);", done);
 }
 
 void plain_emit(Code *code, const Formula *formula) {
-    g_auto(Scope) scope = scope_new(code, "symbols");
-    Value *flat = interner_alloc(formula->interner, formula->array_count * sizeof *flat);
-    g_autofree int64_t *steps = g_new(int64_t, formula->array_count);
-    g_autofree int *last_readers = find_last_readers(formula);
+    Plain *plains = survey(formula);
     bool sampled = false;
-    code_line(code, "void KERNEL(reference)(const hone_call *call);");
-    scope_open(&scope, "void KERNEL(reference)(const hone_call *call)");
-    code_line(code, "int fault = 0;");
     for (int i = 0; i < formula->array_count; i++) {
-        flat[i] = (Value){formula->interner, i, formula->arrays[i].value->dtype,
-                          .shape = *SHAPE(expr_int(formula->interner, INT64_MAX))};
-        steps[i] = last_readers[i] ? 1 : sampling_step(&formula->arrays[i]);
-        sampled |= steps[i] > 1;
+        code_line(code, "static %s *x%d;", dtype_info(formula->arrays[i].value->dtype)->c_type, i);
+        if (!formula->arrays[i].is_input)
+            emit_element(code, &formula->arrays[i], plains);
+        sampled |= plains[i].step > 1;
     }
+    code_line(code, "void KERNEL(reference)(const hone_call *call);");
+    code_line(code, "void KERNEL(reference)(const hone_call *call) {");
     if (sampled)
         code_line(code, "KERNEL(run)(call);");
-    for (int i = 0; i < formula->array_count; i++) {
-        declare_array(&scope, formula, &formula->arrays[i]);
-        if (!formula->arrays[i].is_input)
-            emit_array(&scope, &formula->arrays[i], steps[i], flat);
-        for (int done = 0; done <= i; done++)
-            if (MAX(last_readers[done], done) == i && !formula->arrays[done].is_input &&
-                !formula->arrays[done].is_output)
-                code_line(code, "__builtin_free(x%d);", done);
-    }
-    code_line(code, "(void)fault;");
-    scope_close(&scope);
+    for (int i = 0; i < formula->array_count; i++)
+        if (!plains[i].on_demand)
+            emit_array(code, formula, plains, i);
+    code_line(code, "}");
 }

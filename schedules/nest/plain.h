@@ -7,6 +7,3 @@
 /* Defines KERNEL(reference). Of an output that would take seconds it computes points spread all
  * over, and leaves the others as KERNEL(run) gives them. The formula has no free sizes. */
 void plain_emit(Code *code, const Formula *formula);
-
-/* The position of an input or an output among a call's tensors. */
-int formula_operand(const Formula *formula, const FormulaArray *array);

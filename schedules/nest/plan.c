@@ -55,7 +55,7 @@ Tiling tiling_fit(const Stage *stage, Tiling wish) {
     Tiling tiling = wish;
     if (!is_usable_vector(stage, wish.vector) || profile->is_copy)
         tiling.vector = last_long_axis(profile);
-    int64_t vectors = parts_of(profile->extents[tiling.vector], tiling_lanes(stage, &tiling));
+    int64_t vectors = ceil_div(profile->extents[tiling.vector], tiling_lanes(stage, &tiling));
     bool one = profile->is_copy ||
                (tiling.vector >= profile->rank && reducer_gives_position(stage->nest.reducer));
     tiling.vectors = one ? 1 : (int)MIN(wish.vectors, vectors);
@@ -154,9 +154,9 @@ int64_t block_size(const Stage *root, const StagePlan *plan, int axis) {
     if (limit == 0)
         return extent;
     int64_t step = tiling_step(root, &plan->tiling, axis);
-    int64_t steps = parts_of(extent, step);
-    int64_t most = parts_of(MIN(plan->blocking.wanted[axis], limit), step);
-    return MIN(parts_of(steps, parts_of(steps, most)) * step, extent);
+    int64_t steps = ceil_div(extent, step);
+    int64_t most = ceil_div(MIN(plan->blocking.wanted[axis], limit), step);
+    return MIN(ceil_div(steps, ceil_div(steps, most)) * step, extent);
 }
 
 void tile_order(const Stage *root, const StagePlan *plan, int order[MAX_AXES]) {

@@ -39,7 +39,7 @@ static void find_erratic_strides(const Pipeline *pipeline, const Stage *stage, E
             offset->uses & ~(USES_SYMBOL | USES_AXIS)
                 ? PROBE_STEPS * UNKNOWN_STRIDE
                 : offset_at(pipeline, stage, offset, axis) - offset_at(pipeline, stage, offset, -1);
-        access->strides[axis] = MAX(parts_of(llabs(moved), PROBE_STEPS), 1);
+        access->strides[axis] = MAX(ceil_div(llabs(moved), PROBE_STEPS), 1);
     }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "schedules/nest/pipeline.h"
+#include "schedules/templates/common.h"
 
 /* Loads of one array that differ only by a constant offset. */
 typedef struct {
@@ -51,10 +52,6 @@ typedef struct {
 } Footprint;
 
 Footprint access_footprint(const Access *access, int axes, const int64_t *box);
-
-static inline int64_t parts_of(int64_t total, int64_t part) {
-    return (total + part - 1) / part;
-}
 
 static inline double stage_bytes(const Stage *stage) {
     const Profile *profile = stage->profile;

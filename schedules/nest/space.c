@@ -174,13 +174,28 @@ static Values values_of(const Space *space, const Config *config) {
     return knobs_read(space->context, values);
 }
 
+/* A stage may be far larger than any operand, and fit in memory only tile by tile. */
+static bool fits_in_memory(const Knobs *knobs, const Values *values, const Variant *variant) {
+    const double PLENTY = 1 << 28;
+    double largest = 0;
+    FOR_STAGES (stage, variant->setting.pipeline)
+        largest = fmax(largest, stage->operand < 0 ? stage_bytes(stage) : 0);
+    if (largest <= PLENTY)
+        return true;
+    const Variant *best = knobs->study->best;
+    g_autofree StagePlan *plan = knobs_plan(knobs, values, variant);
+    return estimate_scratch(&variant->setting, plan) <=
+           fmax(PLENTY, 2 * estimate_scratch(&best->setting, best->plan));
+}
+
 static bool valid(const Space *space, const Config *config) {
     g_autoptr(GRecMutexLocker) lock = study_lock();
     const Knobs *knobs = space->context;
     Values values = values_of(space, config);
     Structure structure = values_structure(&values);
     const Variant *variant = study_variant(knobs->study, &structure);
-    return is_hopeful(knobs->study, variant) && knobs_are_met(knobs, &values, variant);
+    return is_hopeful(knobs->study, variant) && knobs_are_met(knobs, &values, variant) &&
+           fits_in_memory(knobs, &values, variant);
 }
 
 static void features(const Space *space, const Config *config, float *out) {

@@ -51,7 +51,7 @@ GHashTable *tile_loads(Tiler *tiler) {
 static void resize(Tiler *tiler, int axis, int64_t size) {
     int lanes = tiler->lanes.lanes;
     if (axis == tiler->tiling.vector) {
-        tiler->vectors = (int)parts_of(size, lanes);
+        tiler->vectors = (int)ceil_div(size, lanes);
         tiler->last_count = size % lanes ? expr_int(tiler->nest.interner, size % lanes) : NULL;
     }
     for (int i = 0; i < 2; i++)

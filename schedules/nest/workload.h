@@ -27,6 +27,9 @@ bool einsum_parse(const char *text, Workload *workload, GError **error);
 /* The arrays that are its workload's operands; returns how many. */
 int formula_operands(const Formula *formula, const FormulaArray *operands[MAX_FORMULA_OPERANDS]);
 
+/* The position of an array among them, or -1. */
+int formula_operand(const Formula *formula, const FormulaArray *array);
+
 /* Whether an index is checked at run time, so that a call can fail. Any workload may be asked. */
 bool formula_has_checks(const Formula *formula);
 bool workload_has_checks(const Workload *workload);

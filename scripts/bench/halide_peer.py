@@ -32,6 +32,10 @@ from runtimes import Arrays
 
 AVX2_TARGET = "x86-64-linux-sse41-avx-avx2-f16c-fma"
 
+# The first is Adams2019's default. The others are for when its schedule reads outside an input.
+BEAMS = (32, 48, 24, 16, 8)
+RETURN_STATUS = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_char_p)(lambda *_: None)
+
 
 class Dimension(ctypes.Structure):
     _fields_ = [(name, ctypes.c_int32) for name in ("min", "extent", "stride", "flags")]
@@ -155,7 +159,9 @@ class Pipeline:
             return toward_zero(*arguments)
         return hl.cast(dtype, self.function(expr.function)(*arguments))
 
-    def compile(self, scheduler: str, threads: int, target_name: str, library: Path) -> None:
+    def compile(
+        self, scheduler: str, threads: int, beam: int, target_name: str, library: Path
+    ) -> None:
         hl, target = self.hl, self.hl.Target(target_name)
         plugins = Path(hl.install_dir()).glob(f"lib*/libautoschedule_{scheduler.lower()}.so")
         hl.load_plugin(str(next(plugins)))
@@ -164,7 +170,8 @@ class Pipeline:
             for role in ("input", "output")
         )
         pipeline = hl.Pipeline(outputs)
-        settings = hl.AutoschedulerParams(scheduler, {"parallelism": str(threads)})
+        search = {"beam_size": str(beam)} if scheduler == "Adams2019" else {}
+        settings = hl.AutoschedulerParams(scheduler, {"parallelism": str(threads)} | search)
         schedule = pipeline.apply_autoscheduler(target, settings)
         library.with_suffix(".schedule").write_text(schedule.schedule_source)
         code = library.with_suffix(".o")
@@ -172,13 +179,15 @@ class Pipeline:
         subprocess.run(["gcc", "-shared", code, "-o", library, "-lm", "-lpthread"], check=True)
 
 
-def build(folder: Path, scheduler: str, threads: int, formula: Formula, staged: bool) -> Path:
+def build(
+    folder: Path, scheduler: str, threads: int, formula: Formula, staged: bool, beam: int
+) -> Path:
     target = AVX2_TARGET if os.environ.get("HONE_ISA") == "avx2" else "host"
     cpu = {line for line in Path("/proc/cpuinfo").read_text().split("\n") if "model name" in line}
-    key = repr((formula, staged, threads, target, sorted(cpu), Path(__file__).read_text()))
+    key = repr((formula, staged, beam, threads, target, sorted(cpu), Path(__file__).read_text()))
     library = folder.resolve() / f"{scheduler}-{hashlib.sha256(key.encode()).hexdigest()[:16]}.so"
     if not library.exists():
-        Pipeline(formula, staged).compile(scheduler, threads, target, library)
+        Pipeline(formula, staged).compile(scheduler, threads, beam, target, library)
     return library
 
 
@@ -190,6 +199,10 @@ def open_halide(
     if any(isinstance(body, Reduce) for _, body in formula.stages()):
         variants["totals staged"] = True
     for way, staged in variants.items():
-        library = ctypes.CDLL(str(build(folder, scheduler, threads, formula, staged)))
+        for beam in BEAMS:
+            library = ctypes.CDLL(str(build(folder, scheduler, threads, formula, staged, beam)))
+            library.halide_set_error_handler(RETURN_STATUS)
+            if library.run(*buffers) == 0:
+                break
         ways[way] = partial(library.run, *buffers)
     return ways

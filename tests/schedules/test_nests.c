@@ -226,6 +226,27 @@ static void test_every_default_is_valid_and_has_finite_features(G_GNUC_UNUSED vo
     }
 }
 
+/* Its middle stage has 2^34 elements, which neither a schedule nor the plain loops may keep. */
+static void test_a_stage_larger_than_memory_is_never_whole(G_GNUC_UNUSED void **state) {
+    Target target;
+    assert_true(target_generic("x86-64-v3", &target));
+    Problem problem = {
+        workload_of("size N = 131072; input p f32[N]; let r[i < N][j < N] = p[i] - p[j];"
+                    "output y[i < N] = sum[j < N](r[i][j]) / max[j < N](r[i][j] * r[i][j])"),
+        &target, 2};
+    g_autoptr(Space) space = template_space(&NEST_TEMPLATE, &problem);
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int i = 0; i < 20; i++) {
+        Config config = i ? pick_config(space, NULL, random) : space->start;
+        Schedule schedule = schedule_at(&problem, &NEST_TEMPLATE, space, &config);
+        g_autofree char *loops = schedule_describe(&schedule);
+        g_autofree char *source =
+            schedule_source(&schedule, &(SourceForm){.name = "kernel", .reference = true});
+        assert_false(g_regex_match_simple("^r\\[i, j\\]: [^;]*$", loops, G_REGEX_MULTILINE, 0));
+        assert_null(strstr(source, "17179869184"));
+    }
+}
+
 int main(void) {
     static const char *const ARM[] = {"qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", NULL};
     static const char *const X86[] = {"qemu-x86_64",           "-cpu", "max", "-L",
@@ -238,6 +259,7 @@ int main(void) {
     }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_every_default_is_valid_and_has_finite_features),
+        cmocka_unit_test(test_a_stage_larger_than_memory_is_never_whole),
         MACHINE("avx512", "x86-64-v4", "cc", NULL, 2, 3),
         MACHINE("avx2", "x86-64-v3", "x86_64-linux-gnu-gcc", X86, 2, 3),
         MACHINE("avx2 with clang", "x86-64-v3", "clang", NULL, 1, 1),

@@ -3,7 +3,7 @@
 #include "ir/code.h"
 #include "ir/evaluate.h"
 #include "measure/runner/hone_protocol.h"
-#include "schedules/nest/plain.h"
+
 #include "schedules/nest/workload.h"
 #include "tests/support/testing.h"
 
@@ -212,8 +212,7 @@ void fixture_interpret(const Fixture *fixture, const Workload *workload, double 
          array < formula->arrays + formula->array_count; array++) {
         Value *value = array->value;
         int64_t count = value_count(value)->low, bytes = count * dtype_info(value->dtype)->size;
-        const FixtureOperand *operand =
-            &header->operands[formula_operand(formula, array) % MAX_OPERANDS];
+        const FixtureOperand *operand = &header->operands[MAX(formula_operand(formula, array), 0)];
         void *data = array->is_input    ? file + operand->data_at
                      : array->is_output ? file + operand->expected_at
                                         : interner_alloc(formula->interner, bytes);
