@@ -1,4 +1,4 @@
-"""Tune, compile, check and time a formula, a few layers and a whole network, showing each command."""
+"""Tune, compile, check and time a formula, layers and a whole network, showing each command."""
 
 import argparse
 import json

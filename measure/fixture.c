@@ -36,7 +36,7 @@ static size_t lay_out(const Workload *workload, FixtureHeader *header, Tensor *t
                                     .is_weights = role == ROLE_WEIGHTS,
                                     .count = tensor_count(&tensors[i]),
                                     .bytes = (int64_t)tensor_bytes(&tensors[i])};
-        operand->precision = header->is_generated && operand->is_written
+        operand->precision = workload->op->precision && operand->is_written
                                  ? (int32_t)workload->op->precision(workload, i)
                                  : operand->dtype;
         g_strlcpy(operand->name, operands[i].name, sizeof operand->name);

@@ -142,8 +142,8 @@ static void order_loops(const Stage *stage, const Tiling *tiling, const int64_t 
 /* Shrinks a box to what is computed at about the same time, which is all that prefetchers see. */
 static void keep_recent(const Stage *stage, const Tiling *tiling, int64_t *box) {
     const Profile *profile = stage->profile;
-    int order[MAX_AXES];
-    int64_t part[MAX_AXES];
+    int order[MAX_AXES] = {0};
+    int64_t part[MAX_AXES] = {0};
     order_loops(stage, tiling, box, order, part);
     double results = 1, terms = 1;
     for (int axis = 0; axis < profile->axes; axis++)
@@ -161,8 +161,8 @@ static void keep_recent(const Stage *stage, const Tiling *tiling, int64_t *box) 
 
 /* Returns how many there are. */
 static int box_loops(const Stage *stage, const Tiling *tiling, const int64_t *box, Touched *loops) {
-    int order[MAX_AXES], count = stage->profile->axes, levels = 1;
-    int64_t part[MAX_AXES];
+    int order[MAX_AXES] = {0}, count = stage->profile->axes, levels = 1;
+    int64_t part[MAX_AXES] = {0};
     order_loops(stage, tiling, box, order, part);
     loops[0] = touched_by_stage(stage, tiling, part);
     for (const int *axis = order; axis < order + count; axis++) {
@@ -214,7 +214,7 @@ static double register_tiles(const Stage *stage, const Tiling *tiling, const int
 static double add_stage(Estimate *estimate, const Group *group, const Stage *stage) {
     const Profile *profile = stage->profile;
     const Tiling *tiling = &PLAN_OF(group->plan, stage)->tiling;
-    int64_t box[MAX_AXES];
+    int64_t box[MAX_AXES] = {0};
     box_of(group, stage, group->block, box);
     double far = add_copies(estimate, group, stage, box), points = 1, needed = 1;
     int moving;
@@ -262,7 +262,7 @@ static Touched touched_by_group(const Group *group, const int64_t *tile, Estimat
     FOR_STAGES (stage, group->setting->pipeline) {
         if (stage->root != group->root)
             continue;
-        int64_t box[MAX_AXES], one[MAX_AXES], next[MAX_AXES];
+        int64_t box[MAX_AXES] = {0}, one[MAX_AXES] = {0}, next[MAX_AXES];
         box_of(group, stage, tile, box);
         memcpy(next, group->block, sizeof next);
         next[group->order[0]] = MIN(2 * next[group->order[0]], tile[group->order[0]]);

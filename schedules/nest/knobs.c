@@ -52,7 +52,7 @@ Values values_of_variant(const Variant *variant, Values values) {
     values.of[KNOB_UNROLL] = pipeline->met.unrolls;
     for (int level = 0; level < pipeline->levels; level++)
         values.of[KNOB_PLACE + level] = pipeline->met.places[level];
-    for (int lead = 0; lead < LEADS && variant->leads[lead]; lead++)
+    for (int lead = 0; lead < (variant->leads[1] ? LEADS : 1); lead++)
         write_tiling(variant->leads[lead], &PLAN_OF(variant->plan, variant->leads[lead])->tiling,
                      &values.of[KNOB_TILE + lead * TILE_ROLES], lead ? SECOND_AXIS : TILE_ROLES);
     const Stage *root = variant->leads[0]->root;

@@ -60,11 +60,13 @@ Pipeline *pipeline_new(const Formula *formula, const Structure *structure, int t
 void pipeline_free(Pipeline *pipeline);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pipeline, pipeline_free)
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `stage` is declared */
 #define FOR_STAGES(stage, pipeline)                                                                \
     for (Stage **stage##_at = (Stage **)(pipeline)->stages->pdata, *stage;                         \
          stage##_at < (Stage **)(pipeline)->stages->pdata + (pipeline)->stages->len &&             \
-         (stage = *stage##_at);                                                                    \
+         ((stage) = *stage##_at, true);                                                            \
          stage##_at++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A new stage that is computed just before the reader, and named after it. */
 Stage *pipeline_insert(Pipeline *pipeline, const Stage *reader, const char *suffix, Nest nest);

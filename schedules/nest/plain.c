@@ -100,7 +100,8 @@ static void emit_reduction(Scope *scope, const Nest *nest, Expr body) {
 static void emit_element(Code *code, const FormulaArray *array, Plain *plains) {
     const Nest *nest = &array->nest;
     g_auto(Scope) scope = scope_new(code, "symbols");
-    g_autoptr(GHashTable) computed = scope.computed = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) computed = g_hash_table_new(NULL, NULL);
+    scope.computed = computed;
     for (int i = 0; i < array->value->id; i++)
         if (plains[i].on_demand)
             g_hash_table_add(computed, &plains[i].flat);

@@ -26,10 +26,11 @@ static uint32_t window_axes(const Nest *nest) {
 }
 
 static void unroll_axis(Nest *nest, int axis) {
-    Expr variable = nest_axis(nest, axis), terms = NULL;
-    for (int64_t i = 0; i < nest_extent(nest, axis)->low; i++) {
+    Expr variable = nest_axis(nest, axis);
+    Expr terms = expr_replace(nest->body, variable, expr_int(nest->interner, 0));
+    for (int64_t i = 1; i < nest_extent(nest, axis)->low; i++) {
         Expr term = expr_replace(nest->body, variable, expr_int(nest->interner, i));
-        terms = terms ? expr_binary(reducer_op(nest->reducer), terms, term) : term;
+        terms = expr_binary(reducer_op(nest->reducer), terms, term);
     }
     nest->body = terms;
     nest->domain.dims[axis - nest->shape.rank] = expr_int(nest->interner, 1);

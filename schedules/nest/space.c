@@ -189,7 +189,7 @@ static bool fits_in_memory(const Knobs *knobs, const Values *values, const Varia
 }
 
 static bool valid(const Space *space, const Config *config) {
-    g_autoptr(GRecMutexLocker) lock = study_lock();
+    LOCK_STUDIES;
     const Knobs *knobs = space->context;
     Values values = values_of(space, config);
     Structure structure = values_structure(&values);
@@ -199,7 +199,7 @@ static bool valid(const Space *space, const Config *config) {
 }
 
 static void features(const Space *space, const Config *config, float *out) {
-    g_autoptr(GRecMutexLocker) lock = study_lock();
+    LOCK_STUDIES;
     const Knobs *knobs = space->context;
     Values values = values_of(space, config);
     Structure structure = values_structure(&values);
@@ -223,7 +223,7 @@ static void add_landmarks(Space *space, const Variant *variant) {
 }
 
 static void knobs_free(gpointer knobs) {
-    g_autoptr(GRecMutexLocker) lock = study_lock();
+    LOCK_STUDIES;
     study_close(((Knobs *)knobs)->study);
     g_free(knobs);
 }
@@ -240,7 +240,7 @@ static Values default_values(const Study *study) {
 }
 
 Space *nest_space(const Problem *problem) {
-    g_autoptr(GRecMutexLocker) lock = study_lock();
+    LOCK_STUDIES;
     Knobs *knobs = g_new0(Knobs, 1);
     const Study *study = knobs->study = study_open(problem);
     knobs->defaults = default_values(study);

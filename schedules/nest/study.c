@@ -55,7 +55,8 @@ static void find_leads(Variant *variant) {
         double most = least;
         FOR_STAGES (stage, pipeline) {
             double work = nest_operations(&stage->nest, pipeline->symbols);
-            if (work < most || (lead && stages_are_alike(stage, variant->leads[0])))
+            if (work < most ||
+                (lead && variant->leads[0] && stages_are_alike(stage, variant->leads[0])))
                 continue;
             most = work;
             variant->leads[lead] = stage;

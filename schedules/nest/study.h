@@ -27,7 +27,9 @@ typedef struct {
     const Variant *best;
 } Study;
 
+/* Holds it to the end of the block. */
 GRecMutexLocker *study_lock(void);
+#define LOCK_STUDIES G_GNUC_UNUSED g_autoptr(GRecMutexLocker) lock = study_lock()
 
 Study *study_open(const Problem *problem);
 void study_close(Study *study);

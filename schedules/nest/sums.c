@@ -95,7 +95,7 @@ static void emit_domain_loops(Tiler *tiler, int axis, void *sums) {
         tile_loop(tiler, axis < end ? axis : vector, emit_domain_loops, axis + 1, sums);
         return;
     }
-    g_autoptr(GHashTable) loads = tiler->lanes.loaded = tile_loads(tiler);
+    tiler->lanes.loaded = tile_loads(tiler);
     Point points[MOST_POINTS];
     int count = tile_points(tiler, points);
     for (const Point *point = points; point < points + count; point++) {
@@ -104,7 +104,7 @@ static void emit_domain_loops(Tiler *tiler, int axis, void *sums) {
         else
             add_term(tiler, sum_at(sums, *point)->total, tile_at(tiler, tiler->nest.body, *point));
     }
-    tiler->lanes.loaded = NULL;
+    g_clear_pointer(&tiler->lanes.loaded, g_hash_table_unref);
 }
 
 /* C for whether the box starts every axis of the domain, or ends them. */

@@ -16,7 +16,7 @@ typedef struct {
 
 /* With free sizes the formula is another, which the same knobs are wishes for. */
 static Lowered lower(const Schedule *schedule, KeySet free, bool tuning) {
-    g_autoptr(GRecMutexLocker) lock = study_lock();
+    LOCK_STUDIES;
     g_autoptr(Space) space = nest_space(&schedule->problem);
     const Knobs *knobs = space->context;
     Values values = knobs_read(knobs, schedule->knobs);
@@ -61,7 +61,7 @@ static char *source(const Schedule *schedule, const SourceForm *form) {
 
 /* Integers wrap, and a fused multiply-add would move the ties of a comparison or an index. */
 static char **flags(const Schedule *schedule) {
-    g_autoptr(GRecMutexLocker) lock = study_lock();
+    LOCK_STUDIES;
     g_autoptr(Study) study = study_open(&schedule->problem);
     const char *words[] = {"-fopenmp-simd",
                            "-fwrapv",

@@ -186,14 +186,14 @@ static void emit_prefetches(Tiler *tiler) {
 }
 
 static void emit_map(Tiler *tiler) {
-    g_autoptr(GHashTable) loads = tiler->lanes.loaded = tile_loads(tiler);
+    tiler->lanes.loaded = tile_loads(tiler);
     Point points[MOST_POINTS];
     int count = tile_points(tiler, points);
     for (const Point *point = points; point < points + count; point++) {
         const char *value = lanes_value(&tiler->lanes, tile_at(tiler, tiler->nest.body, *point));
         lanes_store(&tiler->lanes, tile_at(tiler, tiler->place, *point), value);
     }
-    tiler->lanes.loaded = NULL;
+    g_clear_pointer(&tiler->lanes.loaded, g_hash_table_unref);
 }
 
 /* The shape's axes in order, but with that of the vectors last. */

@@ -88,7 +88,7 @@ static const char *load_spread(Lanes *lanes, Expr load, int stride) {
     const char *result = lanes_declare(lanes, dtype, load_stored(lanes, moved(load, first)));
     for (int start = MIN(count, span - count), done = 0; done < span;
          start = MIN(done, span - count)) {
-        int picks[MOST_LANES];
+        int picks[MOST_LANES] = {0};
         for (int lane = 0; lane < count; lane++) {
             int at = lane * stride - first;
             picks[lane] = at >= start && at < start + count ? count + at - start
@@ -155,7 +155,7 @@ static const char *load_by_shuffle(Lanes *lanes, Expr load) {
     const char *low = lanes_value(lanes, moved(load, -shift));
     const char *high = following_vector(lanes, moved(load, lanes->lanes - shift),
                                         shift + reach(lanes, load, 1, lanes->lanes));
-    int picks[MOST_LANES];
+    int picks[MOST_LANES] = {0};
     for (int lane = 0; lane < lanes->lanes; lane++)
         picks[lane] = shift + lane;
     return shuffled(lanes, load->dtype, low, high, picks);
