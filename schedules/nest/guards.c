@@ -1,4 +1,4 @@
-/* Conditions that would keep a loop from running on whole vectors. */
+/* Conditions and conversions that would keep a loop from running on plain, whole vectors. */
 #include "schedules/nest/pipeline.h"
 
 enum { LEAST_REUSE = 3 };
@@ -100,5 +100,27 @@ void hoist_padding(Pipeline *pipeline, Stage *stage) {
         for (int axis = 0; axis < padded.nest.shape.rank; axis++)
             copy->axis_names[axis] = stage->axis_names[padded.solved[axis]];
         nest->body = expr_replace(nest->body, guard, expr_load(copy->value, padded.at));
+    }
+}
+
+/* Likewise it reads an array of halves from a copy in floats. */
+void hoist_halves(Pipeline *pipeline, Stage *stage) {
+    Nest *nest = &stage->nest;
+    g_autoptr(GPtrArray) loads = expr_collect(nest->body, EXPR_LOAD);
+    for (guint i = 0; i < loads->len && nest->kind == NEST_REDUCE; i++) {
+        Expr load = loads->pdata[i];
+        Nest floats = {NEST_MAP, .dtype = DTYPE_F32, .shape = load->value->shape};
+        if (!dtype_is_half(load->dtype) || !load->axes ||
+            LEAST_REUSE * pipeline_points(pipeline, &floats, UINT32_MAX) >
+                pipeline_points(pipeline, nest, UINT32_MAX))
+            continue;
+        floats.body = expr_widened(expr_load(load->value, shape_axes(&floats.shape).at));
+        Stage *copy = pipeline_insert(pipeline, stage, stage_loaded(pipeline, load)->name, floats);
+        for (int axis = 0; axis < load->count; axis++)
+            copy->axis_names[axis] = load->args[axis]->axes
+                                         ? stage->axis_names[__builtin_ctz(load->args[axis]->axes)]
+                                         : "_";
+        nest_set_body(nest, expr_replace(nest->body, load, expr_load(copy->value, load->args)),
+                      NULL);
     }
 }

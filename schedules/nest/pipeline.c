@@ -51,6 +51,7 @@ Pipeline *pipeline_new(const Formula *formula, const Structure *structure, int t
             continue;
         relax_guards(stage);
         hoist_padding(pipeline, stage);
+        hoist_halves(pipeline, stage);
         if ((int)i < formula->array_count &&
             order_product(pipeline, stage, structure->product_order))
             pipeline->met.product_order = structure->product_order;
@@ -127,6 +128,15 @@ int expr_work(Expr x) {
 
 Expr expr_widened(Expr x) {
     return dtype_is_half(x->dtype) ? expr_cast(x, DTYPE_F32) : x;
+}
+
+void nest_set_body(Nest *nest, Expr body, Expr factor) {
+    Expr old = expr_total(nest->interner, nest->body->dtype),
+         total = expr_total(nest->interner, body->dtype);
+    nest->body = body;
+    if (!reducer_gives_position(nest->reducer))
+        nest->finish = expr_cast(
+            expr_replace(nest->finish, old, factor ? expr_mul(total, factor) : total), nest->dtype);
 }
 
 static void find_extreme(Expr x, void *found) {

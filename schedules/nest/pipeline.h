@@ -119,6 +119,10 @@ int expr_work(Expr x);
 /* The same number as a float if it is a half, which is how halves are held. */
 Expr expr_widened(Expr x);
 
+/* Gives a Reduce another body, which may be a float where it was a half. In the finish, the total
+ * is then multiplied by `factor` unless that is NULL; it is never rounded to a half on the way. */
+void nest_set_body(Nest *nest, Expr body, Expr factor);
+
 /* Whether it has a min or max of two floats, either of which may be a NaN. */
 bool expr_takes_extremes(Expr x);
 
@@ -127,8 +131,10 @@ bool nest_can_accumulate(const Nest *nest);
 
 /* The steps of pipeline_new, in order. Those that give a bool say whether they changed anything. */
 void relax_guards(Stage *stage);
-bool order_product(Pipeline *pipeline, Stage *stage, int order);
 void hoist_padding(Pipeline *pipeline, Stage *stage);
+void hoist_halves(Pipeline *pipeline, Stage *stage);
+bool order_product(Pipeline *pipeline, Stage *stage, int order);
+
 void split_long_reduction(Pipeline *pipeline, Stage *stage, int threads);
 bool unroll_reduction(Stage *stage);
 void place_stages(Pipeline *pipeline, const Structure *structure);

@@ -149,12 +149,9 @@ bool order_product(Pipeline *pipeline, Stage *stage, int order) {
     for (; paired; paired = choose_pair(&product, 0, &pair))
         replace_pair(&product, &pair);
 
-    Expr old = expr_total(nest->interner, nest->body->dtype), body = product.factors[0];
+    Expr body = product.factors[0];
     for (int i = 1; i < product.count; i++)
         body = expr_mul(body, product.factors[i]);
-    Expr total = expr_total(nest->interner, body->dtype);
-    nest->finish = expr_replace(nest->finish, old,
-                                expr_cast(common ? expr_mul(total, common) : total, old->dtype));
-    nest->body = body;
+    nest_set_body(nest, body, common);
     return true;
 }

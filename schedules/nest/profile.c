@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { LINE = 64, CACHE_WAY = 4096, UNKNOWN_STRIDE = 4099, PROBE_STEPS = 8 };
+enum { LINE = 64, CACHE_WAY = 4096, UNKNOWN_STRIDE = 4099, PROBE_STEPS = 8, LONG_PERIOD = 64 };
 
 static int64_t offset_at(const Pipeline *pipeline, const Stage *stage, Expr offset, int moved) {
     Expr index[MAX_AXES];
@@ -16,8 +16,10 @@ static int64_t offset_at(const Pipeline *pipeline, const Stage *stage, Expr offs
                         pipeline->symbols);
 }
 
-/* A clamped index counts as even, since it is so in all but the vectors at the edges. */
+/* A clamped or wrapped index counts as even, since it is so in all but the vectors at the edges. */
 static Expr unclamp(Expr x, G_GNUC_UNUSED void *context) {
+    if (x->op == EXPR_MOD && !x->args[1]->axes && x->args[1]->high >= LONG_PERIOD)
+        return x->args[0];
     bool clamps = (x->op == EXPR_MIN || x->op == EXPR_MAX) && x->dtype == DTYPE_I64;
     return clamps && !(x->args[0]->axes && x->args[1]->axes) ? x->args[x->args[0]->axes ? 0 : 1]
                                                              : x;

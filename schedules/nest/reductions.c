@@ -62,14 +62,6 @@ bool unroll_reduction(Stage *stage) {
     return true;
 }
 
-/* The body is now the load of a stage of partial totals, which are never halves. */
-static void reduce_parts(Nest *nest, const Stage *parts, const Expr *index) {
-    Expr old = expr_total(nest->interner, nest->body->dtype);
-    nest->body = expr_load(parts->value, index);
-    nest->finish = expr_replace(
-        nest->finish, old, expr_cast(expr_total(nest->interner, nest->body->dtype), old->dtype));
-}
-
 static Nest bare_totals(const Nest *nest) {
     Nest totals = *nest;
     totals.body = expr_widened(nest->body);
@@ -104,7 +96,7 @@ static void share_terms(Pipeline *pipeline, Stage *stage, int first) {
     stage->axis_names[rank] = "part";
     nest_axes(nest, index + 1);
     index[0] = index[rank + 1];
-    reduce_parts(nest, made, index);
+    nest_set_body(nest, expr_load(made->value, index), NULL);
 }
 
 /* A long sum is added up block by block in its result, which must then be of its own type. */
@@ -113,7 +105,7 @@ static void separate_finish(Pipeline *pipeline, Stage *stage) {
     Stage *totals = pipeline_insert(pipeline, stage, "total", bare_totals(nest));
     memcpy(totals->axis_names, stage->axis_names, sizeof stage->axis_names);
     nest->domain.rank = 0;
-    reduce_parts(nest, totals, shape_axes(&nest->shape).at);
+    nest_set_body(nest, expr_load(totals->value, shape_axes(&nest->shape).at), NULL);
     *nest = (Nest){NEST_MAP, nest->interner, nest->dtype, .shape = nest->shape,
                    .body = expr_replace(nest->finish, totals->nest.finish, nest->body)};
 }

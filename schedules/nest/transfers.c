@@ -103,17 +103,20 @@ static const char *load_spread(Lanes *lanes, Expr load, int stride) {
     return from_stored(lanes, load->dtype, result);
 }
 
-/* Whether an index never falls from lane to lane, and never grows by more than 1. */
+/* Whether an index never grows by more than 1 from lane to lane. */
 static bool creeps(const Lanes *lanes, Expr x) {
     if (x == lanes->axis)
         return true;
+    if (x->op == EXPR_MOD)
+        return !(x->args[1]->axes & lanes->axis->axes) && x->args[1]->low > 0 &&
+               expr_is(expr_slope(x->args[0], lanes->axis, NULL), 1);
     if (x->op != EXPR_ADD && x->op != EXPR_MIN && x->op != EXPR_MAX)
         return false;
     bool left = x->args[0]->axes & lanes->axis->axes, right = x->args[1]->axes & lanes->axis->axes;
     return left != right && creeps(lanes, x->args[right]);
 }
 
-/* A clamped index is contiguous in all but the vectors at the edges. */
+/* A clamped or wrapped index is contiguous in all but the vectors at the edges. */
 static const char *load_clamped(Lanes *lanes, Expr load) {
     Scope *scope = lanes->scope;
     const char *result = lanes_variable(lanes, load->dtype, "{0}");

@@ -39,6 +39,8 @@ static const char *const FORMULAS[] = {
     "size N = 70001; input x f32[N]; input z f32[N][3]; output total = f64(sum[i < N](x[i] * "
     "x[i]));"
     "output top[c < 3] = max[i < N](z[i][c])",
+    "size N = 40; input a f16[N][N]; input b f16[N][N]; input c f16[N]; output y[i < N][j < N] ="
+    "sum[k < N]((a[i][k] + 100) * (b[k][j] + 100) * c[i]) / 4096",
     "size N = 27; size K = 41; input q f32[N][K]; input v f32[N][K];"
     "let s[i < N][j < N] = sum[k < K](q[i][k] * q[j][k]) / 8; let top[i < N] = max[j < N](s[i][j]);"
     "let e[i < N][j < N] = exp(s[i][j] - top[i]);"
