@@ -30,7 +30,9 @@ typedef struct {
     GHashTable *statements; /* every statement's Syntax, by name */
     GHashTable *sizes;      /* the Dim of each size so far, by name */
     int64_t symbols[MAX_FORMULA_SIZES];
-    DType real_type; /* for a fraction that meets no float */
+    bool took_out_halves; /* a reduction of the statement became an array of them */
+    bool keeps_floats;    /* such an array is to be of floats instead */
+    DType real_type;      /* for a fraction that meets no float */
     Prover prover;
 
     /* The statement in hand. */

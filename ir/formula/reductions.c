@@ -33,13 +33,9 @@ const Syntax *sole_reduction(const Syntax *body) {
     return count_reductions(body, false, &eager) == 1 ? eager : NULL;
 }
 
-static bool gives_position(Reducer reducer) {
-    return reducer >= REDUCE_ARGMIN;
-}
-
 /* It runs to the most that the length can be, under a condition. */
 static bool open_varying_range(Builder *builder, Opening *opening, const Token *name, Expr length) {
-    if (gives_position(opening->syntax->reducer) && opening->syntax->count > 1)
+    if (reducer_gives_position(opening->syntax->reducer) && opening->syntax->count > 1)
         return refuse(builder->error, name,
                       "%s counts positions across its ranges, so with several, none may vary",
                       opening->syntax->token->text);
@@ -72,7 +68,7 @@ static bool open_range(Builder *builder, Opening *opening, const Syntax *range) 
 
 static bool merges(const Builder *builder, const Opening *opening, const Syntax *inner) {
     return inner->kind == SYNTAX_REDUCTION && inner->reducer == opening->syntax->reducer &&
-           !gives_position(inner->reducer) &&
+           !reducer_gives_position(inner->reducer) &&
            builder->index_count - opening->first_index + inner->count <= MAX_RANK;
 }
 
@@ -172,7 +168,11 @@ Expr lower_reduction(Builder *builder, const Syntax *reduction) {
     if (!nest.body)
         return NULL;
     guard_body(builder, &opening, &nest);
-    nest.dtype = gives_position(nest.reducer) ? DTYPE_I64 : nest.body->dtype;
+    if (reduction != builder->own_reduction && dtype_is_half(nest.body->dtype)) {
+        builder->took_out_halves = true;
+        nest.body = builder->keeps_floats ? expr_cast(nest.body, DTYPE_F32) : nest.body;
+    }
+    nest.dtype = reducer_gives_position(nest.reducer) ? DTYPE_I64 : nest.body->dtype;
     nest.finish = expr_total(builder->interner, nest.dtype);
     Expr total = reduction == builder->own_reduction ? keep_in_statement(builder, &opening, nest)
                                                      : take_out(builder, &opening, nest);

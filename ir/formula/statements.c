@@ -116,6 +116,20 @@ static bool declare_input(Builder *builder) {
     return add_array(builder, statement->token, array);
 }
 
+/* Only a cast or a store may round a half, so an inner reduction is kept in floats. That changes
+ * the types around it, which is why the statement is first lowered without, for its own type. */
+static Expr lower_element(Builder *builder) {
+    int arrays = builder->formula->array_count;
+    builder->took_out_halves = builder->keeps_floats = false;
+    Expr element = settle(builder, lower(builder, builder->statement->body, false));
+    if (!element || !builder->took_out_halves)
+        return element;
+    builder->formula->array_count = arrays;
+    builder->keeps_floats = true;
+    return expr_cast(settle(builder, lower(builder, builder->statement->body, false)),
+                     element->dtype);
+}
+
 static bool define_array(Builder *builder) {
     const Syntax *statement = builder->statement;
     FormulaArray *array = &builder->array;
@@ -128,7 +142,7 @@ static bool define_array(Builder *builder) {
     }
     array->nest.shape = open_shape(builder, 0, array->axis_names);
     builder->own_reduction = sole_reduction(statement->body);
-    Expr element = settle(builder, lower(builder, statement->body, false));
+    Expr element = lower_element(builder);
     if (!element)
         return false;
     *(builder->own_reduction ? &array->nest.finish : &array->nest.body) = element;

@@ -103,6 +103,8 @@ static void literals_take_the_type_that_they_meet(G_GNUC_UNUSED void **state) {
     GIVES("z[i] * (i < 2 ? 0.1 : sqrt(2))", F64, X(i) * (i < 2 ? 0.1 : sqrt(2)));
     GIVES("x[i] * (i < 2 ? 0.1 : -1)", F32, X(i) * (i < 2 ? 0.1 : -1));
     GIVES("f64(0.1)", F64, 0.1);
+    /* Either sum would be infinite as a half. */
+    GIVES("sum[k < N](h[k] * 0 + 30000) / sum[k < N](h[k] * 0 + 20000) * h[i]", F16, 1.5 * X(i));
     GIVES("d[i] * 0.5", F64, X(i) / 2);
     GIVES("sqrt(i)", F64, sqrt(i));
     GIVES("w[i] + 9007199254740993 - 9007199254740992", I64, X(i) + 1);
