@@ -1,17 +1,16 @@
 /* Generated schedules against the interpreter, on seeded random formulas and knobs, in every form
  * and for each instruction set that this machine runs or emulates. HONE_TEST_ROUNDS asks for more
  * cases, and HONE_TEST_SEED for others. */
-#include "measure/backends/cpu/host.h"
 #include "measure/runner.h"
 #include "schedules/nest/workload.h"
 #include "schedules/template.h"
+#include "tests/support/properties.h"
 #include "tests/support/random_formulas.h"
 #include "tests/support/testing.h"
 
 #include <math.h>
-#include <stdlib.h>
 
-enum { CASES = 6, VARIANTS = 4, MOST_DRAWS = 20000 };
+enum { CASES = 6, VARIANTS = 4 };
 
 /* What chance would seldom compose. */
 static const char *const FORMULAS[] = {
@@ -60,20 +59,6 @@ typedef struct {
     Config config;
     Schedule schedule;
 } Case;
-
-/* Keeps the build-time knobs of `build`, if there is one. */
-static Config pick_config(const Space *space, const Config *build, GRand *random) {
-    for (int draw = 0; draw < MOST_DRAWS; draw++) {
-        Config config = {{0}};
-        for (int i = 0; i < space->knob_count; i++)
-            config.choice[i] = build && space->knobs[i].rebuilds
-                                   ? build->choice[i]
-                                   : g_rand_int_range(random, 0, space->knobs[i].count);
-        if (space_valid(space, &config))
-            return config;
-    }
-    return space->start;
-}
 
 static Workload workload_of(const char *text) {
     g_autoptr(GError) error = NULL;
@@ -174,10 +159,6 @@ static void run_round(Toolchain *toolchain, Runner *runner, Problem problem, GRa
     }
 }
 
-static int number_from(const char *variable, int otherwise) {
-    return g_getenv(variable) ? (int)strtol(g_getenv(variable), NULL, 10) : otherwise;
-}
-
 typedef struct {
     const char *target, *compiler;
     const char *const *emulator;
@@ -190,18 +171,10 @@ static void test_machine(void **state) {
     assert_true(target_generic(machine->target, &target));
     target.l1 /= 8; /* so that small formulas have all the choices of large ones */
     target.l2 /= 64;
-    bool native = host_runs(target.isa);
-    if (!native && !machine->emulator)
-        skip();
-    g_setenv("CC", native && machine->emulator ? "cc" : machine->compiler, TRUE);
-    g_autoptr(GError) error = NULL;
-    DeviceOptions options = {machine->threads, NULL, native ? NULL : machine->emulator, true, 0};
-    g_autoptr(Device) device = device_open(&target, &options, &error);
-    assert_no_error(error);
+    g_autoptr(Device) device =
+        open_test_device(&target, machine->compiler, machine->emulator, machine->threads);
     g_autoptr(Runner) runner = runner_new(device);
-    g_autoptr(GRand) random =
-        g_rand_new_with_seed(number_from("HONE_TEST_SEED", 1) + g_str_hash(machine->target) +
-                             g_str_hash(machine->compiler));
+    g_autoptr(GRand) random = test_random_new(machine->target, machine->compiler);
     for (int round = 0; round < machine->rounds * number_from("HONE_TEST_ROUNDS", 1); round++)
         run_round(device->toolchain, runner,
                   (Problem){.target = &target, .threads = machine->threads}, random);
@@ -250,9 +223,6 @@ static void test_a_stage_larger_than_memory_is_never_whole(G_GNUC_UNUSED void **
 }
 
 int main(void) {
-    static const char *const ARM[] = {"qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", NULL};
-    static const char *const X86[] = {"qemu-x86_64",           "-cpu", "max", "-L",
-                                      "/usr/x86_64-linux-gnu", NULL};
 #define MACHINE(name, ...)                                                                         \
     {                                                                                              \
         name, test_machine, NULL, NULL, &(Machine) {                                               \
@@ -263,9 +233,9 @@ int main(void) {
         cmocka_unit_test(test_every_default_is_valid_and_has_finite_features),
         cmocka_unit_test(test_a_stage_larger_than_memory_is_never_whole),
         MACHINE("avx512", "x86-64-v4", "cc", NULL, 2, 3),
-        MACHINE("avx2", "x86-64-v3", "x86_64-linux-gnu-gcc", X86, 2, 3),
+        MACHINE("avx2", "x86-64-v3", "x86_64-linux-gnu-gcc", X86_EMULATOR, 2, 3),
         MACHINE("avx2 with clang", "x86-64-v3", "clang", NULL, 1, 1),
-        MACHINE("neon", "aarch64", "aarch64-linux-gnu-gcc", ARM, 1, 1),
+        MACHINE("neon", "aarch64", "aarch64-linux-gnu-gcc", ARM_EMULATOR, 1, 1),
         MACHINE("portable", "portable", "cc", NULL, 3, 1),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

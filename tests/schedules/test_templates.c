@@ -2,14 +2,12 @@
  * instruction set that this machine runs or emulates, on ordinary data and with outliers.
  * HONE_TEST_ROUNDS asks for more cases, HONE_TEST_SEED for others, and HONE_TEST_TEMPLATES, a
  * regular expression, for those of some templates only. */
-#include "measure/backends/cpu/host.h"
 #include "measure/runner.h"
 #include "schedules/operators/builtin.h"
 #include "schedules/template.h"
 #include "tests/support/outliers.h"
+#include "tests/support/properties.h"
 #include "tests/support/testing.h"
-
-#include <stdlib.h>
 
 enum { RUN_TIME_VARIANTS = 6, OUTLIER_RUNS = 4 };
 
@@ -92,19 +90,6 @@ static bool pick_workload(size_t family, GRand *random, Problem *problem) {
         if (workload_parse(text, &problem->workload, NULL) &&
             problem_find_template(problem, FAMILIES[family].template->name, NULL))
             return true;
-    }
-}
-
-/* Keeps the build-time knobs of `build`, if there is one. */
-static Config pick_config(const Space *space, const Config *build, GRand *random) {
-    for (;;) {
-        Config config = {{0}};
-        for (int i = 0; i < space->knob_count; i++)
-            config.choice[i] = build && space->knobs[i].rebuilds
-                                   ? build->choice[i]
-                                   : g_rand_int_range(random, 0, space->knobs[i].count);
-        if (space_valid(space, &config))
-            return config;
     }
 }
 
@@ -216,10 +201,6 @@ static void run_round(Toolchain *toolchain, Runner *runner, Problem problem, int
     }
 }
 
-static int number_from(const char *variable, int otherwise) {
-    return g_getenv(variable) ? (int)strtol(g_getenv(variable), NULL, 10) : otherwise;
-}
-
 typedef struct {
     const char *target, *compiler;
     const char *const *emulator;
@@ -233,18 +214,10 @@ static void test_setting(void **state) {
     Target target;
     assert_true(target_generic(setting->target, &target));
     target.isa = setting->isa ? setting->isa : target.isa;
-    bool native = host_runs(target.isa);
-    if (!native && !setting->emulator)
-        skip();
-    g_setenv("CC", native && setting->emulator ? "cc" : setting->compiler, TRUE);
-    g_autoptr(GError) error = NULL;
-    DeviceOptions options = {setting->threads, NULL, native ? NULL : setting->emulator, true, 0};
-    g_autoptr(Device) device = device_open(&target, &options, &error);
-    assert_no_error(error);
+    g_autoptr(Device) device =
+        open_test_device(&target, setting->compiler, setting->emulator, setting->threads);
     g_autoptr(Runner) runner = runner_new(device);
-    g_autoptr(GRand) random =
-        g_rand_new_with_seed(number_from("HONE_TEST_SEED", 1) + g_str_hash(setting->target) +
-                             g_str_hash(setting->compiler));
+    g_autoptr(GRand) random = test_random_new(setting->target, setting->compiler);
     for (int round = 0; round < setting->rounds * number_from("HONE_TEST_ROUNDS", 1); round++)
         run_round(device->toolchain, runner,
                   (Problem){.target = &target, .threads = setting->threads},
@@ -294,9 +267,6 @@ static void test_default_products_have_chunks_for_every_thread(G_GNUC_UNUSED voi
 }
 
 int main(void) {
-    static const char *const ARM[] = {"qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", NULL};
-    static const char *const X86[] = {"qemu-x86_64",           "-cpu", "max", "-L",
-                                      "/usr/x86_64-linux-gnu", NULL};
     /* No emulator at hand runs AVX-512, so its tiles and tails also run as plain 16-lane C. */
     static const Isa WIDE = {"wide", NULL, 16, 32, "-DHONE_PORTABLE -DLANES=16 -Wno-psabi -O0",
                              "",     4};
@@ -309,15 +279,15 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_every_default_is_valid),
         cmocka_unit_test(test_default_products_have_chunks_for_every_thread),
-        SETTING("avx2", "x86-64-v3", "x86_64-linux-gnu-gcc", X86, 2, 0, 3, NULL, false),
+        SETTING("avx2", "x86-64-v3", "x86_64-linux-gnu-gcc", X86_EMULATOR, 2, 0, 3, NULL, false),
         SETTING("avx2 with clang", "x86-64-v3", "clang", NULL, 1, 0, 1, NULL, false),
         SETTING("avx512", "x86-64-v4", "cc", NULL, 2, 0, 2, NULL, false),
         SETTING("avx512vnni", "x86-64-v4", "cc", NULL, 2, 0, 2, isa_find("avx512vnni"), true),
         SETTING("avxvnni", "x86-64-v3", "clang", NULL, 2, 1, 1, isa_find("avxvnni"), true),
-        SETTING("neondot", "aarch64", "aarch64-linux-gnu-gcc", ARM, 1, 2, 1, isa_find("neondot"),
-                true),
+        SETTING("neondot", "aarch64", "aarch64-linux-gnu-gcc", ARM_EMULATOR, 1, 2, 1,
+                isa_find("neondot"), true),
         SETTING("16 lanes", "portable", "cc", NULL, 1, 0, 1, &WIDE, false),
-        SETTING("neon", "aarch64", "aarch64-linux-gnu-gcc", ARM, 1, 1, 1, NULL, false),
+        SETTING("neon", "aarch64", "aarch64-linux-gnu-gcc", ARM_EMULATOR, 1, 1, 1, NULL, false),
         SETTING("portable", "portable", "cc", NULL, 3, 2, 1, NULL, false),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
