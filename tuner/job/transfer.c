@@ -1,6 +1,7 @@
 /* Transfer: what the records of similar workloads, other threads and other machines suggest. */
 #include "schedules/template.h"
 #include "tuner/job/state.h"
+#include "tuner/model/training.h"
 
 #include <math.h>
 #include <string.h>
@@ -85,6 +86,21 @@ static bool gather_trial(void *context, const Trial *trial) {
     return true;
 }
 
+/* The cost of a share of 1 that makes the space's guesses right on average. The trees then learn
+ * where guesses go wrong, and not how much room this one workload had. */
+static double cost_as_guessed(const Space *space, const GArray *entries, const float *features) {
+    double sum = 0, weights = 0;
+    for (guint i = 0; i < entries->len; i++) {
+        double cost = g_array_index(entries, Entry, i).cost;
+        double merit = guessed_merit(space, features + i * MAX_FEATURES);
+        if (isfinite(cost) && merit > 0) {
+            sum += merit * log(cost * share_of_merit(merit));
+            weights += merit;
+        }
+    }
+    return weights > 0 ? exp(sum / weights) : 1;
+}
+
 /* Only a sibling's knobs mean the same here. */
 static void teach_search(TemplateSearch *search, const Space *space, const GArray *entries,
                          double weight, bool sibling) {
@@ -98,11 +114,14 @@ static void teach_search(TemplateSearch *search, const Space *space, const GArra
     Config adapted = config_nearest(search->space, knobs);
     if (sibling)
         search_suggest(search->strategy, &adapted);
-    for (guint i = 0; i < entries->len && space->features; i++) {
-        float features[MAX_FEATURES];
-        space->features(space, &all[i].config, features);
-        search_add_prior(search->strategy, features, all[i].cost / best->cost, weight);
-    }
+    if (!space->features)
+        return;
+    g_autofree float *features = g_new(float, entries->len *MAX_FEATURES);
+    for (guint i = 0; i < entries->len; i++)
+        space->features(space, &all[i].config, features + i * MAX_FEATURES);
+    double unit = space->guesses ? cost_as_guessed(space, entries, features) : best->cost;
+    for (guint i = 0; i < entries->len; i++)
+        search_add_prior(search->strategy, features + i * MAX_FEATURES, all[i].cost / unit, weight);
 }
 
 static bool learn_from(Job *job, Tuning *tuning, const Neighbour *neighbour, GError **error) {
