@@ -324,7 +324,8 @@ bool declaration_read(Declaration *declaration, const GPtrArray *pragmas, const 
                       .words = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                       .constraints = g_array_new(FALSE, FALSE, sizeof(Constraint)),
                       .flags = g_ptr_array_new(),
-                      .tolerance = {NAN, NAN}};
+                      .tolerance = {NAN, NAN},
+                      .any_text = sizing->any_text};
     for (int knob = 0; knob < MAX_KNOBS; knob++)
         expr_symbol(declaration->interner, NULL, INT64_MIN, INT64_MAX);
     for (int stage = 0; stage < STAGES; stage++) {

@@ -53,12 +53,14 @@ typedef struct {
     GPtrArray *flags;    /* for every build; not owned */
     Tolerance tolerance; /* NAN where not declared */
     double flops;
+    bool any_text; /* as in its Sizing */
 } Declaration;
 
-/* What replaces the sizes that the pragmas give: at most one of these. */
+/* What replaces the sizes that the pragmas give: at most one of the first two. */
 typedef struct {
     const char *const *overrides; /* NAME=VALUE, ending with NULL; other names are ignored */
     const int64_t *values;        /* of every size, in order */
+    bool any_text; /* a quoted value of a knob is any text, rather than compiler flags */
 } Sizing;
 
 bool declaration_read(Declaration *declaration, const GPtrArray *pragmas, const Sizing *sizing,

@@ -24,12 +24,12 @@ static bool attach_data(json_t *definition, const char *path, GError **error) {
 
 json_t *kernel_define(const Workload *workload, GError **error) {
     const UserKernel *kernel = kernel_of(workload);
-    const GPtrArray *all = kernel->declaration.flags;
+    const GPtrArray *all = kernel->base.declaration.flags;
     g_autoptr(json_t) words = json_array();
     for (guint i = 0; i < all->len; i++)
         json_array_append_new(words, bytes_to_json(all->pdata[i]));
     json_t *sizes = json_array();
-    for (int i = 0; i < kernel->declaration.size_count; i++)
+    for (int i = 0; i < kernel->base.declaration.size_count; i++)
         json_array_append_new(sizes, json_integer(workload->size[i]));
     g_autoptr(json_t) definition =
         json_pack("{so so so sO}", "unit", unit_to_json(kernel->unit), "sizes", sizes, "defines",
@@ -43,7 +43,8 @@ static bool receive_data(UserKernel *kernel, const char *encoded, GError **error
     g_autofree char *bytes = (char *)g_base64_decode(encoded, &size);
     g_autoptr(GError) cause = NULL;
     if ((kernel->folder = g_dir_make_tmp("hone-XXXXXX", &cause))) {
-        kernel->data = kernel_keep(kernel, g_build_filename(kernel->folder, "data.npz", NULL));
+        kernel->data =
+            declared_keep(&kernel->base, g_build_filename(kernel->folder, "data.npz", NULL));
         g_file_set_contents_full(kernel->data, bytes, (gssize)size, 0, 0600, &cause);
     }
     return !cause || fail(error, HONE_IO, "cannot store a kernel's data: %s", cause->message);
@@ -61,16 +62,16 @@ static bool receive(json_t *json, Workload *workload, GError **error) {
     int64_t values[MAX_KEYS];
     for (int i = 0; i < MAX_KEYS; i++)
         values[i] = json_integer_value(json_array_get(sizes, i));
-    if (!declaration_read(&kernel->declaration, kernel->unit->pragmas, &(Sizing){.values = values},
-                          error) ||
+    if (!declaration_read(&kernel->base.declaration, kernel->unit->pragmas,
+                          &(Sizing){.values = values}, error) ||
         (data && !receive_data(kernel, data, error)))
         return false;
-    g_ptr_array_set_size(kernel->declaration.flags, 0);
+    g_ptr_array_set_size(kernel->base.declaration.flags, 0);
     for (size_t i = 0; json_is_string(json_array_get(words, i)); i++)
-        g_ptr_array_add(kernel->declaration.flags,
-                        (char *)kernel_keep(
-                            kernel, g_strcompress(json_string_value(json_array_get(words, i)))));
-    kernel->defines = kernel_keep(kernel, g_strcompress(defines));
+        g_ptr_array_add(kernel->base.declaration.flags,
+                        (char *)declared_keep(&kernel->base, g_strcompress(json_string_value(
+                                                                 json_array_get(words, i)))));
+    kernel->defines = declared_keep(&kernel->base, g_strcompress(defines));
     g_autofree char *whole = json_dumps(json, JSON_COMPACT);
     g_checksum_update(kernel->unit->digest, (const guchar *)whole, -1);
     *workload = kernel_describe(kernel);

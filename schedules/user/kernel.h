@@ -2,19 +2,12 @@
  * searched, recorded and compiled like any other. */
 #pragma once
 
-#include "schedules/template.h"
-#include "schedules/user/declaration.h"
+#include "schedules/user/declared.h"
 
 typedef struct {
-    Operator op; /* first, so that a workload leads back to its kernel */
-    Parameter sizes[MAX_KEYS];
-    const Parameter *parameters[MAX_KEYS + 1];
-    Template template;
-    const Template *templates[2];
+    Declared base; /* first, so that a workload leads back to its kernel */
     Unit *unit;
-    Declaration declaration; /* at the sizes that it was opened with */
-    GSList *resized;         /* of Declaration: at each other set of sizes that has been checked */
-    const char *defines;     /* lines of C; this and the next are in the declaration's strings */
+    const char *defines; /* lines of C; this and the next are in the declaration's strings */
     const char *data;
     char *folder; /* of `data`, if that was received */
 } UserKernel;
@@ -22,9 +15,6 @@ typedef struct {
 static inline UserKernel *kernel_of(const Workload *workload) {
     return (UserKernel *)workload->op;
 }
-
-/* Takes the text, and gives a copy that lasts as long as the kernel. */
-const char *kernel_keep(UserKernel *kernel, char *text);
 
 /* Fills in the operator and its template from all the rest. The workload owns the kernel. */
 Workload kernel_describe(UserKernel *kernel);

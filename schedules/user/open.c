@@ -31,7 +31,7 @@ static char **list_settings(const UserKernelOptions *options, GError **error) {
 
 /* The settings that are not sizes become macros. The first `define_count` may be such. */
 static bool take_defines(UserKernel *kernel, char **settings, guint define_count, GError **error) {
-    const Declaration *declaration = &kernel->declaration;
+    const Declaration *declaration = &kernel->base.declaration;
     g_autoptr(GString) lines = g_string_new(NULL);
     for (guint i = 0; settings[i]; i++) {
         g_auto(GStrv) parts = g_strsplit(settings[i], "=", 2);
@@ -45,17 +45,18 @@ static bool take_defines(UserKernel *kernel, char **settings, guint define_count
                         declaration->kernel.origin->file, parts[0]);
         g_string_append_printf(lines, "#define %s %s\n", parts[0], parts[1]);
     }
-    kernel->defines = kernel_keep(kernel, g_strdup(lines->str));
+    kernel->defines = declared_keep(&kernel->base, g_strdup(lines->str));
     return true;
 }
 
 static void take_libraries(UserKernel *kernel, const UserKernelOptions *options) {
-    GPtrArray *all = kernel->declaration.flags;
+    GPtrArray *all = kernel->base.declaration.flags;
     for (const char *const *folder = or_empty(options->library_folders); *folder; folder++) {
         g_autofree char *absolute = g_canonicalize_filename(*folder, NULL);
-        g_ptr_array_add(all, (char *)kernel_keep(kernel, g_strconcat("-L", absolute, NULL)));
         g_ptr_array_add(all,
-                        (char *)kernel_keep(kernel, g_strconcat("-Wl,-rpath,", absolute, NULL)));
+                        (char *)declared_keep(&kernel->base, g_strconcat("-L", absolute, NULL)));
+        g_ptr_array_add(
+            all, (char *)declared_keep(&kernel->base, g_strconcat("-Wl,-rpath,", absolute, NULL)));
         for (const char *const *library = or_empty(options->libraries); *library; library++) {
             g_ptr_array_add(kernel->unit->files,
                             g_strconcat(*folder, "/lib", *library, ".so", NULL));
@@ -64,7 +65,8 @@ static void take_libraries(UserKernel *kernel, const UserKernelOptions *options)
         }
     }
     for (const char *const *library = or_empty(options->libraries); *library; library++)
-        g_ptr_array_add(all, (char *)kernel_keep(kernel, g_strconcat("-l", *library, NULL)));
+        g_ptr_array_add(all,
+                        (char *)declared_keep(&kernel->base, g_strconcat("-l", *library, NULL)));
 }
 
 bool user_kernel_detect(const char *path) {
@@ -78,19 +80,19 @@ bool user_kernel_open(const char *path, const UserKernelOptions *options, Worklo
     g_auto(GStrv) settings = list_settings(options, error);
     g_autoptr(UserKernel) kernel = g_new0(UserKernel, 1);
     if (!settings || !(kernel->unit = unit_read(path, or_empty(options->include_folders), error)) ||
-        !declaration_read(&kernel->declaration, kernel->unit->pragmas,
+        !declaration_read(&kernel->base.declaration, kernel->unit->pragmas,
                           &(Sizing){.overrides = (const char *const *)settings}, error) ||
-        !check_against_code(&kernel->declaration, kernel->unit, path, error) ||
+        !check_against_code(&kernel->base.declaration, kernel->unit, path, error) ||
         !take_defines(kernel, settings, g_strv_length((char **)or_empty(options->defines)), error))
         return false;
-    kernel->data =
-        options->data ? kernel_keep(kernel, g_strdup(options->data)) : kernel->declaration.data;
+    kernel->data = options->data ? declared_keep(&kernel->base, g_strdup(options->data))
+                                 : kernel->base.declaration.data;
     if (kernel->data)
         g_ptr_array_add(kernel->unit->files, g_strdup(kernel->data));
     take_libraries(kernel, options);
     Workload opened = kernel_describe(kernel);
     if (!workload_check(&opened, error))
-        return blame(kernel->declaration.kernel.origin, error);
+        return blame(kernel->base.declaration.kernel.origin, error);
     *workload = opened;
     return g_steal_pointer(&kernel);
 }
