@@ -19,7 +19,7 @@ static const Column BEST_COLUMNS[] = {
 
 static const char BEST_FIELDS[] =
     "workload,target,threads,template,knobs,seconds,gflops,speedup,trials,"
-    "measured_at,job,operator,source,template_version,compiler";
+    "measured_at,job,operator,source,template_version,compiler,metrics,busy,noise";
 
 static void print_cflags(const json_t *answer) {
     puts(row_text(answer, "cflags"));
@@ -61,7 +61,7 @@ static const Column TRIAL_COLUMNS[] = {
 
 static const char TRIAL_FIELDS[] =
     "id,workload,target,threads,template,knobs,status,seconds,gflops,speedup,predicted,message,"
-    "measured_at,job,operator,source,template_version,compiler";
+    "measured_at,job,operator,source,template_version,compiler,metrics,busy,noise,chosen_by";
 
 hone_status run_trials(const Invocation *invocation) {
     Printer printer = {.columns = TRIAL_COLUMNS, .fields = TRIAL_FIELDS};

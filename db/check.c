@@ -92,6 +92,16 @@ static bool is_object(const json_t *value) {
     return json_is_object(value);
 }
 
+static bool is_metrics(const json_t *value) {
+    const char *name;
+    json_t *number;
+    json_object_foreach((json_t *)value, name, number) {
+        if (!made_of(name, WORD_CHARACTERS ".-/") || !json_is_number(number))
+            return false;
+    }
+    return json_is_object(value);
+}
+
 static bool is_boolean(const json_t *value) {
     return json_is_boolean(value);
 }
@@ -105,14 +115,17 @@ static const struct {
     {{"workload"}, is_spelling, "a short line of text"},
     {{"target", "template", "uuid", "job"}, is_name, "a short line of text"},
     {{"message", "template_version", "compiler", "flags", "input"}, is_text, "text"},
-    {{"status"}, is_word, "one word"},
+    {{"status", "chosen_by"}, is_word, "one word"},
     {{"source"}, is_source, "\"hone\" or \"tvm\""},
     {{"threads"}, is_threads, "a number of threads"},
-    {{"flops", "bytes", "count", "gflops", "gbytes", "predicted"}, is_amount, "a number from 0"},
+    {{"flops", "bytes", "count", "gflops", "gbytes", "predicted", "noise"},
+     is_amount,
+     "a number from 0"},
     {{"seconds", "speedup"}, is_positive, "a number above 0"},
     {{"samples"}, is_amounts, "a list of times"},
     {{"knobs", "description"}, is_object, "an object"},
-    {{"cold"}, is_boolean, "true or false"},
+    {{"metrics"}, is_metrics, "an object of numbers"},
+    {{"cold", "busy"}, is_boolean, "true or false"},
 };
 
 static bool is_absent(const json_t *value) {

@@ -42,10 +42,15 @@ typedef struct {
     const char *status;  /* "ok", "build_error", "crash", "timeout", "wrong", ... */
     const char *message; /* NULL when ok */
 
+    const char *chosen_by; /* what proposed it, in a word; may be NULL */
+    json_t *metrics;       /* what a command reported, by name; NULL or null for none */
+    bool busy;             /* other processes took the cores while it was timed */
+
     /* These are NAN, or empty, unless the status is "ok". */
     double seconds;
     double speedup;   /* the default schedule's time over this one's, timed in turn */
     double predicted; /* the speed-up that the cost model expected; NAN if it had no say */
+    double noise;     /* the relative standard error of `speedup`; 0 or NAN if unknown */
     const double *samples;
     int sample_count;
 

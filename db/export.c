@@ -10,7 +10,8 @@ typedef struct {
 
 #define KEY "workload, target, threads"
 #define SCHEDULE KEY ", nullif(source, 'hone') AS source, template, knobs, seconds, speedup"
-#define ORIGIN "measured_at, cold, flops, bytes, template_version, compiler, flags"
+#define ORIGIN                                                                                     \
+    "measured_at, cold, flops, bytes, template_version, compiler, flags, metrics, busy, noise"
 #define JOB "(SELECT uuid FROM job WHERE job.id = job) AS job"
 
 /* Compiling reads only the bests of an export, so they say what their trials would. */
@@ -72,9 +73,9 @@ static bool emit_section(Export *export, const Section *section, GError **error)
 static bool emit_trials(void *context, json_t *task, GError **error) {
     Export *export = context;
     return sql_each(export->db,
-                    "SELECT 'trial' AS record, " SCHEDULE ", status, predicted, message, " ORIGIN
-                    ", samples, " JOB " FROM trials WHERE " OF_TASK
-                    " ORDER BY measured_at, template, knobs, seconds",
+                    "SELECT 'trial' AS record, " SCHEDULE
+                    ", status, predicted, chosen_by, message, " ORIGIN ", samples, " JOB
+                    " FROM trials WHERE " OF_TASK " ORDER BY measured_at, template, knobs, seconds",
                     task, emit, export, error);
 }
 

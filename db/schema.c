@@ -12,6 +12,11 @@ enum { APPLICATION_ID = 0x686F6E65 }; /* "hone" */
     "  cold BOOLEAN NOT NULL, seconds REAL, speedup REAL, samples JSON TEXT,\n"                    \
     "  instant INTEGER NOT NULL"
 
+#define ADD_EVIDENCE(table)                                                                        \
+    "ALTER TABLE " table " ADD metrics JSON TEXT;\n"                                               \
+    "ALTER TABLE " table " ADD busy BOOLEAN NOT NULL DEFAULT 0;\n"                                 \
+    "ALTER TABLE " table " ADD noise REAL;\n"
+
 /* Entry N takes a file from version N to N + 1. Released entries never change. */
 static const char *const MIGRATIONS[SCHEMA_VERSION] = {
     "CREATE TABLE target (name TEXT PRIMARY KEY, description JSON TEXT NOT NULL);\n"
@@ -47,6 +52,7 @@ static const char *const MIGRATIONS[SCHEMA_VERSION] = {
     "CREATE TRIGGER uncount_trial AFTER DELETE ON trial BEGIN\n"
     "  UPDATE task SET trials = trials - 1 WHERE id = old.task;\n"
     "  UPDATE job SET trials = trials - 1 WHERE id = old.job; END;\n",
+    ADD_EVIDENCE("trial") ADD_EVIDENCE("winner") "ALTER TABLE trial ADD chosen_by TEXT;\n",
 };
 
 #define TIME(instant)                                                                              \
@@ -62,7 +68,8 @@ static const char *const MIGRATIONS[SCHEMA_VERSION] = {
     "  substr(t.workload, 1, instr(t.workload || ' ', ' ') - 1) AS operator,\n"                    \
     "  CASE t.threads WHEN 0 THEN 'tvm' ELSE 'hone' END AS source, t.flops, t.bytes, m.cold,\n"    \
     "  m.samples, nullif(b.template_version, '') AS template_version,\n"                           \
-    "  nullif(b.compiler, '') AS compiler, nullif(b.flags, '') AS flags"
+    "  nullif(b.compiler, '') AS compiler, nullif(b.flags, '') AS flags,\n"                     \
+    "  m.metrics, m.busy, m.noise"
 
 #define JOINS " m JOIN task t ON t.id = m.task LEFT JOIN build b ON b.id = m.build"
 
@@ -71,7 +78,7 @@ static const char *const MIGRATIONS[SCHEMA_VERSION] = {
 /* Made afresh after every migration. They may gain columns, and never lose one. */
 static const char VIEWS[] =
     VIEW("trials") "m.id, " KEY_COLUMNS ", m.status,\n  " SPEED_COLUMNS ", m.predicted, m.message,\n"
-    "  " DETAIL_COLUMNS "\nFROM trial" JOINS ";\n"
+    "  " DETAIL_COLUMNS ", m.chosen_by\nFROM trial" JOINS ";\n"
     VIEW("best") KEY_COLUMNS ",\n  " SPEED_COLUMNS ", t.trials,\n"
     "  " DETAIL_COLUMNS "\nFROM winner" JOINS " WHERE m.reigning;\n"
     VIEW("winners") KEY_COLUMNS ",\n  " SPEED_COLUMNS ", t.trials, m.reigning,\n"

@@ -3,7 +3,7 @@
 
 #include "db/db.h"
 
-enum { SCHEMA_VERSION = 1 };
+enum { SCHEMA_VERSION = 2 };
 
 /* The version of the file, 0 if it is empty. Fails if it is not hone's, or is newer than this. */
 bool schema_version(Db *db, int *version, GError **error);

@@ -68,15 +68,17 @@ static bool store_measurement(Db *db, const char *sql, json_t *row, GError **err
 }
 
 #define COLUMNS                                                                                    \
-    "task, template, knobs, build, job, cold, seconds, speedup, samples, instant, digest"
+    "task, template, knobs, build, job, cold, seconds, speedup, samples, instant, digest,"         \
+    " metrics, busy, noise"
 #define VALUES                                                                                     \
     ":task, :template, :knobs, :build, :job, ifnull(:cold, 0), :seconds, :speedup, :samples,"      \
-    " :instant, :digest"
+    " :instant, :digest, :metrics, ifnull(:busy, 0), :noise"
 
 bool store_trial(Db *db, json_t *trial, GError **error) {
     return store_measurement(db,
-                             "INSERT INTO trial (" COLUMNS ", status, predicted, message)"
-                             " VALUES (" VALUES ", :status, :predicted, :message)"
+                             "INSERT INTO trial (" COLUMNS
+                             ", status, predicted, chosen_by, message)"
+                             " VALUES (" VALUES ", :status, :predicted, :chosen_by, :message)"
                              " ON CONFLICT DO NOTHING",
                              trial, error);
 }

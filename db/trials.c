@@ -37,6 +37,10 @@ static json_t *trial_to_json(const Trial *trial) {
         {"seconds", store_number(ok ? trial->seconds : NAN)},
         {"speedup", store_number(ok ? trial->speedup : NAN)},
         {"predicted", store_number(trial->predicted)},
+        {"chosen_by", text_or_null(trial->chosen_by)},
+        {"metrics", trial->metrics ? json_incref(trial->metrics) : json_null()},
+        {"busy", json_boolean(trial->busy)},
+        {"noise", store_number(ok && trial->noise > 0 ? trial->noise : NAN)},
         {"samples", samples_to_json(trial)},
         {"instant", json_integer(g_get_real_time())},
     };
@@ -102,6 +106,9 @@ static bool visit_row(void *context, json_t *row, G_GNUC_UNUSED GError **error) 
         .seconds = row_number(row, "seconds"),
         .speedup = row_number(row, "speedup"),
         .predicted = row_number(row, "predicted"),
+        .metrics = json_object_get(row, "metrics"),
+        .busy = json_is_true(json_object_get(row, "busy")),
+        .noise = row_number(row, "noise"),
         .samples = samples,
         .sample_count = count,
         .default_only = row_integer(row, "default_only"),
@@ -111,7 +118,8 @@ static bool visit_row(void *context, json_t *row, G_GNUC_UNUSED GError **error) 
 
 #define SELECT_FROM(table, columns)                                                                \
     "SELECT workload, target, threads, flops, bytes, template, template_version, knobs, compiler," \
-    " flags, job, cold, seconds, speedup, samples, " columns " FROM task t CROSS JOIN " table      \
+    " flags, job, cold, seconds, speedup, samples, metrics, busy, noise, " columns                 \
+    " FROM task t CROSS JOIN " table                                                               \
     " m ON m.task = t.id JOIN build b ON b.id = m.build WHERE threads > 0"
 #define RECENT_TRIALS                                                                              \
     SELECT_FROM("trial", "status, message, predicted")                                             \

@@ -48,10 +48,10 @@ Batch *batch_new(Job *job, Tuning *tuning, OrderKind kind) {
     return batch;
 }
 
-void batch_add(Batch *batch, Entry entry, double predicted) {
+void batch_add(Batch *batch, Entry entry, Reason reason) {
     int index = batch->order.count++;
     batch->entries[index] = entry;
-    batch->predicted[index] = predicted;
+    batch->reasons[index] = reason;
     batch->order.schedules[index] = schedule_of(batch->tuning, entry);
     if (batch->order.kind == ORDER_TRIALS)
         await(batch, entry.search, 1);
@@ -65,7 +65,7 @@ static bool record_default(Batch *batch, GError **error) {
     Entry entry = tuning_default(tuning);
     bool has_best = false;
     if (!tuning->default_recorded && job_trials_left(batch->job) > 0 &&
-        !record_trial(batch, entry, NAN, result, 0, error))
+        !record_trial(batch, entry, BECAUSE("default"), result, 0, error))
         return false;
     tuning->default_recorded = true;
     if (!measurement_ok(result))
@@ -86,7 +86,7 @@ static bool record_result(Batch *batch, int index, GError **error) {
     if (batch->is_retry ? transient && isinf(entry.cost)
                         : g_hash_table_contains(entry.search->stored, &entry.config))
         return true;
-    if (!record_trial(batch, entry, batch->predicted[index], result, 1, error))
+    if (!record_trial(batch, entry, batch->reasons[index], result, 1, error))
         return false;
     entry.cost = measurement_ok(result) ? measurement_ratio(result, 1, 0) : INFINITY;
     tuning->unraced |= entry.cost < tuning_cost(tuning) ||

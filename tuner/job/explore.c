@@ -24,7 +24,7 @@ static Batch *order_retry(Job *job, Tuning *tuning) {
     Batch *batch = batch_new(job, tuning, ORDER_TRIALS);
     Entry entry = g_array_index(tuning->retries, Entry, 0);
     g_array_remove_index(tuning->retries, 0);
-    batch_add(batch, entry, NAN);
+    batch_add(batch, entry, BECAUSE("retry"));
     batch->is_retry = true;
     return batch;
 }
@@ -98,7 +98,7 @@ static void share_out(Job *job, Tuning *tuning, TemplateSearch *search, Proposal
         if (i % size == 0)
             g_ptr_array_add(batches, batch_new(job, tuning, ORDER_TRIALS));
         batch_add(batches->pdata[batches->len - 1], (Entry){search, proposals[i].config, NAN},
-                  proposals[i].predicted);
+                  (Reason){proposals[i].chosen_by, proposals[i].predicted});
     }
 }
 

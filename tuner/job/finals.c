@@ -79,11 +79,11 @@ static Batch *order_final(Job *job, Tuning *tuning, int finalists) {
     Batch *batch = batch_new(job, tuning, ORDER_FINAL);
     Entry fallback = tuning_default(tuning);
     if (!entries_equal(&tuning->champion, &fallback))
-        batch_add(batch, tuning->champion, NAN);
+        batch_add(batch, tuning->champion, BECAUSE("race"));
     for (int i = 0, chosen = 0; i < tuning->leader_count && chosen < finalists; i++) {
         const Entry *leader = &tuning->leaders[i];
         if (!entries_equal(leader, &tuning->champion) && is_within_luck(tuning, leader)) {
-            batch_add(batch, *leader, NAN);
+            batch_add(batch, *leader, BECAUSE("race"));
             chosen++;
         }
     }
@@ -100,7 +100,7 @@ Batch *finals_begin(Job *job, Tuning *tuning, int finalists) {
         return order_final(job, tuning, finalists);
     Batch *batch = batch_new(job, tuning, ORDER_HEAT);
     for (int i = 0; i < tuning->leader_count && is_within_luck(tuning, &tuning->leaders[i]); i++)
-        batch_add(batch, tuning->leaders[i], NAN);
+        batch_add(batch, tuning->leaders[i], BECAUSE("race"));
     batch->order.plan = (RacePlan){FEWEST_ROUNDS, MAX_ROUNDS, race_seconds(job), 0};
     batch->finalists = finalists;
     return batch;
@@ -131,7 +131,8 @@ static bool drop_finalist(Batch *batch, Entry entry, const Measurement *result, 
                  batch->tuning->brief, status_name(result->status), result->message);
     entry.cost = INFINITY;
     tuning_learn(batch->tuning, entry);
-    return job_trials_left(batch->job) <= 0 || record_trial(batch, entry, NAN, result, 0, error);
+    return job_trials_left(batch->job) <= 0 ||
+           record_trial(batch, entry, BECAUSE("race"), result, 0, error);
 }
 
 /* More wins than a fair coin would often give: all, or a standard deviation above half. */

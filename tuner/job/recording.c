@@ -51,11 +51,12 @@ static void count_failure(Job *job, const Measurement *result) {
     json_integer_set(count, json_integer_value(count) + 1);
 }
 
-bool record_trial(const Batch *batch, Entry entry, double predicted, const Measurement *result,
+bool record_trial(const Batch *batch, Entry entry, Reason reason, const Measurement *result,
                   int contestant, GError **error) {
     Job *job = batch->job;
     Trial trial = trial_of(batch, entry, result, contestant);
-    trial.predicted = 1 / predicted;
+    trial.predicted = 1 / reason.predicted;
+    trial.chosen_by = reason.chosen_by;
     bool added = db_add_trial(job->db, &trial, error);
     json_decref(trial.knobs);
     if (!added)

@@ -59,7 +59,7 @@ bool recover_trials(Job *job, json_t *json, GError **error) {
     batch->order.count = 0;
     batch->order.report.done = affordable;
     for (int i = 0; i < affordable; i++)
-        batch_add(batch, entries[i], NAN);
+        batch_add(batch, entries[i], BECAUSE("recovered"));
     int64_t before = job->trials;
     bool recorded = batch_record(&batch->order, error);
     job->recovered += job->trials - before;

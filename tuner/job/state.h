@@ -5,6 +5,8 @@
 #include "tuner/job/job.h"
 #include "tuner/search/search.h"
 
+#include <math.h>
+
 /* Where one of the job's settings is measured. */
 typedef struct {
     const Target *target;
@@ -34,6 +36,14 @@ typedef struct {
     Config config;
     double cost;
 } Entry;
+
+/* Why a trial is measured, as in a Proposal. */
+typedef struct {
+    const char *chosen_by;
+    double predicted;
+} Reason;
+
+#define BECAUSE(word) ((Reason){(word), NAN})
 
 enum { MAX_LEADERS = MAX_CONTESTANTS - 1 };
 
@@ -99,7 +109,7 @@ typedef struct {
     Job *job;
     Tuning *tuning;
     Entry entries[LARGEST_ORDER];
-    double predicted[LARGEST_ORDER];
+    Reason reasons[LARGEST_ORDER];
     int settled;   /* trials that have been dealt with */
     int finalists; /* of the final that follows a heat */
     bool is_retry, has_stalled;
@@ -149,7 +159,7 @@ bool transfer_load(Job *job, Tuning *tuning, GError **error);
 
 /* Free it with g_free. */
 Batch *batch_new(Job *job, Tuning *tuning, OrderKind kind);
-void batch_add(Batch *batch, Entry entry, double predicted);
+void batch_add(Batch *batch, Entry entry, Reason reason);
 
 /* Records what is new in an order's report, which may be unfinished. An OrderListener. */
 bool batch_record(Order *order, GError **error);
@@ -160,7 +170,7 @@ bool batch_settle(Batch *batch, GError **error);
 /* recording.c */
 
 /* Both take the times of one contestant of a race, whose first was the default. */
-bool record_trial(const Batch *batch, Entry entry, double predicted, const Measurement *result,
+bool record_trial(const Batch *batch, Entry entry, Reason reason, const Measurement *result,
                   int contestant, GError **error);
 bool record_best(const Batch *batch, Entry entry, const Measurement *result, int contestant,
                  GError **error);

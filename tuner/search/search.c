@@ -99,7 +99,7 @@ bool batch_offer(Search *search, ProposalBatch *batch, const Config *config, dou
         return false;
     batch->new_builds -= needs_build(search, config);
     observe(search, config);
-    batch->proposals[batch->count++] = (Proposal){*config, predicted};
+    batch->proposals[batch->count++] = (Proposal){*config, predicted, search->strategy->name};
     return true;
 }
 

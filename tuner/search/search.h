@@ -15,7 +15,8 @@ const char *search_strategy_name(const Search *search);
 
 typedef struct {
     Config config;
-    double predicted; /* the cost that the model expects; NAN if it had no say */
+    double predicted;      /* the cost that the model expects; NAN if it had no say */
+    const char *chosen_by; /* a static word for the records: what part of the search picked it */
 } Proposal;
 
 /* Proposes up to `count` valid configurations that were never proposed or told before, which
