@@ -19,7 +19,7 @@ static const Option
     THREADS = {"threads", "N", "Threads", RANGE(1, HONE_MAX_THREADS),
                .otherwise = "the physical cores available"},
     SEARCH = {"search", "NAME", "The strategy", OPTION_WORD, .otherwise = "xgboost",
-              .words = WORDS("xgboost", "random", "grid", "genetic", "descent")},
+              .words = WORDS("xgboost", "gp", "random", "grid", "genetic", "descent")},
     SEED = {"seed", "N", "Seed of the search", RANGE(0, INT64_MAX), .otherwise = "0"};
 
 /* How inputs are read. */

@@ -47,9 +47,9 @@ static int pick(Beliefs beliefs, int new_builds, size_t turn) {
     search_tell(search, &BEST, 1);
     g_auto(Candidates) candidates = {.configs = g_array_new(FALSE, FALSE, sizeof(Config))};
     g_array_append_vals(candidates.configs, CONFIGS, CANDIDATES);
-    Forecast forecast = {beliefs.means, beliefs.variances, beliefs.risks, NULL};
+    Forecast forecast = {beliefs.means, beliefs.variances, beliefs.risks, NULL, 1};
     ProposalBatch batch = {.wanted = 1, .new_builds = new_builds};
-    return acquisition_pick(search, &batch, &candidates, &forecast, &BEST, turn);
+    return acquisition_pick(search, &batch, &candidates, &forecast, &BEST, turn).place;
 }
 
 static const Beliefs SECOND_IS_FASTEST = {{0.7F, 0.9F, 0.5F}, {0.01F, 0.01F, 0.01F}, {0}};

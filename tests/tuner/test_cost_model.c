@@ -100,7 +100,8 @@ static void the_trees_learn_from_features_and_sway_the_forecast(void **state) {
     fit(study);
     assert_float_equal(lead_of_fast(study, study->merits), 1 - 0.125, 0.15);
     assert_true(lead_of_fast(study, study->forecast.means) > 0.2);
-    assert_float_equal(cost_model_cost(&study->model, 0.125), 6, 1e-6);
+    study->forecast.means[0] = 0.125F;
+    assert_float_equal(forecast_cost(&study->forecast, 0), 6, 1e-6);
 }
 
 static void add_priors(Study *study) {

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-static const char *const STRATEGIES[] = {"xgboost", "random", "grid", "genetic", "descent"};
+static const char *const STRATEGIES[] = {"xgboost", "gp", "random", "grid", "genetic", "descent"};
 
 /* Knobs with the values 1 to `count`, of which the first `rebuilding` need a build. */
 static Space *make_space(int knobs, int count, int rebuilding) {
@@ -243,6 +243,7 @@ static void suggestions_come_first_and_known_points_never(G_GNUC_UNUSED void **s
     Proposal proposal;
     assert_int_equal(search_ask(search, 1, 0, &proposal, NULL), 1);
     assert_true(config_equal(&proposal.config, &cheap));
+    assert_string_equal(proposal.chosen_by, "suggested");
     assert_int_equal(search_ask(search, 1, 1, &proposal, NULL), 1);
     assert_true(config_equal(&proposal.config, &dear));
 }
@@ -250,7 +251,7 @@ static void suggestions_come_first_and_known_points_never(G_GNUC_UNUSED void **s
 static void an_unknown_strategy_lists_the_known(G_GNUC_UNUSED void **state) {
     g_autoptr(GError) error = NULL;
     assert_null(search_new("annealing", NULL, 0, &error));
-    assert_contains(error->message, "xgboost, random, grid, genetic, descent");
+    assert_contains(error->message, "xgboost, gp, random, grid, genetic, descent");
 }
 
 int main(void) {

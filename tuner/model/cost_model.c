@@ -64,11 +64,14 @@ static bool fit_own(CostModel *model, const Evidence *evidence, GError **error) 
     trees_free(model->own);
     model->own = trees_fit(rows, examples.merits, NULL, g_rand_int(evidence->random), error);
     model->trials = evidence->told->len;
-    model->best_cost = ranked(evidence->ranking, 0)->cost;
     return model->own != NULL;
 }
 
 bool cost_model_update(CostModel *model, const Evidence *evidence, GError **error) {
+    if (model->without_trees) {
+        model->trust = 1;
+        return true;
+    }
     if (!g_sequence_is_empty(evidence->priors) && !fit_prior(model, evidence, error))
         return false;
     guint news = evidence->told->len - model->trials;
@@ -124,13 +127,14 @@ bool cost_model_forecast(CostModel *model, const Evidence *evidence, const Confi
 
     *forecast = (Forecast){g_new(float, count), g_new(float, count), g_new(float, count),
                            gp_fit(space, examples.configs, examples.merits, (int)examples.count,
-                                  &model->relevance, examples.count < FEW_EXAMPLES ? 3 : 1)};
+                                  &model->relevance, examples.count < FEW_EXAMPLES ? 3 : 1),
+                           evidence->ranking->len ? ranked(evidence->ranking, 0)->cost : NAN};
     gp_consider(forecast->gp, configs, (int)count, forecast->variances);
     gp_interpolate(forecast->gp, examples.failed, forecast->risks);
     gp_interpolate(forecast->gp, examples.merits, forecast->means);
+    float say = model->without_trees ? 0 : TREES_SAY;
     for (size_t i = 0; i < count; i++)
-        forecast->means[i] =
-            TREES_SAY * merits[i] + (1 - TREES_SAY) * (expected[i] + forecast->means[i]);
+        forecast->means[i] = say * merits[i] + (1 - say) * (expected[i] + forecast->means[i]);
     return true;
 }
 
@@ -141,8 +145,8 @@ void forecast_clear(Forecast *forecast) {
     g_clear_pointer(&forecast->gp, gp_free);
 }
 
-double cost_model_cost(const CostModel *model, double merit) {
-    return model->own ? model->best_cost / share_of_merit(MAX(merit, 1e-3)) : NAN;
+double forecast_cost(const Forecast *forecast, int candidate) {
+    return forecast->best_cost / share_of_merit(MAX(forecast->means[candidate], 1e-3));
 }
 
 void cost_model_clear(CostModel *model) {

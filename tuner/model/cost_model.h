@@ -7,11 +7,11 @@
 
 /* Starts as zeros. */
 typedef struct {
-    Trees *prior;     /* learnt from other spaces */
-    float trust;      /* the factor on `prior`, which falls if trials contradict it */
-    Trees *own;       /* learnt from this space: what the prior leaves unexplained */
-    guint trials;     /* how many had been told when `own` was fitted */
-    double best_cost; /* at that time */
+    bool without_trees; /* leaves all to the process and the space's own guesses */
+    Trees *prior;       /* learnt from other spaces */
+    float trust;        /* the factor on `prior`, which falls if trials contradict it */
+    Trees *own;         /* learnt from this space: what the prior leaves unexplained */
+    guint trials;       /* how many had been told when `own` was fitted */
     Relevance relevance;
 } CostModel;
 
@@ -27,6 +27,7 @@ typedef struct {
     float *means, *variances; /* of the merit */
     float *risks;             /* of failure; may stray outside 0 to 1 */
     GaussianProcess *gp;
+    double best_cost; /* which has the merit 1; NAN before any trial succeeds */
 } Forecast;
 
 /* `merits` are those that cost_model_predict gave for the candidates. */
@@ -35,7 +36,7 @@ bool cost_model_forecast(CostModel *model, const Evidence *evidence, const Confi
 void forecast_clear(Forecast *forecast);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Forecast, forecast_clear)
 
-/* The cost that a merit stands for, or NAN. */
-double cost_model_cost(const CostModel *model, double merit);
+/* The cost that a candidate's mean stands for, or NAN. */
+double forecast_cost(const Forecast *forecast, int candidate);
 
 void cost_model_clear(CostModel *model);

@@ -31,8 +31,9 @@ static double promise(const Forecast *forecast, guint candidate, double daring) 
            2 * log(success);
 }
 
-int acquisition_pick(const Search *search, const ProposalBatch *batch, const Candidates *candidates,
-                     const Forecast *forecast, const Config *best, size_t turn) {
+Pick acquisition_pick(const Search *search, const ProposalBatch *batch,
+                      const Candidates *candidates, const Forecast *forecast, const Config *best,
+                      size_t turn) {
     turn %= G_N_ELEMENTS(TURNS);
     bool near_best = best && TURNS[turn].near_best;
     int picked = -1;
@@ -49,5 +50,5 @@ int acquisition_pick(const Search *search, const ProposalBatch *batch, const Can
     }
     if (picked < 0 && near_best)
         return acquisition_pick(search, batch, candidates, forecast, NULL, turn);
-    return picked;
+    return (Pick){picked, near_best ? "neighbour" : "model"};
 }

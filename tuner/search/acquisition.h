@@ -6,7 +6,13 @@
 /* The logarithm of the mean excess of a normal variable over 1, the merit of the best. */
 double log_expected_improvement(double mean, double deviation);
 
-/* The place of the most promising candidate that the batch can take, or -1. `turn` counts the
+typedef struct {
+    int place;             /* among the candidates, or -1 */
+    const char *chosen_by; /* as in a Proposal */
+} Pick;
+
+/* The most promising candidate that the batch can take. `turn` counts the
  * search's picks; on some turns it keeps near `best`, unless that is NULL. */
-int acquisition_pick(const Search *search, const ProposalBatch *batch, const Candidates *candidates,
-                     const Forecast *forecast, const Config *best, size_t turn);
+Pick acquisition_pick(const Search *search, const ProposalBatch *batch,
+                      const Candidates *candidates, const Forecast *forecast, const Config *best,
+                      size_t turn);

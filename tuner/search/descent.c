@@ -31,7 +31,7 @@ static bool offer_line(Search *search, ProposalBatch *batch, const Config *centr
             Config config = *centre;
             config.choice[knob] = at;
             if (at >= 0 && at < count && search_is_fresh(search, &config))
-                left |= !batch_offer(search, batch, &config, NAN);
+                left |= !batch_offer(search, batch, &config, "descent");
         }
     }
     return left;

@@ -1,8 +1,6 @@
 /* A steady-state genetic algorithm, whose population is the best of all that were measured. */
 #include "tuner/search/moves.h"
 
-#include <math.h>
-
 enum { POPULATION = 12, ATTEMPTS_PER_CHILD = 200 };
 
 /* The better of two members. */
@@ -29,7 +27,7 @@ static bool propose(Search *search, ProposalBatch *batch, GError **error) {
         return true;
     for (int i = 0; i < ATTEMPTS_PER_CHILD * batch->wanted && !batch_full(batch); i++) {
         Config child = breed(search, ranking, batch->new_builds > 0);
-        batch_offer(search, batch, &child, NAN);
+        batch_offer(search, batch, &child, "genetic");
     }
     return true;
 }

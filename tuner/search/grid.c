@@ -1,8 +1,6 @@
 /* Every point in order, with the run-time knobs changing fastest so that builds are rare. */
 #include "tuner/search/moves.h"
 
-#include <math.h>
-
 enum { MOST_STEPS = 1 << 20 }; /* through invalid points, in one ask */
 
 typedef struct {
@@ -28,7 +26,7 @@ static bool propose(Search *search, ProposalBatch *batch, GError **error) {
     Grid *grid = search->state;
     for (int step = 0; step < MOST_STEPS && !grid->finished && !batch_full(batch); step++) {
         const Config *config = search->points ? &search->points[grid->next_listed] : &grid->next;
-        if (search_is_fresh(search, config) && !batch_offer(search, batch, config, NAN))
+        if (search_is_fresh(search, config) && !batch_offer(search, batch, config, "grid"))
             break;
         grid->finished = search->points ? ++grid->next_listed == search->point_count
                                         : !advance(search->space, &grid->next, false) &&

@@ -1,5 +1,5 @@
 /* The default, which users know as `xgboost`: fits the cost model, gathers candidates against it,
- * and measures those that the acquisition picks. */
+ * and measures those that the acquisition picks. `gp` is the same without the trees. */
 #include "tuner/search/acquisition.h"
 
 enum { RANDOM_START = 8 };
@@ -21,12 +21,12 @@ static bool choose(Search *search, ProposalBatch *batch, const Evidence *evidenc
                              &forecast, error))
         return false;
     while (!batch_full(batch)) {
-        int picked = acquisition_pick(search, batch, candidates, &forecast, best, guided->turn++);
-        if (picked < 0)
+        Pick pick = acquisition_pick(search, batch, candidates, &forecast, best, guided->turn++);
+        if (pick.place < 0)
             break;
-        batch_offer(search, batch, &configs[picked],
-                    cost_model_cost(&guided->model, merits[picked]));
-        gp_assume_measured(forecast.gp, picked, forecast.variances);
+        batch_offer(search, batch, &configs[pick.place], pick.chosen_by);
+        batch->proposals[batch->count - 1].predicted = forecast_cost(&forecast, pick.place);
+        gp_assume_measured(forecast.gp, pick.place, forecast.variances);
     }
     return true;
 }
@@ -34,7 +34,9 @@ static bool choose(Search *search, ProposalBatch *batch, const Evidence *evidenc
 static bool propose(Search *search, ProposalBatch *batch, GError **error) {
     CostModel *model = &((Guided *)search->state)->model;
     g_autoptr(GPtrArray) ranking = search_ranking(search);
-    bool informed = search->space->guesses || model->prior || !g_sequence_is_empty(search->priors);
+    model->without_trees = search->strategy == &PROCESS_GUIDED_STRATEGY;
+    bool informed = search->space->guesses || model->prior ||
+                    (!model->without_trees && !g_sequence_is_empty(search->priors));
     if (!informed && (search->told->len < RANDOM_START || ranking->len == 0))
         return true;
     Evidence evidence = {search->space, search->random, search->told, ranking, search->priors};
@@ -50,3 +52,5 @@ static void clear(void *state) {
 
 const Strategy MODEL_GUIDED_STRATEGY = {
     .name = "xgboost", .state_size = sizeof(Guided), .propose = propose, .clear = clear};
+const Strategy PROCESS_GUIDED_STRATEGY = {
+    .name = "gp", .state_size = sizeof(Guided), .propose = propose, .clear = clear};

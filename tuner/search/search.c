@@ -10,8 +10,9 @@ enum {
     LONGEST_SWEEP = 1 << 23,
 };
 
-static const Strategy *const STRATEGIES[] = {&MODEL_GUIDED_STRATEGY, &RANDOM_STRATEGY,
-                                             &GRID_STRATEGY, &GENETIC_STRATEGY, &DESCENT_STRATEGY};
+static const Strategy *const STRATEGIES[] = {&MODEL_GUIDED_STRATEGY, &PROCESS_GUIDED_STRATEGY,
+                                             &RANDOM_STRATEGY,       &GRID_STRATEGY,
+                                             &GENETIC_STRATEGY,      &DESCENT_STRATEGY};
 
 static const Strategy *find_strategy(const char *name, GError **error) {
     g_autoptr(GString) names = g_string_new(NULL);
@@ -94,12 +95,13 @@ bool batch_can_take(const Search *search, const ProposalBatch *batch, const Conf
            (batch->new_builds > 0 || !needs_build(search, config));
 }
 
-bool batch_offer(Search *search, ProposalBatch *batch, const Config *config, double predicted) {
+bool batch_offer(Search *search, ProposalBatch *batch, const Config *config,
+                 const char *chosen_by) {
     if (batch_full(batch) || !batch_can_take(search, batch, config))
         return false;
     batch->new_builds -= needs_build(search, config);
     observe(search, config);
-    batch->proposals[batch->count++] = (Proposal){*config, predicted, search->strategy->name};
+    batch->proposals[batch->count++] = (Proposal){*config, NAN, chosen_by};
     return true;
 }
 
@@ -108,7 +110,7 @@ static bool offer_within_builds(Search *search, ProposalBatch *batch) {
         return false;
     for (int draw = 0; draw < DRAWS_IN_BUILDS; draw++) {
         Config config = move_into_any_build(search, move_anywhere(search));
-        if (batch_offer(search, batch, &config, NAN))
+        if (batch_offer(search, batch, &config, "random"))
             return true;
     }
     return false;
@@ -118,7 +120,7 @@ static bool offer_anywhere(Search *search, ProposalBatch *batch, uint64_t most_d
     uint64_t draws = MIN(position_count(search), most_draws);
     for (uint64_t draw = 0; draw < draws; draw++) {
         Config config = move_anywhere(search);
-        if (batch_offer(search, batch, &config, NAN))
+        if (batch_offer(search, batch, &config, "random"))
             return true;
     }
     return false;
@@ -138,7 +140,7 @@ static void sweep(Search *search, ProposalBatch *batch) {
         return;
     for (; search->swept < end && !batch_full(batch); search->swept++) {
         Config config = position_config(search, search->swept);
-        if (search_is_fresh(search, &config) && !batch_offer(search, batch, &config, NAN))
+        if (search_is_fresh(search, &config) && !batch_offer(search, batch, &config, "grid"))
             return;
     }
 }
@@ -150,7 +152,7 @@ static void walk_from_known(Search *search, ProposalBatch *batch) {
         if (draw > 0 && search->told->len > 0)
             from = search->told->pdata[random_below(search, search->told->len)];
         Config config = draw == 0 ? *from : move_nearby(search, from, true);
-        batch_offer(search, batch, &config, NAN);
+        batch_offer(search, batch, &config, "neighbour");
     }
 }
 
@@ -158,7 +160,7 @@ static void walk_from_known(Search *search, ProposalBatch *batch) {
 static void offer_suggestions(Search *search, ProposalBatch *batch) {
     for (guint i = 0; i < search->suggested->len;) {
         const Config *config = &g_array_index(search->suggested, Config, i);
-        batch_offer(search, batch, config, NAN);
+        batch_offer(search, batch, config, "suggested");
         if (search_is_fresh(search, config))
             i++;
         else

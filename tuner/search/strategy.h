@@ -19,8 +19,8 @@ typedef struct {
     void (*clear)(void *state); /* may be NULL */
 } Strategy;
 
-extern const Strategy MODEL_GUIDED_STRATEGY, RANDOM_STRATEGY, GRID_STRATEGY, GENETIC_STRATEGY,
-    DESCENT_STRATEGY;
+extern const Strategy MODEL_GUIDED_STRATEGY, PROCESS_GUIDED_STRATEGY, RANDOM_STRATEGY,
+    GRID_STRATEGY, GENETIC_STRATEGY, DESCENT_STRATEGY;
 
 struct Search {
     const Strategy *strategy;
@@ -48,8 +48,8 @@ bool search_is_fresh(const Search *search, const Config *config);
 /* Whether it is fresh, and its build exists or the batch can afford one. */
 bool batch_can_take(const Search *search, const ProposalBatch *batch, const Config *config);
 
-/* Adds the configuration if the batch has room and can take it. */
-bool batch_offer(Search *search, ProposalBatch *batch, const Config *config, double predicted);
+/* Adds the configuration if the batch has room and can take it. `chosen_by` is static. */
+bool batch_offer(Search *search, ProposalBatch *batch, const Config *config, const char *chosen_by);
 
 /* Offers random configurations until the batch holds `count` or they become hard to find. */
 void batch_fill_randomly(Search *search, ProposalBatch *batch, int count);
