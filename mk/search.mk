@@ -1,11 +1,12 @@
 # Benchmarks of the search and of users' kernels; docs/search.md and docs/kernels.md explain them.
 SEEDS ?= 30
 KERNEL_TUNER_PYTHON := build/venv/kernel_tuner/bin/python
+TUNERS_PYTHON := build/venv/tuners/bin/python
 
 .PHONY: bench-search bench-kernels
-bench-search: $(BUILD)/hone $(KERNEL_TUNER_PYTHON)
+bench-search: $(BUILD)/hone $(TUNERS_PYTHON)
 	@test -n '$(SPACES)' || { echo 'Usage: make $@ SPACES=folder-of-csv-files' >&2; exit 2; }
-	@OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(KERNEL_TUNER_PYTHON) scripts/bench/search.py \
+	@OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(TUNERS_PYTHON) scripts/bench/search.py \
 	    '$(SPACES)' --hone $(BUILD)/hone --seeds $(SEEDS) --output $(BUILD)/bench/search \
 	    $(if $(ONLY),--only '$(ONLY)')
 
@@ -32,5 +33,11 @@ build/venv/tvm/bin/python: FORCE | bench-setup
 
 $(KERNEL_TUNER_PYTHON): FORCE
 	@scripts/venv.sh kernel_tuner kernel-tuner==1.5.0 matplotlib
+
+# Optuna's GP sampler needs PyTorch, whose gigabytes are borrowed from the environment that has it.
+$(TUNERS_PYTHON): FORCE build/venv/torch/bin/python
+	@scripts/venv.sh tuners kernel-tuner==1.5.0 optuna==5.1.0 opentuner==0.8.8 greenlet matplotlib
+	@realpath build/venv/torch/lib/*/site-packages \
+	    >"$$(echo build/venv/tuners/lib/*/site-packages)/torch.pth"
 
 $(addprefix examples/,transpose.c.tidy stencil.c.tidy spmv.c.tidy): TIDY_FLAGS := -Wno-unknown-pragmas
