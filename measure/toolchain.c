@@ -1,307 +1,132 @@
-#include "measure/toolchain.h"
+/* Finding the compilers, and proving that they work. */
+#include "measure/toolchain_state.h"
 
-#include "base/files.h"
-#include "base/machine.h"
-#include "measure/cache.h"
-#include "measure/measurement.h"
-#include "measure/process.h"
+#include "schedules/operators/operator.h"
 
-#include <errno.h>
-#include <glib/gstdio.h>
-#include <poll.h>
-#include <sched.h>
 #include <string.h>
-#include <utime.h>
 
-enum { POLL_MILLISECONDS = 50, BUILD_SECONDS = 300, BUILDS_BETWEEN_TRIMS = 500 };
+static const char COMMON_FLAGS[] = " -O2 -fPIC -ffp-contract=fast -fno-math-errno";
 
-/* Room for a compiler at work on a large template, and for the job that waits. */
-enum { BUILD_BYTES = 256 << 20 };
+/* Uses vectors and, if the flags ask for it, OpenMP. */
+static const char *const PROBES[LANGUAGE_LIMIT] = {
+    [LANGUAGE_C] =
+        "#include \"include/hone_team.h\"\nvoid probe(void *x) { hone_team_run(2, 0, x);",
+    [LANGUAGE_CXX] = "#include <type_traits>\nvoid probe(float *x) {\n#pragma omp parallel\n"};
 
-static const char COMMON_FLAGS[] = "-std=gnu11 -O2 -fPIC -ffp-contract=fast -fno-math-errno";
-
-struct Toolchain {
-    char **command; /* $CC, which may have arguments */
-    char *compiler, *flags;
-    Cache cache;
-    GHashTable *problems; /* by the path that the product would have had */
-    const Observer *observer;
-    int64_t builds, builds_at_trim;
-};
-
-/* One run of the compiler. It works in a folder of its own, which also takes its temporary files.
- */
-typedef struct {
-    Process process;
-    GString *said;
-    int64_t deadline;
-    char *folder, *product;
-    Build *build;
-} Run;
-
-static void run_clear(Run *run) {
-    if (run->process.pid)
-        process_finish(&run->process, true);
-    if (run->folder)
-        remove_tree(run->folder);
-    if (run->said)
-        g_string_free(run->said, TRUE);
-    g_free(run->folder);
-    g_free(run->product);
-    *run = (Run){0};
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
-
-static GStrvBuilder *command_with_flags(const Toolchain *toolchain) {
-    GStrvBuilder *command = g_strv_builder_new();
-    g_auto(GStrv) flags = g_strsplit(toolchain->flags, " ", -1);
-    g_strv_builder_addv(command, (const char **)toolchain->command);
-    g_strv_builder_addv(command, (const char **)flags);
-    return command;
-}
-
-static bool run_start(const Toolchain *toolchain, Run *run, GStrvBuilder *command, GError **error) {
-    g_auto(GStrv) argv = g_strv_builder_end(command);
-    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", TRUE);
-    if (run->folder)
-        environment = g_environ_setenv(environment, "TMPDIR", run->folder, TRUE);
-    Launch launch = {(const char *const *)argv, run->folder, environment, false, NULL, 0, 0};
-    g_autoptr(GError) cause = NULL;
-    if (!process_start(&run->process, &launch, &cause))
-        return fail(error, HONE_TOOLCHAIN,
-                    "cannot run the C compiler '%s' (%s); install gcc or clang, or set CC",
-                    toolchain->command[0], cause->message);
-    run->said = g_string_new(NULL);
-    run->deadline = g_get_monotonic_time() + (int64_t)BUILD_SECONDS * G_USEC_PER_SEC;
-    return true;
-}
-
-/* Waits until one of the runs that are going ends, and returns it; NULL if interrupted. */
-static Run *wait_for_one(const Toolchain *toolchain, Run *runs, int count, bool *succeeded,
-                         GError **error) {
-    g_autofree struct pollfd *streams = g_new(struct pollfd, count);
-    while (!observer_interrupted(toolchain->observer)) {
-        for (int i = 0; i < count; i++)
-            streams[i] =
-                (struct pollfd){runs[i].process.pid ? runs[i].process.output : -1, POLLIN, 0};
-        poll(streams, count, POLL_MILLISECONDS);
-        for (Run *run = runs; run < runs + count; run++) {
-            bool late = run->process.pid && g_get_monotonic_time() > run->deadline;
-            if (late)
-                g_string_printf(run->said, "the compiler took more than %d s", BUILD_SECONDS);
-            if (late || (streams[run - runs].revents && !process_read(&run->process, run->said))) {
-                *succeeded = process_finish(&run->process, late) == 0;
-                return run;
-            }
-        }
-    }
-    return fail_null(error, HONE_INTERRUPTED, "interrupted");
-}
-
-static char *what_it_said(const Run *run) {
-    if (!run->said->len)
-        return g_strdup("the compiler failed without a message");
-    return g_strstrip(g_utf8_make_valid(run->said->str, (gssize)run->said->len));
-}
-
-/* Runs a command to its end, and returns what it printed. */
-static char *run_alone(const Toolchain *toolchain, GStrvBuilder *command, const char *purpose,
-                       GError **error) {
-    g_auto(Run) run = {0};
-    bool succeeded;
-    if (!run_start(toolchain, &run, command, error) ||
-        !wait_for_one(toolchain, &run, 1, &succeeded, error))
-        return NULL;
-    g_autofree char *said = what_it_said(&run);
-    if (!succeeded)
-        return fail_null(error, HONE_TOOLCHAIN, "the C compiler '%s' cannot %s: %s",
-                         toolchain->command[0], purpose, said);
-    return g_steal_pointer(&said);
-}
-
-static char *product_path(const Toolchain *toolchain, const Build *build) {
-    static const char *const ENDINGS[] = {
-        [BUILD_OBJECT] = ".o", [BUILD_LIBRARY] = ".so", [BUILD_PROGRAM] = ".run"};
-    g_autofree char *command = g_strjoinv("\n", toolchain->command);
-    g_autofree char *flags = build->flags ? g_strjoinv("\n", (char **)build->flags) : g_strdup("");
-    g_autofree char *recipe = g_strjoin("\n\n", command, toolchain->compiler, toolchain->flags,
-                                        flags, toolchain->cache.sources, build->source, NULL);
-    g_autofree char *checksum = g_compute_checksum_for_string(G_CHECKSUM_SHA256, recipe, -1);
-    return g_strdup_printf("%s/%.32s%s", toolchain->cache.products, checksum, ENDINGS[build->kind]);
-}
-
-char *toolchain_temporary_folder(const Toolchain *toolchain, GError **error) {
-    g_autofree char *folder = g_build_filename(toolchain->cache.products, "XXXXXX.part", NULL);
-    if (!g_mkdtemp(folder))
-        return fail_null(error, HONE_IO, "cannot write to the build cache %s: %s",
-                         toolchain->cache.root, g_strerror(errno));
-    return g_steal_pointer(&folder);
-}
-
-static bool start_build(const Toolchain *toolchain, Run *run, GError **error) {
-    static const char *const KIND_FLAGS[][4] = {[BUILD_OBJECT] = {"-c"},
-                                                [BUILD_LIBRARY] = {"-shared", "-lm"},
-                                                [BUILD_PROGRAM] = {"-lm", "-ldl"}};
-    run->folder = toolchain_temporary_folder(toolchain, error);
-    if (!run->folder)
-        return false;
-    g_autofree char *source = g_build_filename(run->folder, "source.c", NULL);
-    if (!write_text(source, run->build->source, error))
-        return false;
-    g_autoptr(GStrvBuilder) command = command_with_flags(toolchain);
-    g_strv_builder_add_many(command, "-pipe", "-iquote", toolchain->cache.sources, "source.c", "-o",
-                            "product", NULL);
-    if (run->build->flags)
-        g_strv_builder_addv(command, (const char **)run->build->flags);
-    g_strv_builder_addv(command, (const char **)KIND_FLAGS[run->build->kind]);
-    return run_start(toolchain, run, command, error);
-}
-
-static bool finish_build(const Toolchain *toolchain, Run *run, bool succeeded, GError **error) {
-    g_autofree char *made = g_build_filename(run->folder, "product", NULL);
-    if (succeeded && g_rename(made, run->product) == 0) {
-        run->build->path = g_steal_pointer(&run->product);
-        return true;
-    }
-    /* A full disk is no fault of the source. */
-    if (strstr(run->said->str, "No space left on device") ||
-        strstr(run->said->str, "quota exceeded"))
-        return fail(error, HONE_IO, "the disk of the build cache %s is full; free some space",
-                    toolchain->cache.root);
-    char *problem = run->build->problem = what_it_said(run);
-    if (run->build->fails_once && !failure_is_transient(STATUS_BUILD_ERROR, problem))
-        g_hash_table_insert(toolchain->problems, g_steal_pointer(&run->product), g_strdup(problem));
-    return true;
-}
-
-static bool is_being_built(const Run *runs, int count, const char *product) {
-    for (int i = 0; i < count; i++)
-        if (g_strcmp0(runs[i].product, product) == 0)
-            return true;
-    return false;
-}
-
-static bool build_all(Toolchain *toolchain, Build *builds, int count, Run *runs, int slots,
-                      GError **error) {
-    for (int next = 0, going = 0; next < count || going;) {
-        g_autofree char *product = next < count ? product_path(toolchain, &builds[next]) : NULL;
-        if (product && g_utime(product, NULL) == 0) {
-            builds[next++].path = g_steal_pointer(&product);
-        } else if (product && g_hash_table_contains(toolchain->problems, product)) {
-            builds[next++].problem = g_strdup(g_hash_table_lookup(toolchain->problems, product));
-        } else if (product && going < slots && !is_being_built(runs, slots, product)) {
-            Run *run = runs;
-            while (run->build)
-                run++;
-            *run = (Run){.build = &builds[next++], .product = g_steal_pointer(&product)};
-            if (!start_build(toolchain, run, error))
-                return false;
-            going++;
-            toolchain->builds++;
-        } else {
-            bool succeeded;
-            Run *run = wait_for_one(toolchain, runs, slots, &succeeded, error);
-            if (!run || !finish_build(toolchain, run, succeeded, error))
-                return false;
-            run_clear(run);
-            going--;
-        }
-    }
-    return true;
-}
-
-bool toolchain_build(Toolchain *toolchain, Build *builds, int count, GError **error) {
-    int slots = toolchain_parallelism();
-    g_autofree Run *runs = g_new0(Run, slots);
-    bool built = build_all(toolchain, builds, count, runs, slots, error);
-    for (int i = 0; i < slots; i++)
-        run_clear(&runs[i]);
-    if (toolchain->builds - toolchain->builds_at_trim >= BUILDS_BETWEEN_TRIMS) {
-        toolchain->builds_at_trim = toolchain->builds;
-        cache_trim(&toolchain->cache);
-    }
-    return built;
-}
-
-int64_t toolchain_build_count(const Toolchain *toolchain) {
-    return toolchain->builds;
-}
-
-int toolchain_parallelism(void) {
-    cpu_set_t allowed;
-    int cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                                   : (int)g_get_num_processors();
-    return (int)CLAMP(memory_limit() / BUILD_BYTES, 1, (uint64_t)cpus_within_quota(cpus));
-}
-
-void build_clear(Build *build) {
-    g_clear_pointer(&build->path, g_free);
-    g_clear_pointer(&build->problem, g_free);
-}
-
-bool toolchain_link(Toolchain *toolchain, const char *const *objects, const char *library,
-                    GError **error) {
-    g_autoptr(GStrvBuilder) command = command_with_flags(toolchain);
-    g_strv_builder_add_many(command, "-shared", "-o", library, NULL);
-    g_strv_builder_addv(command, (const char **)objects);
-    g_strv_builder_add(command, "-lm");
-    g_autofree char *said = run_alone(toolchain, command, "link the library", error);
-    return said != NULL;
-}
-
-/* Builds run in other folders, so a compiler's relative path is made absolute. */
-static bool read_command(Toolchain *toolchain, GError **error) {
-    const char *chosen = g_getenv("CC");
-    if (!g_shell_parse_argv(chosen && *chosen ? chosen : "cc", NULL, &toolchain->command, NULL))
-        return fail(error, HONE_TOOLCHAIN, "CC is not a command: '%s'", chosen);
-    g_autofree char *program = toolchain->command[0];
-    toolchain->command[0] =
+/* Builds run in other folders, so a relative path is made absolute. */
+bool tool_find(Tool *tool, const char *otherwise, GError **error) {
+    const char *chosen = g_getenv(tool->variable);
+    if (!chosen || !*chosen)
+        tool->command = g_strdupv((char *[]){(char *)otherwise, NULL});
+    else if (!g_shell_parse_argv(chosen, NULL, &tool->command, NULL))
+        return fail(error, HONE_TOOLCHAIN, "%s is not a command: '%s'", tool->variable, chosen);
+    g_autofree char *program = tool->command[0];
+    tool->command[0] =
         strchr(program, '/') ? g_canonicalize_filename(program, NULL) : g_strdup(program);
     return true;
 }
 
-static bool identify_compiler(Toolchain *toolchain, GError **error) {
-    g_autoptr(GStrvBuilder) command = g_strv_builder_new();
-    g_strv_builder_addv(command, (const char **)toolchain->command);
-    g_strv_builder_add(command, "--version");
-    toolchain->compiler = run_alone(toolchain, command, "report its version", error);
-    if (toolchain->compiler)
-        *strchrnul(toolchain->compiler, '\n') = '\0';
-    return toolchain->compiler != NULL;
+void tool_clear(Tool *tool) {
+    g_clear_pointer(&tool->command, g_strfreev);
+    g_clear_pointer(&tool->version, g_free);
 }
 
-static bool prove_compiler(Toolchain *toolchain, const Target *target, int threads,
-                           GError **error) {
-    const char *machine = target->isa->machine ? target->isa->machine : "STDC";
-    g_autofree char *source = g_strdup_printf(
-        "#ifndef __%s__\n#error this compiler does not build for %s\n#endif\n"
-        "#include \"include/hone_team.h\"\n#include \"include/hone_vector.h\"\n"
-        "void probe(void *x) { hone_team_run(2, 0, x); vec_store(x, vec_load(x) * 2); }\n",
-        machine, machine);
-    Build build = {.kind = BUILD_LIBRARY, .source = source};
-    bool proved = toolchain_build(toolchain, &build, 1, error) &&
-                  (build.path ||
-                   fail(error, HONE_TOOLCHAIN,
-                        "the C compiler '%s' cannot build for %s%s; set CC to one that can: %s",
-                        toolchain->command[0], target->name,
-                        threads > 1 ? " with OpenMP (clang needs libomp-dev)" : "", build.problem));
-    build_clear(&build);
-    return proved;
+GStrvBuilder *tool_command(const Tool *tool) {
+    GStrvBuilder *command = g_strv_builder_new();
+    g_strv_builder_addv(command, (const char **)tool->command);
+    return command;
+}
+
+/* GCC would otherwise give the statics of templates and inline functions one copy for a whole
+ * process, which every candidate or library in it would share. */
+GStrvBuilder *tool_with_flags(const Toolchain *toolchain, const Tool *compiler) {
+    GStrvBuilder *command = tool_command(compiler);
+    g_auto(GStrv) flags = g_strsplit(toolchain->flags, " ", -1);
+    g_strv_builder_add(command, LANGUAGES[compiler->language].standard);
+    g_strv_builder_addv(command, (const char **)flags + 1);
+    if (compiler->language == LANGUAGE_CXX && compiler->is_gcc)
+        g_strv_builder_add(command, "-fno-gnu-unique");
+    return command;
+}
+
+static bool identify_compiler(Toolchain *toolchain, Language language, GError **error) {
+    const LanguageInfo *info = &LANGUAGES[language];
+    Tool *compiler = &toolchain->compilers[language];
+    *compiler =
+        (Tool){.variable = info->variable, .packages = info->packages, .language = language};
+    g_snprintf(compiler->what, sizeof compiler->what, "%s compiler", info->name);
+    if (!tool_find(compiler, info->program, error))
+        return false;
+    g_autoptr(GStrvBuilder) command = tool_command(compiler);
+    g_strv_builder_add(command, "--version");
+    compiler->version = tool_run(toolchain, compiler, command, "report its version", error);
+    if (!compiler->version)
+        return false;
+    compiler->is_gcc = strstr(compiler->version, "Free Software Foundation") != NULL;
+    *strchrnul(compiler->version, '\n') = '\0';
+    return true;
+}
+
+static bool prove_compiler(Toolchain *toolchain, Language language, GError **error) {
+    const Tool *compiler = &toolchain->compilers[language];
+    const char *machine = toolchain->target.isa->machine ?: "STDC";
+    g_autofree char *source =
+        g_strdup_printf("#ifndef __%s__\n#error this compiler does not build for %s\n#endif\n"
+                        "#include \"include/hone_vector.h\"\n%s vec_store(x, vec_load(x) * 2); }\n",
+                        machine, machine, PROBES[language]);
+    g_auto(Build) build = {.kind = BUILD_LIBRARY, .source = source, .language = language};
+    return toolchain_build(toolchain, &build, 1, error) &&
+           (build.path ||
+            fail(error, HONE_TOOLCHAIN,
+                 "the %s '%s' cannot build for %s%s; set %s to one that can: %s", compiler->what,
+                 compiler->command[0], toolchain->target.name,
+                 toolchain->threads > 1 ? " with OpenMP (clang needs libomp-dev)" : "",
+                 compiler->variable, build.problem));
+}
+
+const char *toolchain_compiler_of(Toolchain *toolchain, Language language, GError **error) {
+    Tool *compiler = &toolchain->compilers[language];
+    if (!compiler->version && !(identify_compiler(toolchain, language, error) &&
+                                prove_compiler(toolchain, language, error)))
+        tool_clear(compiler);
+    return compiler->version;
+}
+
+const char *toolchain_compiler(const Toolchain *toolchain) {
+    return toolchain->compilers[LANGUAGE_C].version;
+}
+
+bool workload_needs_cxx(const Workload *workload) {
+    return workload->op->language == LANGUAGE_CXX || workload->op->mixes_languages;
+}
+
+char *compiler_for(const Workload *workload, const char *c, const char *cxx) {
+    return workload->op->mixes_languages ? g_strjoin(" and ", cxx, c, NULL)
+                                         : g_strdup(workload_needs_cxx(workload) ? cxx : c);
+}
+
+char *toolchain_compiler_for(Toolchain *toolchain, const Workload *workload, GError **error) {
+    if (workload_needs_cxx(workload) && !toolchain_compiler_of(toolchain, LANGUAGE_CXX, error))
+        return NULL;
+    return compiler_for(workload, toolchain_compiler(toolchain),
+                        toolchain->compilers[LANGUAGE_CXX].version);
 }
 
 char *toolchain_flags_for(const Target *target, int threads) {
-    return g_strconcat(COMMON_FLAGS, *target->isa->flags ? " " : "", target->isa->flags,
-                       threads > 1 ? " -fopenmp" : "", NULL);
+    return g_strconcat(LANGUAGES[LANGUAGE_C].standard, COMMON_FLAGS, *target->isa->flags ? " " : "",
+                       target->isa->flags, threads > 1 ? " -fopenmp" : "", NULL);
 }
 
 Toolchain *toolchain_open(const Target *target, int threads, const Observer *observer,
                           GError **error) {
     g_autoptr(Toolchain) toolchain = g_new0(Toolchain, 1);
+    toolchain->target = *target;
+    toolchain->threads = threads;
     toolchain->observer = observer;
     toolchain->problems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     toolchain->flags = toolchain_flags_for(target, threads);
-    if (!read_command(toolchain, error) || !identify_compiler(toolchain, error) ||
-        !cache_open(&toolchain->cache, error) || !prove_compiler(toolchain, target, threads, error))
+    if (!identify_compiler(toolchain, LANGUAGE_C, error) || !cache_open(&toolchain->cache, error) ||
+        !prove_compiler(toolchain, LANGUAGE_C, error))
         return NULL;
     return g_steal_pointer(&toolchain);
 }
@@ -313,14 +138,10 @@ void toolchain_close(Toolchain *toolchain) {
         cache_trim(&toolchain->cache);
     cache_close(&toolchain->cache);
     g_hash_table_unref(toolchain->problems);
-    g_strfreev(toolchain->command);
-    g_free(toolchain->compiler);
+    for (int i = 0; i < LANGUAGE_LIMIT; i++)
+        tool_clear(&toolchain->compilers[i]);
     g_free(toolchain->flags);
     g_free(toolchain);
-}
-
-const char *toolchain_compiler(const Toolchain *toolchain) {
-    return toolchain->compiler;
 }
 
 const char *toolchain_flags(const Toolchain *toolchain) {

@@ -1,13 +1,16 @@
-/* The user's C compiler, with a cache of what it has built. */
+/* The user's compilers, with a cache of what they have built. */
 #pragma once
 
+#include "base/language.h"
 #include "base/observer.h"
 #include "base/target.h"
+#include "schedules/workload.h"
 
 typedef struct Toolchain Toolchain;
 
 /* Uses $CC, else cc, and first proves that it builds code for the target with that many threads.
- * The cache is $HONE_CACHE, else hone in the user's cache folder. */
+ * $CXX, else c++, has the same test when it is first needed. The cache is $HONE_CACHE, else hone in
+ * the user's cache folder. */
 Toolchain *toolchain_open(const Target *target, int threads, const Observer *observer,
                           GError **error);
 void toolchain_close(Toolchain *toolchain);
@@ -16,7 +19,20 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Toolchain, toolchain_close)
 /* The first line of `$CC --version`. */
 const char *toolchain_compiler(const Toolchain *toolchain);
 
-/* The flags of every build, separated by spaces; a compiled folder's Makefile repeats them. */
+/* The same for the compiler of either language; NULL if it cannot be used. */
+const char *toolchain_compiler_of(Toolchain *toolchain, Language language, GError **error);
+
+/* What a workload's records name as their compiler: that of its language, or both if it mixes them.
+ */
+char *toolchain_compiler_for(Toolchain *toolchain, const Workload *workload, GError **error);
+
+/* The same from those two lines, as another machine gave them. One that it does not need may be
+ * NULL. */
+char *compiler_for(const Workload *workload, const char *c, const char *cxx);
+
+bool workload_needs_cxx(const Workload *workload);
+
+/* The flags of every build of C, separated by spaces; a compiled folder's Makefile repeats them. */
 const char *toolchain_flags(const Toolchain *toolchain);
 
 /* The same flags, as any machine's toolchain would have them. */
@@ -34,12 +50,13 @@ int64_t toolchain_build_count(const Toolchain *toolchain);
 /* How many builds run at once: one for each CPU, as far as the quota and the memory allow. */
 int toolchain_parallelism(void);
 
-typedef enum { BUILD_OBJECT, BUILD_LIBRARY, BUILD_PROGRAM } BuildKind;
+typedef enum { BUILD_OBJECT, BUILD_ASSEMBLY, BUILD_LIBRARY, BUILD_PROGRAM } BuildKind;
 
 typedef struct {
-    /* The text of one C file. It may #include "include/NAME" for any file of base/runtime,
-     * schedules/kernels, measure/runner and compiler/runtime. */
+    /* The text of one file. It may #include "include/NAME" for any file of base/runtime,
+     * schedules/kernels, measure/runner and compiler/runtime. NULL only links what `flags` name. */
     const char *source;
+    Language language;        /* C++ for linking, if any object is */
     const char *const *flags; /* more flags, ending with NULL; may be NULL */
     BuildKind kind;
     bool fails_once; /* a lasting problem is remembered, not met again */
@@ -56,5 +73,10 @@ void build_clear(Build *build);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Build, build_clear)
 
 /* Links objects and linker flags, in a list that ends with NULL, into a shared library. */
-bool toolchain_link(Toolchain *toolchain, const char *const *objects, const char *library,
-                    GError **error);
+bool toolchain_link(Toolchain *toolchain, Language language, const char *const *objects,
+                    const char *library, GError **error);
+
+/* Joins such a list into one object that keeps its symbols to itself, but for those that start with
+ * `prefix`. Any number of such objects link side by side, whatever names their sources use. */
+bool toolchain_seal(Toolchain *toolchain, Language language, const char *const *objects,
+                    const char *prefix, const char *sealed, GError **error);

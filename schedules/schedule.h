@@ -1,6 +1,7 @@
 /* A schedule: a template with every knob set, for one workload on one target. */
 #pragma once
 
+#include "base/language.h"
 #include "base/target.h"
 #include "schedules/space/space.h"
 #include "schedules/workload.h"
@@ -69,6 +70,14 @@ typedef struct {
 /* One C file: constants, the epilogue, and an #include of the template. It builds beside the
  * folder that schedule_write_includes writes, with no -I. */
 char *schedule_source(const Schedule *schedule, const SourceForm *form);
+
+typedef struct {
+    Language language;
+    char *text;
+} FurtherSource;
+
+/* The files to link with that one, as a GArray of FurtherSource; empty for built-in templates. */
+GArray *schedule_further_sources(const Schedule *schedule);
 
 /* Its loops, as lines for people to read; NULL if the template has no such account. */
 char *schedule_describe(const Schedule *schedule);

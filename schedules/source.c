@@ -81,6 +81,18 @@ char *schedule_source(const Schedule *schedule, const SourceForm *form) {
     return g_string_free(text, FALSE);
 }
 
+static void further_source_clear(void *source) {
+    g_free(((FurtherSource *)source)->text);
+}
+
+GArray *schedule_further_sources(const Schedule *schedule) {
+    GArray *sources = g_array_new(FALSE, FALSE, sizeof(FurtherSource));
+    g_array_set_clear_func(sources, further_source_clear);
+    if (schedule->template->add_sources)
+        schedule->template->add_sources(schedule, sources);
+    return sources;
+}
+
 char **schedule_flags(const Schedule *schedule) {
     return schedule->template->flags ? schedule->template->flags(schedule) : g_new0(char *, 1);
 }

@@ -34,6 +34,8 @@ struct Template {
     const char *version;
     char **(*flags)(const Schedule *schedule);
     char *(*describe)(const Schedule *schedule);
+    /* Optional: adds to what schedule_further_sources returns. */
+    void (*add_sources)(const Schedule *schedule, GArray *sources);
 
     /* In place of add_knobs and the four functions and counts after it, where they share a costly
      * analysis. */

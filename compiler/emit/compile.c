@@ -40,7 +40,7 @@ static bool link_builds(Toolchain *toolchain, const GArray *sources, const Build
         g_strv_builder_addv(arguments, (const char **)flags);
     }
     g_auto(GStrv) objects = g_strv_builder_end(arguments);
-    return toolchain_link(toolchain, (const char *const *)objects, library, error);
+    return toolchain_link(toolchain, LANGUAGE_C, (const char *const *)objects, library, error);
 }
 
 static bool build_library(Toolchain *toolchain, const GArray *sources, const char *library,

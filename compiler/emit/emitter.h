@@ -20,6 +20,7 @@ typedef struct {
     char *name; /* of its functions and its file */
     char *source;
     char **flags; /* from schedule_flags */
+    const Schedule *schedule;
     bool fixed;
 } Kernel;
 

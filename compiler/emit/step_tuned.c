@@ -22,6 +22,7 @@ static int kernel_number(Emitter *emitter, const Schedule *schedule, KeySet free
     SourceForm form = {.name = name, .free = free, .guarded = emitter->program->from_workloads};
     Kernel kernel = {.source = schedule_source(schedule, &form),
                      .flags = schedule_flags(schedule),
+                     .schedule = schedule,
                      .fixed = free == 0};
     kernel.name = g_steal_pointer(&name);
     g_array_append_val(emitter->kernels, kernel);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/language.h"
 #include "schedules/workload.h"
 
 typedef struct Template Template;
@@ -55,6 +56,11 @@ struct Operator {
 
     bool own_threads; /* its kernels open OpenMP regions themselves, and take no team */
     bool fallible;    /* any one setting may be wrong, so only those that passed the check ship */
+
+    /* For a user's own function. */
+    Language language;    /* of its schedules' source */
+    bool mixes_languages; /* a further source is in the other */
+    int (*operand_of)(const Workload *workload, int argument); /* in a call of `exported` */
 
     /* Optional, for an operator that is made at run time. */
     const GPtrArray *files; /* of char: the paths that it is read from and built with */
