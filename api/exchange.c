@@ -54,6 +54,9 @@ hone_status hone_export(hone *h, const hone_option *options, char **json) {
 
 static json_t *import_files(hone *h, const hone_option *options, GError **error) {
     g_autofree const char **paths = option_list(options, "file");
+    Ranking ranking;
+    if (!option_ranking(options, &ranking, error))
+        return NULL;
     for (const char **path = paths; *path; path++)
         if (g_strcmp0(*path, "-") != 0 && eaccess(*path, R_OK) != 0)
             return fail_null(error, HONE_IO, "cannot read %s: %s", *path, g_strerror(errno));
@@ -62,7 +65,7 @@ static json_t *import_files(hone *h, const hone_option *options, GError **error)
         return NULL;
     db_observe(db, &h->observer);
     ImportCounts counts;
-    if (!db_import(db, paths, &counts, error))
+    if (!db_import(db, paths, &ranking, &counts, error))
         return fail_null_within(error, "nothing was imported: ");
     return json_pack("{sI sI sI sI sI}", "trials", (json_int_t)counts.trials, "bests",
                      (json_int_t)counts.bests, "jobs", (json_int_t)counts.jobs, "known",

@@ -2,6 +2,7 @@
 
 #include "api/options.h"
 #include "compiler/readers/formats.h"
+#include "db/file_kind.h"
 #include "db/tvm_log.h"
 #include "schedules/operators/operator.h"
 #include "schedules/user/open.h"
@@ -33,7 +34,16 @@ static GArray *count_tasks(const GArray *workloads) {
 }
 
 static GArray *read_workloads(const char *name, const Observer *observer, GError **error) {
-    if (tvm_log_detect(name))
+    FileKind kind;
+    if (!file_kind(name, &kind, error))
+        return NULL;
+    if (kind == FILE_KERNEL_TUNER)
+        return fail_null(error, HONE_INPUT,
+                         "%s is a cache file of Kernel Tuner, with results but no kernel; "
+                         "`hone replay` runs a search on it, and `hone import` stores it for "
+                         "queries with --source kernel_tuner",
+                         name);
+    if (kind == FILE_AUTOTVM)
         return tvm_log_workloads(name, observer, error);
     if (format_is_binary(name))
         return fail_null(error, HONE_INPUT,

@@ -174,6 +174,12 @@ double option_seconds(const hone_option *options, const char *name) {
     return duration_parse(option_text(options, name) ?: "0");
 }
 
+bool option_ranking(const hone_option *options, Ranking *ranking, GError **error) {
+    const char *least = option_text(options, "minimize"), *most = option_text(options, "maximize");
+    *ranking = (Ranking){least ?: most, most != NULL};
+    return !least || !most || fail(error, HONE_USAGE, "give --minimize or --maximize, not both");
+}
+
 const char *option_db_path(const hone_option *options) {
     const char *path = option_text(options, "db");
     const char *from_environment = g_getenv("HONE_DB");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "db/db.h"
+#include "db/kernel_tuner.h"
 
 /* The options given and the presets of the others, once they are checked against the entry `name`
  * of COMMANDS. None may replace an earlier one. Free the list, which the functions below read. */
@@ -21,6 +22,9 @@ double option_seconds(const hone_option *options, const char *name);
 
 /* Numbers with units, as in 90s or 1h30m; a bare number is seconds. NAN if malformed. */
 double duration_parse(const char *text);
+
+/* "minimize" or "maximize", which exclude each other. */
+bool option_ranking(const hone_option *options, Ranking *ranking, GError **error);
 
 /* "db", else $HONE_DB, else hone.db. */
 const char *option_db_path(const hone_option *options);

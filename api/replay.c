@@ -19,6 +19,11 @@ static double cost_at(const MeasuredSpace *table, guint place) {
     return g_array_index(table->costs, double, place);
 }
 
+/* A cost as the file has it. */
+static double result_of(const MeasuredSpace *table, double cost) {
+    return table->maximizes && isfinite(cost) ? 1 / cost : cost;
+}
+
 static void measure(Replay *replay, Search *search, const Config *config) {
     const MeasuredSpace *table = replay->table;
     guint place = measured_space_find(table, config);
@@ -57,12 +62,16 @@ static json_t *describe_best(const Replay *replay) {
     double cost = cost_at(table, replay->best);
     return json_pack(
         "{s:i, s:f, s:f, s:o}", "row", (int)g_array_index(table->rows, guint, replay->best), "time",
-        cost, "share", replay->optimum / cost, "knobs",
+        result_of(table, cost), "share", replay->optimum / cost, "knobs",
         config_to_json(table->space, &g_array_index(table->points, Config, replay->best)));
 }
 
-static MeasuredSpace *read_table(const char *path, const Target *target, GError **error) {
-    g_autoptr(MeasuredSpace) table = measured_space_read(path, error);
+static MeasuredSpace *read_table(const char *path, const hone_option *options, const Target *target,
+                                 GError **error) {
+    Ranking ranking;
+    if (!option_ranking(options, &ranking, error))
+        return NULL;
+    g_autoptr(MeasuredSpace) table = measured_space_read(path, &ranking, error);
     if (!table || own_table_add_features(table, target, error))
         return g_steal_pointer(&table);
     return fail_null_within(error, "%s, on %s: ", path, target->name);
@@ -72,7 +81,7 @@ static bool learn_priors(Search *search, const MeasuredSpace *table, const hone_
                          const Target *target, GError **error) {
     g_autofree const char **paths = option_list(options, "prior");
     for (const char **path = paths; *path; path++) {
-        g_autoptr(MeasuredSpace) prior = read_table(*path, target, error);
+        g_autoptr(MeasuredSpace) prior = read_table(*path, options, target, error);
         if (!prior || !own_table_teach(search, table, prior, error))
             return false;
     }
@@ -87,7 +96,7 @@ static json_t *replay_table(hone *h, const hone_option *options, GError **error)
     Target target;
     if (!option_target(options, NULL, &target, error))
         return NULL;
-    g_autoptr(MeasuredSpace) table = read_table(path, &target, error);
+    g_autoptr(MeasuredSpace) table = read_table(path, options, &target, error);
     g_autoptr(Search) search = table ? search_new(strategy, table->space, seed, error) : NULL;
     if (!search)
         return NULL;
@@ -110,8 +119,8 @@ static json_t *replay_table(hone *h, const hone_option *options, GError **error)
                      search_strategy_name(search), "seed", (json_int_t)seed, "points",
                      (int)table->points->len, "trials", (int)json_array_size(rows), "failures",
                      replay.failures, "column", table->cost_name, "optimum",
-                     json_real(replay.optimum), "best", describe_best(&replay), "rows", rows,
-                     "shares", shares);
+                     json_real(result_of(table, replay.optimum)), "best", describe_best(&replay),
+                     "rows", rows, "shares", shares);
 }
 
 hone_status hone_replay(hone *h, const hone_option *options, char **json) {

@@ -111,7 +111,8 @@ void print_explain(const json_t *answers) {
         if (json_is_integer(json_object_get(answer, "threads")))
             print_member(", threads ", answer, "threads", CELL_COUNT);
         else
-            fputs(", measured by TVM", stdout);
+            printf(", measured by %s",
+                   g_strcmp0(row_text(answer, "source"), "tvm") ? "Kernel Tuner" : "TVM");
         print_member(", trials ", answer, "trials", CELL_COUNT);
         puts(json_is_true(json_object_get(answer, "stale")) ? "; stale: its template has changed\n"
                                                             : "\n");

@@ -2,6 +2,7 @@
 
 #include "base/runtime/hone_team.h"
 #include "db/instant.h"
+#include "db/kernel_tuner.h"
 #include "schedules/operators/family.h"
 #include "schedules/schedule.h"
 
@@ -65,8 +66,8 @@ static bool is_word(const json_t *value) {
 }
 
 static bool is_source(const json_t *value) {
-    return is_text(value) &&
-           g_strv_contains((const char *[]){"hone", "tvm", NULL}, json_string_value(value));
+    return is_text(value) && g_strv_contains((const char *[]){"hone", "tvm", KERNEL_TUNER, NULL},
+                                             json_string_value(value));
 }
 
 static bool is_threads(const json_t *value) {
@@ -116,7 +117,7 @@ static const struct {
     {{"target", "template", "uuid", "job"}, is_name, "a short line of text"},
     {{"message", "template_version", "compiler", "flags", "input"}, is_text, "text"},
     {{"status", "chosen_by"}, is_word, "one word"},
-    {{"source"}, is_source, "\"hone\" or \"tvm\""},
+    {{"source"}, is_source, "\"hone\", \"tvm\" or \"kernel_tuner\""},
     {{"threads"}, is_threads, "a number of threads"},
     {{"flops", "bytes", "count", "gflops", "gbytes", "predicted", "noise"},
      is_amount,
@@ -163,7 +164,7 @@ bool check_members(json_t *line, const char *const *required, GError **error) {
 }
 
 bool workload_is_opaque(const char *text) {
-    return family_of(text) ||
+    return family_of(text) || kernel_tuner_is_workload(text) ||
            (g_str_has_prefix(text, "tvm ") && made_of(text, WORD_CHARACTERS " .,-[]"));
 }
 
@@ -181,15 +182,20 @@ static bool read_workload(Checker *checker, const char *spelling, GError **error
     return true;
 }
 
-static bool is_tvm(const json_t *line) {
-    return g_strcmp0(row_text(line, "source"), "tvm") == 0;
+static bool is_foreign(const json_t *line) {
+    return strcmp(row_text(line, "source") ?: "hone", "hone") != 0;
 }
 
 bool check_key(Checker *checker, json_t *line, GError **error) {
-    /* Having no thread count is what marks a stored record as TVM's. */
-    if (is_tvm(line) != is_absent(json_object_get(line, "threads")))
+    /* A stored record's source follows from its threads and its workload: see SOURCE. */
+    if (is_foreign(line) != is_absent(json_object_get(line, "threads")))
         return fail(error, HONE_INPUT,
-                    is_tvm(line) ? "a record of TVM has no \"threads\"" : "\"threads\" is missing");
+                    is_foreign(line) ? "a record of another tuner has no \"threads\""
+                                     : "\"threads\" is missing");
+    if (kernel_tuner_is_workload(row_text(line, "workload")) !=
+        (g_strcmp0(row_text(line, "source"), KERNEL_TUNER) == 0))
+        return fail(error, HONE_INPUT,
+                    "a workload starts with " KERNEL_TUNER " if that is its source, and only then");
     if (!read_workload(checker, row_text(line, "workload"), error))
         return false;
     if (checker->canonical) {
@@ -289,7 +295,7 @@ bool check_measurement(Checker *checker, const json_t *line, bool *stale, GError
     if ((!status || strcmp(status, "ok") == 0) == is_absent(json_object_get(line, "seconds")))
         return fail(error, HONE_INPUT,
                     "a record has \"seconds\" if its status is ok, and only then");
-    if (is_tvm(line))
+    if (is_foreign(line))
         return true;
     if (!is_word(json_object_get(line, "template")))
         return fail(error, HONE_INPUT, "\"template\" must be one word");

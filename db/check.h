@@ -21,7 +21,7 @@ bool check_key(Checker *checker, json_t *line, GError **error);
  * another version of the template are `stale`, and need only be plain. */
 bool check_measurement(Checker *checker, const json_t *line, bool *stale, GError **error);
 
-/* Whether the text spells a workload without defining it: one of a Family, or a TVM task. */
+/* Whether the text spells a workload without defining it: one of a Family, or another tuner's. */
 bool workload_is_opaque(const char *text);
 
 /* Whether a knob's value is compiler flags, as opposed to the value of a macro. */

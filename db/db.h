@@ -90,7 +90,7 @@ bool db_add_trial(Db *db, const Trial *trial, GError **error);
 bool db_set_best(Db *db, const Trial *winner, GError **error);
 
 /* The newest `limit` trials of a key under one template, newest first, in time that follows the
- * limit. None of these functions shows records imported from TVM. */
+ * limit. None of these functions shows records of other tuners. */
 bool db_each_recent_trial(Db *db, const RecordKey *key, const char *template, int limit,
                           TrialVisitor *visit, void *context, GError **error);
 

@@ -1,6 +1,7 @@
 /* Moving records between databases, as JSON Lines. docs/records.md describes the format. */
 #pragma once
 
+#include "db/kernel_tuner.h"
 #include "db/sql.h"
 
 enum { EXPORT_VERSION = 1 };
@@ -17,8 +18,10 @@ typedef struct {
     int64_t stale;               /* of those added, made by another version of their template */
 } ImportCounts;
 
-/* Adds exports, databases and AutoTVM logs: all of them, or nothing. `paths` ends with NULL. */
-bool db_import(Db *db, const char *const *paths, ImportCounts *counts, GError **error);
+/* Adds exports, databases, AutoTVM logs and Kernel Tuner's caches: all of them, or nothing. `paths`
+ * ends with NULL. `ranking`, which may be NULL, is for the caches. */
+bool db_import(Db *db, const char *const *paths, const Ranking *ranking, ImportCounts *counts,
+               GError **error);
 
 /* The targets and bests of exports or other databases, merged as by db_import in a temporary
  * database. */

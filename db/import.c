@@ -1,6 +1,7 @@
-/* Exports, other databases and AutoTVM logs all become lines of an export, and take one way in. */
+/* Exports, databases and other tuners' files all become lines of an export, and take one way in. */
 #include "db/check.h"
 #include "db/exchange.h"
+#include "db/file_kind.h"
 #include "db/lines.h"
 #include "db/store.h"
 #include "db/tvm_log.h"
@@ -14,6 +15,7 @@ typedef struct {
     Db *db;
     Checker *checker;
     bool only_best;
+    const Ranking *ranking;
     ImportCounts *counts;
     int64_t lines; /* of the present file */
 } Import;
@@ -102,7 +104,8 @@ static bool displaces(const json_t *line, const json_t *best) {
     if (row_integer(line, "default_only"))
         return false;
     if (!row_integer(line, "threads"))
-        return row_number(line, "seconds") < row_number(best, "seconds");
+        return foreign_cost(row_text(line, "workload"), line) <
+               foreign_cost(row_text(line, "workload"), best);
     bool comparable =
         g_strcmp0(row_text(line, "compiler"), row_text(best, "compiler")) == 0 &&
         (g_strcmp0(row_text(line, "template"), row_text(best, "template")) != 0 ||
@@ -115,7 +118,8 @@ static bool displaces(const json_t *line, const json_t *best) {
 
 static json_t *reigning_winner(Import *import, const json_t *line, GError **error) {
     return sql_row(import->db,
-                   "SELECT seconds, speedup, instant, template, nullif(compiler, '') AS compiler,"
+                   "SELECT seconds, speedup, metrics, instant, template,"
+                   " nullif(compiler, '') AS compiler,"
                    " nullif(template_version, '') AS template_version"
                    " FROM winner JOIN build ON build.id = build WHERE task = :task AND reigning",
                    line, error);
@@ -175,14 +179,9 @@ static bool import_record(Import *import, json_t *line, GError **error) {
         "not a line of `hone export` or of an AutoTVM log: \"record\" is missing or unknown");
 }
 
-/* TVM holds no races, so its best is its fastest trial. */
-static bool import_tvm_entry(Import *import, const json_t *entry, GError **error) {
-    if (import->only_best)
-        return fail(
-            error, HONE_INPUT,
-            "TVM's schedules cannot be compiled; tune the log's workloads with `hone tune`");
-    g_autoptr(json_t) trial = tvm_log_trial(entry, error);
-    if (!trial || !import_record(import, trial, error))
+/* Other tuners hold no races, so their best is their best trial. */
+static bool import_foreign_trial(Import *import, json_t *trial, GError **error) {
+    if (!import_record(import, trial, error))
         return false;
     if (!json_object_get(trial, "seconds"))
         return true;
@@ -192,6 +191,15 @@ static bool import_tvm_entry(Import *import, const json_t *entry, GError **error
     import->counts->bests += !json_object_size(best);
     return sql_run(import->db, "DELETE FROM winner WHERE task = :task", trial, error) &&
            store_winner(import->db, trial, error) && store_crown(import->db, trial, error);
+}
+
+static bool import_tvm_entry(Import *import, const json_t *entry, GError **error) {
+    if (import->only_best)
+        return fail(
+            error, HONE_INPUT,
+            "TVM's schedules cannot be compiled; tune the log's workloads with `hone tune`");
+    g_autoptr(json_t) trial = tvm_log_trial(entry, error);
+    return trial && import_foreign_trial(import, trial, error);
 }
 
 static bool check_header(const json_t *line, GError **error) {
@@ -205,13 +213,27 @@ static bool check_header(const json_t *line, GError **error) {
     return true;
 }
 
-static bool import_line(void *context, json_t *line, GError **error) {
-    Import *import = context;
+static bool count_record(Import *import, GError **error) {
     if (observer_interrupted(import->db->observer))
         return fail(error, HONE_INTERRUPTED, "interrupted");
     if (++import->lines % LINES_BETWEEN_REPORTS == 0)
         observer_say(import->db->observer, HONE_EVENT_PROGRESS, "read %" PRId64 " records",
                      import->lines);
+    return true;
+}
+
+static bool import_cache_entry(void *context, const CacheEntry *entry, GError **error) {
+    Import *import = context;
+    if (import->only_best)
+        return fail(error, HONE_INPUT, "Kernel Tuner's results cannot be compiled");
+    g_autoptr(json_t) trial = kernel_tuner_trial(entry, error);
+    return trial && count_record(import, error) && import_foreign_trial(import, trial, error);
+}
+
+static bool import_line(void *context, json_t *line, GError **error) {
+    Import *import = context;
+    if (!count_record(import, error))
+        return false;
     if (json_object_get(line, "format"))
         return check_header(line, error);
     return tvm_log_is_entry(line) ? import_tvm_entry(import, line, error)
@@ -245,27 +267,34 @@ static bool import_file(Import *import, const char *path, GError **error) {
     import->lines = 0;
     if (is_database(path))
         return import_database(import, path, error);
-    return lines_each(path, import_line, import, error) &&
+    /* Only the path tells a folder's kind, and only the stream a pipe's. */
+    FileKind kind;
+    g_autoptr(Stream) stream = file_kind(path, &kind, error) ? stream_open(path, error) : NULL;
+    if (!stream || !stream_kind(stream, &kind, error))
+        return false;
+    if (kind == FILE_KERNEL_TUNER)
+        return kernel_tuner_read(stream, import->ranking, import_cache_entry, import, error);
+    return lines_each(stream, import_line, import, error) &&
            (import->lines || fail(error, HONE_INPUT, "%s holds no records", path));
 }
 
-static bool import_files(Db *db, const char *const *paths, bool only_best, ImportCounts *counts,
-                         GError **error) {
-    g_autoptr(Checker) checker = checker_new(db);
-    Import import = {db, checker, only_best, counts, 0};
-    *counts = (ImportCounts){0};
-    bool ok = sql_begin(db, error);
+static bool import_files(Import *import, const char *const *paths, GError **error) {
+    g_autoptr(Checker) checker = import->checker = checker_new(import->db);
+    *import->counts = (ImportCounts){0};
+    bool ok = sql_begin(import->db, error);
     for (; ok && *paths; paths++)
-        ok = import_file(&import, *paths, error);
-    return sql_end(db, ok, error);
+        ok = import_file(import, *paths, error);
+    return sql_end(import->db, ok, error);
 }
 
-bool db_import(Db *db, const char *const *paths, ImportCounts *counts, GError **error) {
-    return import_files(db, paths, false, counts, error);
+bool db_import(Db *db, const char *const *paths, const Ranking *ranking, ImportCounts *counts,
+               GError **error) {
+    return import_files(&(Import){db, .ranking = ranking, .counts = counts}, paths, error);
 }
 
 Db *db_open_exports(const char *const *paths, GError **error) {
     g_autoptr(Db) db = db_open_temporary(paths[0], error);
     ImportCounts counts;
-    return db && import_files(db, paths, true, &counts, error) ? g_steal_pointer(&db) : NULL;
+    Import import = {db, .only_best = true, .counts = &counts};
+    return db && import_files(&import, paths, error) ? g_steal_pointer(&db) : NULL;
 }

@@ -1,13 +1,9 @@
 #include "db/lines.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_LINE = 16 << 20 };
-
 typedef struct {
-    FILE *file;
+    Stream *stream;
     GString *line;
     long number;
     bool ended; /* the file ended before the line did */
@@ -18,11 +14,11 @@ static bool read_line(Reader *reader) {
     g_string_truncate(reader->line, 0);
     reader->number++;
     int c = 0;
-    while (reader->line->len <= LONGEST_LINE && (c = getc_unlocked(reader->file)) != EOF &&
+    while (reader->line->len <= LONGEST_RECORD && (c = stream_take(reader->stream)) != EOF &&
            c != '\n' && c != '\r')
         g_string_append_c(reader->line, c);
-    if (c == '\r' && (c = getc_unlocked(reader->file)) != '\n')
-        ungetc(c, reader->file);
+    if (c == '\r' && stream_peek(reader->stream) == '\n')
+        stream_take(reader->stream);
     reader->ended = c == EOF;
     return !reader->ended || reader->line->len;
 }
@@ -31,12 +27,12 @@ static bool read_line(Reader *reader) {
 static json_t *parse_line(const Reader *reader, GError **error) {
     static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
     const char *text = reader->line->str;
-    if (reader->line->len > LONGEST_LINE)
+    if (reader->line->len > LONGEST_RECORD)
         return fail_null(error, HONE_INPUT, "the line is longer than the limit of %d MiB",
-                         LONGEST_LINE >> 20);
+                         LONGEST_RECORD >> 20);
     if (strlen(text) != reader->line->len)
         return fail_null(error, HONE_INPUT,
-                         "this is not UTF-8 text; decompress the file, or save it as UTF-8");
+                         "this is not UTF-8 text; unpack the file, or save it as UTF-8");
     if (g_str_has_prefix(text, BYTE_ORDER_MARK))
         text += strlen(BYTE_ORDER_MARK);
     text += strspn(text, " \t");
@@ -57,7 +53,7 @@ static json_t *parse_line(const Reader *reader, GError **error) {
 
 static bool visit_lines(Reader *reader, RowVisitor *visit, void *context, GError **error) {
     GError *cause = NULL;
-    for (bool more = true; more && !cause && read_line(reader) && !ferror(reader->file);) {
+    for (bool more = true; more && !cause && read_line(reader);) {
         g_autoptr(json_t) object = parse_line(reader, &cause);
         more = !object || visit(context, object, &cause);
     }
@@ -66,18 +62,10 @@ static bool visit_lines(Reader *reader, RowVisitor *visit, void *context, GError
     return !cause;
 }
 
-bool lines_each(const char *path, RowVisitor *visit, void *context, GError **error) {
-    bool standard = strcmp(path, "-") == 0;
+bool lines_each(Stream *stream, RowVisitor *visit, void *context, GError **error) {
     g_autoptr(GString) line = g_string_new(NULL);
-    Reader reader = {.file = standard ? stdin : fopen(path, "rbe"), .line = line};
-    if (!reader.file)
-        return fail(error, HONE_IO, "cannot read %s: %s", path, g_strerror(errno));
-    bool ok = visit_lines(&reader, visit, context, error);
-    if (!ok)
-        g_prefix_error(error, "%s, line %ld: ", standard ? "standard input" : path, reader.number);
-    else if (ferror(reader.file))
-        ok = fail(error, HONE_IO, "cannot read %s: %s", path, g_strerror(errno));
-    if (!standard)
-        fclose(reader.file);
-    return ok;
+    Reader reader = {.stream = stream, .line = line};
+    bool ok = visit_lines(&reader, visit, context, error) ||
+              fail_within(error, "%s, line %ld: ", stream->name, reader.number);
+    return stream_finish(stream, ok, error);
 }

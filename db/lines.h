@@ -2,7 +2,8 @@
 #pragma once
 
 #include "db/sql.h"
+#include "db/stream.h"
 
-/* Skips blank lines and those that start with #. The path "-" is standard input. A visitor's error
- * gets the path and the line in front. */
-bool lines_each(const char *path, RowVisitor *visit, void *context, GError **error);
+/* Skips blank lines and those that start with #. A visitor's error gets the file and the line in
+ * front. */
+bool lines_each(Stream *stream, RowVisitor *visit, void *context, GError **error);

@@ -1,5 +1,7 @@
 #include "db/query.h"
 
+#include "db/schema.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -9,7 +11,7 @@ char *filter_condition(const json_t *filter) {
         {"operator", "substr(workload || ' ', 1, length(:operator) + 1) = :operator || ' '"},
         {"target", "target = :target"},
         {"threads", "threads IN (SELECT value FROM json_each(:threads))"},
-        {"source", "(threads IS NULL) = (:source = 'tvm')"},
+        {"source", SOURCE " = :source"},
         {"template", "template = :template"},
         {"job", "job = :job"},
         {"since", "measured_at >= :since"},

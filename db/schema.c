@@ -66,7 +66,7 @@ static const char *const MIGRATIONS[SCHEMA_VERSION] = {
 #define DETAIL_COLUMNS                                                                             \
     TIME("m.instant") " AS measured_at, m.job,\n"                                                  \
     "  substr(t.workload, 1, instr(t.workload || ' ', ' ') - 1) AS operator,\n"                    \
-    "  CASE t.threads WHEN 0 THEN 'tvm' ELSE 'hone' END AS source, t.flops, t.bytes, m.cold,\n"    \
+    "  " SOURCE " AS source, t.flops, t.bytes, m.cold,\n"    \
     "  m.samples, nullif(b.template_version, '') AS template_version,\n"                           \
     "  nullif(b.compiler, '') AS compiler, nullif(b.flags, '') AS flags,\n"                     \
     "  m.metrics, m.busy, m.noise"

@@ -10,3 +10,8 @@ bool schema_version(Db *db, int *version, GError **error);
 
 /* Brings the file up to SCHEMA_VERSION, all at once or not at all. */
 bool schema_migrate(Db *db, GError **error);
+
+/* Who measured a task, as SQL over its columns. Other tuners' tasks have no thread count. */
+#define SOURCE                                                                                     \
+    "CASE WHEN threads THEN 'hone' WHEN workload GLOB 'kernel_tuner *' THEN 'kernel_tuner'"        \
+    " ELSE 'tvm' END"

@@ -5,7 +5,6 @@
 #include "db/store.h"
 #include "db/tvm_task.h"
 
-#include <stdio.h>
 #include <string.h>
 
 /* A line's parts, which it owns. */
@@ -26,9 +25,6 @@ static bool read_entry(const json_t *line, Entry *entry, GError **error) {
     json_t *input = json_object_get(line, old ? "i" : "input");
     json_t *config = old ? json_array_get(input, 5) : json_object_get(line, "config");
     double cost;
-    if (json_is_array(json_array_get(input, 0)))
-        return fail(error, HONE_UNSUPPORTED,
-                    "this is a log of TVM's auto-scheduler; only AutoTVM's logs are read");
     entry->knobs = json_object_get(config, old ? "e" : "entity");
     if (json_unpack(input, "[sso]", &entry->target, &entry->task, &entry->arguments) != 0 ||
         json_unpack(json_object_get(line, old ? "r" : "result"), "[oiFF]", &entry->costs,
@@ -117,20 +113,6 @@ json_t *tvm_log_trial(const json_t *line, GError **error) {
     return trial;
 }
 
-/* Reads only the start, so that it is quick on a model; a first line that is damaged further on
- * still counts, and gets an error about a log. */
-bool tvm_log_detect(const char *path) {
-    char start[1 << 14];
-    FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rbe") : NULL;
-    if (!file)
-        return false;
-    start[fread(start, 1, sizeof start - 1, file)] = 0;
-    fclose(file);
-    return g_regex_match_simple("\\A(\xEF\xBB\xBF)?(\\s|#[^\r\n]*+)*+"
-                                "\\{\\s*\"(input|config|result|version|tvm_version|i|r|v)\"\\s*:",
-                                start, G_REGEX_RAW, 0);
-}
-
 typedef struct {
     const char *path;
     const Observer *observer;
@@ -159,7 +141,9 @@ static bool list_workload(void *context, json_t *line, GError **error) {
 GArray *tvm_log_workloads(const char *path, const Observer *observer, GError **error) {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GArray) workloads = g_array_new(FALSE, FALSE, sizeof(Workload));
-    if (!lines_each(path, list_workload, &(Census){path, observer, seen, workloads}, error))
+    g_autoptr(Stream) stream = stream_open(path, error);
+    if (!stream ||
+        !lines_each(stream, list_workload, &(Census){path, observer, seen, workloads}, error))
         return NULL;
     if (!workloads->len)
         return fail_null(error, HONE_UNSUPPORTED,

@@ -5,9 +5,6 @@
 #include "base/observer.h"
 #include "schedules/workload.h"
 
-/* Whether the file's first record looks like one of a log. */
-bool tvm_log_detect(const char *path);
-
 /* The distinct workloads of a log, as a GArray of Workload. Each task that hone has no workload
  * for is reported as a notice; it is an error if that leaves none. */
 GArray *tvm_log_workloads(const char *path, const Observer *observer, GError **error);

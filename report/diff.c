@@ -64,7 +64,7 @@ typedef struct {
     double log_sum;
 } Comparison;
 
-/* TVM's records have no thread count, and so meet any. */
+/* Other tuners' records have no thread count, and so meet any. */
 static bool corresponds(const Comparison *comparison, const json_t *a, const json_t *b) {
     return (comparison->any_target || row_same(a, b, "target")) &&
            (comparison->any_threads || row_same(a, b, "threads") || !row_integer(a, "threads") ||

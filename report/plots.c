@@ -2,13 +2,18 @@
 #include "report/plots.h"
 
 #include "base/spelling.h"
+#include "db/kernel_tuner.h"
+
 enum { MOST_LAYERS = 10, MOST_CURVES = 60, MOST_ROOFLINES = 12 };
 enum { WIDE = 440, TALL = 280, SMALL_WIDE = 300, SMALL_TALL = 180 };
 
 char *report_machine(const json_t *task) {
     int threads = (int)row_integer(task, "threads");
     if (!threads)
-        return g_strdup_printf("TVM on %s", row_text(task, "target"));
+        return g_strdup_printf("%s on %s",
+                               kernel_tuner_is_workload(row_text(task, "workload")) ? "Kernel Tuner"
+                                                                                    : "TVM",
+                               row_text(task, "target"));
     return g_strdup_printf("%s, %d thread%s", row_text(task, "target"), threads,
                            threads > 1 ? "s" : "");
 }
@@ -238,9 +243,9 @@ static double raced_speedup(const json_t *bests, const json_t *task) {
 static void draw_curve(const Report *report, const Curve *curve) {
     const Point *records = (const Point *)curve->records->data;
     double raced = raced_speedup(report->bests, curve->task), end = (double)curve->trials;
-    bool tvm = !row_integer(curve->task, "threads");
+    bool foreign = !row_integer(curve->task, "threads");
     Chart chart = {report->page, SMALL_WIDE, SMALL_TALL, axis_new("trial", false),
-                   axis_new(tvm ? "over the first trial" : "speed-up", false)};
+                   axis_new(foreign ? "over the first trial" : "speed-up", false)};
     axis_include(&chart.x, fmax(end, 4));
     axis_include(&chart.y, fmax(records[curve->records->len - 1].y, raced));
     g_autofree char *machine = report_machine(curve->task);

@@ -15,8 +15,8 @@ packages_for() {
     case $1 in
     build)
         echo gcc libc6-dev make pkg-config libglib2.0-dev libjansson-dev libsqlite3-dev \
-            libhwloc-dev libxgboost-dev libzip-dev libprotobuf-c-dev protobuf-c-compiler libonnx-dev \
-            libnats-dev libssl-dev libcsv-dev
+            libhwloc-dev libxgboost-dev libzip-dev zlib1g-dev libprotobuf-c-dev \
+            protobuf-c-compiler libonnx-dev libnats-dev libssl-dev libcsv-dev
         ;;
     demo) echo python3-numpy python3-onnx ;;
     test)

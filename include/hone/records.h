@@ -42,7 +42,8 @@ HONE_API hone_status hone_export(hone *h, const hone_option *options, char **jso
 HONE_API hone_status hone_export_each(hone *h, const hone_option *options, hone_row_visitor *visit,
                                       void *context);
 
-/* Adds each `file`, which is an export, a database or an AutoTVM log: all of them or nothing. */
+/* Adds each `file`, which is an export, a database, an AutoTVM log or a cache file of Kernel Tuner:
+ * all of them or nothing. */
 HONE_API hone_status hone_import(hone *h, const hone_option *options, char **json);
 
 #endif

@@ -63,7 +63,7 @@ HONE_API const char *hone_search_text(hone_search *search, int64_t trial, const 
  * is no such trial or knob. */
 HONE_API int64_t hone_search_value(const hone_search *search, int64_t trial, const char *knob);
 
-/* Runs a search against a CSV table of measurements. */
+/* Runs a search against a table of measurements: a CSV file, or a cache file of Kernel Tuner. */
 HONE_API hone_status hone_replay(hone *h, const hone_option *options, char **json);
 
 #endif

@@ -9,7 +9,7 @@ int main(int argc, char **argv) {
         return 2;
     }
     g_autoptr(GError) error = NULL;
-    g_autoptr(MeasuredSpace) table = measured_space_read(argv[3], &error);
+    g_autoptr(MeasuredSpace) table = measured_space_read(argv[3], NULL, &error);
     Simulation simulation = {.pool = argv[1],
                              .db_path = argv[2],
                              .table = table,

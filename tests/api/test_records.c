@@ -70,7 +70,7 @@ static void wrong_options_are_named(G_GNUC_UNUSED void **state) {
         {"--job", "9", "has no job '9'"},
         {"--threads", "1,x", "--threads takes"},
         {"--limit", "-1", "--limit takes"},
-        {"--source", "x", "hone or tvm"},
+        {"--source", "x", "hone, tvm or kernel_tuner"},
     };
     g_autoptr(Scratch) folder = sample_folder();
     for (size_t i = 0; i < G_N_ELEMENTS(WRONG); i++)

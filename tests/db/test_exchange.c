@@ -13,7 +13,8 @@ static Scratch *filled_folder(void) {
     assert_true(sample_job(db, "conv2d n=1 h=8 w=8 c=8 f=8 kernel=3x3", 2, 3, 1e-4, NULL));
     sample_add(db, SAMPLE_KERNEL, 0, "{\"TILE\": 8, \"OPT\": \"-O3 -funroll-loops\"}", 0.5, true);
     ImportCounts counts;
-    assert_true(db_import(db, (const char *[]){"tests/db/data/autotvm.log", NULL}, &counts, NULL));
+    assert_true(
+        db_import(db, (const char *[]){"tests/db/data/autotvm.log", NULL}, NULL, &counts, NULL));
     return folder;
 }
 
@@ -84,7 +85,7 @@ static void merging_keeps_the_better_winner_in_either_order(G_GNUC_UNUSED void *
         const char *paths[] = {order ? first->path : second->path,
                                order ? second->path : first->path, NULL};
         ImportCounts counts;
-        assert_true(db_import(merged, paths, &counts, NULL));
+        assert_true(db_import(merged, paths, NULL, &counts, NULL));
         assert_int_equal(sample_count(merged, "SELECT knobs ->> 'TILE' FROM best"), 8);
         assert_int_equal(sample_count(merged, "SELECT trials FROM best"), 2);
     }
@@ -96,8 +97,8 @@ static void assert_rejected(const Scratch *folder, const char *text, int line, c
     g_autoptr(Db) db = db_open_temporary("test", NULL);
     g_autoptr(GError) error = NULL;
     ImportCounts counts;
-    assert_false(
-        db_import(db, (const char *[]){"tests/db/data/autotvm.log", path, NULL}, &counts, &error));
+    assert_false(db_import(db, (const char *[]){"tests/db/data/autotvm.log", path, NULL}, NULL,
+                           &counts, &error));
     g_autofree char *place = g_strdup_printf("bad.jsonl, line %d: ", line);
     assert_contains(error->message, place);
     assert_contains(error->message, cause);

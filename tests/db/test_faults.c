@@ -99,7 +99,7 @@ static void an_import_is_whole_or_absent_whichever_write_fails(G_GNUC_UNUSED voi
         Db *db = sample_open(folder);
         ImportCounts counts;
         arm(&fault.writes_left, write);
-        bool imported = db_import(db, paths, &counts, &error);
+        bool imported = db_import(db, paths, NULL, &counts, &error);
         struck = disarm(error ? error->message : NULL);
         db_close(db);
         errors += !imported;

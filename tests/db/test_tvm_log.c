@@ -1,4 +1,5 @@
 #include "db/exchange.h"
+#include "db/file_kind.h"
 #include "db/tvm_log.h"
 #include "schedules/operators/builtin.h"
 #include "tests/support/sample_records.h"
@@ -39,8 +40,12 @@ static void logs_are_told_from_other_files(G_GNUC_UNUSED void **state) {
     g_autoptr(Scratch) folder = scratch_new();
     g_autofree char *saved = scratch_write(folder, "a", "\xEF\xBB\xBF# x\r\n\r\n { \"input\": [");
     g_autofree char *layers = scratch_write(folder, "b", "# {\"input\": 1}\n" SAMPLE_DENSE);
-    assert_true(tvm_log_detect(LOG) && tvm_log_detect(saved));
-    assert_false(tvm_log_detect(layers) || tvm_log_detect(folder) || tvm_log_detect("absent"));
+    const char *const paths[] = {LOG, saved, layers, folder, "absent"};
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        FileKind kind;
+        assert_true(file_kind(paths[i], &kind, NULL));
+        assert_int_equal(kind, i < 2 ? FILE_AUTOTVM : FILE_OTHER);
+    }
     g_autoptr(GError) error = NULL;
     assert_null(tvm_log_workloads(saved, NULL, &error));
     assert_contains(error->message, "line 3: the line is cut off");
@@ -56,7 +61,7 @@ static void imported_records_can_be_queried_but_never_compiled(G_GNUC_UNUSED voi
     g_autoptr(GError) error = NULL;
     for (int again = 0; again < 2; again++) {
         ImportCounts counts;
-        db_import(db, (const char *[]){LOG, NULL}, &counts, &error);
+        db_import(db, (const char *[]){LOG, NULL}, NULL, &counts, &error);
         assert_no_error(error);
         assert_int_equal(counts.trials, again ? 0 : 11);
         assert_int_equal(counts.bests, again ? 0 : 9);

@@ -1,5 +1,6 @@
 #include "tuner/replay/measured_space.h"
 
+#include "db/file_kind.h"
 #include "tuner/replay/csv.h"
 
 #include <math.h>
@@ -14,6 +15,7 @@ typedef struct {
 
 typedef struct {
     MeasuredSpace *table;
+    Ranking ranking;
     guint width, cost_column;
     int knob_count;
     KnobColumn knobs[MAX_KNOBS];
@@ -36,7 +38,7 @@ static double parse_number(const char *cell) {
     return end == text || *end ? NAN : number;
 }
 
-static guint find_cost_column(const GPtrArray *headings) {
+static guint find_time_column(const GPtrArray *headings) {
     static const char *const NAMES[] = {"time_ms", "time", "seconds", "cost"};
     for (size_t name = 0; name < G_N_ELEMENTS(NAMES); name++)
         for (guint i = 0; i < headings->len; i++)
@@ -48,25 +50,34 @@ static guint find_cost_column(const GPtrArray *headings) {
     return last;
 }
 
+static bool add_column(Reading *reading, const char *name, guint place, GError **error) {
+    if (reading->knob_count == MAX_KNOBS)
+        return fail(error, HONE_INPUT, "a table may have at most %d knobs", MAX_KNOBS);
+    for (int k = 0; k < reading->knob_count; k++)
+        if (strcmp(reading->knobs[k].name, name) == 0)
+            return fail(error, HONE_INPUT, "two columns are named '%s'", name);
+    reading->knobs[reading->knob_count++] =
+        (KnobColumn){g_strdup(name), place, g_hash_table_new(g_str_hash, g_str_equal),
+                     g_ptr_array_new_with_free_func(g_free)};
+    return true;
+}
+
 /* A column without a heading, such as the index that pandas writes, is ignored. */
 static bool read_headings(Reading *reading, const GPtrArray *cells, GError **error) {
     reading->width = cells->len;
-    reading->cost_column = find_cost_column(cells);
+    reading->cost_column = find_time_column(cells);
+    const char *chosen = reading->ranking.name;
+    if (chosen && !g_ptr_array_find_with_equal_func((GPtrArray *)cells, chosen, g_str_equal,
+                                                    &reading->cost_column))
+        return fail(error, HONE_INPUT, "no column is named '%s'", chosen);
+    reading->table->maximizes = reading->ranking.maximizes;
     reading->table->cost_name = g_strdup(cells->pdata[reading->cost_column]);
     if (!isnan(parse_number(reading->table->cost_name)))
         return fail(error, HONE_INPUT, "the first line must name the knobs and the time");
     for (guint i = 0; i < cells->len; i++) {
         const char *name = cells->pdata[i];
-        if (i == reading->cost_column || !*name)
-            continue;
-        if (reading->knob_count == MAX_KNOBS)
-            return fail(error, HONE_INPUT, "a table may have at most %d knobs", MAX_KNOBS);
-        for (int k = 0; k < reading->knob_count; k++)
-            if (strcmp(reading->knobs[k].name, name) == 0)
-                return fail(error, HONE_INPUT, "two columns are named '%s'", name);
-        reading->knobs[reading->knob_count++] =
-            (KnobColumn){g_strdup(name), i, g_hash_table_new(g_str_hash, g_str_equal),
-                         g_ptr_array_new_with_free_func(g_free)};
+        if (i != reading->cost_column && *name && !add_column(reading, name, i, error))
+            return false;
     }
     return reading->knob_count > 0 ||
            fail(error, HONE_INPUT, "the first line must be the heading: each knob, then the time");
@@ -91,11 +102,8 @@ static bool read_cost(Reading *reading, const GPtrArray *cells, double *cost, GE
     return true;
 }
 
-static bool read_row(Reading *reading, const GPtrArray *cells, GError **error) {
-    bool time_left_off = cells->len + 1 == reading->width && reading->cost_column == cells->len;
-    if (cells->len != reading->width && !time_left_off)
-        return fail(error, HONE_INPUT, "this row has %u cells, but the heading has %u", cells->len,
-                    reading->width);
+/* `result` is positive, and INFINITY for a failure. */
+static bool add_point(Reading *reading, const GPtrArray *cells, double result, GError **error) {
     Config config = {0};
     for (int i = 0; i < reading->knob_count; i++) {
         KnobColumn *knob = &reading->knobs[i];
@@ -111,12 +119,44 @@ static bool read_row(Reading *reading, const GPtrArray *cells, GError **error) {
         }
         config.choice[i] = GPOINTER_TO_UINT(id);
     }
-    double cost;
-    if (!read_cost(reading, cells, &cost, error))
-        return false;
+    double cost = reading->table->maximizes && isfinite(result) ? 1 / result : result;
     g_array_append_val(reading->table->points, config);
     g_array_append_val(reading->table->costs, cost);
     return true;
+}
+
+static bool read_row(Reading *reading, const GPtrArray *cells, GError **error) {
+    bool time_left_off = cells->len + 1 == reading->width && reading->cost_column == cells->len;
+    if (cells->len != reading->width && !time_left_off)
+        return fail(error, HONE_INPUT, "this row has %u cells, but the heading has %u", cells->len,
+                    reading->width);
+    double result;
+    return read_cost(reading, cells, &result, error) && add_point(reading, cells, result, error);
+}
+
+static char *spell_value(const json_t *value) {
+    return json_is_string(value) ? g_strdup(json_string_value(value))
+                                 : json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+}
+
+static bool read_cache_entry(void *context, const CacheEntry *entry, GError **error) {
+    Reading *reading = context;
+    MeasuredSpace *table = reading->table;
+    g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
+    const char *name;
+    json_t *value;
+    json_object_foreach(entry->knobs, name, value) {
+        if (!table->cost_name && !add_column(reading, name, cells->len, error))
+            return false;
+        g_ptr_array_add(cells, spell_value(value));
+    }
+    table->cost_name = table->cost_name ?: g_strdup(entry->ranking.name);
+    table->maximizes = entry->ranking.maximizes;
+    if (!entry->message && entry->score <= 0)
+        return fail(error, HONE_INPUT,
+                    "%s is %g, but a share of the optimum needs positive numbers", table->cost_name,
+                    entry->score);
+    return add_point(reading, cells, entry->message ? INFINITY : entry->score, error);
 }
 
 typedef struct {
@@ -195,8 +235,22 @@ static bool read_record(const GPtrArray *cells, void *data, GError **error) {
     return reading->width ? read_row(reading, cells, error) : read_headings(reading, cells, error);
 }
 
+static bool read_points(Reading *reading, const char *path, GError **error) {
+    FileKind kind;
+    if (!file_kind(path, &kind, error))
+        return false;
+    if (kind == FILE_AUTOTVM)
+        return fail(error, HONE_INPUT,
+                    "%s is a log of AutoTVM, not a table; `hone import` and `hone tune` read it",
+                    path);
+    if (kind == FILE_OTHER)
+        return csv_read(path, read_record, reading, error);
+    g_autoptr(Stream) stream = stream_open(path, error);
+    return stream && kernel_tuner_read(stream, &reading->ranking, read_cache_entry, reading, error);
+}
+
 static bool read_table(Reading *reading, const char *path, GError **error) {
-    if (!csv_read(path, read_record, reading, error))
+    if (!read_points(reading, path, error))
         return false;
     if (reading->table->points->len == 0)
         return fail(error, HONE_INPUT, "%s %s", path,
@@ -207,7 +261,7 @@ static bool read_table(Reading *reading, const char *path, GError **error) {
     return true;
 }
 
-MeasuredSpace *measured_space_read(const char *path, GError **error) {
+MeasuredSpace *measured_space_read(const char *path, const Ranking *ranking, GError **error) {
     g_autoptr(MeasuredSpace) table = g_new(MeasuredSpace, 1);
     *table = (MeasuredSpace){.space = space_new(),
                              .points = g_array_new(FALSE, FALSE, sizeof(Config)),
@@ -216,7 +270,7 @@ MeasuredSpace *measured_space_read(const char *path, GError **error) {
                              .index = g_hash_table_new(config_hash, config_equal)};
     table->space->valid = is_listed;
     table->space->context = table;
-    g_auto(Reading) reading = {.table = table};
+    g_auto(Reading) reading = {.table = table, .ranking = ranking ? *ranking : (Ranking){0}};
     return read_table(&reading, path, error) ? g_steal_pointer(&table) : NULL;
 }
 

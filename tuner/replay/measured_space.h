@@ -1,7 +1,8 @@
-/* A space whose every valid point has been measured, read from a CSV file: a column for each knob
- * and one for the time. */
+/* A space whose every valid point has been measured, read from a CSV file, with a column for each
+ * knob and one for the time, or from a cache file of Kernel Tuner. */
 #pragma once
 
+#include "db/kernel_tuner.h"
 #include "schedules/schedule.h"
 
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
     GArray *rows;      /* of guint, one for each point: its data row, from 0 */
     GHashTable *index; /* a point to its place in those */
     char *cost_name;   /* the heading of the time column */
+    bool maximizes;    /* the costs are the inverses of that column */
 
     /* Set by own_table_add_features. */
     const Template *template;
@@ -18,7 +20,8 @@ typedef struct {
     float *features; /* MAX_FEATURES for each point */
 } MeasuredSpace;
 
-MeasuredSpace *measured_space_read(const char *path, GError **error);
+/* `ranking` may be NULL. */
+MeasuredSpace *measured_space_read(const char *path, const Ranking *ranking, GError **error);
 void measured_space_free(MeasuredSpace *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MeasuredSpace, measured_space_free)
 

@@ -243,7 +243,7 @@ static void test_many_workers_cover_a_table_once(void **state) {
     g_autofree char *records = g_build_filename(pool->folder, "hone.db", NULL);
     pool_edit(pool, "tuner.json", "redeliver_seconds", json_integer(3600), "tuner.json");
     g_autoptr(GError) error = NULL;
-    g_autoptr(MeasuredSpace) table = measured_space_read(path, &error);
+    g_autoptr(MeasuredSpace) table = measured_space_read(path, NULL, &error);
     Simulation simulation = {pool->folder, records, table, 64, 0.002, .trials = 1000};
     g_autoptr(json_t) summary = simulate(&simulation, &error);
     assert_no_error(error);
