@@ -26,6 +26,11 @@ void hone_listen(hone *h, hone_listener *listener, void *context) {
     h->observer.context = context;
 }
 
+void hone_watch(hone *h, hone_watcher *watcher, void *context) {
+    h->observer.watcher = watcher;
+    h->observer.watcher_context = context;
+}
+
 void hone_interrupt(hone *h) {
     h->observer.interrupted = true;
 }

@@ -50,7 +50,7 @@ typedef struct {
     double seconds;
     double speedup;   /* the default schedule's time over this one's, timed in turn */
     double predicted; /* the speed-up that the cost model expected; NAN if it had no say */
-    double noise;     /* the relative standard error of `speedup`; 0 or NAN if unknown */
+    double noise;     /* the relative standard error of `speedup`; NAN if unknown */
     const double *samples;
     int sample_count;
 
@@ -65,8 +65,9 @@ typedef bool TrialVisitor(void *context, const Trial *trial);
 bool db_add_target(Db *db, const Target *target, GError **error);
 
 /* The measured limits of a target, for rooflines: GFLOP/s of an FMA loop and GB/s from memory.
- * The highest ever given stay, since a busy machine only lowers them. */
-bool db_set_peaks(Db *db, const char *target, int threads, double gflops, double gbytes,
+ * The highest ever given stay, since a busy machine only lowers them. They count as busy until
+ * some are given that are not. */
+bool db_set_peaks(Db *db, const char *target, int threads, double gflops, double gbytes, bool busy,
                   GError **error);
 
 /* Fails, listing the recorded targets, if there is none of that name. */
@@ -86,7 +87,11 @@ bool db_end_job(Db *db, int64_t job, const char *status, const json_t *summary, 
 /* Commits the trial at once. */
 bool db_add_trial(Db *db, const Trial *trial, GError **error);
 
-/* Makes the winner of a race the key's best, in place of any earlier one. This adds no trial. */
+/* Gives the newest busy trial of the same schedule and build, if there is one, these times. */
+bool db_replace_busy_trial(Db *db, const Trial *quiet, GError **error);
+
+/* Makes the winner of a race the key's best, in place of any earlier one, except that a busy one
+ * leaves a quiet one of the same schedule and build in place. This adds no trial. */
 bool db_set_best(Db *db, const Trial *winner, GError **error);
 
 /* The newest `limit` trials of a key under one template, newest first, in time that follows the

@@ -33,8 +33,9 @@ static bool import_target(Import *import, json_t *line, GError **error) {
 
 static bool import_peak(Import *import, json_t *line, GError **error) {
     return sql_run(import->db,
-                   "INSERT OR IGNORE INTO peak VALUES (:target, :threads, :gflops, :gbytes)", line,
-                   error);
+                   "INSERT OR IGNORE INTO peak VALUES (:target, :threads, :gflops, :gbytes,"
+                   " ifnull(:busy, 0))",
+                   line, error);
 }
 
 /* A job that was first imported while it ran takes its ending from a later export. */

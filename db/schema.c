@@ -52,7 +52,9 @@ static const char *const MIGRATIONS[SCHEMA_VERSION] = {
     "CREATE TRIGGER uncount_trial AFTER DELETE ON trial BEGIN\n"
     "  UPDATE task SET trials = trials - 1 WHERE id = old.task;\n"
     "  UPDATE job SET trials = trials - 1 WHERE id = old.job; END;\n",
-    ADD_EVIDENCE("trial") ADD_EVIDENCE("winner") "ALTER TABLE trial ADD chosen_by TEXT;\n",
+    ADD_EVIDENCE("trial")
+        ADD_EVIDENCE("winner") "ALTER TABLE trial ADD chosen_by TEXT;\n"
+                               "ALTER TABLE peak ADD busy BOOLEAN NOT NULL DEFAULT 0;\n",
 };
 
 #define TIME(instant)                                                                              \

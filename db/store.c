@@ -83,6 +83,16 @@ bool store_trial(Db *db, json_t *trial, GError **error) {
                              trial, error);
 }
 
+bool store_over_busy_trial(Db *db, json_t *trial, GError **error) {
+    return store_measurement(
+        db,
+        "UPDATE trial SET (seconds, speedup, samples, instant, digest, metrics, busy, noise)"
+        " = (:seconds, :speedup, :samples, :instant, :digest, :metrics, 0, :noise)"
+        " WHERE id = (SELECT max(id) FROM trial WHERE " SAME_SCHEDULE
+        " AND busy AND status = 'ok')",
+        trial, error);
+}
+
 bool store_winner(Db *db, json_t *winner, GError **error) {
     return store_measurement(db,
                              "INSERT INTO winner (" COLUMNS ", reigning) VALUES (" VALUES ", 0)"

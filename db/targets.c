@@ -8,16 +8,16 @@ bool db_add_target(Db *db, const Target *target, GError **error) {
     return sql_run(db, "REPLACE INTO target VALUES (:name, :description)", row, error);
 }
 
-bool db_set_peaks(Db *db, const char *target, int threads, double gflops, double gbytes,
+bool db_set_peaks(Db *db, const char *target, int threads, double gflops, double gbytes, bool busy,
                   GError **error) {
     g_autoptr(json_t) row =
-        json_pack("{ss si so so}", "target", target, "threads", threads, "gflops",
-                  store_number(gflops), "gbytes", store_number(gbytes));
+        json_pack("{ss si so so sb}", "target", target, "threads", threads, "gflops",
+                  store_number(gflops), "gbytes", store_number(gbytes), "busy", busy);
     return sql_run(
         db,
-        "INSERT INTO peak VALUES (:target, :threads, :gflops, :gbytes) ON CONFLICT DO UPDATE"
+        "INSERT INTO peak VALUES (:target, :threads, :gflops, :gbytes, :busy) ON CONFLICT DO UPDATE"
         " SET gflops = max(ifnull(gflops, 0), ifnull(:gflops, 0)),"
-        " gbytes = max(ifnull(gbytes, 0), ifnull(:gbytes, 0))",
+        " gbytes = max(ifnull(gbytes, 0), ifnull(:gbytes, 0)), busy = busy AND :busy",
         row, error);
 }
 

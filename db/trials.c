@@ -40,7 +40,7 @@ static json_t *trial_to_json(const Trial *trial) {
         {"chosen_by", text_or_null(trial->chosen_by)},
         {"metrics", trial->metrics ? json_incref(trial->metrics) : json_null()},
         {"busy", json_boolean(trial->busy)},
-        {"noise", store_number(ok && trial->noise > 0 ? trial->noise : NAN)},
+        {"noise", store_number(ok ? trial->noise : NAN)},
         {"samples", samples_to_json(trial)},
         {"instant", json_integer(g_get_real_time())},
     };
@@ -54,10 +54,23 @@ bool db_add_trial(Db *db, const Trial *trial, GError **error) {
     return sql_begin(db, error) && sql_end(db, store_trial(db, row, error), error);
 }
 
-/* A job keeps only its last winner of each task. */
+bool db_replace_busy_trial(Db *db, const Trial *quiet, GError **error) {
+    g_autoptr(json_t) row = trial_to_json(quiet);
+    return sql_begin(db, error) && sql_end(db, store_over_busy_trial(db, row, error), error);
+}
+
+/* A job keeps one winner of each task: the one that reigns, or else its last. */
 static bool replace_winner(Db *db, json_t *winner, GError **error) {
-    return store_winner(db, winner, error) && store_crown(db, winner, error) &&
-           sql_run(db, "DELETE FROM winner WHERE task = :task AND job IS :job AND NOT reigning",
+    if (!store_winner(db, winner, error))
+        return false;
+    g_autoptr(json_t) quiet = sql_row(
+        db, "SELECT id FROM winner WHERE " SAME_SCHEDULE " AND reigning AND :busy AND NOT busy",
+        winner, error);
+    return quiet && (json_object_size(quiet) || store_crown(db, winner, error)) &&
+           sql_run(db,
+                   "DELETE FROM winner WHERE task = :task AND job IS :job AND id <> (SELECT id"
+                   " FROM winner WHERE task = :task AND job IS :job"
+                   " ORDER BY reigning DESC, id DESC LIMIT 1)",
                    winner, error);
 }
 

@@ -113,7 +113,8 @@ bool fixture_check_size(const Workload *workload, GError **error) {
 static Fixture *open_file(const FixtureHeader *header, size_t bytes, double flops, char **mapped,
                           GError **error) {
     g_autoptr(Fixture) fixture = g_new(Fixture, 1);
-    *fixture = (Fixture){memfd_create("hone-operands", MFD_CLOEXEC), bytes, flops};
+    *fixture =
+        (Fixture){memfd_create("hone-operands", MFD_CLOEXEC), bytes, flops, header->own_threads};
     char *file = fixture->file >= 0 && ftruncate(fixture->file, (off_t)bytes) == 0
                      ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fixture->file, 0)
                      : MAP_FAILED;

@@ -7,7 +7,8 @@
 typedef struct {
     int file;
     size_t bytes;
-    double flops; /* of a call */
+    double flops;     /* of a call */
+    bool own_threads; /* its calls start threads as they like, and may sleep */
 } Fixture;
 
 /* Fails if this machine lacks the memory to measure the workload. */

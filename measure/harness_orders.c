@@ -48,7 +48,8 @@ static bool race(Session *session, Candidate *candidates, int count, RacePlan pl
             return false;
         for (int round = 0; round < result->rounds; round++)
             result->seconds[0][round] /= session->anchor_cost;
-        if (result->disturbed <= plan.least_rounds || 4 * result->disturbed <= result->rounds)
+        /* With no round disturbed, a candidate has lost by more than the load can explain. */
+        if (!result->busy || !result->disturbed)
             return true;
         session->order->report.disturbed = true;
         if (attempt == RACE_ATTEMPTS || plan.seconds > 0.05)
@@ -84,10 +85,12 @@ static bool race_checked(Session *session, Candidate *pair, RacePlan plan, Measu
     if (!measurement_ok(result))
         return true;
     double anchor = result->seconds[0][--result->rounds];
+    bool busy = result->busy;
     plan.least_rounds = --plan.most_rounds;
     if (plan.most_rounds && checked < plan.cutoff * anchor &&
         !race(session, pair, 2, plan, result, error))
         return false;
+    result->busy |= busy;
     result->seconds[0][result->rounds] = anchor;
     result->seconds[1][result->rounds++] = checked;
     return true;

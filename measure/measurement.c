@@ -1,5 +1,6 @@
 #include "measure/measurement.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -72,6 +73,24 @@ double measurement_ratio(const Measurement *measurement, int contestant, int oth
     for (int i = 0; i < measurement->rounds; i++)
         ratios[i] = measurement->seconds[contestant][i] / measurement->seconds[other][i];
     return median(ratios, measurement->rounds);
+}
+
+/* The median deviation ignores a hiccup, as the median ratio does, but needs a few rounds. */
+double measurement_noise(const Measurement *measurement, int contestant) {
+    enum { ROUNDS_FOR_MEDIAN = 5 };
+    /* For normal noise: a standard deviation over each kind of deviation, and the error of a median
+     * over that of a mean. */
+    static const double OVER_MEDIAN = 1.4826, OVER_MEAN = 1.2533, MEDIAN_ERROR = 1.2533;
+    int rounds = measurement->rounds;
+    if (contestant == 0 || rounds < 2)
+        return contestant == 0 ? 0 : NAN;
+    double ratio = measurement_ratio(measurement, contestant, 0), deviations[MAX_ROUNDS], sum = 0;
+    for (int i = 0; i < rounds; i++)
+        sum += deviations[i] =
+            fabs(log(measurement->seconds[contestant][i] / measurement->seconds[0][i] / ratio));
+    double spread = rounds < ROUNDS_FOR_MEDIAN ? OVER_MEAN * sum / (rounds - 1)
+                                               : OVER_MEDIAN * median(deviations, rounds);
+    return MEDIAN_ERROR * spread / sqrt(rounds);
 }
 
 void copy_text(char *to, size_t size, const char *text) {

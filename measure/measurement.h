@@ -23,6 +23,9 @@ bool failure_is_transient(Status status, const char *message);
 double measurement_seconds(const Measurement *measurement, int contestant);
 double measurement_ratio(const Measurement *measurement, int contestant, int other);
 
+/* The relative standard error of a contestant's ratio to the first; NAN from a single round. */
+double measurement_noise(const Measurement *measurement, int contestant);
+
 /* Sorts the values. */
 double median(double *values, int count);
 

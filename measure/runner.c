@@ -1,5 +1,7 @@
 #include "measure/runner.h"
 
+#include "measure/load.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
@@ -150,6 +152,12 @@ double runner_baseline_seconds(const Runner *runner) {
     return runner->baseline_seconds;
 }
 
+static LoadMark load_now(const Runner *runner) {
+    const Device *device = runner->device;
+    return load_of_process(runner->process.pid,
+                           MIN(device->options.threads, device->target->cores));
+}
+
 static bool ask(Runner *runner, const Request *request, double limit, Measurement *result,
                 GError **error) {
     Measurement restart = {.status = STATUS_OK};
@@ -158,13 +166,30 @@ static bool ask(Runner *runner, const Request *request, double limit, Measuremen
     if (!measurement_ok(&restart))
         return fail(error, HONE_FAILED, "the default schedule has stopped working (%s): %s",
                     status_name(restart.status), restart.message);
-    return exchange(runner, request, limit + SPARE_SECONDS, result, error);
+    LoadMark before = load_now(runner);
+    if (!exchange(runner, request, limit + SPARE_SECONDS, result, error))
+        return false;
+    if (measurement_ok(result)) {
+        LoadMark after = load_now(runner);
+        result->busy = load_process_was_busy(&before, &after);
+    }
+    return true;
 }
 
 bool runner_check(Runner *runner, Candidate candidate, Measurement *result, GError **error) {
     Request request = {.kind = REQUEST_CHECK, .count = 1, .contestants = {entrant_of(candidate)}};
     return ask(runner, &request,
                SLOWEST_RATIO * runner->baseline_seconds + packing_limit(candidate), result, error);
+}
+
+/* A race watches its first thread, unless that may sleep, and leaves out the rounds in which it
+ * lost its core. What other threads lost may have fallen on any round. */
+static void weigh_load(const Runner *runner, const RacePlan *plan, Measurement *result) {
+    if (result->busy && (runner->fixture->own_threads || runner->device->options.threads > 1))
+        result->disturbed = MAX(result->disturbed, result->rounds);
+    else if (result->disturbed)
+        result->busy =
+            result->disturbed > plan->least_rounds && 4 * result->disturbed > result->rounds;
 }
 
 bool runner_race(Runner *runner, const Candidate *candidates, int count, RacePlan plan,
@@ -177,7 +202,10 @@ bool runner_race(Runner *runner, const Candidate *candidates, int count, RacePla
             candidates[i].library ? entrant_of(candidates[i]) : runner->baseline;
         limit += packing_limit(candidates[i]);
     }
-    return ask(runner, &request, limit, result, error);
+    if (!ask(runner, &request, limit, result, error))
+        return false;
+    weigh_load(runner, &plan, result);
+    return true;
 }
 
 bool runner_peaks(Runner *runner, Measurement *result, GError **error) {

@@ -44,6 +44,9 @@ const char *toolchain_cache(const Toolchain *toolchain);
 /* A new folder in the cache, which the caller removes. If it is killed first, a later run does. */
 char *toolchain_temporary_folder(const Toolchain *toolchain, GError **error);
 
+/* From now on, toolchain_build tells the observer how far it has come. */
+void toolchain_show_progress(Toolchain *toolchain);
+
 /* How many times the compiler has been run to build something. */
 int64_t toolchain_build_count(const Toolchain *toolchain);
 

@@ -178,7 +178,8 @@ static bool is_being_built(const Run *runs, int count, const char *product) {
 
 static bool build_all(Toolchain *toolchain, Build *builds, int count, Run *runs, int slots,
                       GError **error) {
-    for (int next = 0, going = 0; next < count || going;) {
+    int64_t started = g_get_monotonic_time();
+    for (int next = 0, going = 0, built = 0; next < count || going;) {
         g_autofree char *product = next < count ? product_path(toolchain, &builds[next]) : NULL;
         if (product && g_utime(product, NULL) == 0) {
             builds[next++].path = g_steal_pointer(&product);
@@ -194,12 +195,17 @@ static bool build_all(Toolchain *toolchain, Build *builds, int count, Run *runs,
             going++;
             toolchain->builds++;
         } else {
+            int left = count - next + going; /* files from the cache say nothing of the pace */
+            if (toolchain->shows_progress)
+                observer_progress(toolchain->observer, started, (double)built / (built + left),
+                                  "%d of %d files built", count - left, count);
             bool succeeded;
             Run *run = wait_for_one(toolchain, runs, slots, &succeeded, error);
             if (!run || !finish_build(toolchain, run, succeeded, error))
                 return false;
             run_clear(run);
             going--;
+            built++;
         }
     }
     return true;
@@ -219,6 +225,10 @@ bool toolchain_build(Toolchain *toolchain, Build *builds, int count, GError **er
         cache_trim(&toolchain->cache);
     }
     return built;
+}
+
+void toolchain_show_progress(Toolchain *toolchain) {
+    toolchain->shows_progress = true;
 }
 
 int64_t toolchain_build_count(const Toolchain *toolchain) {

@@ -27,6 +27,7 @@ struct Toolchain {
     GHashTable *problems; /* by the path that the product would have had */
     const Observer *observer;
     int64_t builds, builds_at_trim;
+    bool shows_progress;
 };
 
 /* Takes the command from the tool's variable, else from `otherwise`. */

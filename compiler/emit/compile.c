@@ -67,8 +67,7 @@ static bool write_library(const Staging *staging, const Emitter *emitter, Toolch
         if (!staging_write(staging, file->name, file->text, error))
             return false;
     }
-    observer_say(emitter->options->observer, HONE_EVENT_PROGRESS, "building %u C files",
-                 sources->len);
+    toolchain_show_progress(toolchain);
     g_autofree char *name = g_strconcat("lib", emitter->options->name, ".so", NULL);
     g_autofree char *library = staging_path(staging, name);
     return support_write(staging, emitter, sources, toolchain_flags(toolchain), error) &&

@@ -45,6 +45,9 @@ typedef enum {
 
 typedef void hone_listener(void *context, hone_event event, const char *text);
 
+/* Progress whose end is in sight. `done` is the share of the work, from 0 to 1. */
+typedef void hone_watcher(void *context, double done, const char *text);
+
 /* A handle serves one thread at a time. Handles are independent. */
 typedef struct hone hone;
 
@@ -56,6 +59,9 @@ HONE_API void hone_free(hone *h);
 HONE_API const char *hone_error(const hone *h);
 
 HONE_API void hone_listen(hone *h, hone_listener *listener, void *context);
+
+/* Sends such progress to the watcher in place of the listener, for drawing a bar. */
+HONE_API void hone_watch(hone *h, hone_watcher *watcher, void *context);
 
 /* Asks the running call to stop. Safe in a signal handler and from another thread. */
 HONE_API void hone_interrupt(hone *h);

@@ -15,9 +15,10 @@ static json_t *write_measurement(const Measurement *result) {
             json_array_append_new(samples, json_real(result->seconds[i][round]));
         json_array_append_new(seconds, samples);
     }
-    return json_pack("{ss so si so sf sf}", "status", status_name(result->status), "message",
-                     text_or_null(result->message), "disturbed", result->disturbed, "seconds",
-                     seconds, "gflops", isfinite(result->gflops) ? result->gflops : 0, "gbytes",
+    return json_pack("{ss so si sb so sf sf}", "status", status_name(result->status), "message",
+                     text_or_null(result->message), "disturbed", result->disturbed, "busy",
+                     result->busy, "seconds", seconds, "gflops",
+                     isfinite(result->gflops) ? result->gflops : 0, "gbytes",
                      isfinite(result->gbytes) ? result->gbytes : 0);
 }
 
@@ -60,9 +61,9 @@ static bool read_measurement(json_t *json, int contestants, Measurement *result)
     json_t *seconds;
     if (json_is_null(json))
         return true;
-    if (json_unpack(json, "{ss ss si so sF sF}", "status", &status, "message", &message,
-                    "disturbed", &result->disturbed, "seconds", &seconds, "gflops", &result->gflops,
-                    "gbytes", &result->gbytes) != 0 ||
+    if (json_unpack(json, "{ss ss si s?b so sF sF}", "status", &status, "message", &message,
+                    "disturbed", &result->disturbed, "busy", &result->busy, "seconds", &seconds,
+                    "gflops", &result->gflops, "gbytes", &result->gbytes) != 0 ||
         !(result->status = status_from_name(status)))
         return false;
     result->disturbed = CLAMP(result->disturbed, 0, INT16_MAX);

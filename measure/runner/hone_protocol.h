@@ -82,6 +82,7 @@ typedef struct {
     char message[1024];
     int32_t rounds;
     int32_t disturbed; /* rounds that lost their core for a while; left out where possible */
+    int32_t busy;      /* other programs took the cores, and the times show it */
     double seconds[MAX_CONTESTANTS][MAX_ROUNDS];
     double gflops, gbytes;
 } Measurement;

@@ -66,7 +66,7 @@ static void reading_creates_and_changes_nothing(G_GNUC_UNUSED void **state) {
     g_autofree char *before = file_checksum(path);
     db = db_open(path, DB_READ, NULL);
     assert_int_equal(sample_count(db, "SELECT count(*) FROM best"), 1);
-    assert_false(db_set_peaks(db, SAMPLE_TARGET, 1, 1, 1, NULL));
+    assert_false(db_set_peaks(db, SAMPLE_TARGET, 1, 1, 1, false, NULL));
     db_close(db);
     g_autofree char *after = file_checksum(path);
     assert_string_equal(after, before);
@@ -165,7 +165,7 @@ static void an_interruption_ends_the_wait_for_a_lock(G_GNUC_UNUSED void **state)
     Observer observer = {.interrupted = true};
     db_observe(waiter, &observer);
     g_autoptr(GError) error = NULL;
-    assert_false(db_set_peaks(waiter, SAMPLE_TARGET, 1, 1, 1, &error));
+    assert_false(db_set_peaks(waiter, SAMPLE_TARGET, 1, 1, 1, false, &error));
     assert_int_equal(error->code, HONE_INTERRUPTED);
 }
 

@@ -119,7 +119,8 @@ static void failures_share_a_cause_whatever_their_numbers(G_GNUC_UNUSED void **s
 
 static void the_highest_peaks_stay(G_GNUC_UNUSED void **state) {
     g_autoptr(Db) db = db_open_temporary("test", NULL);
-    assert_true(db_set_peaks(db, "t", 1, 100, 10, NULL) && db_set_peaks(db, "t", 1, 50, 20, NULL));
+    assert_true(db_set_peaks(db, "t", 1, 100, 10, false, NULL) &&
+                db_set_peaks(db, "t", 1, 50, 20, true, NULL));
     assert_int_equal(sample_count(db, "SELECT gflops = 100 AND gbytes = 20 FROM peak"), 1);
 }
 

@@ -83,7 +83,7 @@ bool sample_job(Db *db, const char *workload, int threads, int count, double sec
     trial.flops = workload_flops(&problem.workload);
     trial.bytes = workload_bytes(&problem.workload);
     return db_add_target(db, &target, error) &&
-           db_set_peaks(db, target.name, threads, 100, 10, error) &&
+           db_set_peaks(db, target.name, threads, 100, 10, false, error) &&
            db_begin_job(db, command, &trial.job, error) &&
            db_add_job_task(db, trial.job, "net.onnx", &trial.key, 2, error) &&
            add_trials(db, &problem, trial, count, error) &&

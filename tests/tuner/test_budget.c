@@ -1,4 +1,5 @@
 /* What a job decides, against a worker whose times are made up, so that no clock is involved. */
+#include "base/json.h"
 #include "db/db.h"
 #include "schedules/template.h"
 #include "tests/support/testing.h"
@@ -25,10 +26,12 @@ typedef struct {
     Target target;
     Setting script[SCRIPTED];
     double large_seconds, small_seconds; /* of the defaults */
-    double large_trial_seconds;          /* that a trial is said to take; SMALL's take 0.05 */
+    double load; /* if not 0, the machine is busy, and all takes so many times as long */
+    double large_trial_seconds; /* that a trial is said to take; SMALL's take 0.05 */
 
     Order *waiting;
-    GPtrArray *tried; /* of char: each setting's text, in order */
+    OrderKind first_kind; /* after the defaults */
+    GPtrArray *tried;     /* of char: each setting's text, in order */
     int attempts[SCRIPTED], trials_of_large, trials_of_small;
     double last_anchor_cost, final_anchor_cost;
 } Fake;
@@ -69,6 +72,7 @@ static void carry_out(Fake *fake, Order *order) {
     g_autofree char *text = workload_format(&order->baseline.problem.workload);
     bool large = strcmp(text, LARGE) == 0, trials = order->kind == ORDER_TRIALS;
     double seconds = large ? fake->large_seconds : fake->small_seconds;
+    seconds *= fake->load ?: 1;
     Report *report = &order->report;
     add_contestant(&report->baseline, 0, seconds);
     if (order->kind == ORDER_HEAT || order->kind == ORDER_FINAL)
@@ -88,6 +92,11 @@ static void carry_out(Fake *fake, Order *order) {
         for (int round = 0; !trials && round < setting.lost_rounds; round++)
             report->race.seconds[racers - 1][round] = 1.5 * seconds;
     }
+    report->baseline.busy = report->race.busy = fake->load > 0;
+    for (int i = 0; i < report->done; i++)
+        report->results[i].busy = fake->load > 0;
+    if (order->kind != ORDER_DEFAULT && !fake->first_kind)
+        fake->first_kind = order->kind;
     *(large ? &fake->trials_of_large : &fake->trials_of_small) += trials ? order->count : 0;
     *(trials ? &fake->last_anchor_cost : &fake->final_anchor_cost) = order->anchor_cost;
     report->seconds = trials ? order->count * (large ? fake->large_trial_seconds : 0.05) : 0;
@@ -109,6 +118,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fake, fake_clear)
 static void tune(Fake *fake, const Scratch *folder, bool both, bool as_model, int64_t trials) {
     fake->workers = (Workers){.group = group, .submit = submit, .collect = collect};
     fake->tried = fake->tried ?: g_ptr_array_new_with_free_func(g_free);
+    fake->first_kind = ORDER_DEFAULT;
     fake->small_seconds = fake->small_seconds ?: 1e-3;
     target_generic("portable", &fake->target);
     g_autoptr(GArray) tasks = g_array_new(FALSE, TRUE, sizeof(Task));
@@ -222,6 +232,50 @@ static void a_stall_is_tried_again(G_GNUC_UNUSED void **state) {
     assert_int_equal(fake.attempts[2], 9);
 }
 
+/* Of the best: whether it is busy, and its time. Returns how many trials are busy. */
+static int assert_best(const Scratch *folder, bool busy, double seconds, size_t trials) {
+    g_autoptr(json_t) best = outcome_json(run_hone(folder, "best", "--json"));
+    g_autoptr(json_t) rows = outcome_json(run_hone(folder, "trials", "--json"));
+    assert_int_equal(json_is_true(json_object_get(json_array_get(best, 0), "busy")), busy);
+    assert_float_equal(row_number(json_array_get(best, 0), "seconds") / seconds, 1, 1e-6);
+    assert_true(row_number(json_array_get(best, 0), "noise") < 1e-9);
+    assert_int_equal(json_array_size(rows), trials);
+    int count = 0;
+    for (size_t i = 0; i < trials; i++)
+        count += json_is_true(json_object_get(json_array_get(rows, i), "busy"));
+    return count;
+}
+
+static void what_was_busy_is_measured_again_first(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) folder = scratch_new();
+    g_auto(Fake) fake = {.script = {{.in_trial = 0.8, 0.8}, {.in_trial = 1.4, 0.5}}, .load = 1000};
+    tune(&fake, folder, false, false, 6);
+    assert_int_equal(assert_best(folder, true, 0.8, 6), 6);
+
+    /* The load had hidden the second setting. */
+    fake.load = 0;
+    fake.script[1].in_trial = 0.5;
+    tune(&fake, folder, false, false, 8);
+    assert_int_equal(fake.first_kind, ORDER_FINAL);
+    assert_int_equal(assert_best(folder, false, 0.5e-3, 14), 0);
+    assert_int_equal(winner(&fake, folder), 1);
+}
+
+static void a_busy_race_leaves_quiet_times_standing(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) folder = scratch_new();
+    g_auto(Fake) fake = {.script = {{.in_trial = 0.8, 0.8}, [6] = {.in_trial = 0.5, 0.5}}};
+    tune(&fake, folder, false, false, 4);
+    fake.load = 1000;
+    fake.script[0].in_race = 1.01;
+    tune(&fake, folder, false, false, 2);
+    assert_int_equal(assert_best(folder, false, 0.8e-3, 6), 2);
+    assert_int_equal(winner(&fake, folder), 0);
+
+    /* A clear winner takes over, with the time that it would have on the quiet machine. */
+    tune(&fake, folder, false, false, 4);
+    assert_int_equal(assert_best(folder, true, 0.5e-3, 10), 6);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_model_spends_on_the_layers_that_take_its_time),
@@ -230,6 +284,8 @@ int main(void) {
         cmocka_unit_test(a_champion_keeps_its_place_against_a_lucky_trial),
         cmocka_unit_test(trials_pair_with_a_quicker_anchor_and_the_final_with_the_default),
         cmocka_unit_test(a_stall_is_tried_again),
+        cmocka_unit_test(what_was_busy_is_measured_again_first),
+        cmocka_unit_test(a_busy_race_leaves_quiet_times_standing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

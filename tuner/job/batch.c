@@ -7,6 +7,8 @@
  * again. That lets a stall end, and bounds what settings that truly hang can cost. */
 static const double RETRY_SPACING = 10;
 
+static const double BUSY_PEAKS_SECONDS = 10;
+
 enum { BUSY_NOTICE_MICROSECONDS = 60 * G_USEC_PER_SEC };
 
 static Schedule schedule_of(const Tuning *tuning, Entry entry) {
@@ -38,8 +40,9 @@ Batch *batch_new(Job *job, Tuning *tuning, OrderKind kind) {
     order->deadline = budget_last_moment(job);
     order->cold = tuning->cold;
     order->best = tuning_cost(tuning);
-    order->wants_peaks =
-        !tuning->platform->has_peaks && workload_flops(&tuning->problem.workload) > 0;
+    order->wants_peaks = !tuning->platform->has_peaks &&
+                         g_get_monotonic_time() >= tuning->platform->peaks_after &&
+                         workload_flops(&tuning->problem.workload) > 0;
     tuning->platform->has_peaks |= order->wants_peaks;
     if (kind == ORDER_DEFAULT) {
         tuning->timing_default = true;
@@ -70,8 +73,9 @@ static bool record_default(Batch *batch, GError **error) {
     tuning->default_recorded = true;
     if (!measurement_ok(result))
         return true;
-    tuning->default_seconds = measurement_seconds(result, 0);
-    return history_has_best(batch->job, tuning, &has_best, error) &&
+    tuning_time_default(tuning, measurement_seconds(result, 0), result->busy);
+    return (result->busy || record_quiet_trial(batch, entry, result, 0, error)) &&
+           history_has_best(batch->job, tuning, &has_best, error) &&
            (has_best || record_best(batch, entry, result, 0, error));
 }
 
@@ -81,6 +85,10 @@ static bool record_result(Batch *batch, int index, GError **error) {
     const Measurement *result = &batch->order.report.results[index];
     Tuning *tuning = batch->tuning;
     Entry entry = batch->entries[index];
+    if (measurement_ok(result) && !result->busy && tuning->quiet_seconds == 0)
+        tuning_time_default(tuning, measurement_seconds(result, 0), false);
+    if (batch->has_doubts)
+        return doubts_record(batch, index, error);
     bool transient = failure_is_transient(result->status, result->message);
     batch->has_stalled |= transient;
     if (batch->is_retry ? transient && isinf(entry.cost)
@@ -121,8 +129,8 @@ static void notice_busy(Job *job) {
         return;
     job->last_busy_notice = g_get_monotonic_time();
     observer_say(job->observer, HONE_EVENT_NOTICE,
-                 "%s is busy: other processes are taking the cores, so disturbed timings are "
-                 "measured again",
+                 "%s is busy: other processes are taking the cores, so timings are marked "
+                 "as busy, and the next job measures them again",
                  job->workers->harness ? "the machine" : "a worker's machine");
 }
 
@@ -137,6 +145,8 @@ static void learn_times(Batch *batch) {
     if (report->build_seconds > 0)
         job->build_seconds += 0.25 * (report->build_seconds - job->build_seconds);
     tuning->spent += report->seconds - batch->charged;
+    if (batch->has_doubts)
+        doubts_settle(batch);
     if (batch->has_stalled)
         tuning->retry_after = tuning->spent + RETRY_SPACING * report->seconds;
     if (batch->order.kind != ORDER_TRIALS || report->done == 0 || report->seconds == 0)
@@ -159,7 +169,8 @@ static void write_off(Batch *batch) {
     for (; batch->order.kind == ORDER_TRIALS && batch->settled < batch->order.count;
          batch->settled++) {
         await(batch, batch->entries[batch->settled].search, -1);
-        g_array_append_val(tuning->retries, batch->entries[batch->settled]);
+        g_array_append_val(batch->has_doubts ? tuning->doubts : tuning->retries,
+                           batch->entries[batch->settled]);
     }
 }
 
@@ -174,18 +185,27 @@ static void note_failure(Tuning *tuning, const Report *report) {
                             status_name(report->baseline.status), report->baseline.message);
 }
 
+/* The wait for the next attempt grows with the job, so that lasting load costs it little. */
+static bool record_peaks(const Batch *batch, GError **error) {
+    const Measurement *peaks = &batch->order.report.peaks;
+    Platform *platform = batch->tuning->platform;
+    if (batch->order.wants_peaks && (!peaks->status || peaks->busy))
+        platform->has_peaks = false;
+    if (peaks->busy)
+        platform->peaks_after =
+            time_after(g_get_monotonic_time(),
+                       fmax(BUSY_PEAKS_SECONDS, seconds_since(batch->job->options->started)));
+    return !measurement_ok(peaks) ||
+           db_set_peaks(batch->job->db, platform->target->name, platform->threads, peaks->gflops,
+                        peaks->gbytes, peaks->busy, error);
+}
+
 bool batch_settle(Batch *batch, GError **error) {
     const Report *report = &batch->order.report;
-    Platform *platform = batch->tuning->platform;
     bool recorded = batch_record(&batch->order, error);
     write_off(batch);
     learn_times(batch);
     note_failure(batch->tuning, report);
-    if (batch->order.wants_peaks && !report->peaks.status)
-        platform->has_peaks = false;
-    return recorded &&
-           (!measurement_ok(&report->peaks) ||
-            db_set_peaks(batch->job->db, platform->target->name, platform->threads,
-                         report->peaks.gflops, report->peaks.gbytes, error)) &&
+    return recorded && record_peaks(batch, error) &&
            (!report->race.status || finals_settle(batch, error));
 }

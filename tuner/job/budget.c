@@ -44,7 +44,21 @@ bool budget_is_open(const Job *job, const Tuning *tuning) {
     bool limited = job->options->seconds || job->options->trials;
     return !tuning->failure && !tuning->closed && tuning->default_seconds > 0 &&
            !tuning_is_exhausted(tuning) &&
-           (limited || tuning->urgent || tuning->trials_without_gain < PLATEAU_TRIALS);
+           (limited || tuning->urgent || doubts_are_due(tuning) ||
+            tuning->trials_without_gain < PLATEAU_TRIALS);
+}
+
+double budget_trials_to_plateau(const Job *job) {
+    double total = 0;
+    for (guint i = 0; i < job->tunings->len; i++) {
+        const Tuning *tuning = job->tunings->pdata[i];
+        double untried = 0;
+        for (int j = 0; j < tuning->search_count; j++)
+            untried += space_size(tuning->searches[j].space) - (double)tuning->searches[j].trials;
+        if (!tuning->failure && !tuning_is_exhausted(tuning))
+            total += fmax(0, fmin(untried, (double)(PLATEAU_TRIALS - tuning->trials_without_gain)));
+    }
+    return total;
 }
 
 /* A workload that has long stopped gaining has to wait longer for its turns. The cost of starting

@@ -58,12 +58,12 @@ static int room(const Queue *queue) {
 /* As many as can be built at once. */
 static bool order_defaults(Dispatcher *dispatcher, Queue *queue, GError **error) {
     Job *job = dispatcher->job;
-    for (; queue->next_default < job->tunings->len &&
+    for (; queue->next_default < job->tunings->len && job_trials_left(job) > 0 &&
            queue->out < MAX(queue->group.depth, queue->group.parallelism);
          queue->next_default++) {
         Tuning *tuning = job->tunings->pdata[queue->next_default];
         if (tuning->problem.target == queue->target && tuning->default_seconds == 0 &&
-            job_trials_left(job) > 0 && g_get_monotonic_time() < job->deadline &&
+            g_get_monotonic_time() < job->deadline &&
             !send_out(dispatcher, batch_new(job, tuning, ORDER_DEFAULT), error))
             return false;
     }
@@ -180,14 +180,17 @@ static bool may_race(const Job *job, const Tuning *tuning) {
                               : time_after(now, seconds / 2) < budget_last_moment(job));
 }
 
-static bool order_finals(Dispatcher *dispatcher, const Queue *queue, GError **error) {
+/* With `rematches`, only the races that come before exploring. */
+static bool order_finals(Dispatcher *dispatcher, const Queue *queue, bool rematches,
+                         GError **error) {
     Job *job = dispatcher->job;
     g_autoptr(GPtrArray) ranking = budget_ranking(job);
     for (guint i = 0; i < ranking->len && room(queue) > 0; i++) {
         Tuning *tuning = ranking->pdata[i];
-        if (tuning->problem.target != queue->target || !may_race(job, tuning))
+        if (tuning->problem.target != queue->target || (rematches && !tuning->rematch) ||
+            !may_race(job, tuning))
             continue;
-        tuning->had_final = true;
+        tuning->had_final = !rematches;
         if (!send_out(dispatcher, finals_begin(job, tuning, finals_size(job, tuning)), error))
             return false;
     }
@@ -206,8 +209,9 @@ static bool fill(Dispatcher *dispatcher, Queue *queue, GError **error) {
     if (4 * queue->out >= 3 * queue->group.depth)
         return true;
     if (!order_defaults(dispatcher, queue, error) ||
+        !order_finals(dispatcher, queue, true, error) ||
         !order_trials(dispatcher, queue, false, error) ||
-        (room(queue) > 0 && !order_finals(dispatcher, queue, error)))
+        (room(queue) > 0 && !order_finals(dispatcher, queue, false, error)))
         return false;
     for (int last = 0; last <= 1 && queue->out == 0; last++) {
         reopen(job, queue);

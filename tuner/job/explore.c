@@ -17,7 +17,7 @@ static bool searches_are_exhausted(const Tuning *tuning) {
 }
 
 bool tuning_is_exhausted(const Tuning *tuning) {
-    return searches_are_exhausted(tuning) && tuning->retries->len == 0;
+    return searches_are_exhausted(tuning) && tuning->retries->len == 0 && tuning->doubts->len == 0;
 }
 
 static Batch *order_retry(Job *job, Tuning *tuning) {
@@ -106,6 +106,10 @@ bool explore(Job *job, Tuning *tuning, Allowance allowance, GPtrArray *batches, 
     if (!tuning->has_transferred && !transfer_load(job, tuning, error))
         return false;
     tuning->has_transferred = true;
+    if (doubts_are_due(tuning) || (tuning->doubts->len && searches_are_exhausted(tuning))) {
+        g_ptr_array_add(batches, doubts_order(job, tuning, allowance));
+        return true;
+    }
     if (tuning->retries->len &&
         (tuning->spent >= tuning->retry_after || searches_are_exhausted(tuning))) {
         g_ptr_array_add(batches, order_retry(job, tuning));

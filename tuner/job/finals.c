@@ -95,6 +95,7 @@ static Batch *order_final(Job *job, Tuning *tuning, int finalists) {
 
 Batch *finals_begin(Job *job, Tuning *tuning, int finalists) {
     tuning->racing = true;
+    tuning->rematch = false;
     if (!has_heat(job, tuning) || tuning->leader_count < 2 ||
         !is_within_luck(tuning, &tuning->leaders[1]))
         return order_final(job, tuning, finalists);
@@ -140,13 +141,20 @@ static bool clearly_beats(const Measurement *result, int challenger, int holder)
     int wins = 0;
     for (int round = 0; round < result->rounds; round++)
         wins += result->seconds[challenger][round] < result->seconds[holder][round];
-    double margin = 4 * result->disturbed > result->rounds ? 2 : 1;
+    double margin = result->busy || 4 * result->disturbed > result->rounds ? 2 : 1;
     return wins == result->rounds || 2 * wins > result->rounds + margin * sqrt(result->rounds);
 }
 
+/* The champion holds the record while it is ahead of the default. One that was proved on a quiet
+ * machine does not lose it to a busy race's chance. */
+static int find_holder(const Tuning *tuning, const Measurement *result, const Entry *first) {
+    return entries_equal(first, &tuning->champion) &&
+           (measurement_ratio(result, 1, 0) < 1 || (result->busy && tuning->champion_is_quiet));
+}
+
 /* The contestant that wins; 0 is the default. A challenger must cost less than `bar`. */
-static int judge(const Measurement *result, int count, bool first_is_champion, double bar) {
-    int holder = first_is_champion && measurement_ratio(result, 1, 0) < 1 ? 1 : 0, winner = holder;
+static int judge(const Measurement *result, int count, int holder, double bar) {
+    int winner = holder;
     for (int i = 1; i <= count; i++)
         if (clearly_beats(result, i, holder) && measurement_ratio(result, i, 0) < bar &&
             measurement_ratio(result, i, winner) < 1)
@@ -174,7 +182,7 @@ static bool settle_final(Batch *batch, GError **error) {
                      status_name(result->status), result->message);
         return true;
     }
-    int winner = judge(result, count, count > 0 && entries_equal(&entries[1], &tuning->champion),
+    int winner = judge(result, count, count ? find_holder(tuning, result, &entries[1]) : 0,
                        tuning->cold ? 1 : LEAST_WARM_GAIN);
     return record_best(batch, entries[winner], result, winner, error);
 }

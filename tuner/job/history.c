@@ -54,10 +54,15 @@ static bool learn_trial(void *context, const Trial *trial) {
     entry.search->trials++;
     bool is_newest = !g_hash_table_contains(entry.search->stored, &entry.config);
     note_attempt(tuning, entry, trial);
-    if (entries_equal(&entry, &fallback))
+    if (!trial->busy && isfinite(entry.cost) && tuning->quiet_seconds == 0)
+        tuning->quiet_seconds = trial->seconds * trial->speedup;
+    if (entries_equal(&entry, &fallback)) {
         tuning->default_recorded |= isfinite(entry.cost);
-    else if (is_newest)
+    } else if (is_newest) {
         tuning_learn(tuning, entry);
+        if (trial->busy && isfinite(entry.cost))
+            g_array_append_val(tuning->doubts, entry);
+    }
     return true;
 }
 
@@ -75,9 +80,12 @@ static bool learn_best(void *context, const Trial *best) {
         tuning->champion.cost = 1;
         tuning->urgent = entry.search;
         search_suggest(entry.search->strategy, &entry.config);
-    } else if (tuning->default_recorded) {
-        tuning->default_seconds = best->seconds * best->speedup;
+        return false;
     }
+    tuning->rematch = best->busy;
+    tuning->champion_is_quiet = !best->busy;
+    if (tuning->default_recorded && !best->busy)
+        tuning_time_default(tuning, best->seconds * best->speedup, false);
     return false;
 }
 
@@ -105,9 +113,10 @@ bool history_load(Job *job, Tuning *tuning, GError **error) {
             "%s: its best is stale (the compiler, the template, the target's name or the way "
             "it is timed has changed), and is measured again first",
             tuning->brief);
+    doubts_announce(job, tuning);
     /* A job that was stopped may have left trials that never had their race. */
-    tuning->unraced =
-        reading.champion_is_stale || tuning_cost(tuning) < 0.97 * tuning->champion.cost;
+    tuning->unraced = reading.champion_is_stale || tuning->rematch ||
+                      tuning_cost(tuning) < 0.97 * tuning->champion.cost;
     return true;
 }
 

@@ -1,7 +1,6 @@
 /* Telling the records and the user what has been measured. */
 #include "tuner/job/state.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -27,6 +26,8 @@ static Trial trial_of(const Batch *batch, Entry entry, const Measurement *result
                    .seconds = ok ? measurement_seconds(result, contestant) : NAN,
                    .speedup = ok ? 1 / measurement_ratio(result, contestant, 0) : NAN,
                    .predicted = NAN,
+                   .noise = ok ? measurement_noise(result, contestant) : NAN,
+                   .busy = ok && result->busy,
                    .samples = result->seconds[contestant],
                    .sample_count = ok ? result->rounds : 0};
 }
@@ -70,51 +71,31 @@ bool record_trial(const Batch *batch, Entry entry, Reason reason, const Measurem
     return true;
 }
 
+bool record_quiet_trial(const Batch *batch, Entry entry, const Measurement *result, int contestant,
+                        GError **error) {
+    Trial trial = trial_of(batch, entry, result, contestant);
+    bool replaced = db_replace_busy_trial(batch->job->db, &trial, error);
+    json_decref(trial.knobs);
+    return replaced;
+}
+
+/* Load stretches a race's times far more than its ratios, so a busy race gives only the ratio. */
 bool record_best(const Batch *batch, Entry entry, const Measurement *result, int contestant,
                  GError **error) {
     Tuning *tuning = batch->tuning;
     Trial trial = trial_of(batch, entry, result, contestant);
+    tuning_time_default(tuning, trial.seconds * trial.speedup, trial.busy);
+    trial.seconds = tuning->default_seconds / trial.speedup;
     bool set = db_set_best(batch->job->db, &trial, error);
     json_decref(trial.knobs);
+    if (trial.busy && tuning->champion_is_quiet && entries_equal(&entry, &tuning->champion))
+        return set;
     tuning->champion = entry;
     tuning->champion.cost = 1 / trial.speedup;
-    tuning->default_seconds = trial.seconds * trial.speedup;
+    tuning->champion_is_quiet = !trial.busy;
     return set;
 }
 
 int64_t job_trials_left(const Job *job) {
     return job->options->trials ? job->options->trials - job->trials - job->awaited : INT64_MAX;
-}
-
-static void append_time_left(GString *line, const Job *job) {
-    const JobOptions *options = job->options;
-    double spent = seconds_since(options->started);
-    double left = options->seconds ? options->seconds - spent : INFINITY;
-    if (options->trials && job->trials)
-        left = fmin(left, spent * (double)(options->trials - job->trials) / (double)job->trials);
-    if (!isfinite(left))
-        return;
-    int64_t seconds = (int64_t)fmax(left, 0);
-    if (seconds >= 3600)
-        g_string_append_printf(line, "%" PRId64 "h%02" PRId64 "m left, ", seconds / 3600,
-                               seconds / 60 % 60);
-    else
-        g_string_append_printf(line, "%" PRId64 "m%02" PRId64 "s left, ", seconds / 60,
-                               seconds % 60);
-}
-
-/* The workload comes last, where a narrow terminal cuts the line. */
-void job_show_progress(const Job *job, const Tuning *tuning) {
-    guint position = 0;
-    g_ptr_array_find(job->tunings, tuning, &position);
-    g_autoptr(GString) line = g_string_new(NULL);
-    g_string_printf(line, "task %u/%u, %" PRId64 " trials, ", position + 1, job->tunings->len,
-                    job->trials);
-    append_time_left(line, job);
-    double flops = workload_flops(&tuning->problem.workload);
-    double seconds = tuning->default_seconds * tuning_cost(tuning);
-    if (flops > 0 && seconds > 0)
-        g_string_append_printf(line, "%.1f GFLOP/s, ", 1e-9 * flops / seconds);
-    observer_say(job->observer, HONE_EVENT_PROGRESS, "%s%.2fx: %s", line->str,
-                 1 / tuning_cost(tuning), tuning->brief);
 }

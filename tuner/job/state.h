@@ -16,6 +16,7 @@ typedef struct {
     int parallelism; /* builds at once, on one machine */
     int machines;
     bool has_peaks;
+    int64_t peaks_after; /* those of a busy machine are measured again, but not before then */
 } Platform;
 
 /* The search of one template. A workload's searches compete for its trials. */
@@ -57,6 +58,7 @@ typedef struct {
     bool cold;
 
     double default_seconds; /* 0 until known */
+    double quiet_seconds;   /* the same, by the last timing that was not busy */
     bool default_recorded;
     double setup_seconds; /* what turning to it takes */
 
@@ -65,6 +67,8 @@ typedef struct {
     Entry leaders[MAX_LEADERS]; /* the best trials other than the default, best first */
     int leader_count;
     TemplateSearch *urgent; /* holds an old best that must be measured again */
+    bool rematch;           /* its best was timed on a busy machine, and races before all else */
+    bool champion_is_quiet; /* ... or was not, and is not stale */
     bool unraced;           /* has trials that no race has followed, and that call for one */
     bool had_final;         /* in this job */
     bool closed;            /* has no time left to explore, until the races are over */
@@ -74,6 +78,9 @@ typedef struct {
      * job cost INFINITY. */
     GArray *retries;
     double retry_after; /* of its `spent` */
+
+    GArray *doubts; /* of Entry: earlier jobs' trials on a busy machine, best first */
+    double doubts_after;
 
     int64_t trials, awaited;     /* in this job: those stored, and those ordered but not yet */
     int64_t builds;              /* that its searches were allowed */
@@ -112,7 +119,7 @@ typedef struct {
     Reason reasons[LARGEST_ORDER];
     int settled;   /* trials that have been dealt with */
     int finalists; /* of the final that follows a heat */
-    bool is_retry, has_stalled;
+    bool is_retry, has_doubts, has_stalled;
     double charged; /* to the tuning's time, in advance */
 } Batch;
 
@@ -128,6 +135,9 @@ bool entries_equal(const Entry *a, const Entry *b);
 
 /* Tells the search, and keeps the leaders. A failure costs INFINITY. */
 void tuning_learn(Tuning *tuning, Entry entry);
+
+/* Notes the default's time. One from a busy machine serves only while there is no other. */
+void tuning_time_default(Tuning *tuning, double seconds, bool busy);
 
 /* NULL if it has no template of that name. */
 TemplateSearch *tuning_find_search(Tuning *tuning, const char *template);
@@ -169,14 +179,20 @@ bool batch_settle(Batch *batch, GError **error);
 
 /* recording.c */
 
-/* Both take the times of one contestant of a race, whose first was the default. */
+/* These take the times of one contestant of a race, whose first was the default. A quiet trial
+ * replaces a busy one, if there is one. */
 bool record_trial(const Batch *batch, Entry entry, Reason reason, const Measurement *result,
                   int contestant, GError **error);
+bool record_quiet_trial(const Batch *batch, Entry entry, const Measurement *result, int contestant,
+                        GError **error);
 bool record_best(const Batch *batch, Entry entry, const Measurement *result, int contestant,
                  GError **error);
 
 /* How many more may be ordered. */
 int64_t job_trials_left(const Job *job);
+
+/* progress.c */
+
 void job_show_progress(const Job *job, const Tuning *tuning);
 
 /* explore.c */
@@ -195,6 +211,17 @@ typedef struct {
 /* Adds batches of the trials that one of the searches proposes, or one that is tried again; perhaps
  * none. */
 bool explore(Job *job, Tuning *tuning, Allowance allowance, GPtrArray *batches, GError **error);
+
+/* doubts.c */
+
+/* Once the history is loaded: puts them in order, and says what will be measured again. */
+void doubts_announce(const Job *job, Tuning *tuning);
+bool doubts_are_due(const Tuning *tuning);
+Batch *doubts_order(Job *job, Tuning *tuning, Allowance allowance);
+
+/* For each result of such a batch, and then once its time has been charged. */
+bool doubts_record(Batch *batch, int index, GError **error);
+void doubts_settle(const Batch *batch);
 
 /* finals.c */
 
@@ -221,6 +248,9 @@ static const double VISIT_SECONDS = 1;
 void budget_weigh(Job *job);
 
 bool budget_is_open(const Job *job, const Tuning *tuning);
+
+/* How many more trials a job without limits takes, if none of them gains. */
+double budget_trials_to_plateau(const Job *job);
 
 /* Whose turn it is among the tunings of a target; NULL if none has any use for one. */
 Tuning *budget_choose(const Job *job, const Target *target);

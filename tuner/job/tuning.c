@@ -48,7 +48,8 @@ Tuning *job_add_tuning(Job *job, const Task *task, Platform *platform, GError **
                        .text = workload_format(&task->workload),
                        .cold = task->cold,
                        .platform = platform,
-                       .retries = g_array_new(FALSE, FALSE, sizeof(Entry))};
+                       .retries = g_array_new(FALSE, FALSE, sizeof(Entry)),
+                       .doubts = g_array_new(FALSE, FALSE, sizeof(Entry))};
     g_ptr_array_add(job->tunings, tuning);
     tuning->brief = spelling_brief(tuning->text);
     g_hash_table_insert(job->by_key, table_key(&task->workload, platform), tuning);
@@ -73,6 +74,7 @@ void tuning_free(gpointer pointer) {
         g_free(search->version);
     }
     g_array_unref(tuning->retries);
+    g_array_unref(tuning->doubts);
     g_free(tuning->text);
     g_free(tuning->brief);
     g_free(tuning->failure);
@@ -89,6 +91,12 @@ Entry tuning_default(Tuning *tuning) {
 
 bool entries_equal(const Entry *a, const Entry *b) {
     return a->search == b->search && config_equal(&a->config, &b->config);
+}
+
+void tuning_time_default(Tuning *tuning, double seconds, bool busy) {
+    if (!busy)
+        tuning->quiet_seconds = seconds;
+    tuning->default_seconds = tuning->quiet_seconds ?: seconds;
 }
 
 TemplateSearch *tuning_find_search(Tuning *tuning, const char *template) {
