@@ -2,6 +2,7 @@
 #include "api/records.h"
 
 #include "db/check.h"
+#include "db/file_kind.h"
 #include "db/instant.h"
 #include "measure/backends/backend.h"
 
@@ -28,7 +29,12 @@ static bool add_inputs(hone *h, Selection *selection, const hone_option *options
     return inputs;
 }
 
-/* Beside the usual inputs, any workload may be named as the records spell it. */
+static bool is_cache(const char *path) {
+    FileKind kind;
+    return file_kind(path, &kind, NULL) && kind == FILE_KERNEL_TUNER;
+}
+
+/* Beside the usual inputs, any workload may be named as the records spell it, or by its cache. */
 static bool filter_inputs(hone *h, const hone_option *options, Selection *selection,
                           GError **error) {
     if (!option_text(options, "input"))
@@ -36,12 +42,16 @@ static bool filter_inputs(hone *h, const hone_option *options, Selection *select
     json_t *workloads = json_array();
     json_object_set_new(selection->filter, "workloads", workloads);
     g_autoptr(GArray) others = g_array_new(TRUE, TRUE, sizeof(hone_option));
-    for (const hone_option *option = options; option->name; option++)
-        if (strcmp(option->name, "input") == 0 && workload_is_opaque(option->value) &&
+    for (const hone_option *option = options; option->name; option++) {
+        bool is_input = strcmp(option->name, "input") == 0;
+        if (is_input && workload_is_opaque(option->value) &&
             !g_file_test(option->value, G_FILE_TEST_EXISTS))
             json_array_append_new(workloads, json_string(option->value));
-        else
+        else if (!is_input || !is_cache(option->value))
             g_array_append_vals(others, option, 1);
+        else if (!kernel_tuner_list_workloads(option->value, workloads, error))
+            return false;
+    }
     const hone_option *rest = (const hone_option *)others->data;
     return !option_text(rest, "input") || add_inputs(h, selection, rest, workloads, error);
 }

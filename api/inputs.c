@@ -38,11 +38,11 @@ static GArray *read_workloads(const char *name, const Observer *observer, GError
     if (!file_kind(name, &kind, error))
         return NULL;
     if (kind == FILE_KERNEL_TUNER)
-        return fail_null(error, HONE_INPUT,
-                         "%s is a cache file of Kernel Tuner, with results but no kernel; "
-                         "`hone replay` runs a search on it, and `hone import` stores it for "
-                         "queries with --source kernel_tuner",
-                         name);
+        return fail_null(
+            error, HONE_INPUT,
+            "%s is a cache file of Kernel Tuner, which has results but no kernel to tune; "
+            "`hone import` stores them, and `hone replay` runs a search on them",
+            name);
     if (kind == FILE_AUTOTVM)
         return tvm_log_workloads(name, observer, error);
     if (format_is_binary(name))

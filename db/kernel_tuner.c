@@ -15,7 +15,7 @@ typedef struct {
     void *context;
     CacheEntry entry; /* what the header says is set once */
     json_t *header, *knob_names;
-    GString *workload;
+    char *workload;
     bool has_entries;
 } Cache;
 
@@ -32,27 +32,35 @@ static bool ranks_by_time(const Ranking *ranking) {
     return strcmp(ranking->name, "time") == 0 && !ranking->maximizes;
 }
 
+static const char *name_or_unknown(const json_t *header, const char *member) {
+    const char *name = row_text(header, member);
+    return name && *name ? name : "unknown";
+}
+
 /* The size is a number, an expression, or a list of those. */
-static void spell_workload(Cache *cache) {
-    const json_t *size = json_object_get(cache->header, "problem_size");
+static char *spell_workload(const json_t *header, const Ranking *ranking) {
+    const json_t *size = json_object_get(header, "problem_size");
     size_t axes = json_is_array(size) ? json_array_size(size) : size && !json_is_null(size);
-    append_word(cache->workload, KERNEL_TUNER " ", cache->entry.kernel);
+    GString *text = g_string_new(KERNEL_TUNER);
+    append_word(text, " ", name_or_unknown(header, "kernel_name"));
     for (size_t i = 0; i < axes; i++) {
         const json_t *axis = json_array_get(size, i) ?: size;
         g_autofree char *number = json_dumps(axis, JSON_ENCODE_ANY | JSON_COMPACT);
-        append_word(cache->workload, i ? "x" : " size=", json_string_value(axis) ?: number);
+        append_word(text, i ? "x" : " size=", json_string_value(axis) ?: number);
     }
-    const Ranking *ranking = &cache->entry.ranking;
     if (!ranks_by_time(ranking))
-        append_word(cache->workload,
-                    ranking->maximizes ? " maximize=" : " minimize=", ranking->name);
-    cache->entry.workload = cache->workload->str;
+        append_word(text, ranking->maximizes ? " maximize=" : " minimize=", ranking->name);
+    return g_string_free(text, FALSE);
+}
+
+static const char *first_objective(const json_t *header) {
+    const json_t *objective = json_object_get(header, "objective");
+    return json_string_value(json_array_get(objective, 0) ?: objective) ?: "time";
 }
 
 /* The file has the objective's name but not its direction, which Kernel Tuner too infers. */
 static bool read_ranking(const json_t *header, Ranking *ranking, GError **error) {
-    const json_t *objective = json_object_get(header, "objective");
-    const char *name = json_string_value(json_array_get(objective, 0) ?: objective) ?: "time";
+    const char *name = first_objective(header);
     *ranking = (Ranking){name, g_regex_match_simple("^fitness$|flops$|(flops?|b)/[swj]$", name,
                                                     G_REGEX_CASELESS, 0)};
     return ranking->maximizes ||
@@ -75,11 +83,6 @@ static bool read_knob_names(Cache *cache, GError **error) {
            fail(error, HONE_INPUT, "\"tune_params_keys\" must list the names of the parameters");
 }
 
-static const char *name_or_unknown(const json_t *header, const char *member) {
-    const char *name = row_text(header, member);
-    return name && *name ? name : "unknown";
-}
-
 static bool read_header(void *context, json_t *header, GError **error) {
     Cache *cache = context;
     cache->header = json_copy(header); /* which keeps its strings, whatever follows */
@@ -88,7 +91,7 @@ static bool read_header(void *context, json_t *header, GError **error) {
     if (!read_knob_names(cache, error) ||
         (!cache->entry.ranking.name && !read_ranking(header, &cache->entry.ranking, error)))
         return false;
-    spell_workload(cache);
+    cache->entry.workload = cache->workload = spell_workload(header, &cache->entry.ranking);
     return true;
 }
 
@@ -163,14 +166,33 @@ static bool read_entry(void *context, json_t *members, GError **error) {
 bool kernel_tuner_read(Stream *stream, const Ranking *ranking, CacheEntryVisitor *visit,
                        void *context, GError **error) {
     g_autoptr(json_t) knob_names = json_object();
-    g_autoptr(GString) workload = g_string_new(NULL);
-    Cache cache = {visit, context, .knob_names = knob_names, .workload = workload};
+    Cache cache = {visit, context, .knob_names = knob_names};
     if (ranking)
         cache.entry.ranking = *ranking;
     bool ok = cache_json_read(stream, &(CacheVisitor){read_header, read_entry, &cache}, error);
     json_decref(cache.header);
+    g_free(cache.workload);
     return ok && (cache.has_entries ||
                   fail(error, HONE_INPUT, "%s is a cache with no entries", stream->name));
+}
+
+/* Ends the reading, with no error. */
+static bool list_workloads(void *workloads, json_t *header, G_GNUC_UNUSED GError **error) {
+    const char *objective = first_objective(header);
+    const Ranking rankings[] = {{"time", false}, {objective, false}, {objective, true}};
+    for (size_t i = 0; i < G_N_ELEMENTS(rankings); i++) {
+        g_autofree char *workload = spell_workload(header, &rankings[i]);
+        json_array_append_new(workloads, json_string(workload));
+    }
+    return false;
+}
+
+bool kernel_tuner_list_workloads(const char *path, json_t *workloads, GError **error) {
+    size_t count = json_array_size(workloads);
+    g_autoptr(Stream) stream = stream_open(path, error);
+    if (stream)
+        cache_json_read(stream, &(CacheVisitor){list_workloads, NULL, workloads}, error);
+    return json_array_size(workloads) > count;
 }
 
 /* Every number but the time, and those that say how long Kernel Tuner's own steps took. */

@@ -30,6 +30,10 @@ typedef bool CacheEntryVisitor(void *context, const CacheEntry *entry, GError **
 bool kernel_tuner_read(Stream *stream, const Ranking *ranking, CacheEntryVisitor *visit,
                        void *context, GError **error);
 
+/* Appends to a JSON array the workloads that importing the file can give, by its time or by its
+ * objective in either direction. */
+bool kernel_tuner_list_workloads(const char *path, json_t *workloads, GError **error);
+
 /* The entry as a trial of an export. */
 json_t *kernel_tuner_trial(const CacheEntry *entry, GError **error);
 

@@ -64,7 +64,7 @@ static void entries_become_trials(G_GNUC_UNUSED void **state) {
     assert_field(first, "measured_at", "\"2024-05-06T07:08:07.000006Z\"");
     assert_field(json_array_get(trials, 1), "status", "\"build_error\"");
 
-    assert_prints(run_hone(folder, "best"), "tile=8");
+    assert_prints(run_hone(folder, "best", "cache.json"), "tile=8");
     assert_prints(run_hone(folder, "best", "--source", "tvm", "--json"), "[]");
     assert_prints(run_hone(folder, "explain"), "measured by Kernel Tuner");
     assert_succeeds(run_hone(folder, "report"));
@@ -121,7 +121,7 @@ static void a_score_needs_no_time_and_may_be_negative(G_GNUC_UNUSED void **state
             2, "0", "\"score\": -1, \"benchmark_time\": 20"));
     assert_refused(run_hone(folder, "import", "cache.json"), "give --maximize 'score' or");
     assert_succeeds(run_hone(folder, "import", "cache.json", "--maximize", "score"));
-    assert_prints(run_hone(folder, "best"), "tile=2");
+    assert_prints(run_hone(folder, "best", "cache.json"), "tile=2");
     assert_refused(run_hone(folder, "replay", "cache.json", "--maximize", "score"), "score is -2");
 }
 
