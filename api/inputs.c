@@ -158,10 +158,12 @@ static void add_database(GPtrArray *files, const char *path) {
 
 GPtrArray *inputs_files(const hone_option *options, const GPtrArray *inputs) {
     GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
+    g_autofree const char **names = option_list(options, "input");
+    for (const char **name = names; *name; name++)
+        if (g_file_test(*name, G_FILE_TEST_EXISTS))
+            g_ptr_array_add(files, g_strdup(*name));
     for (guint i = 0; inputs && i < inputs->len; i++) {
         const Input *input = inputs->pdata[i];
-        if (g_file_test(input->name, G_FILE_TEST_EXISTS))
-            g_ptr_array_add(files, g_strdup(input->name));
         if (input->program)
             add_paths(files, program_data_files(input->program));
         for (guint k = 0; k < input->tasks->len; k++)

@@ -67,7 +67,8 @@ static void entries_become_trials(G_GNUC_UNUSED void **state) {
     assert_prints(run_hone(folder, "best", "cache.json"), "tile=8");
     assert_prints(run_hone(folder, "best", "--source", "tvm", "--json"), "[]");
     assert_prints(run_hone(folder, "explain"), "measured by Kernel Tuner");
-    assert_succeeds(run_hone(folder, "report"));
+    assert_refused(run_hone(folder, "report", "cache.json", "-o", "cache.json"), "cache.json");
+    assert_succeeds(run_hone(folder, "report", "cache.json"));
     assert_prints(run_program(folder, "cat", "report.html"), "Kernel Tuner on GPU 1");
     assert_refused(
         run_hone(folder, "compile", "dense m=1 n=1 k=1", "--schedules", "cache.json", "-o", "out"),
