@@ -32,6 +32,8 @@ static const Option
            OPTION_SETTING, .repeats = true},
     SIZE = {"size", "NAME=N", "Override a size of a formula or of a kernel's .c file", OPTION_MACRO,
             .repeats = true},
+    OP = {"op", "NAME=FILE", "Define a model's operator by a .formula or a kernel's .c file",
+          .repeats = true},
     DEFINE = {"define", "NAME[=VALUE]", "Define a macro for a kernel's .c file", OPTION_MACRO, .letter = 'D',
               .repeats = true},
     INCLUDE = {"include", "DIR", "Look for its headers here", .letter = 'I', .repeats = true},
@@ -40,7 +42,7 @@ static const Option
                       .repeats = true},
     KERNEL_ARRAYS = {"inputs", "FILE.npz", .help = "Measure it on these arrays"};
 #define READING_INPUTS                                                                             \
-    &SHAPE, &DTYPE, &DIM, &SIZE, &DEFINE, &INCLUDE, &LIBRARY, &LIBRARY_FOLDER, &KERNEL_ARRAYS
+    &SHAPE, &DTYPE, &DIM, &SIZE, &OP, &DEFINE, &INCLUDE, &LIBRARY, &LIBRARY_FOLDER, &KERNEL_ARRAYS
 
 /* Compiled folders. */
 static const Option

@@ -63,14 +63,26 @@ static GArray *read_workloads(const char *name, const Observer *observer, GError
     return g_array_append_val(g_array_new(FALSE, FALSE, sizeof workload), workload);
 }
 
+static UserKernelOptions kernel_options(const hone_option *options) {
+    return (UserKernelOptions){.defines = option_list(options, "define"),
+                               .sizes = option_list(options, "size"),
+                               .include_folders = option_list(options, "include"),
+                               .libraries = option_list(options, "library"),
+                               .library_folders = option_list(options, "library-folder"),
+                               .data = option_text(options, "inputs")};
+}
+
+static void kernel_options_clear(UserKernelOptions *settings) {
+    g_free((void *)settings->defines);
+    g_free((void *)settings->sizes);
+    g_free((void *)settings->include_folders);
+    g_free((void *)settings->libraries);
+    g_free((void *)settings->library_folders);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(UserKernelOptions, kernel_options_clear)
+
 static GArray *read_kernel(const char *name, const hone_option *options, GError **error) {
-    g_autofree const char **defines = option_list(options, "define");
-    g_autofree const char **sizes = option_list(options, "size");
-    g_autofree const char **includes = option_list(options, "include");
-    g_autofree const char **libraries = option_list(options, "library");
-    g_autofree const char **folders = option_list(options, "library-folder");
-    UserKernelOptions settings = {defines,   sizes,   includes,
-                                  libraries, folders, option_text(options, "inputs")};
+    g_auto(UserKernelOptions) settings = kernel_options(options);
     Workload workload;
     if (!user_kernel_open(name, &settings, &workload, error))
         return NULL;
@@ -87,17 +99,33 @@ static int count_names(const char **names, bool (*is_kind)(const char *)) {
 }
 
 static bool check_kernel_options(const hone_option *options, const char **names, GError **error) {
-    static const char *const KERNELS_ONLY[] = {"define", "include", "library", "library-folder",
-                                               "inputs"};
+    static const char *const BUILDING[] = {"define", "include", "library", "library-folder"};
+    g_autofree const char **ops = option_list(options, "op");
     if (count_names(names, user_kernel_detect))
         return true;
-    if (option_text(options, "size") && !count_names(names, program_is_formula))
+    if (option_text(options, "size") && !*ops && !count_names(names, program_is_formula))
         return fail(error, HONE_USAGE, "--size applies only to a kernel's .c file or a .formula");
-    for (size_t i = 0; i < G_N_ELEMENTS(KERNELS_ONLY); i++)
-        if (option_text(options, KERNELS_ONLY[i]))
-            return fail(error, HONE_USAGE, "--%s applies only to a kernel's .c file",
-                        KERNELS_ONLY[i]);
+    if (option_text(options, "inputs"))
+        return fail(error, HONE_USAGE, "--inputs applies only to a kernel's .c file%s",
+                    *ops ? " that is an input; for an --op, use #pragma hone data" : "");
+    for (size_t i = 0; i < G_N_ELEMENTS(BUILDING); i++)
+        if (option_text(options, BUILDING[i]) && !count_names(ops, user_kernel_detect))
+            return fail(error, HONE_USAGE, "--%s applies only to a kernel's .c file", BUILDING[i]);
     return true;
+}
+
+static CustomOps *open_ops(const hone_option *options, GError **error) {
+    g_autofree const char **entries = option_list(options, "op");
+    g_auto(UserKernelOptions) settings = kernel_options(options);
+    return custom_ops_open(entries, &settings, error);
+}
+
+/* A --size may be meant for another input. */
+static bool check_ops(const CustomOps *ops, const hone_option *options, const char **names,
+                      GError **error) {
+    bool shared = count_names(names, program_is_formula) || count_names(names, user_kernel_detect);
+    return !option_text(options, "op") ||
+           (custom_ops_check_used(ops, error) && (shared || custom_ops_check_sizes(ops, error)));
 }
 
 static bool input_read(Input *input, const hone_option *options, const ModelOptions *model,
@@ -127,10 +155,17 @@ GPtrArray *inputs_open(const hone_option *options, const Target *target, const O
         return fail_null(error, HONE_USAGE, "--shape, --dtype and --dim apply only to models");
     if (!check_kernel_options(options, names, error))
         return NULL;
+    g_autoptr(CustomOps) ops = open_ops(options, error);
+    if (!ops)
+        return NULL;
 
-    ModelOptions model = {shapes, dtypes, dims, has_formula ? sizes : NULL,
-                          .lenient = models > 1 ||
-                                     (has_formula && count_names(names, user_kernel_detect))};
+    ModelOptions model = {shapes,
+                          dtypes,
+                          dims,
+                          has_formula ? sizes : NULL,
+                          .lenient =
+                              models > 1 || (has_formula && count_names(names, user_kernel_detect)),
+                          .ops = ops};
     g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func(input_free);
     for (const char **name = names; *name; name++) {
         Input *input = g_new0(Input, 1);
@@ -139,7 +174,7 @@ GPtrArray *inputs_open(const hone_option *options, const Target *target, const O
         if (!input_read(input, options, &model, target, observer, error))
             return NULL;
     }
-    return g_steal_pointer(&inputs);
+    return check_ops(ops, options, names, error) ? g_steal_pointer(&inputs) : NULL;
 }
 
 static void add_paths(GPtrArray *files, const GPtrArray *paths) {

@@ -1,7 +1,6 @@
 #include "compiler/free_sizes.h"
 
 #include "compiler/graph/edit.h"
-#include "schedules/nest/workload.h"
 
 enum { TYPICAL_BATCH = 1, TYPICAL_LENGTH = 128, TYPICAL_IMAGE = 224, TYPICAL_COUNT = 64 };
 
@@ -11,7 +10,7 @@ static void collect_symbol(Expr x, void *symbols) {
 }
 
 static void collect_sides(Node *node, void *symbols) {
-    if (!node->tuned || workload_is_nest(&node->tuned->workload))
+    if (!node->tuned || !tuned_is_builtin(node->tuned))
         return;
     for (Key key = KEY_H; key <= KEY_W; key++)
         expr_walk(node->tuned->free[key], collect_symbol, symbols);
@@ -91,8 +90,7 @@ static void probe_symbol(const Program *program, const Tuned *tuned, Dim symbol,
 
 void add_spare_workloads(const Program *program, const Node *node, const Isa *isa,
                          GArray *workloads) {
-    if (!program->unlisted || !tuned_free_keys(node->tuned) ||
-        workload_is_nest(&node->tuned->workload))
+    if (!program->unlisted || !tuned_free_keys(node->tuned) || !tuned_is_builtin(node->tuned))
         return;
     const Ranges *ranges = ranges_of(node->tuned);
     unsigned served = 0;

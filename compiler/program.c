@@ -25,6 +25,7 @@ void program_free(Program *program) {
     graph_free(program->graph);
     g_clear_pointer(&program->samples, g_ptr_array_unref);
     g_free(program->unlisted);
+    g_clear_pointer(&program->ops, custom_ops_unref);
     g_free(program);
 }
 
@@ -53,6 +54,8 @@ Program *program_from_model(const char *path, const ModelOptions *options, const
     g_autoptr(Program) program = program_new();
     interner_observe(program->graph->interner, observer);
     Builder b = builder_new(program->graph);
+    b.overrides = overrides;
+    program->ops = options && options->ops ? custom_ops_ref(options->ops) : NULL;
     read(&b, path, overrides, observer);
     if (!finish_graph(&b, read, observer, error))
         return fail_null_within(error, "%s%s", path, after_path(error));

@@ -3,6 +3,7 @@
 
 #include "base/observer.h"
 #include "base/target.h"
+#include "compiler/readers/custom/ops.h"
 #include "schedules/workload.h"
 
 typedef struct Program Program;
@@ -13,7 +14,8 @@ typedef struct {
     const char *const *dtypes; /* NAME=i32 */
     const char *const *dims;   /* seq=16,64,256 */
     const char *const *sizes;  /* H=720, of a formula */
-    bool lenient; /* ignore entries that name nothing here: they are meant for another input */
+    bool lenient;   /* ignore entries that name nothing here: they are meant for another input */
+    CustomOps *ops; /* may be NULL */
 } ModelOptions;
 
 /* Whether it is a model file, by its content or else by its ending. */
@@ -31,7 +33,7 @@ Program *program_from_workloads(const Workload *workloads, int count, GError **e
 void program_free(Program *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_free)
 
-/* Of char: the paths of a model's external data. */
+/* Of char: the paths of a model's external data, and of its operators' definitions. */
 const GPtrArray *program_data_files(const Program *program);
 
 /* The distinct workloads in order of first use, as a GArray of Task. */

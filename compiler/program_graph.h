@@ -7,6 +7,7 @@
 struct Program {
     Graph *graph;        /* after the passes */
     bool from_workloads; /* then main holds one tuned node for each, in order, and nothing else */
+    CustomOps *ops;      /* keeps the workloads of users' kernels open; may be NULL */
 
     /* Of int64_t arrays, at least one: the value of every symbol at each set of sizes to tune for,
      * in the order of --dim's lists. Sizes that --dim does not name have a typical value. */

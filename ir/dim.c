@@ -31,6 +31,20 @@ int64_t dim_evaluate(Dim dim, const int64_t *symbols) {
     return dim->constant.integer;
 }
 
+Dim dim_translate(Interner *interner, Dim dim, const Dim *symbols) {
+    if (dim->op == EXPR_CONST)
+        return expr_const(interner, dim->dtype, dim->constant);
+    if (dim->op == EXPR_SYMBOL)
+        return symbols[dim->number];
+    Expr args[3] = {0};
+    for (int i = 0; i < dim->count; i++)
+        args[i] = dim_translate(interner, dim->args[i], symbols);
+    return dim->op == EXPR_CAST ? expr_cast(args[0], dim->dtype)
+           : dim->count == 1    ? expr_unary(dim->op, args[0])
+           : dim->count == 2    ? expr_binary(dim->op, args[0], args[1])
+                                : expr_select(args[0], args[1], args[2]);
+}
+
 Shape shape_static(Interner *interner, int rank, const int64_t *sizes) {
     Shape shape = {.rank = rank};
     for (int axis = 0; axis < MIN(rank, MAX_RANK); axis++)

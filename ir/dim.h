@@ -32,6 +32,9 @@ Dim dim_ceil_div(Dim dim, Dim divisor);
 /* Its value when symbol i is symbols[i]. */
 int64_t dim_evaluate(Dim dim, const int64_t *symbols);
 
+/* The same in another interner, with symbols[i] for symbol i. */
+Dim dim_translate(Interner *interner, Dim dim, const Dim *symbols);
+
 Shape shape_static(Interner *interner, int rank, const int64_t *sizes);
 bool shape_equal(const Shape *a, const Shape *b);
 

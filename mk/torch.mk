@@ -22,6 +22,7 @@ $(TORCH_MODELS):
 
 torch-fixtures: $(TORCH_PYTHON)
 	$(RUN_TORCH) scripts/torch/write_fixtures.py tests/compiler/torch/exported
+	$(RUN_TORCH) scripts/torch/custom_fixtures.py tests/compiler/torch/custom
 
 build/venv/torch/bin/python: FORCE
 	@scripts/venv.sh torch torch==2.13.0 torchvision==0.28.0 torchao==0.18.0 timm transformers \

@@ -83,7 +83,10 @@ static void write_step(Emitter *emitter, const Node *node) {
     g_array_append_val(emitter->steps, info);
     g_autofree char *name = g_strdup_printf("step_%d", index);
     write_function(emitter, node, index, name, WRITERS[node->kind]);
-    g_array_index(emitter->steps, StepInfo, index).nested = (int)emitter->steps->len - index - 1;
+    StepInfo *written = &g_array_index(emitter->steps, StepInfo, index);
+    written->nested = (int)emitter->steps->len - index - 1;
+    for (int i = 1; i <= written->nested; i++)
+        written->own_threads |= written[i].own_threads;
 }
 
 static void write_region(Emitter *emitter, const Region *region) {

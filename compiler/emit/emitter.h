@@ -12,7 +12,8 @@ typedef struct {
     char *node; /* valid UTF-8 */
     char *what; /* for profiles */
     double flops;
-    int nested; /* how many of the steps after it belong to its regions */
+    int nested;       /* how many of the steps after it belong to its regions */
+    bool own_threads; /* it or one of those calls a kernel that opens OpenMP regions itself */
 } StepInfo;
 
 /* One build of a template. */

@@ -96,8 +96,8 @@ static void define_input(Code *code, const Emitter *emitter, guint index) {
 
 static void define_step(Code *code, const Emitter *emitter, guint index) {
     const StepInfo *step = &g_array_index(emitter->steps, StepInfo, index);
-    code_line(code, "{step_%u, %s, %s, %d},", index, c_string(code, step->node),
-              c_string(code, step->what), step->nested);
+    code_line(code, "{step_%u, %s, %s, %d, %d},", index, c_string(code, step->node),
+              c_string(code, step->what), step->nested, step->own_threads);
 }
 
 static void define_kernel(Code *code, const Emitter *emitter, guint index) {
@@ -117,9 +117,10 @@ static void define_table(Code *code, const Emitter *emitter, const char *name, g
     code_line(code, "},");
 }
 
-/* Inside the team's region, those of a user's kernel would be nested and get one thread each. */
+/* Inside the team's region, those of a user's kernel would be nested and get one thread each. A
+ * model leaves the team for such steps, but a direct function has no steps. */
 static int team_threads(const Emitter *emitter) {
-    for (guint i = 0; i < emitter->usages->len; i++)
+    for (guint i = 0; emitter->program->from_workloads && i < emitter->usages->len; i++)
         if (g_array_index(emitter->usages, Usage, i)
                 .choice->schedule.problem.workload.op->own_threads)
             return 1;

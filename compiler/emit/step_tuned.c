@@ -1,6 +1,7 @@
 /* The step of a tuned node: a kernel for each size it was tuned at, and a choice between them. */
 #include "compiler/emit/step.h"
 #include "compiler/free_sizes.h"
+#include "schedules/operators/operator.h"
 
 #include <inttypes.h>
 
@@ -112,7 +113,8 @@ static void call_kernel(Step *step, const Workload *workload, bool spare) {
     }
     if (!choice || emitter->error)
         return;
-    int kernel = kernel_number(emitter, &choice->schedule, tuned_free_keys(step->node->tuned));
+    int kernel = kernel_number(emitter, &choice->schedule,
+                               tuned_free_keys(step->node->tuned) & workload_free_keys(workload));
     count_usage(spare ? emitter->spares : emitter->usages,
                 spare ? emitter->spare_index : emitter->usage_index, (Usage){choice, 0, kernel});
     code_line(step->code, "call.tensors = (void *const[]){%s};",
@@ -181,6 +183,57 @@ static void call_closest_kernel(Step *step, const GArray *workloads, guint liste
     }
 }
 
+/* "N=4 M=8", of the free keys; without a workload, a format for their sizes. */
+static const char *free_sizes_text(Code *code, const Tuned *tuned, const Workload *workload) {
+    const char *text = NULL;
+    for (const Parameter *const *each = tuned->workload.op->parameters; *each; each++) {
+        if (!tuned->free[(*each)->key])
+            continue;
+        const char *size =
+            workload ? code_format(code, "%" PRId64, workload->size[(*each)->key]) : "%lld";
+        text = code_format(code, "%s%s%s=%s", text ?: "", text ? " " : "", (*each)->name, size);
+    }
+    return text;
+}
+
+static void refuse_other_sizes(Step *step, const GArray *workloads) {
+    const Tuned *tuned = step->node->tuned;
+    Code *code = step->code;
+    const char *sizes = NULL, *listed = NULL;
+    for (int key = 0; key < KEY_LIMIT; key++)
+        if (tuned->free[key])
+            sizes =
+                code_list(code, sizes,
+                          code_format(code, "(long long)(%s)", step_dim(step, tuned->free[key])));
+    for (guint i = 0; i < workloads->len; i++)
+        listed = code_list(code, listed,
+                           free_sizes_text(code, tuned, &g_array_index(workloads, Workload, i)));
+    const char *format = code_format(
+        code, "%%s: the %%s was not compiled for %s; add the input's size to --dim. It has %%s",
+        free_sizes_text(code, tuned, NULL));
+    code_line(code, "return hone_refuse(m, %s, m->node, %s, %s, %s);", c_string(code, format),
+              c_string(code, tuned->workload.op->name), sizes, c_string(code, listed));
+}
+
+/* A user's kernel has its sizes as macros, so each build of it serves those alone. */
+static void call_exact_kernel(Step *step, const GArray *workloads) {
+    const Tuned *tuned = step->node->tuned;
+    code_line(step->code, "hone_call call = {0};");
+    for (guint i = 0; i < workloads->len; i++) {
+        const Workload *workload = &g_array_index(workloads, Workload, i);
+        Expr same = expr_number(step->emitter->interner, DTYPE_BOOL, 1);
+        for (int key = 0; key < KEY_LIMIT; key++)
+            if (tuned->free[key])
+                same = expr_and(same, expr_eq(tuned->free[key], expr_int(step->emitter->interner,
+                                                                         workload->size[key])));
+        scope_open(step->scope, "if (%s)", scope_value(step->scope, same));
+        call_kernel(step, workload, false);
+        code_line(step->code, "return 0;");
+        scope_close(step->scope);
+    }
+    refuse_other_sizes(step, workloads);
+}
+
 void write_tuned(Step *step) {
     const Node *node = step->node;
     g_autoptr(GArray) workloads = program_node_workloads(step->emitter->program, node);
@@ -191,9 +244,14 @@ void write_tuned(Step *step) {
     g_free(info->what);
     info->what = workload_format(first);
     info->flops = workload_flops(first);
+    info->own_threads = first->op->own_threads;
 
     for (int i = 0; i < node->output_count; i++)
         step_output(step, node->outputs[i], &node->outputs[i]->shape);
+    if (tuned_free_keys(node->tuned) & ~workload_free_keys(first)) {
+        call_exact_kernel(step, workloads);
+        return;
+    }
     skip_if_empty(step);
     declare_call(step);
     if (workloads->len == 1)

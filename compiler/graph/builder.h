@@ -22,6 +22,8 @@ typedef struct {
     const char *name; /* set by builder_name */
     GError *error;    /* the first failure; its message starts with the node's name */
     Value *nothing;   /* what calls return after a failure */
+
+    const struct InputOverrides *overrides; /* the user's options, for readers; may be NULL */
 } Builder;
 
 Builder builder_new(Graph *graph);

@@ -77,7 +77,8 @@ enum { MAX_CALL_ARGUMENTS = 18, MAX_OFFSETS = 4 };
 
 /* The inputs and outputs come in the order of workload_operands. They are taken as plain memory:
  * their own shapes may be any with the right count. Weights need not be constants. A free size may
- * be 0 at run time: then the kernel is not to be called, and the output, if not empty, is zeros. */
+ * be 0 at run time: then the kernel is not to be called, and the output, if not empty, is zeros.
+ * Where the operator takes no size at run time, the run fails at any but those of the samples. */
 typedef struct {
     Workload workload;   /* with a typical size for each free key */
     Dim free[KEY_LIMIT]; /* the size of each key known only at run time; NULL for the rest */
@@ -147,6 +148,9 @@ Nest node_nest(const Node *node);
 
 /* Calls `visit` for each node in order, and for those in its regions straight after it. */
 void region_walk(const Region *region, void (*visit)(Node *node, void *context), void *context);
+
+/* Whether its keys and operands are those of builtin.h. A nest's and a user's kernel's are not. */
+bool tuned_is_builtin(const Tuned *tuned);
 
 KeySet tuned_free_keys(const Tuned *tuned);
 

@@ -1,5 +1,7 @@
 /* Tuned nodes: workloads in which some sizes are known only at run time. */
 #include "compiler/graph/edit.h"
+#include "schedules/nest/workload.h"
+#include "schedules/operators/operator.h"
 
 /* Stands for a free size until the program knows which sizes to tune for. */
 enum { TYPICAL_SIZE = 64, TYPICAL_BATCH = 1 };
@@ -20,6 +22,10 @@ void tuned_set(Tuned *tuned, Key key, Dim size) {
     int64_t span = image ? tuned->workload.size[kernel] * tuned->workload.size[dilation] : 0;
     tuned->free[key] = size;
     tuned->workload.size[key] = batch ? TYPICAL_BATCH : MAX(TYPICAL_SIZE, span);
+}
+
+bool tuned_is_builtin(const Tuned *tuned) {
+    return !workload_is_nest(&tuned->workload) && !tuned->workload.op->origin;
 }
 
 KeySet tuned_free_keys(const Tuned *tuned) {

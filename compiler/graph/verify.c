@@ -72,13 +72,17 @@ static void verify_tuned(Verifier *v, const Node *node) {
         return;
     Operand operands[MAX_OPERANDS];
     int count = workload_operands(&tuned->workload, operands);
-    expect(v, count == node->operands + node->output_count, "the operands are not the workload's");
+    int updated = 0;
+    for (int i = 0; i < count; i++)
+        updated += operands[i].role == ROLE_IN_OUT;
+    expect(v, count + updated == node->operands + node->output_count,
+           "the operands are not the workload's");
     verify_dims(v, tuned->free, KEY_LIMIT);
     if (v->fault || tuned_free_keys(tuned) || tuned->offsets[0])
         return;
     for (int i = 0; i < count; i++) {
         const Value *value =
-            i < node->operands ? node->inputs[i] : node->outputs[i - node->operands];
+            i < node->operands ? node->inputs[i] : node->outputs[i - node->operands + updated];
         expect(v,
                value->dtype == operands[i].tensor.dtype &&
                    may_be_equal(value_count(value), tensor_count(&operands[i].tensor)),

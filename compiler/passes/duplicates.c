@@ -31,7 +31,7 @@ static GBytes *identity_of(const Node *node) {
 }
 
 Value *find_duplicate(Builder *b, Node *node, GHashTable *seen) {
-    if (node->bind_count || node->regions[0])
+    if (node->bind_count || node->regions[0] || node->output_count > 1)
         return NULL;
     g_autoptr(GBytes) key = identity_of(node);
     const Node *earlier = g_hash_table_lookup(seen, key);

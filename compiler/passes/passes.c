@@ -30,7 +30,7 @@ static const Pass PASSES[] = {
     {"padding", .rewrite = fold_padding},
     {"fold", .rewrite = fold_constants},
     {"duplicates", .merges_duplicates = true},
-    /* Last, since the others take a tuned node's keys for those of a built-in operator. */
+    /* Last, since the others cannot see into a nest. */
     {"nests", .whole = lift_nests},
 };
 

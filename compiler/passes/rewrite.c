@@ -42,8 +42,8 @@ static Value *absorb_loads(Builder *b, Node *node, Absorber *absorb) {
         Expr load = loads->pdata[i];
         Value *storage = value_storage(load->value);
         const Node *producer = producer_of(storage, NODE_TUNED);
-        if (producer && storage->readers == 1 && body_load_count(body, storage) == 1 &&
-            is_elementwise(load, shape))
+        if (producer && tuned_is_builtin(producer->tuned) && storage->readers == 1 &&
+            body_load_count(body, storage) == 1 && is_elementwise(load, shape))
             absorb(b, producer, shape, body, load);
     }
     Expr rest = body_rebuild(body, node->body);
@@ -53,6 +53,8 @@ static Value *absorb_loads(Builder *b, Node *node, Absorber *absorb) {
 static Value *apply_pass(Builder *b, const Pass *pass, Node *node, GHashTable *seen) {
     if (pass->merges_duplicates)
         return find_duplicate(b, node, seen);
+    if (node->tuned && !tuned_is_builtin(node->tuned))
+        return NULL;
     return pass->absorb ? absorb_loads(b, node, pass->absorb) : pass->rewrite(b, node);
 }
 

@@ -32,7 +32,8 @@ typedef struct {
 } Pass;
 
 /* Shows every node to the pass in order, its inputs already replaced. Earlier nodes are never
- * changed, so a stale count of readers can cost time but not correctness. */
+ * changed, so a stale count of readers can cost time but not correctness. Only built-in tuned
+ * nodes are shown to a NodeRewrite or an Absorber, which may thus read their keys. */
 void graph_rewrite(Builder *b, const Pass *pass);
 
 /* Drops what no output needs, frees unused constants, and counts each value's readers. */

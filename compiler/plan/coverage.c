@@ -33,7 +33,8 @@ static double loop_operations(const Node *node, const int64_t *sample) {
     }
 }
 
-/* Each size of a layer stands for an equal share of the runs. A user's kernel may declare no work.
+/* Each size of a layer stands for an equal share of the runs. A user's kernel may declare no work,
+ * and then its bytes stand in.
  */
 static void tally_kernel(Tally *tally, const Node *node, double calls) {
     g_autoptr(GArray) workloads = program_node_workloads(tally->program, node);
@@ -44,7 +45,8 @@ static void tally_kernel(Tally *tally, const Node *node, double calls) {
             g_ptr_array_add(tally->kernels, choice);
             tally->tuned_kernels += choice->source == SOURCE_TUNED;
         }
-        double work = calls * fmax(workload_flops(workload), 1) / workloads->len;
+        double work =
+            calls * fmax(workload_flops(workload) ?: workload_bytes(workload), 1) / workloads->len;
         if (choice->source == SOURCE_TUNED)
             tally->tuned_work += work;
         else

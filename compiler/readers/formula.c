@@ -1,13 +1,13 @@
 /* A .formula file, as a graph of one tuned node. An input's dimension must be a constant or a
  * symbol, so one such as H + 8 has a symbol of its own, which is checked at run time. */
+#include "compiler/readers/formula.h"
+
 #include "base/files.h"
 #include "compiler/graph/edit.h"
 #include "compiler/readers/overrides.h"
 #include "schedules/nest/workload.h"
 
 #include <string.h>
-
-enum { MAX_FILE_BYTES = 1 << 20 };
 
 typedef struct {
     Builder *b;
@@ -21,17 +21,7 @@ typedef struct {
 
 /* The same dimension in the graph's terms. */
 static Dim translate(const Reading *r, Dim dim) {
-    if (dim->op == EXPR_CONST)
-        return expr_const(r->b->interner, dim->dtype, dim->constant);
-    if (dim->op == EXPR_SYMBOL)
-        return r->symbols[dim->number];
-    Expr args[3] = {0};
-    for (int i = 0; i < dim->count; i++)
-        args[i] = translate(r, dim->args[i]);
-    return dim->op == EXPR_CAST ? expr_cast(args[0], dim->dtype)
-           : dim->count == 1    ? expr_unary(dim->op, args[0])
-           : dim->count == 2    ? expr_binary(dim->op, args[0], args[1])
-                                : expr_select(args[0], args[1], args[2]);
+    return dim_translate(r->b->interner, dim, r->symbols);
 }
 
 static char *dim_text(Dim dim) {
@@ -98,27 +88,26 @@ static void bind_size(Reading *r, const FormulaSize *size) {
 }
 
 /* The bounds of any other dimension take the free sizes to be at least 1. */
-static void require_positive(const Reading *r, Dim dim, GHashTable *required) {
+static void require_positive(Builder *b, Dim dim, const Dim *symbols, GHashTable *required) {
     if (dim->op == EXPR_CONST || (dim->op != EXPR_SYMBOL && dim->low >= 1) ||
         !g_hash_table_add(required, (void *)dim))
         return;
     g_autofree char *text = dim_text(dim);
     g_autofree char *message = g_strdup_printf("%s must be at least 1; give larger inputs", text);
-    build_require(r->b, expr_le(build_dim(r->b, 1), translate(r, dim)), message);
+    build_require(b, expr_le(build_dim(b, 1), dim_translate(b->interner, dim, symbols)), message);
 }
 
-static void require_extents(const Reading *r) {
-    const Formula *formula = r->formula;
+void require_formula_extents(Builder *b, const Formula *formula, const Dim *symbols) {
     g_autoptr(GHashTable) required = g_hash_table_new(NULL, NULL);
     for (int i = 0; i < formula->size_count; i++)
-        require_positive(r, formula->sizes[i].dim, required);
+        require_positive(b, formula->sizes[i].dim, symbols, required);
     for (int i = 0; i < formula->array_count; i++) {
         const Shape *shape = &formula->arrays[i].value->shape;
         const Shape *domain = &formula->arrays[i].nest.domain;
         for (int axis = 0; axis < shape->rank; axis++)
-            require_positive(r, shape->dims[axis], required);
+            require_positive(b, shape->dims[axis], symbols, required);
         for (int axis = 0; axis < domain->rank; axis++)
-            require_positive(r, domain->dims[axis], required);
+            require_positive(b, domain->dims[axis], symbols, required);
     }
 }
 
@@ -171,7 +160,7 @@ static void build_formula(Builder *b, const Formula *formula) {
     builder_name(b, "formula");
     for (int i = 0; i < r.input_count; i++)
         require_shape(&r, r.operands[i], r.inputs[i]);
-    require_extents(&r);
+    require_formula_extents(b, formula, r.symbols);
     add_node(&r, &workload);
 }
 
@@ -210,7 +199,7 @@ void formula_read(Builder *b, const char *path, const InputOverrides *overrides,
                   const Observer *observer) {
     (void)observer;
     g_autofree SizeSetting *settings = overrides_settings(overrides, &b->error);
-    g_autofree char *text = settings ? read_text(path, MAX_FILE_BYTES, &b->error) : NULL;
+    g_autofree char *text = settings ? read_text(path, MAX_FORMULA_FILE_BYTES, &b->error) : NULL;
     g_autoptr(Formula) formula = text ? formula_parse(text, settings, &b->error) : NULL;
     if (!formula ||
         (!overrides_are_lenient(overrides) && !check_settings(formula, settings, &b->error)))

@@ -18,6 +18,7 @@ typedef struct {
 struct InputOverrides {
     GArray *shapes, *dtypes, *dims, *sizes; /* of Override */
     bool lenient;
+    CustomOps *ops;
 };
 
 static bool parse_sizes(const char *text, const char *separators, int64_t least, int limit,
@@ -81,7 +82,9 @@ InputOverrides *overrides_parse(const ModelOptions *options, GError **error) {
     *o = (InputOverrides){g_array_new(FALSE, FALSE, sizeof(Override)),
                           g_array_new(FALSE, FALSE, sizeof(Override)),
                           g_array_new(FALSE, FALSE, sizeof(Override)),
-                          g_array_new(FALSE, FALSE, sizeof(Override)), options->lenient};
+                          g_array_new(FALSE, FALSE, sizeof(Override)),
+                          options->lenient,
+                          options->ops};
     bool parsed =
         parse_list(options->shapes, "shape", parse_shape, "NAME=1x3x224x224, with at most 8 sizes",
                    o->shapes, error) &&
@@ -105,6 +108,10 @@ void overrides_free(InputOverrides *overrides) {
 
 bool overrides_are_lenient(const InputOverrides *overrides) {
     return overrides->lenient;
+}
+
+CustomOps *overrides_ops(const InputOverrides *overrides) {
+    return overrides->ops;
 }
 
 /* Of several entries with one name, the last counts. */

@@ -12,6 +12,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(InputOverrides, overrides_free)
 /* Whether an entry that names nothing is meant for another input. */
 bool overrides_are_lenient(const InputOverrides *overrides);
 
+/* May be NULL. */
+CustomOps *overrides_ops(const InputOverrides *overrides);
+
 /* --dim and --size for formula_parse. The names are borrowed. */
 SizeSetting *overrides_settings(const InputOverrides *overrides, GError **error);
 

@@ -118,7 +118,7 @@ static double seconds_now(void) {
 }
 
 /* A step that runs others is not timed itself, so that the times add up. */
-int hone_run_steps(hone_model *m, int first, int end) {
+static int run_each_step(hone_model *m, int first, int end) {
     const char *caller = m->node;
     for (int index = first; index < end; index++) {
         const hone_step *step = &hone_this_program.steps[index];
@@ -133,6 +133,33 @@ int hone_run_steps(hone_model *m, int first, int end) {
     }
     m->node = caller;
     return 0;
+}
+
+typedef struct {
+    hone_model *m;
+    int first, end, status;
+} step_range;
+
+static void run_range(hone_team *team, void *context) {
+    step_range *range = context;
+    range->m->team = team;
+    range->status = run_each_step(range->m, range->first, range->end);
+    range->m->team = NULL;
+}
+
+/* A team lasts until a step opens regions of its own, which inside it would get one thread each. */
+int hone_run_steps(hone_model *m, int first, int end) {
+    if (m->team || hone_this_program.threads == 1)
+        return run_each_step(m, first, end);
+    const hone_step *steps = hone_this_program.steps;
+    step_range range = {m, first, first, 0};
+    for (; range.first < end && !range.status; range.first = range.end) {
+        int own_threads = steps[range.first].own_threads;
+        while (range.end < end && steps[range.end].own_threads == own_threads)
+            range.end += 1 + steps[range.end].nested;
+        hone_team_run(own_threads ? 1 : hone_this_program.threads, run_range, &range);
+    }
+    return range.status;
 }
 
 typedef struct {
@@ -198,20 +225,6 @@ int hone_run_kernel(hone_model *m, int kernel, hone_call *call) {
 }
 
 typedef struct {
-    void (*program)(hone_team *team, void *context);
-    void *context;
-} team_job;
-
-static void run_team_job(void *context) {
-    const team_job *job = context;
-    hone_team_run(hone_this_program.threads, job->program, job->context);
-}
-
-static void run_with_team(void (*program)(hone_team *, void *), void *context) {
-    hone_with_threads(run_team_job, &(team_job){program, context});
-}
-
-typedef struct {
     int kernel;
     hone_call *call;
 } lone_call;
@@ -222,8 +235,12 @@ static void run_lone_call(hone_team *team, void *context) {
     hone_this_program.kernels[lone->kernel].run(lone->call);
 }
 
+static void run_lone_team(void *lone) {
+    hone_team_run(hone_this_program.threads, run_lone_call, lone);
+}
+
 void hone_run_alone(int kernel, hone_call *call) {
-    run_with_team(run_lone_call, &(lone_call){kernel, call});
+    hone_with_threads(run_lone_team, &(lone_call){kernel, call});
 }
 
 int hone_closest(const int64_t *sizes, int count, const int64_t *candidates, int rows) {

@@ -184,9 +184,8 @@ static int take_input(hone_model *m, int index, const hone_tensor *given) {
     return bind_sizes(m, input, given);
 }
 
-static void run_program(hone_team *team, void *context) {
+static void run_program(void *context) {
     hone_model *m = context;
-    m->team = team;
     m->node = "the outputs";
     m->status =
         hone_run_steps(m, 0, hone_this_program.step_count) || hone_this_program.fill_outputs(m);
@@ -206,7 +205,7 @@ static int run_model(hone_model *m, const hone_tensor *inputs, hone_tensor *outp
             return 1;
     m->outputs = outputs;
     m->seconds = seconds;
-    run_with_team(run_program, m);
+    hone_with_threads(run_program, m);
     return m->status;
 }
 

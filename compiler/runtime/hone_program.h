@@ -63,7 +63,8 @@ typedef struct {
 typedef struct {
     int (*run)(hone_model *);
     const char *node, *what;
-    int nested; /* how many of the steps after it are its own to run, as a loop's body is */
+    int nested;      /* how many of the steps after it are its own to run, as a loop's body is */
+    int own_threads; /* it or one of those opens OpenMP regions, and so runs outside the team's */
 } hone_step;
 
 typedef struct {

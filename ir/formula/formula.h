@@ -19,6 +19,7 @@ typedef struct {
     const char *name; /* a C identifier, unique in the formula */
     Value *value;     /* its id is its position among the formula's arrays */
     bool is_input, is_output;
+    int line; /* where the text defines it */
 
     /* Unless it is an input: a Map or a Reduce of the value's shape and type, whose loads have an
      * index for each axis of an earlier array. A Reduce has a `finish`, if only the total. An index

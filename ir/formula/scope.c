@@ -115,6 +115,7 @@ const FormulaArray *add_array(Builder *builder, const Token *at, FormulaArray ar
     if (!within_limits(builder, at, &array.nest))
         return NULL;
     array.name = interner_text(builder->interner, array.name);
+    array.line = at->line;
     array.nest.interner = builder->interner;
     array.value = interner_alloc(builder->interner, sizeof *array.value);
     *array.value = (Value){.interner = builder->interner,

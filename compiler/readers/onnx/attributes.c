@@ -51,8 +51,7 @@ void attr_ignore(Op *op, const char *name) {
 void attr_refuse_unknown(Op *op) {
     for (size_t i = 0; i < op->node->n_attribute; i++) {
         const char *name = or_empty(op->node->attribute[i]->name);
-        /* Tools keep their own notes under names that start with an underscore. */
-        if (!op->consulted[i] && name[0] != '_' && attr_find(op, name, ANY_TYPE, NULL))
+        if (!op->consulted[i] && !attr_is_note(name) && attr_find(op, name, ANY_TYPE, NULL))
             build_fail(op->b, HONE_UNSUPPORTED, "the attribute %s is not supported in opset %d",
                        name, op->version);
     }

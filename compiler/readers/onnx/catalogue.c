@@ -25,8 +25,8 @@ static char *function_key(const char *domain, const char *name, const char *over
                            or_empty(name), or_empty(overload));
 }
 
-Catalogue catalogue_new(const ModelProto *model) {
-    Catalogue catalogue = {model, g_hash_table_new(g_str_hash, g_str_equal),
+Catalogue catalogue_new(const Builder *b, const ModelProto *model) {
+    Catalogue catalogue = {b, model, g_hash_table_new(g_str_hash, g_str_equal),
                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     for (size_t i = 0; i < G_N_ELEMENTS(FAMILIES); i++)
         for (const OpRow *row = FAMILIES[i]; row->name; row++)
@@ -63,10 +63,12 @@ Definition catalogue_find(const Catalogue *catalogue, const NodeProto *node,
             imported_version(within->opset_import, within->n_opset_import, node->domain);
     if (!found.version)
         found.version = imported_version(model->opset_import, model->n_opset_import, node->domain);
+    g_autofree char *name = qualified_name(node);
+    if ((found.custom = custom_op_named(catalogue->b, name)))
+        return found;
     g_autofree char *key = function_key(node->domain, node->op_type, node->overload);
     if ((found.function = g_hash_table_lookup(catalogue->functions, key)))
         return found;
-    g_autofree char *name = qualified_name(node);
     const OpRow *row = g_hash_table_lookup(catalogue->rows, name);
     for (; row && g_strcmp0(row->name, name) == 0 && row->since <= found.version; row++)
         found.row = row;
@@ -121,7 +123,7 @@ static int64_t survey_node(Survey *survey, const NodeProto *node, const Function
     int64_t size = 1;
     if (definition.function)
         size += survey_function(survey, definition.function, depth);
-    else if (!definition.row)
+    else if (!definition.row && !definition.custom)
         note_missing(survey, node, definition.version);
     for (size_t i = 0; i < node->n_attribute; i++) {
         const GraphProto *graph = node->attribute[i]->g;
@@ -173,6 +175,7 @@ bool catalogue_check(Builder *b, const Catalogue *catalogue) {
     g_autoptr(GString) list = g_string_new(NULL);
     g_tree_foreach(missing, list_missing, list);
     if (list->len)
-        build_fail(b, HONE_UNSUPPORTED, "these operators are not supported:%s", list->str);
+        build_fail(b, HONE_UNSUPPORTED, "these operators are not supported:%s\n" CUSTOM_OP_REMEDY,
+                   list->str);
     return !b->error;
 }

@@ -1,7 +1,7 @@
-/* The operators that a model may use: those in hone's tables, and the model's own functions. */
+/* The operators that a model may use: the user's, the model's own functions, and hone's tables. */
 #pragma once
 
-#include "compiler/readers/onnx/operator.h"
+#include "compiler/readers/onnx/custom.h"
 
 enum { ONNX_NEWEST_OPSET = 29 };
 
@@ -9,17 +9,19 @@ enum { ONNX_NEWEST_OPSET = 29 };
 enum { ONNX_MAX_NODES = 2000000 };
 
 typedef struct {
+    const Builder *b;
     const ModelProto *model;
     GHashTable *rows;      /* name to its first OpRow */
     GHashTable *functions; /* domain, name and overload to FunctionProto */
 } Catalogue;
 
-Catalogue catalogue_new(const ModelProto *model);
+Catalogue catalogue_new(const Builder *b, const ModelProto *model);
 void catalogue_clear(Catalogue *catalogue);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Catalogue, catalogue_clear)
 
-/* At most one of `row` and `function` is set. */
+/* At most one of the first three is set. */
 typedef struct {
+    const CustomOp *custom;
     const OpRow *row;
     const FunctionProto *function;
     int version;

@@ -61,6 +61,11 @@ const AttributeProto *attr_find(Op *op, const char *name, int type, Op **holder)
 /* Accepts an attribute that does not change the result. */
 void attr_ignore(Op *op, const char *name);
 
+/* Tools keep their own notes under names that start with an underscore. */
+static inline bool attr_is_note(const char *name) {
+    return name[0] == '_';
+}
+
 /* Fails if the node has an attribute that its reader has not asked for. */
 void attr_refuse_unknown(Op *op);
 

@@ -17,11 +17,16 @@ struct Scope {
     GHashTable *values; /* name to Value, or to NULL for a function's omitted input */
     Op *caller;
     const FunctionProto *function;
+    const GraphProto *graph; /* NULL in a function's own scope */
 };
 
 static Scope scope_new(Reader *reader, const Scope *outer) {
-    return (Scope){reader, outer, g_hash_table_new(g_str_hash, g_str_equal),
-                   outer ? outer->caller : NULL, outer ? outer->function : NULL};
+    return (Scope){reader,
+                   outer,
+                   g_hash_table_new(g_str_hash, g_str_equal),
+                   outer ? outer->caller : NULL,
+                   outer ? outer->function : NULL,
+                   NULL};
 }
 
 static void scope_clear(Scope *scope) {
@@ -87,6 +92,36 @@ static void apply_row(Op *op, const OpRow *row) {
     attr_refuse_unknown(op);
 }
 
+static bool declare_input(const ValueInfoProto *info, DeclaredInput *input, GError **error);
+
+static void declare_from(ValueInfoProto *const *infos, size_t count, const char *name,
+                         DeclaredInput *declared) {
+    for (size_t i = 0; i < count && declared->rank < 0; i++)
+        if (g_strcmp0(infos[i]->name, name) == 0)
+            declare_input(infos[i], declared, NULL);
+}
+
+/* What the file says of a value, here or where a function's caller receives it. */
+static DeclaredInput declaration_in(const Scope *scope, const char *name) {
+    DeclaredInput declared = {.rank = -1};
+    if (scope->graph) {
+        declare_from(scope->graph->output, scope->graph->n_output, name, &declared);
+        declare_from(scope->graph->value_info, scope->graph->n_value_info, name, &declared);
+        return declared;
+    }
+    for (int i = 0; i < scope->caller->outputs; i++)
+        if (g_str_equal(scope->function->output[i], name))
+            return declaration_in(scope->caller->scope, scope->caller->node->output[i]);
+    return declared;
+}
+
+static void call_custom(Op *op, const CustomOp *custom) {
+    g_autofree DeclaredInput *declared = g_new(DeclaredInput, op->outputs + 1);
+    for (int i = 0; i < op->outputs; i++)
+        declared[i] = declaration_in(op->scope, op->node->output[i]);
+    apply_custom(op, custom, declared);
+}
+
 static void read_node(Scope *scope, const NodeProto *node) {
     Reader *reader = scope->reader;
     Definition definition = catalogue_find(reader->catalogue, node, scope->function);
@@ -108,7 +143,9 @@ static void read_node(Scope *scope, const NodeProto *node) {
     name_node(op.b, node);
     for (int i = 0; i < op.inputs; i++)
         in[i] = look_up(scope, node->input[i]);
-    if (definition.function)
+    if (definition.custom)
+        call_custom(&op, definition.custom);
+    else if (definition.function)
         call_function(&op, definition.function);
     else if (definition.row)
         apply_row(&op, definition.row);
@@ -166,6 +203,7 @@ void read_subgraph(const Subgraph *subgraph, Value *const *arguments, Value **re
     const GraphProto *graph = subgraph->graph;
     Reader *reader = subgraph->holder->scope->reader;
     g_auto(Scope) scope = scope_new(reader, subgraph->holder->scope);
+    scope.graph = graph;
     read_initializers(&scope, graph);
     for (size_t i = 0; i < graph->n_input; i++)
         define(&scope, graph->input[i]->name, arguments[i]);
@@ -229,6 +267,7 @@ static void read_inputs(Scope *scope, const GraphProto *graph, const InputOverri
 static void read_main_graph(Reader *reader, const GraphProto *graph,
                             const InputOverrides *overrides) {
     g_auto(Scope) scope = scope_new(reader, NULL);
+    scope.graph = graph;
     build_expect(reader->b, graph->n_output > 0, "the model has no outputs");
     read_initializers(&scope, graph);
     read_inputs(&scope, graph, overrides);
@@ -267,7 +306,7 @@ void onnx_read(Builder *b, const char *path, const InputOverrides *overrides,
         build_fail(b, error->code, "%s", error->message);
         return;
     }
-    g_auto(Catalogue) catalogue = catalogue_new(model);
+    g_auto(Catalogue) catalogue = catalogue_new(b, model);
     if (!catalogue_check(b, &catalogue))
         return;
     warn_of_newer_opset(model, observer);

@@ -1,4 +1,5 @@
 /* From an operator's name and arguments to its row of the table. */
+#include "compiler/readers/torch/custom.h"
 #include "compiler/readers/torch/operator.h"
 
 #include <string.h>
@@ -76,13 +77,15 @@ void aten_require_known(Builder *b, const char *const *names, int count) {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GString) unknown = g_string_new("");
     for (int i = 0; i < count; i++)
-        if (g_hash_table_add(seen, (void *)names[i]) && !aten_knows(names[i]))
+        if (g_hash_table_add(seen, (void *)names[i]) && !aten_custom_op(b, names[i]) &&
+            !aten_knows(names[i]))
             g_string_append_printf(unknown, "%s%s", unknown->len ? ", " : "", names[i]);
     if (unknown->len)
-        build_fail(b, HONE_UNSUPPORTED,
-                   "these operators are not supported: %s. Saving the model as .pt2 after "
-                   "run_decompositions() may replace them with ones that are",
-                   unknown->str);
+        build_fail(
+            b, HONE_UNSUPPORTED,
+            "these operators are not supported: %s. Saving the model as .pt2 after "
+            "run_decompositions() may replace them with ones that are, and " CUSTOM_OP_REMEDY,
+            unknown->str);
 }
 
 static bool any_quantized(const Aten *arguments, int count, bool in_list) {

@@ -32,6 +32,15 @@ void frame_define(Frame *frame, const json_t *argument, Aten value);
 /* Builds the graph's nodes. */
 void frame_run(Frame *frame);
 
+/* The kind of a node's input that is not passed by name. */
+enum { POSITIONAL = 1 };
+
+/* The operator that a node stands for, if it only wraps one that writes to its arguments. */
+const char *wrapped_target(const json_t *node);
+
+/* Builds the node and defines its outputs, if the user defines the operator of that name. */
+bool read_custom(Frame *frame, const json_t *node, const char *name);
+
 /* Fails if the graph or one inside it has unknown operators, and lists them all. */
 void require_known_targets(Builder *b, const json_t *graph);
 

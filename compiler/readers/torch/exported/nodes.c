@@ -168,7 +168,7 @@ static const char *const SPELLINGS[][2] = {
 
 /* "torch.ops.aten.add.Tensor" is "aten::add.Tensor". */
 static const char *operator_name(Builder *b, const json_t *node) {
-    g_autoptr(GString) name = g_string_new(text_of(member(node, "target")));
+    g_autoptr(GString) name = g_string_new(wrapped_target(node) ?: text_of(member(node, "target")));
     if (g_string_replace(name, "torch.ops.", "", 1))
         g_string_replace(name, ".", "::", 1);
     for (size_t i = 0; i < G_N_ELEMENTS(SPELLINGS); i++)
@@ -178,7 +178,6 @@ static const char *operator_name(Builder *b, const json_t *node) {
 }
 
 static Aten call_table(const Frame *frame, const json_t *node, const char *name) {
-    enum { POSITIONAL = 1 };
     const json_t *inputs = member(node, "inputs");
     int count = (int)json_array_size(inputs);
     g_autofree Aten *arguments = g_new0(Aten, count + 1);
@@ -199,6 +198,8 @@ static void read_node(Frame *frame, const json_t *node) {
     own = own ? own : argument_name(first);
     g_autofree char *label = g_strdup_printf("%s (%s)", own ? own : "a node", name);
     builder_name(b, label);
+    if (read_custom(frame, node, name))
+        return;
     HigherOrder *nested = higher_order(name);
     Aten made = nested ? nested(frame, node) : call_table(frame, node, name);
     bool spread = made.kind == ATEN_LIST && !member(first, "as_tensors");

@@ -1,4 +1,5 @@
 /* Calls from the code to ATen. */
+#include "compiler/readers/torch/custom.h"
 #include "compiler/readers/torch/script/script.h"
 
 /* Lists as they are at this moment. */
@@ -29,11 +30,24 @@ static Aten unwrapped(Builder *b, Aten x) {
     return x.kind == ATEN_TENSOR && x.tensor->wrapped ? aten_tensor(b, aten_read(b, x)) : x;
 }
 
+/* The code does not say what an operator returns, so its definition does. */
+static Aten call_custom(Builder *b, const CustomOp *op, const Aten *values,
+                        const char *const *names, int count) {
+    g_autofree AtenArgument *arguments = g_new(AtenArgument, count + 1);
+    for (int i = 0; i < count; i++) {
+        const char *name = names ? names[i] : NULL;
+        arguments[i] = (AtenArgument){values[i], name, .by_name = name != NULL};
+    }
+    Aten results = aten_call_custom(b, op, arguments, count, UNKNOWN_RESULTS, NULL);
+    return results.count > 1 ? results : results.count == 1 ? results.items[0] : (Aten){0};
+}
+
 Aten call_operator(Script *s, const char *name, Arguments arguments) {
     Aten made = {0};
     if (s->b->error || call_builtin(s, name, arguments, &made))
         return made;
-    if (!aten_knows(name))
+    const CustomOp *custom = aten_custom_op(s->b, name);
+    if (!custom && !aten_knows(name))
         fail_unknown_operators(s, name);
     g_autofree Aten *values = g_new0(Aten, arguments.count + 1);
     for (int i = 0; i < arguments.count; i++)
@@ -44,5 +58,6 @@ Aten call_operator(Script *s, const char *name, Arguments arguments) {
         return made;
     g_autofree char *node = *s->module ? g_strdup_printf("%.200s (%s)", s->module, name) : NULL;
     builder_name(s->b, node ? node : name);
-    return for_code(s, aten_call(s->b, name, values, arguments.names, arguments.count));
+    return for_code(s, custom ? call_custom(s->b, custom, values, arguments.names, arguments.count)
+                              : aten_call(s->b, name, values, arguments.names, arguments.count));
 }
