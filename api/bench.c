@@ -47,15 +47,32 @@ static bool has_free_dimension(const Folder *folder, const char *name) {
     return false;
 }
 
+/* A kernel's size need not be an axis of any input, and so may be negative. */
+static bool was_compiled_for(const Folder *folder, const char *name, const char *text,
+                             int64_t *size) {
+    if (!g_ascii_string_to_signed(text, 10, INT64_MIN, INT64_MAX, size, NULL))
+        return false;
+    const json_t *sizes = json_object_get(folder_list(folder, "dims"), name);
+    for (size_t i = 0; i < json_array_size(sizes); i++)
+        if (json_integer_value(json_array_get(sizes, i)) == *size)
+            return true;
+    return false;
+}
+
 static bool add_dimension(const Folder *folder, const char *text, json_t *sizes, GError **error) {
     const char *sign = strrchr(text, '=');
     int64_t size;
-    if (!sign || !parse_size(sign + 1, &size))
+    g_autofree char *name = g_strndup(text, sign ? sign - text : 0);
+    bool listed = sign && was_compiled_for(folder, name, sign + 1, &size);
+    if (!sign || !(listed || parse_size(sign + 1, &size)))
         return fail(error, HONE_USAGE, "--dim takes one size here, as in seq=128, not '%s'", text);
-    g_autofree char *name = g_strndup(text, sign - text);
-    if (!has_free_dimension(folder, name))
-        return fail(error, HONE_USAGE,
-                    "no input has a free dimension '%s'; the manifest gives their shapes", name);
+    if (!listed && !has_free_dimension(folder, name))
+        return json_object_get(folder_list(folder, "dims"), name)
+                   ? fail(error, HONE_USAGE,
+                          "the folder was not compiled for %s; its manifest lists the sizes", text)
+                   : fail(error, HONE_USAGE,
+                          "no input has a free dimension '%s'; the manifest gives their shapes",
+                          name);
     json_object_set_new(sizes, name, json_integer(size));
     return true;
 }

@@ -30,8 +30,8 @@ static const Option
              .repeats = true},
     DIM = {"dim", "NAME=16,64", "Leave a dimension free, specialised for these sizes",
            OPTION_SETTING, .repeats = true},
-    SIZE = {"size", "NAME=N", "Override a size of a formula or of a kernel's .c file", OPTION_MACRO,
-            .repeats = true},
+    SIZE = {"size", "NAME=N[,N...]", "Override a size of a formula or a kernel, or list several",
+            OPTION_MACRO, .repeats = true},
     OP = {"op", "NAME=FILE", "Define a model's operator by a .formula or a kernel's .c file",
           .repeats = true},
     DEFINE = {"define", "NAME[=VALUE]", "Define a macro for a kernel's .c file", OPTION_MACRO, .letter = 'D',
@@ -40,9 +40,11 @@ static const Option
     LIBRARY = {"library", "NAME", "Link it with a library", .letter = 'l', .repeats = true},
     LIBRARY_FOLDER = {"library-folder", "DIR", "Look for its libraries here", .letter = 'L',
                       .repeats = true},
+    SOURCE_FILE = {"source-file", "FILE", "Build it with this C or C++ file too", .repeats = true},
     KERNEL_ARRAYS = {"inputs", "FILE.npz", .help = "Measure it on these arrays"};
 #define READING_INPUTS                                                                             \
-    &SHAPE, &DTYPE, &DIM, &SIZE, &OP, &DEFINE, &INCLUDE, &LIBRARY, &LIBRARY_FOLDER, &KERNEL_ARRAYS
+    &SHAPE, &DTYPE, &DIM, &SIZE, &OP, &DEFINE, &INCLUDE, &LIBRARY, &LIBRARY_FOLDER,                \
+    &SOURCE_FILE, &KERNEL_ARRAYS
 
 /* Compiled folders. */
 static const Option
@@ -108,7 +110,7 @@ const Command COMMANDS[] = {
      "hone compile resnet50.onnx -o out\n"
      "hone compile bert.onnx --dim seq=16,64,256 --name bert -o out\n"
      "hone compile 'dense m=128 n=768 k=768' --strict -o out",
-     1, 1,
+     1, ANY_NUMBER,
      OPTIONS(&INPUT,
              &(Option){"output", "DIR", "The folder to write", .letter = 'o',
                        .missing = "name the folder to write with -o DIR"},
@@ -136,7 +138,7 @@ const Command COMMANDS[] = {
              &ARRAYS, &ARRAY)},
     {"tasks", "INPUT", "List an input's workloads, with how often each occurs",
      "hone tasks resnet50.onnx",
-     1, 1, OPTIONS(&INPUT, READING_INPUTS, &TARGET, &THREADS, &DB)},
+     1, ANY_NUMBER, OPTIONS(&INPUT, READING_INPUTS, &TARGET, &THREADS, &DB)},
     {"best", "[INPUT...]", "Show the best recorded schedule of each workload",
      "hone best model.onnx --threads 1 --sort speedup\n"
      "cc $(hone best kernel.c --format cflags) -c kernel.c",

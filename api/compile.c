@@ -2,17 +2,24 @@
 #include "api/handle.h"
 #include "api/inputs.h"
 #include "api/options.h"
+#include "api/shorthands.h"
 #include "compiler/plan/coverage.h"
 #include "compiler/plan/records.h"
+#include "compiler/sized.h"
 #include "db/exchange.h"
 #include "hone/compile.h"
 #include "measure/toolchain.h"
+#include "schedules/operators/operator.h"
 
 static bool check_usage(const hone_option *options, const CompileOptions *compile, GError **error) {
-    g_autofree const char **inputs = option_list(options, "input");
+    g_autofree hone_option *plain = shorthands_expand(options, error);
+    if (!plain)
+        return false;
+    g_autofree const char **inputs = option_list(plain, "input");
     if (inputs[1])
-        return fail(error, HONE_USAGE,
-                    "compile takes one input: a model, a workload in quotes, or a file of them");
+        return fail(
+            error, HONE_USAGE,
+            "compile takes one input: a model, a kernel, a workload in quotes, or a file of them");
     if (option_text(options, "schedules") && option_text(options, "db"))
         return fail(error, HONE_USAGE, "--schedules replaces the database; leave out --db");
     return compile_check_name(compile->name, error);
@@ -31,9 +38,13 @@ static Db *open_records(hone *h, const hone_option *options, GError **error) {
 }
 
 static const Program *program_of(Input *input, GError **error) {
-    if (!input->program)
-        input->program = program_from_workloads((const Workload *)input->workloads->data,
-                                                (int)input->workloads->len, error);
+    if (input->program)
+        return input->program;
+    const Workload *workloads = (const Workload *)input->workloads->data;
+    int count = (int)input->workloads->len;
+    input->program = count > 1 && workloads->op->exported
+                         ? program_from_sizes(workloads, count, error)
+                         : program_from_workloads(workloads, count, error);
     return input->program;
 }
 

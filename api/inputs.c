@@ -1,6 +1,7 @@
 #include "api/inputs.h"
 
 #include "api/options.h"
+#include "api/shorthands.h"
 #include "compiler/readers/formats.h"
 #include "db/file_kind.h"
 #include "db/tvm_log.h"
@@ -69,7 +70,8 @@ static UserKernelOptions kernel_options(const hone_option *options) {
                                .include_folders = option_list(options, "include"),
                                .libraries = option_list(options, "library"),
                                .library_folders = option_list(options, "library-folder"),
-                               .data = option_text(options, "inputs")};
+                               .data = option_text(options, "inputs"),
+                               .sources = option_list(options, "source-file")};
 }
 
 static void kernel_options_clear(UserKernelOptions *settings) {
@@ -78,17 +80,13 @@ static void kernel_options_clear(UserKernelOptions *settings) {
     g_free((void *)settings->include_folders);
     g_free((void *)settings->libraries);
     g_free((void *)settings->library_folders);
+    g_free((void *)settings->sources);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(UserKernelOptions, kernel_options_clear)
 
 static GArray *read_kernel(const char *name, const hone_option *options, GError **error) {
     g_auto(UserKernelOptions) settings = kernel_options(options);
-    Workload workload;
-    if (!user_kernel_open(name, &settings, &workload, error))
-        return NULL;
-    GArray *workloads = g_array_new(FALSE, FALSE, sizeof workload);
-    g_array_set_clear_func(workloads, (GDestroyNotify)workload_close);
-    return g_array_append_val(workloads, workload);
+    return user_kernel_open_each(name, &settings, error);
 }
 
 static int count_names(const char **names, bool (*is_kind)(const char *)) {
@@ -99,7 +97,8 @@ static int count_names(const char **names, bool (*is_kind)(const char *)) {
 }
 
 static bool check_kernel_options(const hone_option *options, const char **names, GError **error) {
-    static const char *const BUILDING[] = {"define", "include", "library", "library-folder"};
+    static const char *const BUILDING[] = {"define", "include", "library", "library-folder",
+                                           "source-file"};
     g_autofree const char **ops = option_list(options, "op");
     if (count_names(names, user_kernel_detect))
         return true;
@@ -142,8 +141,11 @@ static bool input_read(Input *input, const hone_option *options, const ModelOpti
     return input->tasks != NULL;
 }
 
-GPtrArray *inputs_open(const hone_option *options, const Target *target, const Observer *observer,
+GPtrArray *inputs_open(const hone_option *given, const Target *target, const Observer *observer,
                        GError **error) {
+    g_autofree hone_option *options = shorthands_expand(given, error);
+    if (!options)
+        return NULL;
     g_autofree const char **names = option_list(options, "input");
     g_autofree const char **shapes = option_list(options, "shape");
     g_autofree const char **dtypes = option_list(options, "dtype");

@@ -11,7 +11,7 @@ typedef struct {
 } Input;
 
 /* Opens every "input", as a GPtrArray of Input that may be empty. */
-GPtrArray *inputs_open(const hone_option *options, const Target *target, const Observer *observer,
+GPtrArray *inputs_open(const hone_option *given, const Target *target, const Observer *observer,
                        GError **error);
 
 /* The paths of all the files that a call with these options reads: those of its `inputs`, which may

@@ -6,7 +6,7 @@
 
 struct Program {
     Graph *graph;        /* after the passes */
-    bool from_workloads; /* then main holds one tuned node for each, in order, and nothing else */
+    bool from_workloads; /* then main runs each in order, or chooses one of a kernel's sizes */
     CustomOps *ops;      /* keeps the workloads of users' kernels open; may be NULL */
 
     /* Of int64_t arrays, at least one: the value of every symbol at each set of sizes to tune for,

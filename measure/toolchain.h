@@ -64,7 +64,8 @@ typedef struct {
     BuildKind kind;
     bool fails_once; /* a lasting problem is remembered, not met again */
 
-    /* One of these two is set by toolchain_build. */
+    /* One of these two is set by toolchain_build, which passes over a problem that is set already.
+     */
     char *path;    /* the product, inside the cache */
     char *problem; /* what the compiler said */
 } Build;

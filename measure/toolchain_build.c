@@ -180,6 +180,10 @@ static bool build_all(Toolchain *toolchain, Build *builds, int count, Run *runs,
                       GError **error) {
     int64_t started = g_get_monotonic_time();
     for (int next = 0, going = 0, built = 0; next < count || going;) {
+        if (next < count && builds[next].problem) {
+            next++;
+            continue;
+        }
         g_autofree char *product = next < count ? product_path(toolchain, &builds[next]) : NULL;
         if (product && g_utime(product, NULL) == 0) {
             builds[next++].path = g_steal_pointer(&product);

@@ -19,12 +19,14 @@ bool toolchain_link(Toolchain *toolchain, Language language, const char *const *
     return said != NULL;
 }
 
-/* The result is machine code even after -flto, and has no common symbols, which cannot be local. */
+/* The result is machine code even after -flto, and has no common or unique symbols, which cannot be
+ * local. */
 static bool join(const Toolchain *toolchain, const Tool *compiler, const char *const *objects,
                  const char *joined, GError **error) {
     g_autoptr(GStrvBuilder) command = tool_command(compiler);
-    g_strv_builder_add_many(command, "-r", "-nostdlib", "-fPIC", "-Wl,-d", "-o", joined,
-                            compiler->is_gcc ? "-flinker-output=nolto-rel" : NULL, NULL);
+    g_strv_builder_add_many(command, "-r", "-nostdlib", "-fPIC", "-Wl,-d", "-o", joined, NULL);
+    if (compiler->is_gcc)
+        g_strv_builder_add_many(command, "-flinker-output=nolto-rel", "-fno-gnu-unique", NULL);
     g_strv_builder_addv(command, (const char **)objects);
     g_autofree char *said = tool_run(toolchain, compiler, command, "link a kernel's files", error);
     return said != NULL;

@@ -2,6 +2,13 @@
 #ifndef HONE_USER_H
 #define HONE_USER_H
 
+#ifdef __cplusplus
+/* The team's atomics are C's alone, and a user's kernel takes no team. */
+#define HONE_TEAM_H
+#include <stdint.h>
+struct hone_team;
+#endif
+
 #include "hone_call.h"
 
 #ifdef _OPENMP
@@ -12,14 +19,24 @@
 #define HONE_THREADS 1
 #endif
 
+#ifdef __cplusplus
+#include "hone_user.hpp"
+#else
+#define HONE_LINKAGE
+
+static inline void hone_user_invoke(void (*adapter)(void *const *tensors), const hone_call *call) {
+    adapter(call->tensors);
+}
+#endif
+
 static inline void hone_user_call(void (*adapter)(void *const *tensors), const hone_call *call) {
 #ifdef _OPENMP
     int callers_threads = omp_get_max_threads();
     omp_set_num_threads(HONE_THREADS);
-    adapter(call->tensors);
+    hone_user_invoke(adapter, call);
     omp_set_num_threads(callers_threads);
 #else
-    adapter(call->tensors);
+    hone_user_invoke(adapter, call);
 #endif
 }
 

@@ -1,7 +1,8 @@
 #include "compiler/emit/compile.h"
 
+#include "compiler/emit/export.h"
+#include "compiler/emit/library.h"
 #include "compiler/emit/support.h"
-#include "measure/toolchain.h"
 
 enum { LONGEST_NAME = 64 };
 
@@ -28,40 +29,12 @@ bool compile_check_name(const char *name, GError **error) {
     return true;
 }
 
-static bool link_builds(Toolchain *toolchain, const GArray *sources, const Build *builds,
-                        const char *library, GError **error) {
-    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
-    for (guint i = 0; i < sources->len; i++) {
-        if (builds[i].problem)
-            return fail(error, HONE_TOOLCHAIN, "the C compiler failed on %s: %s",
-                        g_array_index(sources, SourceFile, i).name, builds[i].problem);
-        g_auto(GStrv) flags = source_flags(&g_array_index(sources, SourceFile, i), true);
-        g_strv_builder_add(arguments, builds[i].path);
-        g_strv_builder_addv(arguments, (const char **)flags);
-    }
-    g_auto(GStrv) objects = g_strv_builder_end(arguments);
-    return toolchain_link(toolchain, LANGUAGE_C, (const char *const *)objects, library, error);
-}
-
-static bool build_library(Toolchain *toolchain, const GArray *sources, const char *library,
-                          GError **error) {
-    g_autofree Build *builds = g_new(Build, sources->len);
-    g_autoptr(GPtrArray) flags = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
-    for (guint i = 0; i < sources->len; i++) {
-        const SourceFile *file = &g_array_index(sources, SourceFile, i);
-        g_ptr_array_add(flags, source_flags(file, false));
-        builds[i] = (Build){.kind = BUILD_OBJECT, .source = file->text, .flags = flags->pdata[i]};
-    }
-    bool built = toolchain_build(toolchain, builds, (int)sources->len, error) &&
-                 link_builds(toolchain, sources, builds, library, error);
-    for (guint i = 0; i < sources->len; i++)
-        build_clear(&builds[i]);
-    return built;
-}
-
 static bool write_library(const Staging *staging, const Emitter *emitter, Toolchain *toolchain,
                           const hone_weights_header *weights, GError **error) {
-    g_autoptr(GArray) sources = sources_list(emitter, weights);
+    g_autofree char *symbol = export_symbol(emitter, toolchain, error);
+    if (!symbol)
+        return false;
+    g_autoptr(GArray) sources = sources_list(emitter, weights, symbol);
     for (guint i = 0; i < sources->len; i++) {
         const SourceFile *file = &g_array_index(sources, SourceFile, i);
         if (!staging_write(staging, file->name, file->text, error))
@@ -71,7 +44,18 @@ static bool write_library(const Staging *staging, const Emitter *emitter, Toolch
     g_autofree char *name = g_strconcat("lib", emitter->options->name, ".so", NULL);
     g_autofree char *library = staging_path(staging, name);
     return support_write(staging, emitter, sources, toolchain_flags(toolchain), error) &&
-           build_library(toolchain, sources, library, error);
+           library_build(toolchain, sources, library, error);
+}
+
+/* What the records of the kernels would name, if any of them needs more than the C compiler. */
+static char *name_compilers(const Emitter *emitter, Toolchain *toolchain, GError **error) {
+    for (guint i = 0; i < emitter->kernels->len; i++) {
+        const Workload *workload =
+            &g_array_index(emitter->kernels, Kernel, i).schedule->problem.workload;
+        if (workload_needs_cxx(workload))
+            return toolchain_compiler_for(toolchain, workload, error);
+    }
+    return g_strdup(toolchain_compiler(toolchain));
 }
 
 static bool write_manifest(const Staging *staging, json_t *manifest, GError **error) {
@@ -101,10 +85,11 @@ static json_t *compile_into(Staging *staging, const Program *program, const Plan
     g_autoptr(Emitter) emitter =
         weights ? emitter_run(program, plan, options, weights, error) : NULL;
     hone_weights_header header;
-    if (!emitter || !weights_finish(weights, &header, error) ||
+    g_autofree char *compilers = emitter ? name_compilers(emitter, toolchain, error) : NULL;
+    if (!compilers || !weights_finish(weights, &header, error) ||
         !write_library(staging, emitter, toolchain, &header, error))
         return NULL;
-    g_autoptr(json_t) manifest = manifest_new(emitter, &header, toolchain_compiler(toolchain));
+    g_autoptr(json_t) manifest = manifest_new(emitter, &header, compilers);
     if (!write_manifest(staging, manifest, error) ||
         !staging_commit(staging, options->inputs, error))
         return NULL;

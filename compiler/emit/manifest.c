@@ -45,6 +45,11 @@ static json_t *dims_json(const Program *program) {
         for (int axis = 0; axis < input->shape.rank; axis++)
             add_dim(dims, program, input->shape.dims[axis]);
     }
+    /* A kernel's listed sizes need not be axes. */
+    const Interner *interner = program->graph->interner;
+    for (int i = 0; program->from_workloads && i < interner_symbol_count(interner); i++)
+        if (interner_symbol(interner, i)->text)
+            add_dim(dims, program, interner_symbol(interner, i));
     return dims;
 }
 

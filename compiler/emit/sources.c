@@ -1,5 +1,6 @@
 #include "compiler/emit/sources.h"
 
+#include "compiler/emit/export.h"
 #include "compiler/emit/staging.h"
 #include "schedules/operators/operator.h"
 
@@ -22,7 +23,7 @@ const DirectFunction DIRECT_FUNCTIONS[DIRECT_FUNCTION_COUNT] = {
     {"packed_bytes", "size_t", "void"},
     {"scratch_bytes", "size_t", "void"},
     {"pack", "void", "const void *weights, void *packed"},
-    {"run", "void", "void *const *tensors, void *scratch"},
+    [DIRECT_RUN] = {"run", "void", "void *const *tensors, void *scratch"},
 };
 
 char *direct_function_name(const Emitter *emitter, guint usage, const DirectFunction *function) {
@@ -223,36 +224,69 @@ static void add_guard_file(GArray *files, const Emitter *emitter, const char *su
     add_file(files, emitter, suffix, &code);
 }
 
-static void add_guard_files(GArray *files, const Emitter *emitter) {
-    g_auto(Code) direct = code_new();
-    g_auto(Code) own = code_new();
+static void add_direct_guards(GArray *files, const Emitter *emitter) {
+    g_auto(Code) code = code_new();
     for (guint index = 0; index < emitter->usages->len; index++) {
-        const Usage *usage = &g_array_index(emitter->usages, Usage, index);
-        const char *exported = usage->choice->schedule.problem.workload.op->exported;
-        const char *kernel = g_array_index(emitter->kernels, Kernel, usage->kernel).name;
-        if (exported) {
-            code_line(&own, "HONE_GUARD(\"%s\", %s_entry);", exported, kernel);
-            code_line(&own, "#define HONE_ENTRY %s_entry", kernel);
-            code_line(&own, "#include \"include/hone_fork_export.h\"");
-        }
         for (int i = 0; i < DIRECT_FUNCTION_COUNT; i++) {
             g_autofree char *name = direct_function_name(emitter, index, &DIRECT_FUNCTIONS[i]);
-            code_line(&direct, "HONE_GUARD(\"%s\", %s_entry);", name, name);
+            code_line(&code, "HONE_GUARD(\"%s\", %s_entry);", name, name);
         }
     }
-    if (emitter_guards(emitter))
-        add_guard_file(files, emitter, "_direct", direct.text->str);
-    if (own.text->len > 0)
-        add_guard_file(files, emitter, "_export", own.text->str);
+    add_guard_file(files, emitter, "_direct", code.text->str);
 }
 
-char **source_flags(const SourceFile *file, bool linking) {
-    g_autoptr(GStrvBuilder) flags = g_strv_builder_new();
+static void add_export_files(GArray *files, const Emitter *emitter, const char *symbol) {
+    g_auto(Code) call = start_file(emitter);
+    export_define_call(&call, emitter);
+    add_file(files, emitter, "_call", &call);
+    if (!*symbol)
+        return;
+    const char *kernel = g_array_index(emitter->kernels, Kernel, 0).name;
+    g_auto(Code) code = code_new();
+    code_line(&code, "HONE_GUARD(\"%s\", %s_entry);", symbol, kernel);
+    code_line(&code, "#define HONE_ENTRY %s_entry", kernel);
+    code_line(&code, "#include \"include/hone_fork_export.h\"");
+    add_guard_file(files, emitter, "_export", code.text->str);
+}
+
+/* A user's code may define any name. One C file that has the library to itself can meet no other
+ * that does, and builds with no more than a compiler. */
+static void add_kernel_files(GArray *files, const Emitter *emitter, const Kernel *kernel) {
+    const Operator *op = kernel->schedule->problem.workload.op;
+    g_autoptr(GArray) parts = schedule_further_sources(kernel->schedule);
+    bool alone = emitter_exports(emitter) && emitter->kernels->len == 1 && parts->len == 0 &&
+                 op->language == LANGUAGE_C;
+    const char *sealed_in = op->exported && !alone ? kernel->name : NULL;
+    FurtherSource first = {op->language, g_strdup(kernel->source)};
+    g_array_prepend_val(parts, first);
+    for (guint i = 0; i < parts->len; i++) {
+        FurtherSource *part = &g_array_index(parts, FurtherSource, i);
+        const char *ending = LANGUAGES[part->language].ending;
+        SourceFile file = {sealed_in ? g_strdup_printf("%s_%u%s", kernel->name, i, ending)
+                                     : g_strconcat(kernel->name, ending, NULL),
+                           g_steal_pointer(&part->text), (const char *const *)kernel->flags,
+                           part->language, sealed_in};
+        g_array_append_val(files, file);
+    }
+}
+
+bool source_starts_object(const GArray *sources, guint index) {
+    const SourceFile *file = &g_array_index(sources, SourceFile, index);
+    return index == 0 || !file->sealed_in || file->sealed_in != file[-1].sealed_in;
+}
+
+const char *source_lto_flag(const SourceFile *file) {
     for (const char *const *flag = file->flags; *flag; flag++)
-        if (strcmp(*flag, "-fopenmp") == 0 || strcmp(*flag, "-pthread") == 0 ||
-            g_regex_match_simple("^-(l|L|Wl,)", *flag, G_REGEX_RAW, 0) == linking)
-            g_strv_builder_add(flags, *flag);
-    return g_strv_builder_end(flags);
+        if (strcmp(*flag, "-flto") == 0 || g_str_has_prefix(*flag, "-flto="))
+            return "-flto";
+    return NULL;
+}
+
+Language sources_language(const GArray *sources) {
+    for (guint i = 0; i < sources->len; i++)
+        if (g_array_index(sources, SourceFile, i).language == LANGUAGE_CXX)
+            return LANGUAGE_CXX;
+    return LANGUAGE_C;
 }
 
 static void source_file_clear(void *pointer) {
@@ -261,7 +295,8 @@ static void source_file_clear(void *pointer) {
     g_free(file->text);
 }
 
-GArray *sources_list(const Emitter *emitter, const hone_weights_header *weights) {
+GArray *sources_list(const Emitter *emitter, const hone_weights_header *weights,
+                     const char *symbol) {
     GArray *files = g_array_new(FALSE, FALSE, sizeof(SourceFile));
     g_array_set_clear_func(files, source_file_clear);
     bool is_long = emitter->steps->len >= LONG_PROGRAM_STEPS;
@@ -270,14 +305,12 @@ GArray *sources_list(const Emitter *emitter, const hone_weights_header *weights)
     if (is_long)
         g_array_index(files, SourceFile, 0).flags = LONG_PROGRAM_FLAGS;
     add_loop_files(files, emitter, own_loops);
-    for (guint i = 0; i < emitter->kernels->len; i++) {
-        const Kernel *kernel = &g_array_index(emitter->kernels, Kernel, i);
-        SourceFile file = {g_strconcat(kernel->name, ".c", NULL), g_strdup(kernel->source),
-                           (const char *const *)kernel->flags};
-        g_array_append_val(files, file);
-    }
+    for (guint i = 0; i < emitter->kernels->len; i++)
+        add_kernel_files(files, emitter, &g_array_index(emitter->kernels, Kernel, i));
     add_runtime_files(files, emitter);
-    if (emitter->program->from_workloads)
-        add_guard_files(files, emitter);
+    if (emitter_guards(emitter))
+        add_direct_guards(files, emitter);
+    if (emitter_exports(emitter))
+        add_export_files(files, emitter, symbol);
     return files;
 }

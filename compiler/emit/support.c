@@ -1,6 +1,7 @@
 #include "compiler/emit/support.h"
 
 #include "base/embedded.h"
+#include "compiler/emit/export.h"
 
 #define RUNTIME "compiler/runtime/"
 
@@ -9,10 +10,9 @@ typedef struct {
 } Field;
 
 /* Replaces each @KEY@ in one pass, so that no field's text is searched for more. */
-static bool write_template(const Staging *staging, const char *name, const char *template,
-                           const Field *fields, GError **error) {
+static char *fill_template(const char *template, const Field *fields) {
     g_auto(GStrv) parts = g_strsplit(embedded_text(template), "@", -1);
-    g_autoptr(GString) text = g_string_new(parts[0]);
+    GString *text = g_string_new(parts[0]);
     for (char **part = parts + 1; *part; part++) {
         const Field *field = fields;
         while (field->key && strcmp(field->key, *part) != 0)
@@ -22,7 +22,13 @@ static bool write_template(const Staging *staging, const char *name, const char 
         else
             g_string_append_printf(text, "@%s", *part);
     }
-    return staging_write(staging, name, text->str, error);
+    return g_string_free(text, FALSE);
+}
+
+static bool write_template(const Staging *staging, const char *name, const char *template,
+                           const Field *fields, GError **error) {
+    g_autofree char *text = fill_template(template, fields);
+    return staging_write(staging, name, text, error);
 }
 
 static void describe_ports(Code *code, const char *title, const GPtrArray *names,
@@ -65,6 +71,8 @@ static bool write_header(const Staging *staging, const Emitter *emitter, GError 
     g_auto(Code) direct = code_new();
     describe_ports(&ports, "Inputs", graph->input_names, graph->main->parameters);
     describe_ports(&ports, "Outputs", graph->output_names, graph->main->results);
+    if (emitter_exports(emitter))
+        export_declare_call(&direct, emitter);
     if (emitter->program->from_workloads)
         declare_direct_functions(&direct, emitter);
     const Field fields[] = {{"MARK", GENERATED_MARK},
@@ -87,15 +95,49 @@ static void append_flags(GString *text, char **flags) {
     }
 }
 
+static char *object_name(const SourceFile *file) {
+    return g_strdup_printf("%.*s.o", (int)(strrchr(file->name, '.') - file->name), file->name);
+}
+
 /* A file's own flags make a rule for its object, or add to the libraries. */
-static void add_own_flags(const SourceFile *file, GString *rules, GString *libraries) {
-    g_auto(GStrv) compiling = source_flags(file, false);
-    g_auto(GStrv) linking = source_flags(file, true);
+static void add_own_flags(const GArray *sources, guint index, GString *rules, GString *libraries) {
+    const SourceFile *file = &g_array_index(sources, SourceFile, index);
+    g_auto(GStrv) compiling = flags_to_compile(file->flags, file->language);
+    g_auto(GStrv) linking = flags_to_link(file->flags);
+    g_autofree char *object = object_name(file);
     if (*compiling)
-        g_string_append_printf(rules, "\n%.*so: HONE_FLAGS +=", (int)strlen(file->name) - 1,
-                               file->name);
+        g_string_append_printf(rules, "\n%s: HONE_FLAGS +=", object);
     append_flags(rules, compiling);
-    append_flags(libraries, linking);
+    if (source_starts_object(sources, index))
+        append_flags(libraries, linking);
+}
+
+/* Empty unless a kernel is sealed. */
+static char *sealing_rules(const GArray *sources) {
+    g_autoptr(GString) c_parts = g_string_new(NULL), cxx_parts = g_string_new(NULL);
+    g_autoptr(GString) sealed = g_string_new(NULL), rules = g_string_new(NULL);
+    for (guint i = 0; i < sources->len; i++) {
+        const SourceFile *file = &g_array_index(sources, SourceFile, i);
+        if (!file->sealed_in)
+            continue;
+        if (source_starts_object(sources, i)) {
+            g_string_append_printf(sealed, " \\\n    %s.o", file->sealed_in);
+            g_string_append_printf(rules, "\n%s.o: JOIN = $(%s) %s\n", file->sealed_in,
+                                   LANGUAGES[file->language].variable, source_lto_flag(file) ?: "");
+        }
+        g_autofree char *object = object_name(file);
+        g_string_append_printf(file->language == LANGUAGE_C ? c_parts : cxx_parts, " \\\n    %s",
+                               object);
+        g_string_append_printf(rules, "%s.o: %s\n", file->sealed_in, object);
+    }
+    const Field fields[] = {{"C_PARTS", c_parts->str},
+                            {"CXX_PARTS", cxx_parts->str},
+                            {"SEALED", sealed->str},
+                            {"SEALED_RULES", rules->str},
+                            {"C_STANDARD", LANGUAGES[LANGUAGE_C].standard},
+                            {"CXX_STANDARD", LANGUAGES[LANGUAGE_CXX].standard},
+                            {0}};
+    return sealed->len ? fill_template(RUNTIME "kernels.mk.in", fields) : g_strdup("");
 }
 
 static bool write_makefile(const Staging *staging, const Emitter *emitter, const GArray *sources,
@@ -106,16 +148,17 @@ static bool write_makefile(const Staging *staging, const Emitter *emitter, const
         g_string_new(emitter->plan->threads > 1 ? "-fopenmp -lm" : "-lm");
     for (guint i = 0; i < sources->len; i++) {
         const SourceFile *file = &g_array_index(sources, SourceFile, i);
-        g_string_append_printf(names, " \\\n    %s", file->name);
-        add_own_flags(file, rules, libraries);
+        if (!file->sealed_in)
+            g_string_append_printf(names, " \\\n    %s", file->name);
+        add_own_flags(sources, i, rules, libraries);
     }
-    const Field fields[] = {{"MARK", GENERATED_MARK},
-                            {"NAME", emitter->options->name},
-                            {"FLAGS", flags},
-                            {"SOURCES", names->str},
-                            {"LIBS", libraries->str},
-                            {"FILE_FLAGS", rules->str},
-                            {0}};
+    if (sources_language(sources) == LANGUAGE_CXX)
+        g_string_append(libraries, " -lstdc++");
+    g_autofree char *kernels = sealing_rules(sources);
+    const Field fields[] = {{"MARK", GENERATED_MARK}, {"NAME", emitter->options->name},
+                            {"FLAGS", flags},         {"SOURCES", names->str},
+                            {"LIBS", libraries->str}, {"FILE_FLAGS", rules->str},
+                            {"KERNELS", kernels},     {0}};
     return write_template(staging, "Makefile", RUNTIME "Makefile.in", fields, error);
 }
 

@@ -65,6 +65,13 @@ static int64_t choose_size(const Folder *folder, const json_t *dimension, json_t
     return row_integer(sizes, name);
 }
 
+/* Whether the input says at which of its sizes a kernel is to run. */
+static bool is_listed_size(const Folder *folder, const json_t *port) {
+    Tensor tensor = port_tensor(port);
+    return tensor.dtype == DTYPE_I64 && tensor.rank == 0 &&
+           json_object_get(folder_list(folder, "dims"), port_name(port));
+}
+
 bool folder_make_samples(const Folder *folder, GPtrArray *arrays, json_t *sizes, GError **error) {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     size_t index;
@@ -83,6 +90,9 @@ bool folder_make_samples(const Folder *folder, GPtrArray *arrays, json_t *sizes,
                 choose_size(folder, json_array_get(json_object_get(port, "shape"), axis), sizes);
         if (!tensor_make_sample(&sample, random, error))
             return false;
+        if (is_listed_size(folder, port))
+            dtype_store(sample.dtype, sample.data, 0,
+                        (double)choose_size(folder, json_object_get(port, "name"), sizes));
         arrays_put(arrays, port_name(port), &sample);
     }
     return true;

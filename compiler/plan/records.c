@@ -3,6 +3,7 @@
 #include "base/spelling.h"
 #include "compiler/free_sizes.h"
 #include "measure/recheck.h"
+#include "measure/toolchain.h"
 #include "schedules/operators/operator.h"
 
 #include <string.h>
@@ -30,6 +31,7 @@ typedef struct {
 typedef struct {
     const Planner *planner;
     Problem problem;
+    const char *compiler; /* as its records would name it */
     Choice *choice;
     GPtrArray *notes;
     GPtrArray *elsewhere; /* notes that matter only if no record applies */
@@ -52,7 +54,7 @@ static void note_staleness(Lookup *lookup, const Trial *best) {
                                                        lookup->problem.workload.op->fallible
                                                            ? "kernel or its check"
                                                            : "template"));
-    else if (g_strcmp0(lookup->planner->compiler, best->compiler) != 0)
+    else if (g_strcmp0(lookup->compiler, best->compiler) != 0)
         g_ptr_array_add(lookup->notes, g_strdup_printf("stale: tuned with %s",
                                                        best->compiler ?: "another compiler"));
     choice->stale = lookup->notes->len > 0;
@@ -70,7 +72,7 @@ static void apply_record(Lookup *lookup, const Trial *best) {
     }
     Recheck verdict;
     if (!recheck_winner(&choice->schedule, best->template_version,
-                        g_strcmp0(planner->compiler, best->compiler) != 0, planner->observer,
+                        g_strcmp0(lookup->compiler, best->compiler) != 0, planner->observer,
                         &verdict, &lookup->error))
         return;
     if (verdict.usable) {
@@ -190,16 +192,28 @@ static bool consult_records(Planner *planner, const char *text, Lookup *lookup, 
            borrow_nearest(planner, lookup, error);
 }
 
+static char *name_compiler(const Planner *planner, const Workload *workload, GError **error) {
+    if (!workload_needs_cxx(workload))
+        return g_strdup(planner->compiler);
+    g_autoptr(Toolchain) toolchain =
+        toolchain_open(planner->plan->target, planner->plan->threads, planner->observer, error);
+    return toolchain ? toolchain_compiler_for(toolchain, workload, error) : NULL;
+}
+
 static bool choose(Planner *planner, const Workload *workload, GError **error) {
     Plan *plan = planner->plan;
     if (plan_find(plan, workload))
         return true;
+    g_autofree char *compiler = name_compiler(planner, workload, error);
+    if (!compiler)
+        return false;
     Choice choice = {.source = SOURCE_DEFAULT};
     g_autofree char *text = workload_format(workload);
     g_autoptr(GPtrArray) notes = g_ptr_array_new_null_terminated(2, g_free, TRUE);
     g_autoptr(GPtrArray) elsewhere = g_ptr_array_new_with_free_func(g_free);
-    Lookup lookup = {planner, {*workload, plan->target, plan->threads}, &choice, notes, elsewhere,
-                     NULL};
+    Lookup lookup = {
+        planner, {*workload, plan->target, plan->threads}, compiler, &choice, notes, elsewhere,
+        NULL};
     if (!consult_records(planner, text, &lookup, error))
         return false;
     if (choice.source == SOURCE_DEFAULT)

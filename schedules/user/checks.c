@@ -8,7 +8,7 @@ static const struct {
     int size;
     bool is_float;
 } C_TYPES[] = {
-    {"\\b(_Complex|complex|struct|long double|__attribute__)\\b", 0, false},
+    {"\\b(_Complex|complex|struct|long double|__attribute__)\\b|[<&]", 0, false},
     {"\\bfloat\\b", 4, true},
     {"\\bdouble\\b", 8, true},
     {"\\b(short|u?int16_t)\\b", 2, false},
@@ -18,7 +18,9 @@ static const struct {
 
 /* The parameters of the function's only definition, or NULL. */
 static char **find_parameters(const Unit *unit, const char *name) {
-    g_autofree char *pattern = g_strdup_printf("\\b%s\\s*\\(([^(){};]*)\\)\\s*\\{", name);
+    const char *colon = strrchr(name, ':');
+    g_autofree char *pattern = g_strdup_printf("\\b%s\\s*\\(([^(){};]*)\\)\\s*(noexcept\\s*)?\\{",
+                                               colon ? colon + 1 : name);
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     if (!regex || !g_regex_match(regex, unit->code->str, 0, &match))
@@ -99,12 +101,15 @@ static bool check_outputs(const Declaration *declaration, GError **error) {
                    declaration->kernel.name);
 }
 
-bool check_against_code(const Declaration *declaration, const Unit *unit, const char *path,
-                        GError **error) {
+bool check_against_code(const Declaration *declaration, const Unit *unit, const GPtrArray *further,
+                        const char *path, GError **error) {
     if (!declaration->kernel.name)
         return fail(error, HONE_INPUT,
                     "%s:1: name the function to tune with a line #pragma hone kernel FUNCTION",
                     path);
+    for (guint i = 0; i < further->len; i++)
+        if (!check_macros(declaration, further->pdata[i], error))
+            return false;
     return check_outputs(declaration, error) && check_macros(declaration, unit, error) &&
            check_signature(declaration, unit, &declaration->kernel, error) &&
            check_signature(declaration, unit, &declaration->reference, error) &&

@@ -3,5 +3,5 @@
 
 #include "schedules/user/declaration.h"
 
-bool check_against_code(const Declaration *declaration, const Unit *unit, const char *path,
-                        GError **error);
+bool check_against_code(const Declaration *declaration, const Unit *unit, const GPtrArray *further,
+                        const char *path, GError **error);

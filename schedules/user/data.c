@@ -1,7 +1,7 @@
 #include "schedules/user/data.h"
 
 #include "base/npy.h"
-#include "schedules/user/wrapper.h"
+#include "schedules/user/adapters.h"
 
 #include <string.h>
 

@@ -91,9 +91,22 @@ static bool only_once(const Reading *reading, const char *earlier) {
                             "a file may have one such pragma, and has named %s already", earlier);
 }
 
+/* It may have C++'s namespaces or classes before it. */
+static bool take_function_name(Reading *reading, const char **name) {
+    const char *end = reading->at + identifier_length(reading->at);
+    while (g_str_has_prefix(end, "::") && identifier_length(end + 2))
+        end += 2 + identifier_length(end + 2);
+    *name = take(reading, end - reading->at);
+    if (*reading->at == '<')
+        return fail(reading->error, HONE_INPUT,
+                    "a pragma takes no template arguments; name a function that calls %s<...>",
+                    *name);
+    return **name || malformed(reading);
+}
+
 static bool read_function(Reading *reading, Callee *callee) {
     callee->origin = reading->origin;
-    return only_once(reading, callee->name) && take_name(reading, &callee->name) &&
+    return only_once(reading, callee->name) && take_function_name(reading, &callee->name) &&
            expect(reading, '\0');
 }
 
@@ -275,6 +288,11 @@ static bool read_flags(Reading *reading) {
     return true;
 }
 
+/* further.c has read those files by now, since they may hold pragmas too. */
+static bool skip_source(G_GNUC_UNUSED Reading *reading) {
+    return true;
+}
+
 /* Pragmas are read in stages, so that they may come in any order. */
 enum { STAGES = 3 };
 
@@ -299,6 +317,7 @@ static const struct {
     {"tolerance", read_tolerance, "tolerance relative=1e-4 absolute=1e-6", .stage = 0},
     {"flops", read_flops, "flops 2 * N * N", .stage = 2},
     {"flags", read_flags, "flags -fno-math-errno -lm", .stage = 0},
+    {"source", skip_source, "source a.c b.cpp", .stage = 0},
 };
 
 static bool read_pragma(Reading *reading, int stage) {

@@ -1,6 +1,7 @@
 /* Users' kernels where their files are not: on another machine, and in the records. */
 #include "schedules/operators/family.h"
 
+#include "schedules/user/further.h"
 #include "schedules/user/kernel.h"
 
 /* With the source, and in base64, it must fit in one message of a pool. */
@@ -31,9 +32,12 @@ json_t *kernel_define(const Workload *workload, GError **error) {
     json_t *sizes = json_array();
     for (int i = 0; i < kernel->base.declaration.size_count; i++)
         json_array_append_new(sizes, json_integer(workload->size[i]));
+    json_t *further = json_array();
+    for (guint i = 0; i < kernel->further->len; i++)
+        json_array_append_new(further, unit_to_json(kernel->further->pdata[i]));
     g_autoptr(json_t) definition =
-        json_pack("{so so so sO}", "unit", unit_to_json(kernel->unit), "sizes", sizes, "defines",
-                  bytes_to_json(kernel->defines), "flags", words);
+        json_pack("{so so so so sO}", "unit", unit_to_json(kernel->unit), "further", further,
+                  "sizes", sizes, "defines", bytes_to_json(kernel->defines), "flags", words);
     return !kernel->data || attach_data(definition, kernel->data, error) ? json_incref(definition)
                                                                          : NULL;
 }
@@ -50,14 +54,25 @@ static bool receive_data(UserKernel *kernel, const char *encoded, GError **error
     return !cause || fail(error, HONE_IO, "cannot store a kernel's data: %s", cause->message);
 }
 
+static GPtrArray *receive_units(json_t *list) {
+    g_autoptr(GPtrArray) units = units_new();
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        Unit *unit = unit_from_json(json_array_get(list, i));
+        if (!unit)
+            return NULL;
+        g_ptr_array_add(units, unit);
+    }
+    return g_steal_pointer(&units);
+}
+
 /* The copy's version is a checksum of the whole definition. */
 static bool receive(json_t *json, Workload *workload, GError **error) {
     const char *defines, *data = NULL;
-    json_t *unit, *sizes, *words;
+    json_t *unit, *further, *sizes, *words;
     g_autoptr(UserKernel) kernel = g_new0(UserKernel, 1);
-    if (json_unpack(json, "{so so ss so s?s}", "unit", &unit, "sizes", &sizes, "defines", &defines,
-                    "flags", &words, "data", &data) != 0 ||
-        !(kernel->unit = unit_from_json(unit)))
+    if (json_unpack(json, "{so so so ss so s?s}", "unit", &unit, "further", &further, "sizes",
+                    &sizes, "defines", &defines, "flags", &words, "data", &data) != 0 ||
+        !(kernel->unit = unit_from_json(unit)) || !(kernel->further = receive_units(further)))
         return fail(error, HONE_INPUT, "not a description of a kernel");
     int64_t values[MAX_KEYS];
     for (int i = 0; i < MAX_KEYS; i++)
@@ -92,9 +107,9 @@ static json_t *macros(const char *spelling) {
 
 const Family USER_KERNELS = {
     .prefix = "kernel ",
-    .characters = G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_ =.-",
+    .characters = G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_ =.-:",
     .receive = receive,
     .macros = macros,
-    .caution = "these knobs suit the kernel as it was tuned; name its .c file as the input to have "
+    .caution = "these knobs suit the kernel as it was tuned; name its file as the input to have "
                "them checked after an edit",
 };

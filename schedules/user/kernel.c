@@ -1,6 +1,7 @@
 #include "schedules/user/kernel.h"
 
 #include "base/files.h"
+#include "schedules/user/adapters.h"
 #include "schedules/user/data.h"
 #include "schedules/user/wrapper.h"
 
@@ -18,18 +19,16 @@ static int list_operands(const Workload *workload, Operand *operands) {
     return declaration->argument_count;
 }
 
+static int operand_of(const Workload *workload, int argument) {
+    return operand_position(declaration_of(workload), argument);
+}
+
 static double flops(const Workload *workload) {
     return declaration_of(workload)->flops;
 }
 
 static bool fill(const Workload *workload, Tensor *operands, GError **error) {
     return data_fill(declaration_of(workload), kernel_of(workload)->data, operands, error);
-}
-
-static char *source(const Schedule *schedule, const SourceForm *form) {
-    const UserKernel *kernel = kernel_of(&schedule->problem.workload);
-    return wrapper_source(declaration_of(&schedule->problem.workload), kernel->unit,
-                          kernel->defines, schedule, form);
 }
 
 static char **flags(const Schedule *schedule) {
@@ -87,6 +86,7 @@ void kernel_free(UserKernel *kernel) {
         return;
     declared_clear(&kernel->base);
     unit_free(kernel->unit);
+    g_clear_pointer(&kernel->further, g_ptr_array_unref);
     if (kernel->folder)
         remove_tree(kernel->folder);
     g_free(kernel->folder);
@@ -97,12 +97,20 @@ static void close_kernel(const Workload *workload) {
     kernel_free(kernel_of(workload));
 }
 
+static bool mixes_languages(const UserKernel *kernel) {
+    for (guint i = 0; i < kernel->further->len; i++)
+        if (((const Unit *)kernel->further->pdata[i])->language != kernel->unit->language)
+            return true;
+    return false;
+}
+
 Workload kernel_describe(UserKernel *kernel) {
     Declared *base = &kernel->base;
     const Declaration *declaration = &base->declaration;
     base->template = (Template){
         .name = "user",
-        .source = source,
+        .source = wrapper_source,
+        .add_sources = wrapper_add_sources,
         .version = declared_keep(base, version_of(kernel)),
         .flags = flags,
     };
@@ -114,6 +122,9 @@ Workload kernel_describe(UserKernel *kernel) {
         .tolerance = declaration->tolerance,
         .fill = fill,
         .own_threads = true,
+        .language = kernel->unit->language,
+        .mixes_languages = mixes_languages(kernel),
+        .operand_of = operand_of,
         .files = kernel->unit->files,
         .changed_since = changed_since,
         .define = kernel_define,

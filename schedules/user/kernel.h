@@ -1,4 +1,4 @@
-/* A user's own C kernel, as an operator with one template. From there on it is measured,
+/* A user's own kernel, as an operator with one template. From there on it is measured,
  * searched, recorded and compiled like any other. */
 #pragma once
 
@@ -7,6 +7,7 @@
 typedef struct {
     Declared base; /* first, so that a workload leads back to its kernel */
     Unit *unit;
+    GPtrArray *further;  /* of Unit: its other source files */
     const char *defines; /* lines of C; this and the next are in the declaration's strings */
     const char *data;
     char *folder; /* of `data`, if that was received */

@@ -1,7 +1,9 @@
 #include "schedules/user/open.h"
 
 #include "schedules/user/checks.h"
+#include "schedules/user/further.h"
 #include "schedules/user/kernel.h"
+#include "schedules/user/size_lists.h"
 
 #include <string.h>
 
@@ -69,20 +71,41 @@ static void take_libraries(UserKernel *kernel, const UserKernelOptions *options)
                         (char *)declared_keep(&kernel->base, g_strconcat("-l", *library, NULL)));
 }
 
+static bool is_cuda(const char *path) {
+    return g_regex_match_simple("\\.cu$", path, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
 bool user_kernel_detect(const char *path) {
-    return g_regex_match_simple("\\.cu?$", path, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    return language_of(path) != LANGUAGE_LIMIT || is_cuda(path);
+}
+
+bool user_kernel_is_absent(const char *path, const char *const *include_folders) {
+    g_autoptr(Unit) unit = unit_read(path, or_empty(include_folders), NULL);
+    for (guint i = 0; unit && i < unit->pragmas->len; i++)
+        if (after_word(((const Directive *)unit->pragmas->pdata[i])->text, "kernel"))
+            return false;
+    return unit != NULL;
+}
+
+static bool read_files(UserKernel *kernel, const char *path, const UserKernelOptions *options,
+                       GError **error) {
+    const char *const *folders = or_empty(options->include_folders);
+    return (kernel->unit = unit_read(path, folders, error)) &&
+           (kernel->further =
+                further_read(kernel->unit, or_empty(options->sources), folders, error));
 }
 
 bool user_kernel_open(const char *path, const UserKernelOptions *options, Workload *workload,
                       GError **error) {
-    if (g_regex_match_simple("\\.cu$", path, G_REGEX_CASELESS | G_REGEX_RAW, 0))
-        return fail(error, HONE_UNSUPPORTED, "%s: hone tunes C for CPUs, not CUDA", path);
+    if (is_cuda(path))
+        return fail(error, HONE_UNSUPPORTED, "%s: hone tunes C and C++ for CPUs, not CUDA", path);
     g_auto(GStrv) settings = list_settings(options, error);
     g_autoptr(UserKernel) kernel = g_new0(UserKernel, 1);
-    if (!settings || !(kernel->unit = unit_read(path, or_empty(options->include_folders), error)) ||
+    if (!settings || !read_files(kernel, path, options, error) ||
         !declaration_read(&kernel->base.declaration, kernel->unit->pragmas,
                           &(Sizing){.overrides = (const char *const *)settings}, error) ||
-        !check_against_code(&kernel->base.declaration, kernel->unit, path, error) ||
+        !check_against_code(&kernel->base.declaration, kernel->unit, kernel->further, path,
+                            error) ||
         !take_defines(kernel, settings, g_strv_length((char **)or_empty(options->defines)), error))
         return false;
     kernel->data = options->data ? declared_keep(&kernel->base, g_strdup(options->data))
@@ -95,4 +118,34 @@ bool user_kernel_open(const char *path, const UserKernelOptions *options, Worklo
         return blame(kernel->base.declaration.kernel.origin, error);
     *workload = opened;
     return g_steal_pointer(&kernel);
+}
+
+static bool is_among(const GArray *workloads, const Workload *workload) {
+    for (guint i = 0; i < workloads->len; i++)
+        if (memcmp(g_array_index(workloads, Workload, i).size, workload->size,
+                   sizeof workload->size) == 0)
+            return true;
+    return false;
+}
+
+GArray *user_kernel_open_each(const char *path, const UserKernelOptions *options, GError **error) {
+    g_autoptr(GPtrArray) sets = size_lists_expand(options->sizes, error);
+    if (!sets)
+        return NULL;
+    g_autoptr(GArray) workloads = g_array_new(FALSE, FALSE, sizeof(Workload));
+    g_array_set_clear_func(workloads, (GDestroyNotify)workload_close);
+    for (guint i = 0; i < sets->len; i++) {
+        UserKernelOptions one = *options;
+        one.sizes = sets->pdata[i];
+        Workload workload;
+        if (!user_kernel_open(path, &one, &workload, error)) {
+            g_autofree char *set = g_strjoinv(" ", sets->pdata[i]);
+            return i > 0 ? fail_null_within(error, "at %s: ", set) : NULL;
+        }
+        if (is_among(workloads, &workload))
+            workload_close(&workload);
+        else
+            g_array_append_val(workloads, workload);
+    }
+    return g_steal_pointer(&workloads);
 }

@@ -3,6 +3,7 @@
 #include "base/embedded.h"
 #include "base/files.h"
 #include "ir/parse.h"
+#include "schedules/user/lines.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -29,8 +30,7 @@ typedef struct {
 typedef struct {
     File *file;
     const char *path;
-    int next; /* line, from 0 */
-    bool in_comment;
+    Scanner scanner;
     int conditions;  /* open #ifs, those of the including files too but not include guards */
     int disabled_at; /* the count of conditions inside an `#if 0`, or 0 */
 } Pass;
@@ -60,57 +60,7 @@ void append_line_marker(GString *text, const char *file, int line) {
     g_string_append_printf(text, "#line %d \"%s\"\n", line, escaped);
 }
 
-static const char *skip_literal(const char *at) {
-    char quote = *at++;
-    while (*at && *at != quote)
-        at += at[0] == '\\' && at[1] ? 2 : 1;
-    return at + (*at != '\0');
-}
-
-static void append_without_comments(GString *out, const char *at, bool *in_comment) {
-    while (*at && (*in_comment || !g_str_has_prefix(at, "//"))) {
-        const char *next = at + 1;
-        if (strncmp(at, *in_comment ? "*/" : "/*", 2) == 0) {
-            *in_comment = !*in_comment;
-            g_string_append_c(out, ' ');
-            next = at + 2;
-        } else if (!*in_comment) {
-            next = *at == '"' || *at == '\'' ? skip_literal(at) : next;
-            g_string_append_len(out, at, next - at);
-        }
-        at = next;
-    }
-}
-
-/* In Shift JIS a comment's last character may end with a backslash's byte, which must not cost the
- * file the directive that follows. */
-static bool continues(const char *line, const char *next) {
-    size_t length = strlen(line);
-    return g_str_has_suffix(line, "\\") &&
-           !(length > 1 && (guchar)line[length - 2] > 0x80 && next && next[0] == '#');
-}
-
-/* The next line as the preprocessor sees it: continuations joined and comments removed. */
-static char *next_logical_line(Pass *pass) {
-    GString *line = g_string_new(NULL);
-    do {
-        g_autoptr(GString) joined = g_string_new(NULL);
-        for (bool continued = true; continued && pass->file->lines[pass->next];) {
-            g_autofree char *part = g_strchomp(g_strdup(pass->file->lines[pass->next++]));
-            continued = continues(part, pass->file->lines[pass->next]);
-            g_string_append_len(joined, part, (gssize)strlen(part) - continued);
-        }
-        append_without_comments(line, joined->str, &pass->in_comment);
-    } while (pass->in_comment && pass->file->lines[pass->next]);
-    /* A no-break space, as pasted from a web page, would hide a pragma without a word from the
-     * compiler. */
-    if (line->str[strspn(line->str, " \t")] == '#')
-        g_string_replace(line, "\xC2\xA0", " ", 0);
-    return g_strstrip(g_strdelimit(g_string_free(line, FALSE), "\t\f\v", ' '));
-}
-
-/* What follows the word at the start of the text, or NULL. */
-static const char *after_word(const char *text, const char *word) {
+const char *after_word(const char *text, const char *word) {
     if (!text)
         return NULL;
     text += strspn(text, " ");
@@ -132,29 +82,27 @@ static int condition_change(const char *line) {
 }
 
 /* Whether the file is wholly inside #ifndef NAME, #define NAME and #endif. */
-static bool has_include_guard(File *file) {
-    Pass pass = {.file = file};
+static bool has_include_guard(Scanner scanner) {
     g_autofree char *name = NULL;
-    int seen = 0;
-    while (file->lines[pass.next]) {
-        g_autofree char *line = next_logical_line(&pass);
+    int seen = 0, conditions = 0;
+    while (scanner_has_more(&scanner)) {
+        g_autofree char *line = scanner_next_line(&scanner);
         if (!*line)
             continue;
         if (seen == 0 && !(name = g_strdup(after_directive(line, "ifndef"))))
             return false;
         if (seen == 1 && !after_word(after_directive(line, "define"), name))
             return false;
-        if (seen++ > 0 &&
-            (pass.conditions == 0 || (pass.conditions == 1 && after_directive(line, "else"))))
+        if (seen++ > 0 && (conditions == 0 || (conditions == 1 && after_directive(line, "else"))))
             return false;
-        pass.conditions += condition_change(line);
+        conditions += condition_change(line);
     }
     return seen > 2;
 }
 
-static bool has_pragma_once(File *file) {
-    for (Pass pass = {.file = file}; file->lines[pass.next];) {
-        g_autofree char *line = next_logical_line(&pass);
+static bool has_pragma_once(Scanner scanner) {
+    while (scanner_has_more(&scanner)) {
+        g_autofree char *line = scanner_next_line(&scanner);
         if (after_word(after_directive(line, "pragma"), "once"))
             return true;
     }
@@ -183,9 +131,13 @@ static File *load(Reader *reader, const char *path, GError **error) {
     return file;
 }
 
-static char *find_in(const char *folder, const char *name) {
+char *path_within(const char *folder, const char *name) {
     bool as_it_is = g_path_is_absolute(name) || strcmp(folder, ".") == 0;
-    g_autofree char *path = as_it_is ? g_strdup(name) : g_build_filename(folder, name, NULL);
+    return as_it_is ? g_strdup(name) : g_build_filename(folder, name, NULL);
+}
+
+static char *find_in(const char *folder, const char *name) {
+    g_autofree char *path = path_within(folder, name);
     return g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_steal_pointer(&path) : NULL;
 }
 
@@ -254,9 +206,9 @@ static bool paste_lines(Reader *reader, Pass *pass, GError **error) {
     Unit *unit = reader->unit;
     append_line_marker(unit->text, pass->path, 1);
     bool displaced = false;
-    while (pass->file->lines[pass->next]) {
-        int first = pass->next;
-        g_autofree char *text = next_logical_line(pass);
+    while (scanner_has_more(&pass->scanner)) {
+        int first = pass->scanner.next;
+        g_autofree char *text = scanner_next_line(&pass->scanner);
         bool replaced = false;
         bool is_directive = text[0] == '#';
         if (is_directive &&
@@ -265,12 +217,12 @@ static bool paste_lines(Reader *reader, Pass *pass, GError **error) {
             return false;
         if (!is_directive && !pass->disabled_at)
             g_string_append_printf(unit->code, "%s\n", text);
-        for (int i = first; i < pass->next && !replaced; i++)
+        for (int i = first; i < pass->scanner.next && !replaced; i++)
             g_string_append_printf(unit->text, "%s\n", pass->file->lines[i]);
         /* A marker inside a skipped branch is skipped too, so each branch's end needs its own. */
         displaced |= replaced;
         if (replaced || (displaced && is_directive && after_word(text + 1, "define") == NULL))
-            append_line_marker(unit->text, pass->path, pass->next + 1);
+            append_line_marker(unit->text, pass->path, pass->scanner.next + 1);
     }
     return true;
 }
@@ -287,15 +239,17 @@ static bool paste(Reader *reader, const char *path, int conditions, GError **err
         return false;
     if (file->guarded && (file->open || file->certain))
         return true;
-    bool guard = has_include_guard(file);
-    bool once = has_pragma_once(file);
+    Scanner scanner = {file->lines, reader->unit->language, 0};
+    bool guard = has_include_guard(scanner);
+    bool once = has_pragma_once(scanner);
     file->guarded = guard || once;
     if (once)
         g_string_append_printf(text, "#ifndef HONE_ONCE_%d\n#define HONE_ONCE_%d\n", file->number,
                                file->number);
     file->open = true;
     reader->depth++;
-    bool pasted = paste_lines(reader, &(Pass){file, path, .conditions = conditions - guard}, error);
+    bool pasted =
+        paste_lines(reader, &(Pass){file, path, scanner, .conditions = conditions - guard}, error);
     reader->depth--;
     file->open = false;
     file->pasted = true;
@@ -304,9 +258,14 @@ static bool paste(Reader *reader, const char *path, int conditions, GError **err
     return pasted;
 }
 
-static Unit *unit_new(const char *text, const char *code) {
-    Unit unit = {g_string_new(text), g_string_new(code), g_checksum_new(G_CHECKSUM_SHA256),
-                 directives_new(),   directives_new(),   g_ptr_array_new_with_free_func(g_free)};
+static Unit *unit_new(Language language, const char *text, const char *code) {
+    Unit unit = {language,
+                 g_string_new(text),
+                 g_string_new(code),
+                 g_checksum_new(G_CHECKSUM_SHA256),
+                 directives_new(),
+                 directives_new(),
+                 g_ptr_array_new_with_free_func(g_free)};
     return g_memdup2(&unit, sizeof unit);
 }
 
@@ -339,18 +298,20 @@ static bool directives_from_json(json_t *json, GPtrArray *list) {
 }
 
 json_t *unit_to_json(const Unit *unit) {
-    return json_pack("[oooo]", bytes_to_json(unit->text->str), bytes_to_json(unit->code->str),
-                     directives_to_json(unit->pragmas), directives_to_json(unit->macros));
+    return json_pack("[boooo]", unit->language == LANGUAGE_CXX, bytes_to_json(unit->text->str),
+                     bytes_to_json(unit->code->str), directives_to_json(unit->pragmas),
+                     directives_to_json(unit->macros));
 }
 
 Unit *unit_from_json(json_t *json) {
     const char *escaped_text, *escaped_code;
     json_t *pragmas, *macros;
-    if (json_unpack(json, "[ssoo]", &escaped_text, &escaped_code, &pragmas, &macros) != 0)
+    int is_cxx;
+    if (json_unpack(json, "[bssoo]", &is_cxx, &escaped_text, &escaped_code, &pragmas, &macros) != 0)
         return NULL;
     g_autofree char *text = g_strcompress(escaped_text);
     g_autofree char *code = g_strcompress(escaped_code);
-    g_autoptr(Unit) unit = unit_new(text, code);
+    g_autoptr(Unit) unit = unit_new(is_cxx ? LANGUAGE_CXX : LANGUAGE_C, text, code);
     if (!directives_from_json(pragmas, unit->pragmas) ||
         !directives_from_json(macros, unit->macros))
         return NULL;
@@ -358,7 +319,10 @@ Unit *unit_from_json(json_t *json) {
 }
 
 Unit *unit_read(const char *path, const char *const *folders, GError **error) {
-    g_autoptr(Unit) unit = unit_new(NULL, NULL);
+    bool is_cxx = language_of(path) == LANGUAGE_CXX;
+    g_autoptr(Unit) unit = unit_new(is_cxx ? LANGUAGE_CXX : LANGUAGE_C, NULL, NULL);
+    if (is_cxx)
+        g_checksum_update(unit->digest, (const guchar *)LANGUAGES[LANGUAGE_CXX].name, -1);
     g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, file_free);
     Reader reader = {unit, folders, files, 0};
     return paste(&reader, path, 0, error) ? g_steal_pointer(&unit) : NULL;

@@ -1,9 +1,10 @@
-/* A C file with the user's own headers pasted in. One text that stands alone can be cached by
+/* A source file with the user's own headers pasted in. One text that stands alone can be cached by
  * content, sent to another machine and shipped in a compiled folder. */
 #pragma once
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/language.h"
 
 typedef struct {
     char *file;
@@ -16,6 +17,7 @@ GPtrArray *directives_new(void);
 void directives_add(GPtrArray *list, const char *file, int line, const char *text);
 
 typedef struct {
+    Language language;
     GString *text;      /* with #line markers, and without hone's pragmas */
     GString *code;      /* the lines that are not directives, without comments */
     GChecksum *digest;  /* of every file's content, whatever its path and line endings */
@@ -37,6 +39,12 @@ json_t *bytes_to_json(const char *bytes);
 /* The copy has the same text and directives, and an empty digest. NULL if the JSON is no unit. */
 json_t *unit_to_json(const Unit *unit);
 Unit *unit_from_json(json_t *json);
+
+/* What follows the word, in any case, at the start of the text; or NULL. */
+const char *after_word(const char *text, const char *word);
+
+/* The path of a file that is named relative to a folder, unless it is absolute. */
+char *path_within(const char *folder, const char *name);
 
 /* Makes the compiler attribute the next line of the text to this place. */
 void append_line_marker(GString *text, const char *file, int line);

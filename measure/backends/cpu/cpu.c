@@ -2,6 +2,7 @@
  * fastest cores, whose list is the device's state. */
 #include "measure/backends/backend.h"
 
+#include "measure/backends/cpu/candidates.h"
 #include "measure/backends/cpu/host.h"
 
 static char *build_runner(const Device *device, GError **error) {
@@ -24,24 +25,6 @@ static bool open_cpu(Device *device, GError **error) {
 static void close_cpu(Device *device) {
     toolchain_close(device->toolchain);
     g_clear_pointer((GArray **)&device->state, g_array_unref);
-}
-
-static bool build(Device *device, const Schedule *schedules, int count, int shipping, Build *builds,
-                  GError **error) {
-    for (int i = 0; i < count; i++) {
-        SourceForm form = {
-            .name = CANDIDATE_NAME, .tuning = i >= shipping, .reference = i < shipping};
-        builds[i] = (Build){.kind = BUILD_LIBRARY,
-                            .source = schedule_source(&schedules[i], &form),
-                            .flags = (const char *const *)schedule_flags(&schedules[i]),
-                            .fails_once = form.tuning};
-    }
-    bool done = toolchain_build(device->toolchain, builds, count, error);
-    for (int i = 0; i < count; i++) {
-        g_free((char *)g_steal_pointer(&builds[i].source));
-        g_strfreev((char **)g_steal_pointer(&builds[i].flags));
-    }
-    return done;
 }
 
 /* Only the runner gets these: binding our own threads would leave the compilers one core. */
@@ -89,5 +72,5 @@ static bool start_runner(Device *device, int socket, int fixture, Process *proce
            host_pin(process->pid, (const int *)cpus->data, (int)cpus->len, error);
 }
 
-const Backend CPU_BACKEND = {host_target, toolchain_flags_for, open_cpu, close_cpu,
-                             build,       start_runner};
+const Backend CPU_BACKEND = {host_target, toolchain_flags_for, open_cpu,
+                             close_cpu,   candidates_build,    start_runner};

@@ -183,23 +183,25 @@ static void test_one_job_tunes_two_targets(void **state) {
     assert_refused(absent, 1, "no worker for the target aarch64-9, only for ");
 }
 
-/* The kernel is right only if its header, size, macro, flags and data all reach the worker, byte
- * for byte. */
+/* The kernel is right only if its header, further source, size, macro, flags and data all reach the
+ * worker, byte for byte. */
 static void test_a_kernel_travels_whole(void **state) {
     TestPool *pool = *state;
     start_worker(pool, "");
     g_autoptr(Scratch) desk = scratch_new();
     g_free(
         scratch_write(desk, "seven.h", "/* \xA9 */ enum { SEVEN = sizeof \"caf\xE9\\n\\\\\" };\n"));
+    g_free(scratch_write(desk, "more.cpp", "extern \"C\" int more() { return N * K; }\n"));
     g_free(
         scratch_write(desk, "k.c",
+                      "#pragma hone source more.cpp\nint more(void);\n"
                       "#pragma hone flags -DSIGN=\\\"\xB5\\\"\n"
                       "#include \"seven.h\"\n#include <assert.h>\n#pragma hone kernel k\n"
                       "#pragma hone size N = 2\n#pragma hone knob K = 1, 2\n"
                       "#pragma hone input x f32[N]\n#pragma hone output y f32[N]\n"
                       "void k(const float *x, float *y) {\n"
                       "    assert(N == 3 && x[2] == SEVEN && MACRO == 5 && *SIGN == (char)0xB5);\n"
-                      "    for (int i = 0; i < N; i++) y[i] = x[i] * K / K;\n}\n"));
+                      "    for (int i = 0; i < N; i++) y[i] = x[i] * more() / (3 * K);\n}\n"));
     assert_succeeds(run_python(desk, "-c", "import numpy; numpy.savez('x.npz', x=[5., 6., 7.])"));
 #define TUNE_KERNEL(...)                                                                           \
     run_hone(desk, "tune", "k.c", "--size", "N=3", "-DMACRO=5", "--threads", "1", "--pool",        \
