@@ -2,8 +2,8 @@
 #include "compiler/readers/custom/definition.h"
 
 #include "schedules/nest/workload.h"
+#include "schedules/user/adapters.h"
 #include "schedules/user/declared.h"
-#include "schedules/user/wrapper.h"
 
 #include <string.h>
 
