@@ -18,6 +18,7 @@ static const char CLOSING[] =
     ".TP\n.B HONE_CACHE\nThe build cache. The default is hone in the user's cache folder.\n"
     ".TP\n.B HONE_ISA\nHolds this machine to a lesser instruction set, such as avx2.\n"
     ".TP\n.B CC\nThe C compiler that builds kernels. The default is cc.\n"
+    ".TP\n.B CXX\nThe compiler for kernels in C++. The default is c++.\n"
     ".SH EXIT STATUS\n0 done, 1 failed, 2 wrong usage, 130 interrupted.\n"
     ".SH SEE ALSO\nThe full manual is installed in share/doc/hone.";
 

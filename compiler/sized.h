@@ -10,5 +10,5 @@ Program *program_from_sizes(const Workload *workloads, int count, GError **error
 /* The keys whose values tell such workloads apart, without those that follow from earlier ones. */
 KeySet sizes_chosen(const Workload *workloads, int count);
 
-/* "N=256,1024 M=3,5" */
+/* "N=256,1024 M=3,5", of those keys. These two take up to MAX_SIZE_SETS workloads. */
 char *sizes_format(const Workload *workloads, int count);

@@ -20,7 +20,7 @@ packages_for() {
         ;;
     demo) echo python3-numpy python3-onnx ;;
     test)
-        echo libcmocka-dev libonnx-testdata python3-numpy python3-onnx clang libomp-dev cmake \
+        echo libcmocka-dev libonnx-testdata python3-numpy python3-onnx g++ clang libomp-dev cmake \
             dpkg-dev nats-server qemu-user "$(cross_packages)"
         ;;
     lint) echo libcmocka-dev clang-format clang-tidy libomp-dev shellcheck python3-venv ;;

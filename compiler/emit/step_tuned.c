@@ -1,6 +1,7 @@
 /* The step of a tuned node: a kernel for each size it was tuned at, and a choice between them. */
 #include "compiler/emit/step.h"
 #include "compiler/free_sizes.h"
+#include "compiler/sized.h"
 #include "schedules/operators/operator.h"
 
 #include <inttypes.h>
@@ -218,6 +219,12 @@ static void refuse_other_sizes(Step *step, const GArray *workloads) {
 /* A user's kernel has its sizes as macros, so each build of it serves those alone. */
 static void call_exact_kernel(Step *step, const GArray *workloads) {
     const Tuned *tuned = step->node->tuned;
+    if (workloads->len > 1) {
+        StepInfo *info = &g_array_index(step->emitter->steps, StepInfo, step->index);
+        g_autofree char *sizes = sizes_format((Workload *)workloads->data, (int)workloads->len);
+        g_free(info->what);
+        info->what = g_strjoin(" ", tuned->workload.op->name, sizes, NULL);
+    }
     code_line(step->code, "hone_call call = {0};");
     for (guint i = 0; i < workloads->len; i++) {
         const Workload *workload = &g_array_index(workloads, Workload, i);

@@ -1,11 +1,12 @@
 #include "compiler/readers/overrides.h"
 
 #include "compiler/free_sizes.h"
+#include "schedules/user/size_lists.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { MAX_DIM_SIZES = 16, MAX_SAMPLES = 64 };
+enum { MAX_DIM_SIZES = 16, MAX_SAMPLES = MAX_SIZE_SETS };
 
 typedef struct {
     const char *option;

@@ -118,12 +118,20 @@ static const Buffer *packed_weights(Stage *stage, void *library, uint64_t id, co
 }
 
 /* Libraries stay loaded until the runner ends, which is at every change of workload. */
+static bool report_unloadable(Measurement *reply, const char *cause) {
+    const char *missing = cause ? strstr(cause, "undefined symbol") : NULL;
+    return report(reply, STATUS_BUILD_ERROR, "%s%s", missing ? missing : cause,
+                  missing ? "; name its file with #pragma hone source or its library with -l, and "
+                            "share it between C and C++ as extern \"C\""
+                          : "");
+}
+
 static bool load_kernel(Stage *stage, const Entrant *contestant, Kernel *kernel,
                         Measurement *reply) {
     *kernel = (Kernel){.library = dlopen(contestant->library, RTLD_NOW)};
     kernel->run = kernel->library ? (KernelFunction *)dlsym(kernel->library, "kernel_run") : NULL;
     if (stage->header->is_model ? !kernel->library : !kernel->run)
-        return report(reply, STATUS_BUILD_ERROR, "%s", dlerror());
+        return report_unloadable(reply, dlerror());
     for (int i = 0; i < stage->header->operand_count; i++) {
         const Buffer *buffer = &stage->operands[i];
         if (stage->header->operands[i].is_weights)

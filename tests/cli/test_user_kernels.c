@@ -14,8 +14,10 @@ static void assert_succeeds(Outcome outcome) {
 }
 
 static void the_examples_tune_compile_and_build_alone(G_GNUC_UNUSED void **state) {
-    static const char *const EXAMPLES[][2] = {
-        {"transpose.c", "N=64"}, {"stencil.c", "H=8"}, {"spmv.c", "ROWS=64"}};
+    static const char *const EXAMPLES[][2] = {{"transpose.c", "N=64"},
+                                              {"stencil.c", "H=8"},
+                                              {"spmv.c", "ROWS=64"},
+                                              {"histogram.cpp", "N=64"}};
     for (size_t i = 0; i < G_N_ELEMENTS(EXAMPLES); i++) {
         g_autoptr(Scratch) folder = scratch_new();
         g_autofree char *examples = g_canonicalize_filename("examples", NULL);
@@ -73,6 +75,7 @@ static void a_default_that_fails_names_its_line(G_GNUC_UNUSED void **state) {
     static const char *const CASES[][2] = {
         {"void f(float *y) { y[0] = missing; }", "k.c:4:"},
         {"void g(float *y) { y[0] = 1; }", "k.c:1:"},
+        {"float g(void);\nvoid f(float *y) { y[0] = g(); }", "undefined symbol: g; name its file"},
         {"void f(float *y) { __builtin_trap(); }", "k.c:1:"},
         {"#pragma hone reference g\nvoid f(float *y) { *y = 1; }\nvoid g(float *y) { *y = 2; }",
          "k.c:1:"},
