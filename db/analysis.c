@@ -132,12 +132,12 @@ static bool add_curve(void *curves, json_t *task, G_GNUC_UNUSED GError **error) 
 /* Steps through the table itself: making a JSON row of each trial would take several times longer.
  */
 static bool scan_trials(Db *db, int64_t job, GHashTable *curves, Survey *survey, GError **error) {
-    sqlite3_stmt *scan;
-    if (sqlite3_prepare_v2(db->handle,
-                           "SELECT task, seconds, speedup, predicted FROM trial"
-                           " WHERE ?1 IN (0, job) ORDER BY id",
-                           -1, &scan, NULL) != SQLITE_OK)
-        return sql_fail(db, error);
+    sqlite3_stmt *scan = sql_prepare(db,
+                                     "SELECT task, seconds, speedup, predicted FROM trial"
+                                     " WHERE ?1 IN (0, job) ORDER BY id",
+                                     error);
+    if (!scan)
+        return false;
     int code = sqlite3_bind_int64(scan, 1, job);
     while (code == SQLITE_OK && (code = sqlite3_step(scan)) == SQLITE_ROW) {
         Curve *curve = g_hash_table_lookup(curves, GSIZE_TO_POINTER(sqlite3_column_int64(scan, 0)));

@@ -20,6 +20,7 @@ void db_close(Db *db) {
         return;
     g_hash_table_unref(db->statements);
     sqlite3_close(db->handle);
+    g_free(db->stand_ins);
     g_free(db->path);
     g_free(db);
 }
@@ -60,26 +61,9 @@ static Db *connect_to_file(const char *path, const char *mode, GError **error) {
     return connect_to(path, uri, error);
 }
 
-/* A private database in the present layout, which starts as a copy of `source` if there is one.
- * Only a copy may be too large for memory, and so needs a temporary file. */
-static Db *open_copy(const char *path, Db *source, GError **error) {
-    g_autoptr(Db) db = connect_to(path, source ? "" : ":memory:", error);
-    if (!db)
-        return NULL;
-    if (source) {
-        sqlite3_backup *backup = sqlite3_backup_init(db->handle, "main", source->handle, "main");
-        if (backup)
-            sqlite3_backup_step(backup, -1);
-        if (!backup || sqlite3_backup_finish(backup) != SQLITE_OK) {
-            sql_fail(db, error);
-            return NULL;
-        }
-    }
-    return schema_migrate(db, error) ? g_steal_pointer(&db) : NULL;
-}
-
 Db *db_open_temporary(const char *name, GError **error) {
-    return open_copy(name, NULL, error);
+    g_autoptr(Db) db = connect_to(name, ":memory:", error);
+    return db && schema_migrate(db, error) ? g_steal_pointer(&db) : NULL;
 }
 
 /* SQLite keeps its log beside the file that links lead to. */
@@ -194,7 +178,9 @@ Db *db_open(const char *path, DbMode mode, GError **error) {
         g_clear_pointer(&reader, db_close);
         return open_for_writing(path, version, error);
     }
-    if (version == SCHEMA_VERSION)
-        return g_steal_pointer(&reader);
-    return open_copy(path, version ? reader : NULL, error);
+    if (version == 0)
+        return db_open_temporary(path, error);
+    if (version < SCHEMA_VERSION)
+        schema_disguise(reader, version);
+    return g_steal_pointer(&reader);
 }

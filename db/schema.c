@@ -75,22 +75,44 @@ static const char *const MIGRATIONS[SCHEMA_VERSION] = {
 
 #define JOINS " m JOIN task t ON t.id = m.task LEFT JOIN build b ON b.id = m.build"
 
-#define VIEW(name) "DROP VIEW IF EXISTS " name ";\nCREATE VIEW " name " AS SELECT "
-
 /* Made afresh after every migration. They may gain columns, and never lose one. */
-static const char VIEWS[] =
-    VIEW("trials") "m.id, " KEY_COLUMNS ", m.status,\n  " SPEED_COLUMNS ", m.predicted, m.message,\n"
-    "  " DETAIL_COLUMNS ", m.chosen_by\nFROM trial" JOINS ";\n"
-    VIEW("best") KEY_COLUMNS ",\n  " SPEED_COLUMNS ", t.trials,\n"
-    "  " DETAIL_COLUMNS "\nFROM winner" JOINS " WHERE m.reigning;\n"
-    VIEW("winners") KEY_COLUMNS ",\n  " SPEED_COLUMNS ", t.trials, m.reigning,\n"
-    "  " DETAIL_COLUMNS "\nFROM winner" JOINS ";\n"
-    VIEW("jobs") "id, status, " TIME("started") " AS started_at,\n"
-    "  " TIME("ended") " AS ended_at,\n"
-    "  (ended - started) / 1e6 AS seconds, trials, command, summary, uuid FROM job;\n"
-    VIEW("layers") "l.job, l.input, t.workload, t.target, t.threads, l.count\n"
-    "FROM job_task l JOIN task t ON t.id = l.task;\n";
+static const char *const VIEWS[][2] = {
+    {"trials", "m.id, " KEY_COLUMNS ", m.status,\n  " SPEED_COLUMNS ", m.predicted, m.message,\n"
+     "  " DETAIL_COLUMNS ", m.chosen_by\nFROM trial" JOINS},
+    {"best", KEY_COLUMNS ",\n  " SPEED_COLUMNS ", t.trials,\n"
+     "  " DETAIL_COLUMNS "\nFROM winner" JOINS " WHERE m.reigning"},
+    {"winners", KEY_COLUMNS ",\n  " SPEED_COLUMNS ", t.trials, m.reigning,\n"
+     "  " DETAIL_COLUMNS "\nFROM winner" JOINS},
+    {"jobs", "id, status, " TIME("started") " AS started_at,\n"
+     "  " TIME("ended") " AS ended_at,\n"
+     "  (ended - started) / 1e6 AS seconds, trials, command, summary, uuid FROM job"},
+    {"layers", "l.job, l.input, t.workload, t.target, t.threads, l.count\n"
+     "FROM job_task l JOIN task t ON t.id = l.task"},
+};
 /* clang-format on */
+
+#define NO_EVIDENCE "NULL AS metrics, 0 AS busy, NULL AS noise"
+
+/* For each older version, the tables that have changed since, as migrating would leave them. */
+static const char *const OLDER_TABLES[SCHEMA_VERSION][3][2] = {
+    [1] = {{"trial", "*, " NO_EVIDENCE ", NULL AS chosen_by FROM main.trial"},
+           {"winner", "*, " NO_EVIDENCE " FROM main.winner"},
+           {"peak", "*, 0 AS busy FROM main.peak"}},
+};
+
+static void add_stand_in(GString *tables, const char *const *definition) {
+    g_string_append_printf(tables, "%s%s AS NOT MATERIALIZED (SELECT %s)", tables->len ? ", " : "",
+                           definition[0], definition[1]);
+}
+
+void schema_disguise(Db *db, int version) {
+    GString *tables = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(OLDER_TABLES[version]); i++)
+        add_stand_in(tables, OLDER_TABLES[version][i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(VIEWS); i++)
+        add_stand_in(tables, VIEWS[i]);
+    db->stand_ins = g_string_free(tables, FALSE);
+}
 
 bool schema_version(Db *db, int *version, GError **error) {
     g_autoptr(json_t) file = sql_row(db,
@@ -125,9 +147,13 @@ static bool migrate_locked(Db *db, GError **error) {
     for (; version < SCHEMA_VERSION; version++)
         if (!sql_script(db, MIGRATIONS[version], error))
             return false;
-    g_autofree char *stamp = g_strdup_printf("PRAGMA application_id = %d; PRAGMA user_version = %d",
-                                             APPLICATION_ID, SCHEMA_VERSION);
-    return sql_script(db, VIEWS, error) && sql_script(db, stamp, error);
+    g_autoptr(GString) script = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(VIEWS); i++)
+        g_string_append_printf(script, "DROP VIEW IF EXISTS %s;\nCREATE VIEW %s AS SELECT %s;\n",
+                               VIEWS[i][0], VIEWS[i][0], VIEWS[i][1]);
+    g_string_append_printf(script, "PRAGMA application_id = %d; PRAGMA user_version = %d",
+                           APPLICATION_ID, SCHEMA_VERSION);
+    return sql_script(db, script->str, error);
 }
 
 bool schema_migrate(Db *db, GError **error) {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 /* A decimal of this many digits survives the trip through a double. */
@@ -74,6 +75,18 @@ bool sql_script(Db *db, const char *sql, GError **error) {
     return sqlite3_exec(db->handle, sql, NULL, NULL, NULL) == SQLITE_OK || sql_fail(db, error);
 }
 
+sqlite3_stmt *sql_prepare(Db *db, const char *sql, GError **error) {
+    bool has_with = g_str_has_prefix(sql, "WITH ");
+    g_autofree char *whole = db->stand_ins
+                                 ? g_strconcat("WITH ", db->stand_ins, has_with ? "," : " ",
+                                               sql + (has_with ? strlen("WITH") : 0), NULL)
+                                 : NULL;
+    sqlite3_stmt *statement = NULL;
+    if (sqlite3_prepare_v2(db->handle, whole ?: sql, -1, &statement, NULL) != SQLITE_OK)
+        sql_fail(db, error);
+    return statement;
+}
+
 static int bind(sqlite3_stmt *statement, int at, const json_t *value) {
     if (json_is_string(value))
         return sqlite3_bind_text(statement, at, json_string_value(value), -1, SQLITE_TRANSIENT);
@@ -104,8 +117,9 @@ static json_t *column_value(sqlite3_stmt *statement, int at) {
         return json_null();
     case SQLITE_FLOAT:
         return number_or_null(sqlite3_column_double(statement, at));
-    case SQLITE_INTEGER:
-        return g_strcmp0(declared, "BOOLEAN") == 0
+    case SQLITE_INTEGER: /* `busy` has no declared type where it stands in, or is aggregated */
+        return g_strcmp0(declared, "BOOLEAN") == 0 ||
+                       strcmp(sqlite3_column_name(statement, at), "busy") == 0
                    ? json_boolean(sqlite3_column_int(statement, at))
                    : json_integer(sqlite3_column_int64(statement, at));
     default:
@@ -162,8 +176,8 @@ bool sql_each(Db *db, const char *sql, const json_t *parameters, RowVisitor *vis
     sqlite3_stmt *statement = NULL;
     void *key = NULL;
     if (!g_hash_table_steal_extended(db->statements, sql, &key, (void **)&statement) &&
-        sqlite3_prepare_v2(db->handle, sql, -1, &statement, NULL) != SQLITE_OK)
-        return sql_fail(db, error);
+        !(statement = sql_prepare(db, sql, error)))
+        return false;
     bool ok = bind_all(statement, parameters) ? step_all(db, statement, visit, context, error)
                                               : sql_fail(db, error);
     sqlite3_reset(statement);

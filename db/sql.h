@@ -11,6 +11,7 @@ struct Db {
     sqlite3 *handle;
     char *path;
     GHashTable *statements; /* idle prepared statements, by their text */
+    char *stand_ins;        /* tables for a WITH clause before every query; see schema_disguise */
     const Observer *observer;
     bool only_reads;
     bool lacked_file; /* its last failure was to make, write or read a file */
@@ -29,6 +30,9 @@ void sql_watch_file(Db *db);
 
 /* Runs statements that take no parameters. */
 bool sql_script(Db *db, const char *sql, GError **error);
+
+/* For a caller that steps through the rows itself, and finalizes the statement. */
+sqlite3_stmt *sql_prepare(Db *db, const char *sql, GError **error);
 
 /* `visit` may be NULL. */
 bool sql_each(Db *db, const char *sql, const json_t *parameters, RowVisitor *visit, void *context,

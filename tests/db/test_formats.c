@@ -1,5 +1,6 @@
 /* Files that released versions wrote. They are never regenerated: a new format adds its own. */
 #include "base/files.h"
+#include "db/schema.h"
 #include "tests/support/sample_records.h"
 
 #include <string.h>
@@ -46,6 +47,31 @@ static void a_database_of_format_1_opens_whole(G_GNUC_UNUSED void **state) {
                      12);
 }
 
+/* Answers do not depend on whether the file was migrated, and reading needs no room. */
+static void a_database_of_format_1_reads_as_it_will_once_migrated(G_GNUC_UNUSED void **state) {
+    static const char QUERIES[] =
+        "ulimit -f 0; for words in export best 'best --job 1' 'trials --sort date' jobs explain"
+        " 'diff 1 hone.db' 'prune --keep 1 --dry-run'; do \"$HONE\" $words --json || exit; done";
+    g_autoptr(Scratch) folder = folder_with_copy("tests/db/data/format1.db");
+    g_autofree char *path = g_build_filename(folder, "hone.db", NULL);
+    g_autofree char *released = file_checksum(path);
+    g_autofree char *before = outcome_text(run_program(folder, "sh", "-c", QUERIES));
+    assert_succeeds(run_hone(folder, "report", "-o", "before.html"));
+    g_autofree char *read = file_checksum(path);
+    assert_string_equal(read, released);
+
+    Db *db = sample_open(folder);
+    assert_int_equal(sample_count(db, "PRAGMA user_version"), SCHEMA_VERSION);
+    assert_int_equal(sample_count(db, "SELECT count(*) FROM trials WHERE NOT busy AND"
+                                      " coalesce(noise, metrics, chosen_by) IS NULL"),
+                     59);
+    db_close(db);
+    g_autofree char *after = outcome_text(run_program(folder, "sh", "-c", QUERIES));
+    assert_string_equal(after, before);
+    assert_succeeds(run_hone(folder, "report", "-o", "after.html"));
+    assert_succeeds(run_program(folder, "cmp", "before.html", "after.html"));
+}
+
 static void an_export_of_format_1_imports_whole(G_GNUC_UNUSED void **state) {
     g_autoptr(Scratch) folder = scratch_new();
     g_autofree char *path = g_canonicalize_filename("tests/db/data/format1.jsonl", NULL);
@@ -73,6 +99,7 @@ static void the_queries_of_the_manual_run(G_GNUC_UNUSED void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_database_of_format_1_opens_whole),
+        cmocka_unit_test(a_database_of_format_1_reads_as_it_will_once_migrated),
         cmocka_unit_test(an_export_of_format_1_imports_whole),
         cmocka_unit_test(the_queries_of_the_manual_run),
     };
