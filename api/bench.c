@@ -6,10 +6,11 @@
 #include "compiler/folder/direct.h"
 #include "compiler/folder/samples.h"
 #include "measure/clock.h"
+#include "measure/load.h"
 #include "measure/timing.h"
 
 #include <string.h>
-#include <sys/resource.h>
+#include <unistd.h>
 
 static bool parse_size(const char *text, int64_t *size) {
     return g_ascii_string_to_signed(text, 10, 0, INT64_MAX, size, NULL);
@@ -232,18 +233,9 @@ static bool chooses_inputs(const hone_option *options) {
            option_text(options, "shape") || option_text(options, "dim");
 }
 
-static long preemptions(void) {
-    struct rusage usage;
-    return getrusage(RUSAGE_SELF, &usage) == 0 ? usage.ru_nivcsw : 0;
-}
-
-/* An idle machine takes a core away a few times a second, and a busy one every few milliseconds. */
-static void mention_disturbance(hone *h, long count, double seconds) {
-    if ((double)count > 10 + 40 * seconds)
-        observer_say(&h->observer, HONE_EVENT_NOTICE,
-                     "the machine is busy: this process lost a core %ld times, so these times are "
-                     "too long",
-                     count);
+static LoadMark load_now(const Folder *folder) {
+    int threads = (int)row_integer(folder_manifest(folder), "threads");
+    return load_of_process(getpid(), CLAMP(threads, 1, (int)g_get_num_processors()));
 }
 
 static json_t *bench(hone *h, const hone_option *options, GError **error) {
@@ -253,16 +245,21 @@ static json_t *bench(hone *h, const hone_option *options, GError **error) {
     if (!folder)
         return NULL;
     double open_seconds = seconds_since(start);
-    long preempted = preemptions();
+    LoadMark before = load_now(folder);
     json_t *answer = folder_is_direct(folder) && !chooses_inputs(options)
                          ? bench_kernels(h, folder, budget, error)
                          : bench_model(h, options, folder, budget, error);
     if (!answer)
         return NULL;
-    mention_disturbance(h, preemptions() - preempted, seconds_since(start));
-    json_object_update_new(answer, json_pack("{s:O?, s:f}", "threads",
+    LoadMark after = load_now(folder);
+    bool busy = load_process_was_busy(&before, &after);
+    if (busy)
+        observer_say(
+            &h->observer, HONE_EVENT_NOTICE,
+            "the machine is busy: other programs took the cores, so these times are too long");
+    json_object_update_new(answer, json_pack("{s:O?, s:f, s:b}", "threads",
                                              json_object_get(folder_manifest(folder), "threads"),
-                                             "open_seconds", open_seconds));
+                                             "open_seconds", open_seconds, "busy", busy));
     return answer;
 }
 

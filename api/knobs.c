@@ -133,7 +133,7 @@ static json_t *best_knobs(hone *h, const hone_option *options, GError **error) {
     if (!winner)
         return NULL;
     g_autoptr(json_t) chosen = json_pack("[O]", winner);
-    report_stale(h, &selection, chosen);
+    report_doubts(h, &selection, chosen);
     g_autoptr(json_t) knobs = checked_knobs(h, &selection, winner, error);
     return knobs ? spell_knobs(winner, knobs, error) : NULL;
 }

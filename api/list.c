@@ -1,5 +1,6 @@
 /* Bests, trials and jobs as they are stored. */
 #include "api/records.h"
+#include "report/marks.h"
 
 bool read_listing(hone *h, const hone_option *options, Selection *selection, Listing *listing,
                   GError **error) {
@@ -12,24 +13,13 @@ bool read_listing(hone *h, const hone_option *options, Selection *selection, Lis
     return true;
 }
 
-/* Each version of each template is looked at once. */
-void report_stale(hone *h, const Selection *selection, const json_t *rows) {
-    g_autoptr(json_t) verdicts = json_object();
-    int stale = 0;
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i);
-        g_autofree char *key =
-            g_strjoin(" ", row_text(row, "template"), row_text(row, "template_version"), NULL);
-        if (!json_object_get(verdicts, key))
-            json_object_set_new(verdicts, key, json_boolean(row_is_stale(selection, row)));
-        stale += json_is_true(json_object_get(verdicts, key));
+void report_doubts(hone *h, const Selection *selection, const json_t *rows) {
+    mark_stale(selection, rows);
+    for (const Mark *mark = MARKS; mark->name; mark++) {
+        g_autofree char *warning = mark_warning(mark, rows);
+        if (warning)
+            observer_say(&h->observer, HONE_EVENT_NOTICE, "%s: %s", mark->name, warning);
     }
-    if (stale)
-        observer_say(
-            &h->observer, HONE_EVENT_NOTICE,
-            "stale: %d of these, whose template or kernel has changed since; `hone tune` measures "
-            "them again first",
-            stale);
 }
 
 static json_t *list_best(hone *h, const hone_option *options, GError **error) {
@@ -38,7 +28,7 @@ static json_t *list_best(hone *h, const hone_option *options, GError **error) {
     if (!read_listing(h, options, &selection, &listing, error))
         return NULL;
     json_t *rows = db_list_rows(selection.db, &listing, error);
-    report_stale(h, &selection, rows);
+    report_doubts(h, &selection, rows);
     return rows;
 }
 

@@ -22,8 +22,8 @@ bool selection_open(hone *h, const hone_option *options, SelectionMode mode, Sel
 bool read_listing(hone *h, const hone_option *options, Selection *selection, Listing *listing,
                   GError **error);
 
-/* Gives notice of how many of the rows are stale, if any are. */
-void report_stale(hone *h, const Selection *selection, const json_t *rows);
+/* Marks the bests that are stale, and gives notice of how many are stale or busy, if any are. */
+void report_doubts(hone *h, const Selection *selection, const json_t *rows);
 
 typedef struct {
     hone *h;

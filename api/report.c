@@ -2,6 +2,7 @@
 #include "report/report.h"
 #include "api/output.h"
 #include "api/records.h"
+#include "report/marks.h"
 
 static json_t *explain(hone *h, const hone_option *options, GError **error) {
     g_auto(Selection) selection = {0};
@@ -13,6 +14,7 @@ static json_t *explain(hone *h, const hone_option *options, GError **error) {
                          "%s has no winner for that; `hone best` lists those it has, and "
                          "`hone tune` finds more",
                          option_db_path(options));
+    mark_stale(&selection, bests);
     g_autoptr(json_t) answers = bests ? json_array() : NULL;
     for (size_t i = 0; i < json_array_size(bests); i++) {
         json_t *answer = explain_best(&selection, json_array_get(bests, i), error);

@@ -24,6 +24,11 @@ static inline double row_number(const json_t *row, const char *name) {
     return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
+/* False unless it is true. */
+static inline bool row_flag(const json_t *row, const char *name) {
+    return json_is_true(json_object_get(row, name));
+}
+
 /* False if either lacks the member. */
 static inline bool row_same(const json_t *a, const json_t *b, const char *name) {
     return json_equal(json_object_get(a, name), json_object_get(b, name));

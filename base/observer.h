@@ -19,7 +19,7 @@ void observer_say(const Observer *observer, hone_event event, const char *format
     G_GNUC_PRINTF(3, 4);
 
 /* Of work that began at `started` on the monotonic clock, and of which the share `done` is done.
- * The line starts with the time that the rest will take at that pace. */
+ * The time left is what the rest will take at that pace. */
 void observer_progress(const Observer *observer, int64_t started, double done, const char *format,
                        ...) G_GNUC_PRINTF(4, 5);
 

@@ -1,6 +1,9 @@
-/* The spelling of a workload, as tables and messages show it to people. */
+/* Workloads and times, as tables and messages show them to people. */
 #pragma once
 
 /* A nest's loses its middle if it is long, and has a digest there so that different ones stay
  * apart. Any other text is copied as it is. */
 char *spelling_brief(const char *spelling);
+
+/* The start of a line of progress, such as "1m05s left, "; empty for NAN. */
+char *spelling_time_left(double seconds);

@@ -3,6 +3,7 @@
 
 #include "cli/console.h"
 #include "cli/table.h"
+#include "cli/text.h"
 
 #include <stdio.h>
 

@@ -1,12 +1,6 @@
 /* What explain prints. */
 #include "cli/command.h"
 
-static void print_member(const char *before, const json_t *object, const char *name,
-                         CellFormat format) {
-    g_autofree char *cell = table_cell(json_object_get(object, name), format);
-    printf("%s%s", before, cell);
-}
-
 /* A schedule of the winner's template shows only the knobs in which it differs. */
 static void add_schedule(json_t *rows, const char *role, const json_t *schedule,
                          const json_t *winner) {
@@ -36,32 +30,40 @@ static void print_schedules(const json_t *answer) {
     add_schedule(rows, "default", json_object_get(answer, "default"), winner);
     for (size_t i = 0; i < json_array_size(runners_up); i++)
         add_schedule(rows, "runner-up", json_array_get(runners_up, i), winner);
-    table_print(rows, (const Column[]){{"role", "", CELL_TEXT},
-                                       {"seconds", "time", CELL_SECONDS},
-                                       {"gflops", "GFLOP/s", CELL_NUMBER},
-                                       {"speedup", "speed-up", CELL_RATIO},
-                                       {"template", "template", CELL_TEXT},
-                                       {"knobs", "knobs, where they differ", CELL_TEXT},
-                                       {0}});
+    table_print_filled(rows, (const Column[]){{"role", "", CELL_TEXT},
+                                              {"seconds", "time", CELL_SECONDS},
+                                              {"gflops", "GFLOP/s", CELL_NUMBER},
+                                              {"speedup", "speed-up", CELL_RATIO},
+                                              {"busy", "note", CELL_MARKS},
+                                              {"template", "template", CELL_TEXT},
+                                              {"metrics", "metrics", CELL_METRICS},
+                                              {"knobs", "knobs, where they differ", CELL_TEXT},
+                                              {0}});
     if (json_array_size(runners_up) && json_is_object(json_object_get(answer, "default")))
-        puts("The runners-up have their times from the search, which are noisier than the race's.");
+        text_print(
+            "The runners-up have their times from the search, which are noisier than the race's.");
 }
 
-static void print_peak(const json_t *peak) {
-    if (!json_is_number(json_object_get(peak, "share")))
+static void print_peak(const json_t *peak, const json_t *winner) {
+    double share = row_number(peak, "share"), gflops = row_number(peak, "gflops");
+    double memory = row_number(peak, "memory_gflops");
+    if (isnan(share))
         return;
-    print_member("\nThe winner reaches ", peak, "share", CELL_SHARE);
-    print_member(" of the machine's peak of ", peak, "gflops", CELL_NUMBER);
-    puts(" GFLOP/s.");
-    if (row_number(peak, "share") > 1)
-        puts("It does less arithmetic than is counted, or the peak was timed on a busy machine.");
-    const json_t *memory = json_object_get(peak, "memory_gflops");
-    if (!json_is_number(memory) || json_number_value(memory) >= row_number(peak, "gflops"))
-        return;
-    print_member("At ", peak, "flops_per_byte", CELL_NUMBER);
-    print_member(" FLOP a byte, operands that come from memory allow ", peak, "memory_gflops",
-                 CELL_NUMBER);
-    puts(" GFLOP/s.");
+    putchar('\n');
+    text_print("The winner reaches %.1f%% of the machine's peak of %.1f GFLOP/s.", 100 * share,
+               gflops);
+    if (row_flag(peak, "busy"))
+        text_print("The peak was timed on a busy machine, and may be too low.");
+    if (gflops > row_number(peak, "probe_gflops"))
+        text_print(
+            "That peak is the fastest winner's speed, which passed the probe's %.1f GFLOP/s.",
+            row_number(peak, "probe_gflops"));
+    if (share > 1 && !row_flag(winner, "busy"))
+        text_print("It does less arithmetic than is counted, or on narrower numbers.");
+    if (memory < gflops)
+        text_print("At %.1f FLOP a byte, operands that come from memory allow %.1f GFLOP/s%s.",
+                   row_number(peak, "flops_per_byte"), memory,
+                   row_number(winner, "gflops") > memory ? "; the winner's were in a cache" : "");
 }
 
 static json_t *spell_values(const json_t *values) {
@@ -103,21 +105,32 @@ static void print_loops(const char *loops) {
         printf("\nThe winner's loops:\n\n%s%s", loops, g_str_has_suffix(loops, "\n") ? "" : "\n");
 }
 
+static void print_heading(const json_t *answer) {
+    g_autofree char *by =
+        row_integer(answer, "threads")
+            ? g_strdup_printf("threads %lld", row_integer(answer, "threads"))
+            : g_strconcat("measured by ",
+                          g_strcmp0(row_text(answer, "source"), "tvm") ? "Kernel Tuner" : "TVM",
+                          NULL);
+    text_print("%s", row_text(answer, "workload"));
+    text_print("target %s, %s, trials %lld", row_text(answer, "target"), by,
+               row_integer(answer, "trials"));
+    if (row_flag(answer, "stale"))
+        text_print("stale: its %s has changed; `hone tune` measures it again first",
+                   row_text(answer, "changed"));
+    if (row_flag(answer, "busy"))
+        text_print("busy: other programs took the cores during its race; `hone tune` measures it "
+                   "again first");
+    putchar('\n');
+}
+
 void print_explain(const json_t *answers) {
     for (size_t i = 0; i < json_array_size(answers); i++) {
         const json_t *answer = json_array_get(answers, i);
-        print_member(i ? "\n\n" : "", answer, "workload", CELL_TEXT);
-        print_member("\ntarget ", answer, "target", CELL_TEXT);
-        if (json_is_integer(json_object_get(answer, "threads")))
-            print_member(", threads ", answer, "threads", CELL_COUNT);
-        else
-            printf(", measured by %s",
-                   g_strcmp0(row_text(answer, "source"), "tvm") ? "Kernel Tuner" : "TVM");
-        print_member(", trials ", answer, "trials", CELL_COUNT);
-        puts(json_is_true(json_object_get(answer, "stale")) ? "; stale: its template has changed\n"
-                                                            : "\n");
+        fputs(i ? "\n\n" : "", stdout);
+        print_heading(answer);
         print_schedules(answer);
-        print_peak(json_object_get(answer, "peak"));
+        print_peak(json_object_get(answer, "peak"), json_object_get(answer, "winner"));
         print_loops(row_text(answer, "loops"));
         print_knobs(json_object_get(answer, "knobs"));
     }

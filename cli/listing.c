@@ -67,23 +67,8 @@ static void print_csv_row(const json_t *row, const char *heading) {
     }
 }
 
-/* The source is worth a column only where it is not hone. */
-static bool says_something(const json_t *rows, const char *field) {
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *value = json_object_get(json_array_get(rows, i), field);
-        if (value && !json_is_null(value) &&
-            (strcmp(field, "source") != 0 || g_strcmp0(json_string_value(value), "hone") != 0))
-            return true;
-    }
-    return false;
-}
-
 static void print_page(Printer *printer) {
-    g_autoptr(GArray) shown = g_array_new(TRUE, TRUE, sizeof(Column));
-    for (const Column *column = printer->columns; column->field; column++)
-        if (says_something(printer->waiting, column->field))
-            g_array_append_vals(shown, column, 1);
-    table_print(printer->waiting, (const Column *)shown->data);
+    table_print_filled(printer->waiting, printer->columns);
     g_clear_pointer(&printer->waiting, json_decref);
 }
 

@@ -145,14 +145,17 @@ static void catch_signals(hone *h) {
 }
 
 static int run(const json_t *command, const hone_option *options, bool json) {
-    Console console = console_open();
+    Console console;
+    console_open(&console);
     Invocation invocation = {hone_new(), command, options, json, &console};
     hone_listen(invocation.h, console_listen, &console);
+    hone_watch(invocation.h, console_watch, &console);
     catch_signals(invocation.h);
     hone_status status = act(&invocation);
-    console_clear(&console);
-    if (status != HONE_OK && *hone_error(invocation.h))
-        fprintf(stderr, "hone: %s\n", hone_error(invocation.h));
+    console_close(&console);
+    g_autofree char *cause = text_clean(hone_error(invocation.h), "\n\t");
+    if (status != HONE_OK && *cause)
+        fprintf(stderr, "hone: %s\n", cause);
     interruptible = NULL;
     hone_free(invocation.h);
     if (status == HONE_INTERRUPTED)

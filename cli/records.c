@@ -11,15 +11,17 @@ static const Column BEST_COLUMNS[] = {
     {"seconds", "time", CELL_SECONDS},
     {"gflops", "GFLOP/s", CELL_NUMBER},
     {"speedup", "speed-up", CELL_RATIO},
+    {"busy", "note", CELL_MARKS},
     {"trials", "trials", CELL_COUNT},
     {"template", "template", CELL_TEXT},
+    {"metrics", "metrics", CELL_METRICS},
     {"knobs", "knobs", CELL_TEXT},
     {0},
 };
 
 static const char BEST_FIELDS[] =
     "workload,target,threads,template,knobs,seconds,gflops,speedup,trials,"
-    "measured_at,job,operator,source,template_version,compiler,metrics,busy,noise";
+    "measured_at,job,operator,source,template_version,compiler,metrics,busy,noise,stale,changed";
 
 static void print_cflags(const json_t *answer) {
     puts(row_text(answer, "cflags"));
@@ -53,7 +55,10 @@ static const Column TRIAL_COLUMNS[] = {
     {"seconds", "time", CELL_SECONDS},
     {"gflops", "GFLOP/s", CELL_NUMBER},
     {"speedup", "speed-up", CELL_RATIO},
+    {"busy", "note", CELL_MARKS},
+    {"chosen_by", "chosen by", CELL_TEXT},
     {"template", "template", CELL_TEXT},
+    {"metrics", "metrics", CELL_METRICS},
     {"knobs", "knobs", CELL_TEXT},
     {"message", "message", CELL_TEXT},
     {0},

@@ -1,5 +1,10 @@
 /* What bench and run print. */
+#include "base/spelling.h"
 #include "cli/command.h"
+
+#include <string.h>
+
+enum { WIDEST_KERNEL = 64 };
 
 static const Column PROFILE[] = {{"seconds", "time", CELL_SECONDS},  {"share", "share", CELL_SHARE},
                                  {"gflops", "GFLOP/s", CELL_NUMBER}, {"steps", "steps", CELL_COUNT},
@@ -16,8 +21,25 @@ static const Column TOTAL[] = {
     {"runs", "runs", CELL_COUNT},           {"threads", "threads", CELL_COUNT},
     {"open_seconds", "open", CELL_SECONDS}, {0}};
 
+/* A nest keeps its digest and its sizes. Anything else, such as a shape that is a long expression
+ * of free sizes, keeps its start. */
+static json_t *shorten_kernel(const json_t *kernel) {
+    g_autofree char *whole = table_cell(kernel, CELL_TEXT), *text = spelling_brief(whole);
+    char *statement = strstr(text, " ... "), *sizes = strrchr(text, '}');
+    if (strcmp(text, whole) != 0 && statement && sizes > statement)
+        memmove(statement, sizes, strlen(sizes) + 1);
+    if (text_width(text) <= WIDEST_KERNEL)
+        return json_string(text);
+    const char *end = text_line_end(text, WIDEST_KERNEL - (int)strlen(" ..."));
+    return json_sprintf("%.*s ...", (int)(end - text), text);
+}
+
 void print_bench(const json_t *answer) {
-    const json_t *profile = json_object_get(answer, "profile");
+    g_autoptr(json_t) profile = json_deep_copy(json_object_get(answer, "profile"));
+    for (size_t i = 0; i < json_array_size(profile); i++) {
+        json_t *row = json_array_get(profile, i);
+        json_object_set_new(row, "kernel", shorten_kernel(json_object_get(row, "kernel")));
+    }
     if (json_array_size(profile) > 0) {
         table_print(profile,
                     json_object_get(json_array_get(profile, 0), "steps") ? PROFILE : KERNELS);
@@ -28,7 +50,8 @@ void print_bench(const json_t *answer) {
     const json_t *sizes = json_object_get(answer, "dims");
     if (json_object_size(sizes) > 0) {
         g_autofree char *text = table_cell(sizes, CELL_TEXT);
-        printf("\nFree dimensions: %s\n", text);
+        putchar('\n');
+        text_print("Free dimensions: %s", text);
     }
 }
 

@@ -1,10 +1,12 @@
 #include "cli/table.h"
 
+#include "base/metrics.h"
 #include "base/spelling.h"
+#include "cli/text.h"
 
 #include <math.h>
 #include <stdbool.h>
-#include <stdio.h>
+#include <string.h>
 
 static char *format_seconds(double seconds) {
     static const struct {
@@ -38,17 +40,16 @@ static char *format_pairs(const json_t *object) {
     json_t *value;
     json_object_foreach((json_t *)object, name, value) {
         g_autofree char *plain = format_plain(value);
-        g_string_append_printf(text, "%s%s=%s", text->len ? " " : "", name, plain);
+        const char *quote = strchr(plain, ' ') ? "'" : "";
+        g_string_append_printf(text, "%s%s=%s%s%s", text->len ? " " : "", name, quote, plain,
+                               quote);
     }
     return g_string_free(text, FALSE);
 }
 
 static char *format_text(const json_t *value) {
-    char *text = json_is_object(value) ? format_pairs(value) : format_plain(value);
-    for (char *at = text; *at; at++)
-        if (g_ascii_iscntrl(*at))
-            *at = ' ';
-    return text;
+    g_autofree char *text = json_is_object(value) ? format_pairs(value) : format_plain(value);
+    return text_clean(text, "");
 }
 
 static char *format_date(const json_t *value) {
@@ -82,33 +83,18 @@ char *table_cell(const json_t *value, CellFormat format) {
     }
 }
 
-/* Row -1 is the heading. */
-static char *cell_at(const json_t *rows, long row, const Column *column) {
-    if (row < 0)
-        return g_strdup(column->heading);
-    g_autofree char *cell =
-        table_cell(json_object_get(json_array_get(rows, row), column->field), column->format);
-    return spelling_brief(cell);
+static char *format_marks(const json_t *row) {
+    bool busy = row_flag(row, "busy"), stale = row_flag(row, "stale");
+    return g_strconcat(busy ? "busy" : "", busy && stale ? "," : "", stale ? "stale" : "", NULL);
 }
 
-void table_print(const json_t *rows, const Column *columns) {
-    long row_count = (long)json_array_size(rows);
-    int count = 0;
-    while (columns[count].field)
-        count++;
-    g_autofree long *widths = g_new0(long, count);
-    for (long row = -1; row < row_count; row++)
-        for (int i = 0; i < count; i++) {
-            g_autofree char *cell = cell_at(rows, row, &columns[i]);
-            widths[i] = MAX(widths[i], g_utf8_strlen(cell, -1));
-        }
-    for (long row = -1; row < row_count; row++)
-        for (int i = 0; i < count; i++) {
-            g_autofree char *cell = cell_at(rows, row, &columns[i]);
-            int padding = (int)(widths[i] - g_utf8_strlen(cell, -1));
-            bool text = columns[i].format == CELL_TEXT || columns[i].format == CELL_DATE,
-                 last = i + 1 == count;
-            printf("%*s%s%*s%s", text ? 0 : padding, "", cell, text && !last ? padding : 0, "",
-                   last ? "\n" : "  ");
-        }
+char *table_row_cell(const json_t *row, const Column *column) {
+    if (column->format == CELL_MARKS)
+        return format_marks(row);
+    if (column->format == CELL_METRICS) {
+        g_autofree char *metrics = row_spell_metrics(row);
+        return text_clean(metrics ?: "-", "");
+    }
+    g_autofree char *cell = table_cell(json_object_get(row, column->field), column->format);
+    return spelling_brief(cell);
 }

@@ -2,10 +2,28 @@
 
 #include "db/query.h"
 
+/* A winner that does the f32 arithmetic that is counted proves that the machine can go so fast.
+ * Formulas and users' kernels may do less, and load may flatter a winner, so those are believed
+ * only over a probe that was itself busy. */
 json_t *db_peak(Db *db, const json_t *task, GError **error) {
-    return sql_row(db,
-                   "SELECT gflops, gbytes FROM peak WHERE target = :target AND threads = :threads",
-                   task, error);
+    return sql_row(
+        db,
+        "SELECT max(gflops, ifnull((SELECT max(w.gflops) FROM winners w"
+        " WHERE (w.target, w.threads) = (p.target, p.threads) AND template <> 'winograd'"
+        " AND workload NOT GLOB '* dtype=[iu]8*' AND (p.busy OR NOT w.busy"
+        " AND template <> 'user' AND operator NOT IN ('nest', 'einsum'))), 0)) AS gflops,"
+        " gflops AS probe_gflops, gbytes, busy"
+        " FROM peak p WHERE target = :target AND threads = :threads",
+        task, error);
+}
+
+json_t *db_default_trial(Db *db, const json_t *best, GError **error) {
+    return sql_row(
+        db,
+        "SELECT template, knobs, seconds, gflops, metrics, busy FROM trials WHERE " OF_TASK
+        " AND template = :template AND template_version = :template_version"
+        " AND chosen_by = 'default' AND status = 'ok' ORDER BY busy, id DESC LIMIT 1",
+        best, error);
 }
 
 /* Speed-ups resist a drifting machine, so they rank wherever there are any. */
@@ -17,7 +35,8 @@ json_t *db_runners_up(Db *db, const json_t *best, int limit, GError **error) {
     return sql_rows(db,
                     "SELECT template, knobs, avg(seconds) AS seconds,"
                     " flops / avg(seconds) / 1e9 AS gflops, avg(speedup) AS speedup,"
-                    " count(*) AS trials FROM trials WHERE " OF_TASK " AND status = 'ok'"
+                    " count(*) AS trials, min(busy) AS busy, metrics FROM trials WHERE " OF_TASK
+                    " AND status = 'ok'"
                     " AND (template, knobs) IS NOT (:template, :knobs) GROUP BY template, knobs"
                     " ORDER BY avg(" SPEED ") DESC, 3 LIMIT :limit",
                     parameters, error);
@@ -58,7 +77,7 @@ json_t *db_layers(Db *db, const json_t *filter, GError **error) {
     g_autofree char *sql = g_strdup_printf(
         "WITH chosen AS (SELECT *, rank() OVER (PARTITION BY input, target, threads ORDER BY"
         " (SELECT started FROM job WHERE id = job) DESC) AS age FROM layers WHERE %s)"
-        " SELECT c.job, input, workload, target, threads, count, seconds, speedup"
+        " SELECT c.job, input, workload, target, threads, count, seconds, speedup, metrics, busy"
         " FROM chosen c LEFT JOIN %s USING (workload, target, threads%s) WHERE age = 1"
         " ORDER BY input, target, threads, count * seconds * ifnull(speedup, 1) DESC, workload",
         condition, json_object_get(filter, "job") ? "winners" : "best",
@@ -103,8 +122,10 @@ static void sample_point(Curve *curve, Point point, guint most) {
     curve->stride *= 2;
 }
 
-static void survey_trial(Survey *survey, Curve *curve, double seconds, double speedup,
-                         double predicted) {
+static void survey_trial(Survey *survey, Curve *curve, sqlite3_stmt *scan) {
+    double seconds = sqlite3_column_double(scan, 1), speedup = sqlite3_column_double(scan, 2);
+    double predicted = sqlite3_column_double(scan, 3);
+    curve->busy += sqlite3_column_int(scan, 4);
     survey->trials++;
     curve->trials++;
     if (seconds <= 0) {
@@ -133,7 +154,7 @@ static bool add_curve(void *curves, json_t *task, G_GNUC_UNUSED GError **error) 
  */
 static bool scan_trials(Db *db, int64_t job, GHashTable *curves, Survey *survey, GError **error) {
     sqlite3_stmt *scan = sql_prepare(db,
-                                     "SELECT task, seconds, speedup, predicted FROM trial"
+                                     "SELECT task, seconds, speedup, predicted, busy FROM trial"
                                      " WHERE ?1 IN (0, job) ORDER BY id",
                                      error);
     if (!scan)
@@ -142,8 +163,7 @@ static bool scan_trials(Db *db, int64_t job, GHashTable *curves, Survey *survey,
     while (code == SQLITE_OK && (code = sqlite3_step(scan)) == SQLITE_ROW) {
         Curve *curve = g_hash_table_lookup(curves, GSIZE_TO_POINTER(sqlite3_column_int64(scan, 0)));
         if (curve)
-            survey_trial(survey, curve, sqlite3_column_double(scan, 1),
-                         sqlite3_column_double(scan, 2), sqlite3_column_double(scan, 3));
+            survey_trial(survey, curve, scan);
         code = SQLITE_OK;
     }
     bool ok = code == SQLITE_DONE || sql_fail(db, error);

@@ -3,11 +3,15 @@
 
 #include "db/sql.h"
 
-/* The measured {gflops, gbytes} of a task's target and threads; empty if there are none. */
+/* The limits of a task's target and threads: {gflops, gbytes, busy, probe_gflops}, where `gflops`
+ * is above the probe's if a winner has proved that too low. Empty if none were measured. */
 json_t *db_peak(Db *db, const json_t *task, GError **error);
 
+/* The default's trial in the version of a best's template; empty if there is none. */
+json_t *db_default_trial(Db *db, const json_t *best, GError **error);
+
 /* The fastest schedules of a best's task other than its own, each averaged over its trials:
- * {template, knobs, seconds, gflops, speedup, trials}. */
+ * {template, knobs, seconds, gflops, speedup, trials, busy, metrics}. */
 json_t *db_runners_up(Db *db, const json_t *best, int limit, GError **error);
 
 /* For each value of each knob among the good trials of a best's task and template: {knob, value,
@@ -18,7 +22,8 @@ json_t *db_knob_speeds(Db *db, const json_t *best, GError **error);
 json_t *db_failures(Db *db, const json_t *filter, int limit, GError **error);
 
 /* For each input, target and thread count, its workloads as its latest job knew them: {job, input,
- * workload, target, threads, count}, with the `seconds` and `speedup` of their bests. */
+ * workload, target, threads, count}, with the `seconds`, `speedup`, `metrics` and `busy` of their
+ * bests. */
 json_t *db_layers(Db *db, const json_t *filter, GError **error);
 
 typedef struct {
@@ -29,7 +34,7 @@ typedef struct {
  * schedule, that is over the first good trial. */
 typedef struct {
     json_t *task;
-    int64_t trials;
+    int64_t trials, busy;
     GArray *records; /* of Point: each trial that beat all before it */
     GArray *sample;  /* of Point: good trials, thinned evenly */
     int64_t stride;

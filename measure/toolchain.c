@@ -67,6 +67,13 @@ static bool identify_compiler(Toolchain *toolchain, Language language, GError **
     return true;
 }
 
+char *compiler_version(Language language) {
+    Toolchain bare = {0};
+    identify_compiler(&bare, language, NULL);
+    g_auto(Tool) compiler = bare.compilers[language];
+    return g_steal_pointer(&compiler.version);
+}
+
 static bool prove_compiler(Toolchain *toolchain, Language language, GError **error) {
     const Tool *compiler = &toolchain->compilers[language];
     const char *machine = toolchain->target.isa->machine ?: "STDC";

@@ -19,6 +19,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Toolchain, toolchain_close)
 /* The first line of `$CC --version`. */
 const char *toolchain_compiler(const Toolchain *toolchain);
 
+/* That line for a language, without a toolchain or a build; NULL if there is no answer. */
+char *compiler_version(Language language);
+
 /* The same for the compiler of either language; NULL if it cannot be used. */
 const char *toolchain_compiler_of(Toolchain *toolchain, Language language, GError **error);
 

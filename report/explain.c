@@ -1,34 +1,35 @@
 /* Why a winner won. */
 #include "report/report.h"
 
+#include "base/metrics.h"
 #include "db/analysis.h"
 
 enum { RUNNERS_UP = 5 };
 
-static json_t *pick(const json_t *row, const char *const *names) {
-    json_t *picked = json_object();
-    for (; *names; names++)
-        json_object_set(picked, *names, json_object_get(row, *names));
-    return picked;
-}
-
-/* Its time is the one that it had in the winner's race. */
-static json_t *describe_default(const Selection *selection, const json_t *best) {
+/* Its time is the one that it had in the winner's race, unless the speed-up may be of something
+ * else. Its own trial then tells, as it does the knobs of a user's file that is not at hand. */
+static json_t *describe_default(const Selection *selection, const json_t *best,
+                                const json_t *trial) {
     double speedup = row_number(best, "speedup");
     if (isnan(speedup))
         return json_null();
     Target target;
     Problem problem;
-    const char *template = row_text(best, "template");
+    const char *template = row_text(trial, "template") ?: row_text(best, "template");
     json_t *knobs = NULL;
     if (row_problem(selection, best, &target, &problem)) {
         Schedule schedule = schedule_default(&problem);
         template = template_name(schedule.template);
         knobs = schedule_knobs(&schedule);
     }
-    return json_pack("{ss so? so so sf}", "template", template, "knobs", knobs, "seconds",
-                     number_or_null(row_number(best, "seconds") * speedup), "gflops",
-                     number_or_null(row_number(best, "gflops") / speedup), "speedup", 1.0);
+    const json_t *source = row_has_metrics(best) ? trial : best;
+    double slowdown = source == best ? speedup : 1;
+    return json_pack("{ss so? so so sf sO? sb}", "template", template, "knobs",
+                     knobs ?: json_incref(json_object_get(trial, "knobs")), "seconds",
+                     number_or_null(row_number(source, "seconds") * slowdown), "gflops",
+                     number_or_null(row_number(source, "gflops") / slowdown), "speedup", 1.0,
+                     "metrics", json_object_get(trial, "metrics"), "busy",
+                     row_flag(source, "busy"));
 }
 
 static json_t *describe_loops(const Selection *selection, const json_t *best) {
@@ -82,7 +83,7 @@ static json_t *describe_knob(const char *name, const json_t *values, const json_
     json_t *described = json_array();
     for (size_t i = 0; i < json_array_size(values); i++) {
         const json_t *row = json_array_get(values, i);
-        json_t *value = pick(row, (const char *[]){"value", "trials", NULL});
+        json_t *value = row_pick(row, (const char *[]){"value", "trials", NULL});
         json_object_set_new(value, "best", number_or_null(row_number(row, "top") / top));
         json_object_set_new(value, "mean", number_or_null(row_number(row, "mean") / top));
         json_array_append_new(described, value);
@@ -117,17 +118,18 @@ json_t *explain_best(const Selection *selection, const json_t *best, GError **er
     g_autoptr(json_t) peak = db_peak(db, best, error);
     g_autoptr(json_t) runners_up = peak ? db_runners_up(db, best, RUNNERS_UP, error) : NULL;
     g_autoptr(json_t) speeds = runners_up ? db_knob_speeds(db, best, error) : NULL;
-    if (!speeds)
+    g_autoptr(json_t) untuned = speeds ? db_default_trial(db, best, error) : NULL;
+    if (!untuned)
         return NULL;
-    json_t *answer =
-        pick(best, (const char *[]){"workload", "target", "threads", "source", "trials", NULL});
-    json_t *winner = pick(best, (const char *[]){"template", "knobs", "seconds", "gflops",
-                                                 "speedup", "measured_at", "compiler", NULL});
-    json_object_update_new(answer,
-                           json_pack("{sb so so sO so so}", "stale", row_is_stale(selection, best),
-                                     "winner", winner, "default", describe_default(selection, best),
-                                     "runners_up", runners_up, "peak", describe_peak(best, peak),
-                                     "knobs", describe_knobs(speeds, best)));
-    json_object_set_new(answer, "loops", describe_loops(selection, best));
+    json_t *answer = row_pick(best, (const char *[]){"workload", "target", "threads", "source",
+                                                     "trials", "stale", "changed", "busy", NULL});
+    json_t *winner = row_pick(best, (const char *[]){"template", "knobs", "seconds", "gflops",
+                                                     "speedup", "noise", "busy", "metrics",
+                                                     "measured_at", "compiler", NULL});
+    json_object_update_new(
+        answer, json_pack("{so so sO so so so}", "winner", winner, "default",
+                          describe_default(selection, best, untuned), "runners_up", runners_up,
+                          "peak", describe_peak(best, peak), "knobs", describe_knobs(speeds, best),
+                          "loops", describe_loops(selection, best)));
     return answer;
 }

@@ -1,6 +1,8 @@
 /* The report: one page with no scripts, that loads nothing. */
 #include "base/embedded.h"
+#include "base/metrics.h"
 #include "base/spelling.h"
+#include "report/marks.h"
 #include "report/plots.h"
 #include "report/report.h"
 
@@ -50,20 +52,35 @@ static void add_tiles(const Report *report) {
              (long long)report->survey.failures);
 }
 
+static void add_warnings(const Report *report) {
+    for (const Mark *mark = MARKS; mark->name; mark++) {
+        g_autofree char *warning = mark_warning(mark, report->bests);
+        if (warning)
+            html_add(report->page, "<p><mark>%s</mark>: %s.</p>\n", mark->name, warning);
+    }
+}
+
 static void add_winner(GString *page, const json_t *best) {
     const json_t *peak = json_object_get(best, "peak");
     g_autofree char *machine = report_machine(best);
     g_autofree char *knobs = spell_pairs(json_object_get(best, "knobs"));
     g_autofree char *workload = spelling_brief(text_of(best, "workload"));
     double gflops = row_number(best, "gflops");
+    g_autofree char *metrics = row_spell_metrics(best);
+    html_add(page, "<tr><td>%s", workload);
+    for (const Mark *mark = MARKS; mark->name; mark++)
+        if (row_flag(best, mark->name))
+            html_add(page, " <mark>%s</mark>", mark->name);
     html_add(page,
-             "<tr><td>%s<td>%s<td class=n>%s<td class=n>%s<td class=n>%s<td class=n>%s"
+             "<td>%s<td class=n>%s<td class=n>%s<td class=n>%s<td class=n>%s"
              "<td class=n>%lld<td>%s: %s\n",
-             workload, machine, label_seconds(row_number(best, "seconds")).text,
+             machine, label_seconds(row_number(best, "seconds")).text,
              label_number(gflops, "").text,
              label_number(100 * gflops / row_number(peak, "gflops"), "%").text,
              label_number(row_number(best, "speedup"), "\u00D7").text, row_integer(best, "trials"),
              text_of(best, "template"), knobs);
+    if (metrics)
+        html_add(page, "<br>Metrics: %s\n", metrics);
 }
 
 static void add_failure(GString *page, const json_t *failure) {
@@ -116,7 +133,9 @@ static void write_page(const Report *report, const char *records, int64_t job) {
     if (job)
         html_add(report->page, ", job %lld", (long long)job);
     html_add(report->page,
-             ". Speed-ups are over the default schedule, timed in turn with it.</p>\n");
+             ". Speed-ups are over the default schedule, timed in turn with it; for a "
+             "command they are gains in its objective.</p>\n");
+    add_warnings(report);
     add_tiles(report);
     report_layers(report);
     html_add(report->page, "<section id=limits><h2>The machine and the cost model</h2>"
@@ -147,10 +166,15 @@ static bool gather(const Selection *selection, Report *report, GError **error) {
     report->jobs = report->failures ? db_jobs(db, error) : NULL;
     if (!report->jobs)
         return false;
+    mark_stale(selection, report->bests);
+    g_autoptr(json_t) peaks = json_object(); /* by machine */
     for (size_t i = 0; i < json_array_size(report->bests); i++) {
         json_t *best = json_array_get(report->bests, i);
-        if (json_object_set_new(best, "peak", db_peak(db, best, error)) != 0)
+        g_autofree char *machine = report_machine(best);
+        if (!json_object_get(peaks, machine) &&
+            json_object_set_new(peaks, machine, db_peak(db, best, error)) != 0)
             return false;
+        json_object_set(best, "peak", json_object_get(peaks, machine));
     }
     return db_survey(db, selection->filter, &report->survey, error);
 }

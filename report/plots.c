@@ -1,11 +1,12 @@
 /* The pictures of the report. */
 #include "report/plots.h"
 
+#include "base/metrics.h"
 #include "base/spelling.h"
 #include "db/kernel_tuner.h"
 
-enum { MOST_LAYERS = 10, MOST_CURVES = 60, MOST_ROOFLINES = 12 };
-enum { WIDE = 440, TALL = 280, SMALL_WIDE = 300, SMALL_TALL = 180 };
+enum { MOST_LAYERS = 10, MOST_CURVES = 60 };
+enum { SMALL_WIDE = 300, SMALL_TALL = 180 };
 
 char *report_machine(const json_t *task) {
     int threads = (int)row_integer(task, "threads");
@@ -26,13 +27,13 @@ typedef struct {
     double before, after;
 } Times;
 
-/* Of the layers from `first` up to `end` that have a winner. */
+/* Of the layers from `first` up to `end` that have a winner, and whose gain is in time. */
 static Times layer_times(const json_t *layers, size_t first, size_t end) {
     Times times = {0};
     for (size_t i = first; i < end; i++) {
         const json_t *layer = json_array_get(layers, i);
         double after = row_number(layer, "count") * row_number(layer, "seconds");
-        if (isfinite(after * row_number(layer, "speedup"))) {
+        if (isfinite(after * row_number(layer, "speedup")) && !row_has_metrics(layer)) {
             times.after += after;
             times.before += after * row_number(layer, "speedup");
         }
@@ -72,13 +73,14 @@ static void add_whole_time(const Report *report, const json_t *layer) {
 static void draw_input(const Report *report, size_t first, size_t end) {
     GString *page = report->page;
     const json_t *layers = report->layers;
-    size_t shown = MIN(end, first + MOST_LAYERS), untuned = 0;
+    size_t shown = MIN(end, first + MOST_LAYERS), untuned = 0, busy = 0;
     Times whole = layer_times(layers, first, end), rest = layer_times(layers, shown, end);
     double longest = fmax(rest.before, rest.after);
     for (size_t i = first; i < end; i++) {
         Times times = layer_times(layers, i, i + 1);
         longest = fmax(longest, fmax(times.before, times.after));
         untuned += !times.after;
+        busy += row_flag(json_array_get(layers, i), "busy");
     }
     g_autofree char *machine = report_machine(json_array_get(layers, first));
     html_add(page, "<div class=card><h3>%s</h3><p>%s: its tuned layers take %s, from %s",
@@ -87,6 +89,8 @@ static void draw_input(const Report *report, size_t first, size_t end) {
     add_whole_time(report, json_array_get(layers, first));
     if (untuned)
         html_add(page, "; layers with no winner yet: %zu", untuned);
+    if (busy)
+        html_add(page, "; layers timed on a busy machine: %zu", busy);
     html_add(page, "<table><tr><th>Layer<th><i class=before></i>default <i class=after></i>tuned"
                    "<th class=n>Before<th class=n>After<th class=n>Speed-up\n");
     for (size_t i = first; i < shown; i++) {
@@ -124,77 +128,6 @@ void report_layers(const Report *report) {
         html_add(report->page, "</section>\n");
 }
 
-static Point roofline_point(const json_t *best) {
-    return (Point){row_number(best, "flops") / row_number(best, "bytes"),
-                   row_number(best, "gflops")};
-}
-
-static void draw_roof(const Chart *chart, double gflops, double gbytes) {
-    double ridge = gbytes > 0 ? gflops / gbytes : chart->x.low;
-    Point roof[] = {
-        {chart->x.low, gflops * chart->x.low / ridge}, {ridge, gflops}, {chart->x.high, gflops}};
-    chart_line(chart, roof, G_N_ELEMENTS(roof), "roof");
-}
-
-static void draw_roofline(GString *page, const json_t *bests) {
-    const json_t *peak = json_object_get(json_array_get(bests, 0), "peak");
-    double gflops = row_number(peak, "gflops"), gbytes = row_number(peak, "gbytes");
-    Chart chart = {page, WIDE, TALL, axis_new("FLOP per byte", true), axis_new("GFLOP/s", true)};
-    for (size_t i = 0; i < json_array_size(bests); i++) {
-        const json_t *best = json_array_get(bests, i);
-        axis_include(&chart.x, roofline_point(best).x);
-        axis_include(&chart.y, roofline_point(best).y);
-        axis_include(&chart.y, roofline_point(best).y / row_number(best, "speedup"));
-    }
-    axis_include(&chart.x, gflops / gbytes / 2);
-    axis_include(&chart.x, gflops / gbytes * 2);
-    axis_include(&chart.y, gflops * 1.05);
-    axis_include(&chart.y, gbytes * exp2(floor(log2(chart.x.low))));
-    g_autofree char *machine = report_machine(json_array_get(bests, 0));
-    html_add(page, "<figure class='card roofline'><h3>Roofline</h3><p>%s", machine);
-    if (gflops > 0)
-        html_add(page, ": %s, %s from memory", label_number(gflops, " GFLOP/s").text,
-                 label_number(gbytes, " GB/s").text);
-    html_add(page, "</p>");
-    chart_begin(&chart, "Speed against arithmetic intensity");
-    if (gflops > 0)
-        draw_roof(&chart, gflops, gbytes);
-    for (size_t i = 0; i < json_array_size(bests); i++) {
-        const json_t *best = json_array_get(bests, i);
-        Point tuned = roofline_point(best);
-        Point untuned = {tuned.x, tuned.y / row_number(best, "speedup")};
-        g_autofree char *workload = spelling_brief(row_text(best, "workload"));
-        g_autofree char *tip =
-            g_strdup_printf("%s: %s", workload, label_number(tuned.y, " GFLOP/s").text);
-        if (isfinite(untuned.y)) {
-            chart_line(&chart, (Point[]){untuned, tuned}, 2, "gain");
-            chart_dot(&chart, untuned, "before", NULL);
-        }
-        chart_dot(&chart, tuned, "after", tip);
-    }
-    chart_end(&chart);
-    html_add(page, "<p><i class=before></i>default <i class=after></i>tuned. Cached operands can "
-                   "pass the slope, and Winograd the roof.</figure>\n");
-}
-
-void report_rooflines(const Report *report) {
-    g_autoptr(json_t) machines = json_object(); /* each has its bests */
-    for (size_t i = 0; i < json_array_size(report->bests); i++) {
-        json_t *best = json_array_get(report->bests, i);
-        g_autofree char *name = report_machine(best);
-        if (!isfinite(roofline_point(best).x * roofline_point(best).y))
-            continue;
-        if (!json_object_get(machines, name) && json_object_size(machines) < MOST_ROOFLINES)
-            json_object_set_new(machines, name, json_array());
-        json_array_append(json_object_get(machines, name), best);
-    }
-    const char *name;
-    json_t *bests;
-    json_object_foreach(machines, name, bests) {
-        draw_roofline(report->page, bests);
-    }
-}
-
 /* Kendall's count: of the pairs that differ in both, the share that the model put in order. */
 static double share_in_order(const Point *points, guint count) {
     double agreeing = 0, pairs = 0;
@@ -215,7 +148,8 @@ void report_forecasts(const Report *report) {
         html_add(report->page, "<p>The cost model chose none of these trials.</figure>\n");
         return;
     }
-    Chart chart = {report->page, WIDE, TALL, axis_new("predicted speed-up", false), {0}};
+    Chart chart = {
+        report->page, CHART_WIDTH, CHART_HEIGHT, axis_new("predicted speed-up", false), {0}};
     for (guint i = 0; i < sample->len; i++)
         axis_include(&chart.x, fmax(points[i].x, points[i].y));
     chart.y = chart.x;
@@ -250,7 +184,10 @@ static void draw_curve(const Report *report, const Curve *curve) {
     axis_include(&chart.y, fmax(records[curve->records->len - 1].y, raced));
     g_autofree char *machine = report_machine(curve->task);
     g_autofree char *workload = spelling_brief(row_text(curve->task, "workload"));
-    html_add(report->page, "<figure class=card><h3>%s</h3><p>%s</p>", workload, machine);
+    html_add(report->page, "<figure class=card><h3>%s</h3><p>%s", workload, machine);
+    if (curve->busy)
+        html_add(report->page, "; timed on a busy machine: %lld", (long long)curve->busy);
+    html_add(report->page, "</p>");
     chart_begin(&chart, "Speed-up by trial");
     for (guint i = 0; i < curve->sample->len; i++)
         chart_dot(&chart, g_array_index(curve->sample, Point, i), "trial", NULL);

@@ -3,9 +3,11 @@
 
 #include "report/chart.h"
 
+enum { CHART_WIDTH = 440, CHART_HEIGHT = 280 };
+
 typedef struct {
     GString *page;
-    json_t *bests; /* each with the `peak` of its machine */
+    json_t *bests; /* each marked as stale or not, and with the `peak` of its machine */
     json_t *layers, *failures, *jobs;
     Survey survey;
 } Report;

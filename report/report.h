@@ -3,8 +3,8 @@
 
 #include "report/selection.h"
 
-/* For one of the selection's bests: its default, runners-up, share of the peak, and which knobs
- * mattered. */
+/* For one of the selection's marked bests: its default, runners-up, share of the peak, and which
+ * knobs mattered. */
 json_t *explain_best(const Selection *selection, const json_t *best, GError **error);
 
 /* Compares the winners of two sides, each a job, a target, a database or an export. */

@@ -27,12 +27,9 @@ bool row_problem(const Selection *selection, const json_t *row, Target *target, 
             target_generic(row_text(row, "target"), target));
 }
 
-bool row_is_stale(const Selection *selection, const json_t *row) {
-    Target target;
-    Problem problem;
-    if (!row_problem(selection, row, &target, &problem))
-        return false;
-    const Template *template = problem_find_template(&problem, row_text(row, "template"), NULL);
-    g_autofree char *version = template ? template_version(template, &problem) : NULL;
-    return !version || g_strcmp0(version, row_text(row, "template_version")) != 0;
+json_t *row_pick(const json_t *row, const char *const *names) {
+    json_t *picked = json_object();
+    for (; *names; names++)
+        json_object_set(picked, *names, json_object_get(row, *names));
+    return picked;
 }

@@ -21,5 +21,5 @@ json_t *selection_bests(const Selection *selection, GError **error);
  * kernel whose file is not among the inputs. */
 bool row_problem(const Selection *selection, const json_t *row, Target *target, Problem *problem);
 
-/* Whether the template of a row is known to have changed, or gone, since it was measured. */
-bool row_is_stale(const Selection *selection, const json_t *row);
+/* A row of only those members. The names end with NULL. */
+json_t *row_pick(const json_t *row, const char *const *names);

@@ -45,8 +45,9 @@ typedef enum {
 
 typedef void hone_listener(void *context, hone_event event, const char *text);
 
-/* Progress whose end is in sight. `done` is the share of the work, from 0 to 1. */
-typedef void hone_watcher(void *context, double done, const char *text);
+/* Progress whose end is in sight. `done` is the share of the work, from 0 to 1.
+ * `seconds_left` is NaN until there is a pace to go by. */
+typedef void hone_watcher(void *context, double done, double seconds_left, const char *text);
 
 /* A handle serves one thread at a time. Handles are independent. */
 typedef struct hone hone;

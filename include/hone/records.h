@@ -4,7 +4,7 @@
 
 #include "core.h"
 
-/* Arrays of rows of the `best` and `trials` views. */
+/* Arrays of rows of the `best` and `trials` views. A best also says whether it is `stale`. */
 HONE_API hone_status hone_best(hone *h, const hone_option *options, char **json);
 HONE_API hone_status hone_trials(hone *h, const hone_option *options, char **json);
 
