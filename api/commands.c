@@ -13,8 +13,10 @@ enum { ANY_NUMBER = INT32_MAX };
 /* clang-format off */
 static const Option
     INPUT = {"input", .positional = true, .repeats = true,
-             .missing = "give an input: a workload, a file of them, a formula or a model"},
+             .missing = "give an input: a workload, a file of them, a formula, a model, a kernel or a script"},
     DB = {"db", "FILE", "The records", .otherwise = "$HONE_DB, else hone.db"},
+    SCHEDULES = {"schedules", "FILE", "Use outputs of `hone export --best`, not a database; may repeat",
+                 .repeats = true},
     TARGET = {"target", "NAME", "The target", .otherwise = "this CPU"},
     THREADS = {"threads", "N", "Threads", RANGE(1, HONE_MAX_THREADS),
                .otherwise = "the physical cores available"},
@@ -93,6 +95,7 @@ const Command COMMANDS[] = {
     {"tune", "INPUT...", "Search for the best schedules, recording every trial",
      "hone tune \"dense m=128 n=768 k=768\" --time 10s\n"
      "hone tune resnet50.onnx layers.txt --threads 1,2 --time 8h\n"
+     "hone tune job.sh --try CUTOFF=32 --time 2m\n"
      "hone tune resnet50.onnx --pool pool/tuner.json --target all --time 10m",
      1, ANY_NUMBER,
      OPTIONS(&INPUT,
@@ -101,7 +104,9 @@ const Command COMMANDS[] = {
              &(Option){"trials", "N", "Stop after this many new trials", RANGE(1, INT32_MAX)},
              &(Option){"threads", "N[,N...]", "Threads to tune for", THREAD_COUNTS,
                        .otherwise = "the physical cores available"},
-             &SEARCH, &SEED, READING_INPUTS,
+             &SEARCH, &SEED,
+             &(Option){"try", "KNOB=VALUE,...", "Measure this setting first", .repeats = true},
+             READING_INPUTS,
              &(Option){"pool", "FILE", .help = "Measure on a pool's workers, given its tuner.json"},
              &(Option){"target", "NAME[,NAME...]", "With --pool: the targets to tune for, or all",
                        .repeats = true},
@@ -116,9 +121,7 @@ const Command COMMANDS[] = {
                        .missing = "name the folder to write with -o DIR"},
              &(Option){"name", "NAME", "The prefix of files and symbols", .preset = "model"},
              &(Option){"strict", NULL, "Fail unless every kernel is tuned", .kind = OPTION_FLAG},
-             &(Option){"schedules", "FILE",
-                       "Use outputs of `hone export --best`, not a database; may repeat",
-                       .repeats = true},
+             &SCHEDULES,
              READING_INPUTS, &THREADS, &TARGET, &DB)},
     {"run", "DIR", "Run a compiled folder on NumPy arrays",
      "hone run out --inputs in.npz -o out.npz\nhone run out -i x=image.npy -o logits.npy",
@@ -141,14 +144,16 @@ const Command COMMANDS[] = {
      1, ANY_NUMBER, OPTIONS(&INPUT, READING_INPUTS, &TARGET, &THREADS, &DB)},
     {"best", "[INPUT...]", "Show the best recorded schedule of each workload",
      "hone best model.onnx --threads 1 --sort speedup\n"
-     "cc $(hone best kernel.c --format cflags) -c kernel.c",
+     "cc $(hone best kernel.c --format cflags) -c kernel.c\n"
+     "eval \"$(hone best job.sh --format env --schedules schedules.jsonl)\"",
      0, ANY_NUMBER,
      OPTIONS(&ONLY_INPUT, CHOOSING_ROWS,
              &(Option){"sort", "KEY", "The order", .otherwise = "workload",
                        .words = WORDS("workload", "seconds", "gflops", "speedup", "date", "trials")},
              &(Option){"format", "NAME", "How to print the rows, or one winner's knobs", OPTION_WORD,
                        .command_only = true, .otherwise = "table",
-                       .words = WORDS("table", "csv", "json", "cflags", "header")},
+                       .words = WORDS("table", "csv", "json", "cflags", "header", "env")},
+             &SCHEDULES,
              &CSV)},
     {"trials", "[INPUT...]", "List recorded trials",
      "hone trials 'dense m=128 n=768 k=768' --sort speedup --limit 10\n"

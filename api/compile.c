@@ -6,9 +6,9 @@
 #include "compiler/plan/coverage.h"
 #include "compiler/plan/records.h"
 #include "compiler/sized.h"
-#include "db/exchange.h"
 #include "hone/compile.h"
 #include "measure/toolchain.h"
+#include "schedules/command/open.h"
 #include "schedules/operators/operator.h"
 
 static bool check_usage(const hone_option *options, const CompileOptions *compile, GError **error) {
@@ -20,17 +20,19 @@ static bool check_usage(const hone_option *options, const CompileOptions *compil
         return fail(
             error, HONE_USAGE,
             "compile takes one input: a model, a kernel, a workload in quotes, or a file of them");
-    if (option_text(options, "schedules") && option_text(options, "db"))
-        return fail(error, HONE_USAGE, "--schedules replaces the database; leave out --db");
+    if (user_command_detect(*inputs))
+        return fail(error, HONE_USAGE,
+                    "%s is a command, which has nothing to compile; `hone best --format env` "
+                    "prints its winner",
+                    *inputs);
     return compile_check_name(compile->name, error);
 }
 
 /* A missing default database is no news, but one that the user named may be a slip of the hand. */
 static Db *open_records(hone *h, const hone_option *options, GError **error) {
-    g_autofree const char **schedules = option_list(options, "schedules");
     const char *named = option_text(options, "db");
-    if (*schedules)
-        return db_open_exports(schedules, error);
+    if (option_text(options, "schedules"))
+        return option_schedules(options, error);
     if (named && !g_file_test(named, G_FILE_TEST_EXISTS))
         observer_say(&h->observer, HONE_EVENT_NOTICE,
                      "%s does not exist, so every kernel gets its default schedule", named);

@@ -128,12 +128,15 @@ static void filter_names(const hone_option *options, json_t *filter) {
 bool selection_open(hone *h, const hone_option *options, SelectionMode mode, Selection *selection,
                     GError **error) {
     const char *path = option_db_path(options);
-    bool missing = !g_file_test(path, G_FILE_TEST_EXISTS);
+    bool exported = option_text(options, "schedules");
+    bool missing = !exported && !g_file_test(path, G_FILE_TEST_EXISTS);
     if (missing && (mode == SELECT_EXISTING || mode == SELECT_TO_CHANGE))
         return fail(error, HONE_DATABASE,
                     "%s does not exist; run `hone tune` first, or name the records with --db",
                     path);
-    Db *db = selection->db = db_open(path, mode == SELECT_TO_CHANGE ? DB_WRITE : DB_READ, error);
+    Db *db = selection->db =
+        exported ? option_schedules(options, error)
+                 : db_open(path, mode == SELECT_TO_CHANGE ? DB_WRITE : DB_READ, error);
     json_t *filter = selection->filter = json_object();
     if (!db)
         return false;

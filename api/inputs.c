@@ -5,8 +5,10 @@
 #include "compiler/readers/formats.h"
 #include "db/file_kind.h"
 #include "db/tvm_log.h"
+#include "schedules/command/open.h"
 #include "schedules/operators/operator.h"
 #include "schedules/user/open.h"
+#include "schedules/user/size_lists.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -89,6 +91,20 @@ static GArray *read_kernel(const char *name, const hone_option *options, GError 
     return user_kernel_open_each(name, &settings, error);
 }
 
+static GArray *read_command(const char *name, const hone_option *options, GError **error) {
+    g_autofree const char **lists = option_list(options, "size");
+    g_autoptr(GPtrArray) sets = size_lists_expand(lists, error);
+    g_autoptr(GArray) workloads = g_array_new(FALSE, FALSE, sizeof(Workload));
+    g_array_set_clear_func(workloads, (GDestroyNotify)workload_close);
+    for (guint i = 0; sets && i < sets->len; i++) {
+        Workload workload;
+        if (!user_command_open(name, sets->pdata[i], &workload, error))
+            return NULL;
+        g_array_append_val(workloads, workload);
+    }
+    return sets ? g_steal_pointer(&workloads) : NULL;
+}
+
 static int count_names(const char **names, bool (*is_kind)(const char *)) {
     int count = 0;
     for (; *names; names++)
@@ -102,8 +118,10 @@ static bool check_kernel_options(const hone_option *options, const char **names,
     g_autofree const char **ops = option_list(options, "op");
     if (count_names(names, user_kernel_detect))
         return true;
-    if (option_text(options, "size") && !*ops && !count_names(names, program_is_formula))
-        return fail(error, HONE_USAGE, "--size applies only to a kernel's .c file or a .formula");
+    if (option_text(options, "size") && !*ops && !count_names(names, program_is_formula) &&
+        !count_names(names, user_command_detect))
+        return fail(error, HONE_USAGE,
+                    "--size applies only to a kernel's .c file, a .formula or a command");
     if (option_text(options, "inputs"))
         return fail(error, HONE_USAGE, "--inputs applies only to a kernel's .c file%s",
                     *ops ? " that is an input; for an --op, use #pragma hone data" : "");
@@ -129,13 +147,15 @@ static bool check_ops(const CustomOps *ops, const hone_option *options, const ch
 
 static bool input_read(Input *input, const hone_option *options, const ModelOptions *model,
                        const Target *target, const Observer *observer, GError **error) {
-    if (program_is_model(input->name)) {
+    bool is_command = user_command_detect(input->name);
+    if (!is_command && program_is_model(input->name)) {
         input->program = program_from_model(input->name, model, observer, error);
         input->tasks = input->program ? program_tasks(input->program, target) : NULL;
     } else {
-        input->workloads = user_kernel_detect(input->name)
-                               ? read_kernel(input->name, options, error)
-                               : read_workloads(input->name, observer, error);
+        input->workloads =
+            is_command || user_kernel_detect(input->name)
+                ? (is_command ? read_command : read_kernel)(input->name, options, error)
+                : read_workloads(input->name, observer, error);
         input->tasks = input->workloads ? count_tasks(input->workloads) : NULL;
     }
     return input->tasks != NULL;

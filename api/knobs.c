@@ -35,7 +35,7 @@ static json_t *refuse_winner(GError **error) {
 /* Without its template, a winner's knobs must at least be plain. */
 static json_t *plain_knobs(hone *h, const json_t *winner, GError **error) {
     json_t *knobs = json_object_get(winner, "knobs");
-    if (!check_plain_knobs(knobs, error))
+    if (!check_opaque_knobs(row_text(winner, "workload"), knobs, error))
         return refuse_winner(error);
     const Family *family = family_of(row_text(winner, "workload"));
     if (family)
@@ -59,6 +59,10 @@ static json_t *checked_knobs(hone *h, const Selection *selection, const json_t *
                         &verdict, error))
         return NULL;
     g_autofree char *note = verdict.note;
+    if (verdict.default_is_barred)
+        return fail_null(error, HONE_INPUT,
+                         "%s: the default breaks a limit, and %s; run `hone tune` again",
+                         row_text(winner, "workload"), note);
     if (note)
         observer_say(&h->observer, HONE_EVENT_NOTICE, "%s: %s%s", row_text(winner, "workload"),
                      verdict.usable ? "" : "these are the default's knobs, because ", note);
@@ -76,11 +80,15 @@ static json_t *spell_knobs(const json_t *winner, json_t *knobs, GError **error) 
     json_object_update(macros, knobs);
     g_autoptr(GString) flags = g_string_new(NULL);
     g_autoptr(GString) header = g_string_new(NULL);
+    g_autoptr(GString) environment = g_string_new(NULL);
+    bool are_plain = !(family && family->any_text) || check_plain_knobs(knobs, NULL);
     const char *name;
     json_t *value;
     json_object_foreach(macros, name, value) {
         g_autofree char *text = json_is_string(value) ? g_strdup(json_string_value(value))
                                                       : json_dumps(value, JSON_ENCODE_ANY);
+        g_autofree char *quoted = g_shell_quote(text);
+        g_string_append_printf(environment, "%s=%s\n", name, quoted);
         g_string_append(flags, flags->len && *text ? " " : "");
         if (knob_is_flags(value)) {
             g_string_append(flags, text);
@@ -89,9 +97,10 @@ static json_t *spell_knobs(const json_t *winner, json_t *knobs, GError **error) 
             g_string_append_printf(header, "#define %s %s\n", name, text);
         }
     }
-    return json_pack("{ss ss sI sO ss ss}", "workload", row_text(winner, "workload"), "target",
+    return json_pack("{ss ss sI sO ss? ss? ss}", "workload", row_text(winner, "workload"), "target",
                      row_text(winner, "target"), "threads", row_integer(winner, "threads"), "knobs",
-                     knobs, "cflags", flags->str, "header", header->str);
+                     knobs, "cflags", are_plain ? flags->str : NULL, "header",
+                     are_plain ? header->str : NULL, "env", environment->str);
 }
 
 static bool has_task(const json_t *rows, const json_t *row) {

@@ -2,6 +2,7 @@
 
 #include "api/commands.h"
 #include "base/runtime/hone_team.h"
+#include "db/exchange.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -178,6 +179,13 @@ bool option_ranking(const hone_option *options, Ranking *ranking, GError **error
     const char *least = option_text(options, "minimize"), *most = option_text(options, "maximize");
     *ranking = (Ranking){least ?: most, most != NULL};
     return !least || !most || fail(error, HONE_USAGE, "give --minimize or --maximize, not both");
+}
+
+Db *option_schedules(const hone_option *options, GError **error) {
+    g_autofree const char **paths = option_list(options, "schedules");
+    if (option_text(options, "db"))
+        return fail_null(error, HONE_USAGE, "--schedules replaces the database; leave out --db");
+    return db_open_exports(paths, error);
 }
 
 const char *option_db_path(const hone_option *options) {

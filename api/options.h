@@ -29,6 +29,9 @@ bool option_ranking(const hone_option *options, Ranking *ranking, GError **error
 /* "db", else $HONE_DB, else hone.db. */
 const char *option_db_path(const hone_option *options);
 
+/* The exports that "schedules" names, as one database. */
+Db *option_schedules(const hone_option *options, GError **error);
+
 /* "target": this machine unless it names a generic target or one in `db`. Given NULL for that, it
  * looks in the records that the options name. */
 bool option_target(const hone_option *options, Db *db, Target *target, GError **error);

@@ -162,6 +162,8 @@ static json_t *tune(hone *h, const hone_option *options, GError **error) {
     job.settings = (const JobSetting *)parts.settings->data;
     job.setting_count = (int)parts.settings->len;
     job.input_count = (int)parts.opened->len;
+    g_autofree const char **tries = option_list(options, "try");
+    job.tries = tries;
     job.command = command;
     return job_run(&job, error);
 }

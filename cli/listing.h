@@ -4,7 +4,14 @@
 #include "cli/command.h"
 
 /* In the order of the words of --format. */
-typedef enum { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON, FORMAT_CFLAGS, FORMAT_HEADER } Format;
+typedef enum {
+    FORMAT_TABLE,
+    FORMAT_CSV,
+    FORMAT_JSON,
+    FORMAT_CFLAGS,
+    FORMAT_HEADER,
+    FORMAT_ENV
+} Format;
 
 /* Reads --json, --csv and --format, and returns the other options. NULL, after saying why, if the
  * format is unknown or two differ. */

@@ -23,12 +23,17 @@ static const char BEST_FIELDS[] =
     "workload,target,threads,template,knobs,seconds,gflops,speedup,trials,"
     "measured_at,job,operator,source,template_version,compiler,metrics,busy,noise,stale,changed";
 
-static void print_cflags(const json_t *answer) {
-    puts(row_text(answer, "cflags"));
-}
-
-static void print_header(const json_t *answer) {
-    fputs(row_text(answer, "header"), stdout);
+/* One winner's knobs, as that member of the answer spells them. */
+static hone_status print_knobs(const Invocation *invocation, const char *member) {
+    g_autofree char *json = NULL;
+    hone_status status = hone_best_knobs(invocation->h, invocation->options, &json);
+    g_autoptr(json_t) answer = json ? json_loads(json, 0, NULL) : NULL;
+    const char *text = row_text(answer, member);
+    if (text)
+        printf(strcmp(member, "cflags") == 0 ? "%s\n" : "%s", text);
+    else if (status == HONE_OK)
+        fputs("hone: these knobs are no text for a compiler; use --format env\n", stderr);
+    return text || status != HONE_OK ? status : HONE_USAGE;
 }
 
 hone_status run_best(const Invocation *invocation) {
@@ -40,8 +45,10 @@ hone_status run_best(const Invocation *invocation) {
         return printer_list(&printer, hone_best, invocation->h, options);
     Invocation knobs = *invocation;
     knobs.options = options;
-    return call_and_print(&knobs, hone_best_knobs,
-                          printer.format == FORMAT_CFLAGS ? print_cflags : print_header);
+    static const char *const MEMBERS[] = {
+        [FORMAT_CFLAGS] = "cflags", [FORMAT_HEADER] = "header", [FORMAT_ENV] = "env"};
+    return invocation->json ? call_and_print(&knobs, hone_best_knobs, NULL)
+                            : print_knobs(&knobs, MEMBERS[printer.format]);
 }
 
 static const Column TRIAL_COLUMNS[] = {

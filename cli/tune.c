@@ -26,6 +26,25 @@ static const Column FAILURES[] = {{"count", "failed", CELL_COUNT},
                                   {"message", "for example", CELL_TEXT},
                                   {0}};
 
+static const Column TRIED[] = {
+    {"knobs", "tried", CELL_TEXT},       {"status", "status", CELL_TEXT},
+    {"seconds", "time", CELL_SECONDS},   {"speedup", "speed-up", CELL_RATIO},
+    {"workload", "workload", CELL_TEXT}, {0}};
+
+/* A command's result is its setting, since there is nothing to compile. */
+static void print_command(const json_t *task) {
+    static const char *const LINES[][2] = {
+        {"default_metrics", "default"}, {"metrics", "best"}, {"knobs", "setting"}};
+    if (!json_is_object(json_object_get(task, "metrics")))
+        return;
+    printf("%s, by %s\n", row_text(task, "workload"), row_text(task, "objective"));
+    for (size_t i = 0; i < G_N_ELEMENTS(LINES); i++) {
+        g_autofree char *cell = table_cell(json_object_get(task, LINES[i][0]), CELL_TEXT);
+        printf("  %-9s%s\n", LINES[i][1], cell);
+    }
+    putchar('\n');
+}
+
 static void print_section(const json_t *rows, const Column *columns) {
     if (!json_array_size(rows))
         return;
@@ -39,6 +58,9 @@ void print_tune(const json_t *summary) {
     bool one_target = row_same(summary, last, "target");
     print_section(tasks, TASKS + one_target);
     print_section(json_object_get(summary, "inputs"), INPUTS + one_target);
+    for (size_t i = 0; i < json_array_size(tasks); i++)
+        print_command(json_array_get(tasks, i));
+    print_section(json_object_get(summary, "tried"), TRIED);
     print_section(json_object_get(summary, "failures"), FAILURES);
     printf("Job %lld %s: %lld trials in %.1f s\n", row_integer(summary, "job"),
            row_text(summary, "status"), row_integer(summary, "trials"),

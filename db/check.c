@@ -93,16 +93,6 @@ static bool is_object(const json_t *value) {
     return json_is_object(value);
 }
 
-static bool is_metrics(const json_t *value) {
-    const char *name;
-    json_t *number;
-    json_object_foreach((json_t *)value, name, number) {
-        if (!made_of(name, WORD_CHARACTERS ".-/") || !json_is_number(number))
-            return false;
-    }
-    return json_is_object(value);
-}
-
 static bool is_boolean(const json_t *value) {
     return json_is_boolean(value);
 }
@@ -125,7 +115,7 @@ static const struct {
     {{"seconds", "speedup"}, is_positive, "a number above 0"},
     {{"samples"}, is_amounts, "a list of times"},
     {{"knobs", "description"}, is_object, "an object"},
-    {{"metrics"}, is_metrics, "an object of numbers"},
+    {{"metrics"}, are_metrics, "an object of numbers"},
     {{"cold", "busy"}, is_boolean, "true or false"},
 };
 
@@ -229,18 +219,29 @@ static bool are_plain_flags(const char *text) {
     return strlen(text) <= LONGEST_NAME && g_regex_match_simple(FLAGS, text, G_REGEX_RAW, 0);
 }
 
-bool check_plain_knobs(const json_t *knobs, GError **error) {
+static bool check_knob_values(const json_t *knobs, bool any_text, GError **error) {
     const char *name;
     json_t *value;
     json_object_foreach((json_t *)knobs, name, value) {
         if (!made_of(name, WORD_CHARACTERS) || g_ascii_isdigit(*name))
             return fail(error, HONE_INPUT, "the name of a knob is not an identifier");
+        if (any_text && is_text(value))
+            continue;
         if (knob_is_flags(value) ? !are_plain_flags(json_string_value(value))
                                  : !is_word(value) && !is_number(value))
             return fail(error, HONE_INPUT,
                         "knob %s is not a number, a word or plain compiler flags", name);
     }
     return true;
+}
+
+bool check_plain_knobs(const json_t *knobs, GError **error) {
+    return check_knob_values(knobs, false, error);
+}
+
+bool check_opaque_knobs(const char *workload, const json_t *knobs, GError **error) {
+    const Family *family = family_of(workload);
+    return check_knob_values(knobs, family && family->any_text, error);
 }
 
 /* Whether any template that applies is of that version now; a line with none claims to be. */
@@ -300,5 +301,6 @@ bool check_measurement(Checker *checker, const json_t *line, bool *stale, GError
     if (!is_word(json_object_get(line, "template")))
         return fail(error, HONE_INPUT, "\"template\" must be one word");
     return checker->canonical ? check_knobs(checker, line, stale, error)
-                              : check_plain_knobs(json_object_get(line, "knobs"), error);
+                              : check_opaque_knobs(row_text(line, "workload"),
+                                                   json_object_get(line, "knobs"), error);
 }

@@ -29,3 +29,6 @@ bool knob_is_flags(const json_t *value);
 
 /* Fails unless names are identifiers, and values are numbers, words or flags that only tune. */
 bool check_plain_knobs(const json_t *knobs, GError **error);
+
+/* The same for the knobs of that workload, which may be any text if it is a command. */
+bool check_opaque_knobs(const char *workload, const json_t *knobs, GError **error);

@@ -25,27 +25,34 @@ static void kept_free(gpointer pointer) {
 Harness *harness_new(const Target *target, uint64_t memory, const Observer *observer) {
     Harness harness = {.target = target,
                        .options = {.observer = observer, .memory = memory},
-                       .devices =
-                           g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)device_close)};
+                       .devices = g_ptr_array_new_with_free_func((GDestroyNotify)device_close)};
     return g_memdup2(&harness, sizeof harness);
 }
 
 void harness_free(Harness *harness) {
     harness_leave(harness);
-    g_hash_table_unref(harness->devices);
+    g_ptr_array_unref(harness->devices);
     g_queue_clear_full(&harness->fixtures, kept_free);
     cores_close(harness->cores);
     g_free(harness);
 }
 
-Device *harness_prepare(Harness *harness, int threads, GError **error) {
-    Device *device = g_hash_table_lookup(harness->devices, GINT_TO_POINTER(threads));
+static Device *find_device(const Harness *harness, const Backend *backend, int threads) {
+    for (guint i = 0; i < harness->devices->len; i++) {
+        Device *device = harness->devices->pdata[i];
+        if (device->backend == backend && device->options.threads == threads)
+            return device;
+    }
+    return NULL;
+}
+
+Device *harness_prepare(Harness *harness, const Backend *backend, int threads, GError **error) {
+    Device *device = find_device(harness, backend, threads);
     harness->options.threads = threads;
-    if (!device && (device = device_open(harness->target, &harness->options, error)))
-        g_hash_table_insert(harness->devices, GINT_TO_POINTER(threads), device);
+    if (!device && (device = device_open(backend, harness->target, &harness->options, error)))
+        g_ptr_array_add(harness->devices, device);
     if (device && !harness->cores)
-        harness->cores =
-            cores_open(toolchain_cache(device->toolchain), harness->options.observer, error);
+        harness->cores = cores_open(device->cache, harness->options.observer, error);
     return harness->cores ? device : NULL;
 }
 
@@ -55,10 +62,13 @@ static bool turn_is_over(const Harness *harness) {
     return turns > LONE_TURNS || (turns > 1 && cores_are_wanted(harness->cores));
 }
 
-Device *harness_take(Harness *harness, int threads, int64_t deadline, GError **error) {
+Device *harness_take(Harness *harness, const Backend *backend, int threads, int64_t deadline,
+                     GError **error) {
     if (harness->turn_started && turn_is_over(harness))
         harness_leave(harness);
-    Device *device = harness_prepare(harness, threads, error);
+    Device *device = harness_prepare(harness, backend, threads, error);
+    if (device)
+        device->deadline = deadline;
     if (!device || harness->turn_started)
         return device;
     if (!cores_take(harness->cores, deadline, error))
@@ -76,9 +86,9 @@ void harness_leave(Harness *harness) {
 
 bool harness_build(Device *device, const Schedule *schedules, int count, int shipping,
                    Build *builds, Report *report, GError **error) {
-    int64_t start = g_get_monotonic_time(), before = toolchain_build_count(device->toolchain);
+    int64_t start = g_get_monotonic_time(), before = device_build_count(device);
     bool done = device->backend->build(device, schedules, count, shipping, builds, error);
-    report->builds = (int)(toolchain_build_count(device->toolchain) - before);
+    report->builds = (int)(device_build_count(device) - before);
     if (report->builds)
         report->build_seconds =
             seconds_since(start) / ceil((double)report->builds / toolchain_parallelism());
@@ -145,7 +155,6 @@ static bool start_runner(Harness *harness, const Fixture *fixture, Order *order,
     report->builds = 0;
     Measurement check = measurement_of_build(&build);
     g_autoptr(Runner) runner = runner_new(harness->device);
-    runner_set_deadline(runner, deadline_of(order));
     if (build.path &&
         !runner_use(runner, fixture, (Candidate){&order->baseline, build.path}, &check, error))
         return false;
@@ -156,16 +165,17 @@ static bool start_runner(Harness *harness, const Fixture *fixture, Order *order,
 }
 
 bool harness_enter(Harness *harness, Order *order, GError **error) {
+    const Problem *problem = &order->baseline.problem;
     Device *device =
-        harness_take(harness, order->baseline.problem.threads, deadline_of(order), error);
-    if (!device)
+        harness_take(harness, backend_of(problem), problem->threads, deadline_of(order), error);
+    g_autofree char *compiler = device ? device_compiler(device, &problem->workload, error) : NULL;
+    if (!compiler)
         return false;
     Report *report = &order->report;
-    g_strlcpy(report->compiler, toolchain_compiler(device->toolchain), sizeof report->compiler);
+    g_strlcpy(report->compiler, compiler, sizeof report->compiler);
     g_autofree char *key = fixture_key(order);
     if (harness->runner && harness->device == device &&
         has_key(harness->fixtures.head->data, key) == 0) {
-        runner_set_deadline(harness->runner, deadline_of(order));
         report->baseline.status = STATUS_OK;
         return true;
     }

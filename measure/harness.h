@@ -11,10 +11,12 @@ void harness_free(Harness *harness);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Harness, harness_free)
 
 /* Proves that it can measure with so many threads. The device belongs to the harness. */
-Device *harness_prepare(Harness *harness, int threads, GError **error);
+Device *harness_prepare(Harness *harness, const Backend *backend, int threads, GError **error);
 
-/* The same, and waits for a turn on the cores, which lasts until harness_leave or a later call. */
-Device *harness_take(Harness *harness, int threads, int64_t deadline, GError **error);
+/* The same, and waits for a turn on the cores, which lasts until harness_leave or a later call.
+ * The deadline becomes the device's. */
+Device *harness_take(Harness *harness, const Backend *backend, int threads, int64_t deadline,
+                     GError **error);
 void harness_leave(Harness *harness);
 
 /* Fills in the order's report. It fails as the runner does, but a workload that cannot be measured

@@ -8,7 +8,7 @@
 struct Harness {
     const Target *target;
     DeviceOptions options;
-    GHashTable *devices; /* by their number of threads */
+    GPtrArray *devices; /* one for each back end and number of threads */
     Cores *cores;
     int64_t turn_started; /* 0 unless it has the cores */
     double setup_seconds; /* of the last runner */

@@ -1,5 +1,7 @@
 #include "measure/workers.h"
 
+#include "schedules/operators/operator.h"
+
 typedef struct {
     Workers workers; /* first, so that it leads to the rest */
     GQueue orders;
@@ -17,7 +19,7 @@ static bool submit(Workers *workers, Order *order, G_GNUC_UNUSED GError **error)
 
 static bool has_form_for_tuning(const Schedule *schedule) {
     g_autoptr(Space) space = template_space(schedule->template, &schedule->problem);
-    return space_has_run_time_knobs(space);
+    return space_has_run_time_knobs(space) && !schedule->problem.workload.op->goal;
 }
 
 /* Defaults that wait together are built together, on all the cores. A core to spare builds a
@@ -27,10 +29,12 @@ static void build_ahead(Local *local) {
     const Order *first = local->orders.head->data;
     g_autofree Schedule *defaults = g_new(Schedule, 2 * (size_t)local->orders.length);
     g_autofree Build *builds = g_new0(Build, 2 * (size_t)local->orders.length);
+    const Backend *backend = backend_of(&first->baseline.problem);
     int count = 0, threads = first->baseline.problem.threads;
     for (const GList *link = local->orders.head; link; link = link->next) {
         const Order *order = link->data;
-        if (order->kind == ORDER_DEFAULT && order->baseline.problem.threads == threads)
+        if (order->kind == ORDER_DEFAULT && order->baseline.problem.threads == threads &&
+            backend_of(&order->baseline.problem) == backend)
             defaults[count++] = order->baseline;
     }
     int shipping = count;
@@ -38,7 +42,8 @@ static void build_ahead(Local *local) {
         if (has_form_for_tuning(&defaults[i]))
             defaults[count++] = defaults[i];
     Device *device =
-        count > 1 ? harness_take(local->workers.harness, threads, first->deadline, NULL) : NULL;
+        count > 1 ? harness_take(local->workers.harness, backend, threads, first->deadline, NULL)
+                  : NULL;
     if (device)
         device->backend->build(device, defaults, count, shipping, builds, NULL);
     for (int i = 0; i < count; i++)

@@ -5,8 +5,8 @@
 #include <string.h>
 
 static const char *const NAMES[STATUS_LIMIT] = {
-    "",      "ok",      "build_error", "wrong", "uncheckable", "overrun", "changed_input",
-    "crash", "timeout", "abandoned"};
+    "",      "ok",      "build_error", "wrong",     "uncheckable", "overrun", "changed_input",
+    "crash", "timeout", "abandoned",   "no_metric", "over_limit"};
 
 /* What a stall, a lack of memory or a kill leaves in the message. */
 static const struct {
@@ -63,6 +63,10 @@ double median(double *values, int count) {
 }
 
 double measurement_seconds(const Measurement *measurement, int contestant) {
+    if (measurement->has_costs) {
+        g_autoptr(json_t) metrics = measurement_metrics(measurement, contestant);
+        return row_number(metrics, TIME_METRIC);
+    }
     double times[MAX_ROUNDS];
     memcpy(times, measurement->seconds[contestant], sizeof times);
     return median(times, measurement->rounds);

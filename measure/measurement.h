@@ -2,6 +2,7 @@
 #pragma once
 
 #include "measure/runner/hone_protocol.h"
+#include "schedules/operators/goal.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -19,12 +20,19 @@ static inline bool measurement_ok(const Measurement *measurement) {
 /* Whether the machine, rather than the candidate, may be to blame. */
 bool failure_is_transient(Status status, const char *message);
 
-/* The median over the rounds of a contestant's time, and of its time over another's. */
+/* The median over the rounds of a contestant's time, and of its cost over another's. */
 double measurement_seconds(const Measurement *measurement, int contestant);
 double measurement_ratio(const Measurement *measurement, int contestant, int other);
 
 /* The relative standard error of a contestant's ratio to the first; NAN from a single round. */
 double measurement_noise(const Measurement *measurement, int contestant);
+
+/* A contestant's metrics by name, or NULL if it has none. A failure has one set, whoever asks. */
+json_t *measurement_metrics(const Measurement *measurement, int contestant);
+void measurement_set_metrics(Measurement *measurement, int contestant, const json_t *values);
+
+/* A copy, or the failure of that contestant if its metrics break a limit. `goal` may be NULL. */
+Measurement measurement_within(const Measurement *measurement, int contestant, const Goal *goal);
 
 /* Sorts the values. */
 double median(double *values, int count);

@@ -37,7 +37,7 @@ static bool check_settings(const Schedule *settings, const Observer *observer, M
                     problem->target->name);
     observer_say(observer, HONE_EVENT_PROGRESS, "checking a recorded winner");
     g_autoptr(Device) device =
-        device_open(problem->target,
+        device_open(backend_of(problem), problem->target,
                     &(DeviceOptions){.threads = problem->threads, .observer = observer}, error);
     Build builds[SETTINGS] = {0};
     bool checked = device &&
@@ -64,18 +64,24 @@ typedef struct {
 static bool recheck(const Schedule *winner, const Wording *wording, bool trusted,
                     const Observer *observer, Recheck *verdict, GError **error) {
     const Schedule settings[SETTINGS] = {schedule_default(&winner->problem), *winner};
-    if (memcmp(settings[DEFAULT].knobs, winner->knobs, sizeof winner->knobs) == 0)
+    const Goal *goal = winner->problem.workload.op->goal;
+    if (memcmp(settings[DEFAULT].knobs, winner->knobs, sizeof winner->knobs) == 0 &&
+        !(goal && goal->limits->len))
         return true;
     Measurement results[SETTINGS];
     g_autoptr(GError) cause = NULL;
     if (!check_settings(settings, observer, results, &cause)) {
         if (g_error_matches(cause, HONE_ERROR, HONE_INTERRUPTED))
             return fail(error, HONE_INTERRUPTED, "interrupted");
-        *verdict = (Recheck){trusted, g_strconcat(wording->unchecked, ": ", cause->message, NULL)};
+        *verdict = (Recheck){.usable = trusted,
+                             .note = g_strconcat(wording->unchecked, ": ", cause->message, NULL)};
     } else if (!measurement_ok(&results[DEFAULT])) {
-        *verdict = (Recheck){false, describe_failure(wording->no_default, &results[DEFAULT])};
+        *verdict = (Recheck){.note = describe_failure(wording->no_default, &results[DEFAULT])};
     } else if (!measurement_ok(&results[WINNER])) {
-        *verdict = (Recheck){false, describe_failure(wording->wrong, &results[WINNER])};
+        *verdict =
+            (Recheck){.note = describe_failure(wording->wrong, &results[WINNER]),
+                      .default_is_barred =
+                          measurement_within(&results[DEFAULT], 0, goal).status != STATUS_OK};
     } else {
         verdict->note = g_strdup(wording->right);
     }

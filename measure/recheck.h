@@ -8,6 +8,7 @@
 typedef struct {
     bool usable;
     char *note; /* why not, or what else the user should know; may be NULL. The caller frees it */
+    bool default_is_barred; /* it breaks a limit, and so cannot stand in */
 } Recheck;
 
 /* `version` is the record's. A winner is built and run against the reference again if that is not

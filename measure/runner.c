@@ -11,14 +11,11 @@
 
 enum { POLL_MILLISECONDS = 50 };
 
-/* A call may take this many times the baseline's, plus what a busy machine might add. */
-static const double SLOWEST_RATIO = 50, SPARE_SECONDS = 2;
 /* Limits for what has no baseline to go by: far below any machine. */
 static const double FIRST_CALL_SECONDS = 60, SLOWEST_FLOPS = 1e8, SLOWEST_PACKING_BYTES = 2e7;
 
 struct Runner {
     Device *device;
-    int64_t deadline;
 
     const Fixture *fixture;
     Entrant baseline;
@@ -29,7 +26,7 @@ struct Runner {
 };
 
 Runner *runner_new(Device *device) {
-    return g_memdup2(&(Runner){.device = device, .deadline = INT64_MAX}, sizeof(Runner));
+    return g_memdup2(&(Runner){.device = device}, sizeof(Runner));
 }
 
 static int stop_process(Runner *runner) {
@@ -45,10 +42,6 @@ void runner_stop(Runner *runner) {
 void runner_free(Runner *runner) {
     runner_stop(runner);
     g_free(runner);
-}
-
-void runner_set_deadline(Runner *runner, int64_t deadline) {
-    runner->deadline = deadline;
 }
 
 static bool start_process(Runner *runner, GError **error) {
@@ -94,7 +87,8 @@ static bool exchange(Runner *runner, const Request *request, double limit, Measu
     /* Counted a poll at a time, so that a suspended machine does not wake to a time-out. */
     for (double waited = 0; waited < limit;) {
         int64_t start = g_get_monotonic_time();
-        if (observer_interrupted(runner->device->options.observer) || start > runner->deadline) {
+        if (observer_interrupted(runner->device->options.observer) ||
+            start > runner->device->deadline) {
             runner_stop(runner);
             return fail(error, HONE_INTERRUPTED, "interrupted");
         }
@@ -142,9 +136,11 @@ bool runner_use(Runner *runner, const Fixture *fixture, Candidate baseline, Meas
     runner->baseline = entrant_of(baseline);
     runner->baseline_limit =
         FIRST_CALL_SECONDS + packing_limit(baseline) + fixture->flops / SLOWEST_FLOPS;
-    if (!start_with_baseline(runner, result, error))
+    const Backend *backend = runner->device->backend;
+    if (!(backend->adopt ? backend->adopt(runner->device, baseline, result, error)
+                         : start_with_baseline(runner, result, error)))
         return false;
-    runner->baseline_seconds = result->seconds[0][0];
+    runner->baseline_seconds = result->run_seconds[0] ?: result->seconds[0][0];
     return true;
 }
 
@@ -177,6 +173,8 @@ static bool ask(Runner *runner, const Request *request, double limit, Measuremen
 }
 
 bool runner_check(Runner *runner, Candidate candidate, Measurement *result, GError **error) {
+    if (runner->device->backend->check)
+        return runner->device->backend->check(runner->device, candidate, result, error);
     Request request = {.kind = REQUEST_CHECK, .count = 1, .contestants = {entrant_of(candidate)}};
     return ask(runner, &request,
                SLOWEST_RATIO * runner->baseline_seconds + packing_limit(candidate), result, error);
@@ -194,6 +192,9 @@ static void weigh_load(const Runner *runner, const RacePlan *plan, Measurement *
 
 bool runner_race(Runner *runner, const Candidate *candidates, int count, RacePlan plan,
                  Measurement *result, GError **error) {
+    if (runner->device->backend->race)
+        return runner->device->backend->race(runner->device, candidates, count, plan, result,
+                                             error);
     Request request = {.kind = REQUEST_RACE, .count = count, .plan = plan};
     double call_limit = SLOWEST_RATIO * runner->baseline_seconds + SPARE_SECONDS;
     double limit = plan.seconds + 2 * plan.least_rounds * count * call_limit;

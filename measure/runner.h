@@ -1,7 +1,8 @@
 /* Checks and times built candidates in a separate process, which is restarted as they crash it.
  *
  * A candidate's failure is the status of its Measurement. A call itself fails only when
- * interrupted, when its deadline passes (both HONE_INTERRUPTED), or when no runner can be started.
+ * interrupted, when the device's deadline passes (both HONE_INTERRUPTED), or when no runner can be
+ * started.
  */
 #pragma once
 
@@ -11,18 +12,10 @@
 
 typedef struct Runner Runner;
 
-typedef struct {
-    const Schedule *schedule; /* NULL for the library of a compiled model */
-    const char *library;
-} Candidate;
-
 /* The device is borrowed. */
 Runner *runner_new(Device *device);
 void runner_free(Runner *runner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Runner, runner_free)
-
-/* On the monotonic clock, in microseconds. */
-void runner_set_deadline(Runner *runner, int64_t deadline);
 
 /* Turns to a workload and checks its baseline, the default schedule, which may also supply expected
  * outputs. The fixture is borrowed until the next use or stop. */

@@ -11,6 +11,7 @@ typedef struct {
     double order_seconds; /* the least work that is worth the sending */
     int parallelism;      /* the fewest builds that any of them runs at once */
     char compiler[256];   /* the one that most of them have */
+    char cxx[256];        /* the C++ compiler of one that has that; empty if it has none */
     int compilers;        /* how many different ones they have */
 } WorkerGroup;
 

@@ -15,7 +15,8 @@ typedef int hone_row_visitor(void *context, const char *json);
 HONE_API hone_status hone_trials_each(hone *h, const hone_option *options, hone_row_visitor *visit,
                                       void *context);
 
-/* The knobs of one winner, for a build: {workload, target, threads, knobs, cflags, header}.
+/* The knobs of one winner, for a build: {workload, target, threads, knobs, cflags, header, env}.
+ * `cflags` and `header` are null if a command's knobs are no text for a compiler.
  * It takes the options of hone_best. The target and threads default to this machine's. */
 HONE_API hone_status hone_best_knobs(hone *h, const hone_option *options, char **json);
 

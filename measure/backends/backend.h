@@ -2,12 +2,21 @@
  * Orders, checks, races and records are the same for all of them. */
 #pragma once
 
+#include "measure/measurement.h"
 #include "measure/process.h"
 #include "measure/toolchain.h"
 #include "schedules/schedule.h"
 
 /* The name that candidates are built under. */
 #define CANDIDATE_NAME "kernel"
+
+/* A call may take this many times the default's, plus what a busy machine might add. */
+static const double SLOWEST_RATIO = 50, SPARE_SECONDS = 2;
+
+typedef struct {
+    const Schedule *schedule; /* NULL for the library of a compiled model */
+    const char *library;      /* the path of its Build */
+} Candidate;
 
 typedef struct {
     int threads;
@@ -24,7 +33,10 @@ typedef struct {
     const Backend *backend;
     const Target *target;
     DeviceOptions options;
-    Toolchain *toolchain; /* every runner is a C program */
+    Toolchain *toolchain; /* NULL if the back end compiles nothing ... */
+    int64_t builds;       /* ... and counts its own builds */
+    char *cache;          /* the folder */
+    int64_t deadline;     /* of the present order, on the monotonic clock */
     void *state;          /* the back end's own */
 } Device;
 
@@ -42,12 +54,29 @@ struct Backend {
 
     /* The process speaks runner/hone_protocol.h on those two descriptors. */
     bool (*start_runner)(Device *device, int socket, int fixture, Process *process, GError **error);
+
+    /* In place of that, where a candidate is a program of its own: runner_use, runner_check and
+     * runner_race. */
+    bool (*adopt)(Device *device, Candidate baseline, Measurement *result, GError **error);
+    bool (*check)(Device *device, Candidate candidate, Measurement *result, GError **error);
+    bool (*race)(Device *device, const Candidate *candidates, int count, RacePlan plan,
+                 Measurement *result, GError **error);
 };
 
 /* The back end that serves a target; given NULL, the one that serves when none is named. */
 const Backend *backend_for(const Target *target);
 
+/* The one that measures a problem. */
+const Backend *backend_of(const Problem *problem);
+
 /* The target is borrowed. */
-Device *device_open(const Target *target, const DeviceOptions *options, GError **error);
+Device *device_open(const Backend *backend, const Target *target, const DeviceOptions *options,
+                    GError **error);
 void device_close(Device *device);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Device, device_close)
+
+/* What the records name as a workload's compiler; empty if it has none. */
+char *device_compiler(Device *device, const Workload *workload, GError **error);
+
+/* How many builds it has made that were not in a cache. */
+int64_t device_build_count(const Device *device);

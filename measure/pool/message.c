@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Raise it with any change to the messages, the subjects or the way that orders are measured. */
-static const char PROTOCOL[] = "3";
+static const char PROTOCOL[] = "4";
 
 char *message_version(void) {
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA1);

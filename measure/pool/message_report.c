@@ -4,6 +4,15 @@
 #include <math.h>
 #include <string.h>
 
+/* What only a command's has: for each contestant, the time of a run and its metrics. */
+static json_t *write_runs(const Measurement *result) {
+    json_t *runs = json_array();
+    for (int i = 0; i < MAX_CONTESTANTS && result->metrics.count; i++)
+        json_array_append_new(
+            runs, json_pack("[fo?]", result->run_seconds[i], measurement_metrics(result, i)));
+    return runs;
+}
+
 static json_t *write_measurement(const Measurement *result) {
     if (!result->status)
         return json_null();
@@ -15,7 +24,8 @@ static json_t *write_measurement(const Measurement *result) {
             json_array_append_new(samples, json_real(result->seconds[i][round]));
         json_array_append_new(seconds, samples);
     }
-    return json_pack("{ss so si sb so sf sf}", "status", status_name(result->status), "message",
+    return json_pack("{ss sb so so si sb so sf sf}", "status", status_name(result->status),
+                     "has_costs", result->has_costs, "runs", write_runs(result), "message",
                      text_or_null(result->message), "disturbed", result->disturbed, "busy",
                      result->busy, "seconds", seconds, "gflops",
                      isfinite(result->gflops) ? result->gflops : 0, "gbytes",
@@ -47,10 +57,22 @@ static bool read_samples(json_t *seconds, int contestants, Measurement *result) 
     for (int i = 0; i < contestants; i++) {
         for (size_t round = 0; round < rounds; round++) {
             double sample = json_number_value(json_array_get(json_array_get(seconds, i), round));
-            if (sample < 1e-15 || !is_duration(sample))
+            if (result->has_costs ? sample <= 0 : sample < 1e-15 || !is_duration(sample))
                 return false;
             result->seconds[i][round] = sample;
         }
+    }
+    return true;
+}
+
+static bool read_runs(json_t *runs, Measurement *result) {
+    for (size_t i = 0; i < MIN(json_array_size(runs), MAX_CONTESTANTS); i++) {
+        json_t *metrics;
+        if (json_unpack(json_array_get(runs, i), "[Fo]", &result->run_seconds[i], &metrics) != 0 ||
+            !is_duration(result->run_seconds[i]) ||
+            !(json_is_null(metrics) || are_metrics(metrics)))
+            return false;
+        measurement_set_metrics(result, (int)i, metrics);
     }
     return true;
 }
@@ -68,7 +90,9 @@ static bool read_measurement(json_t *json, int contestants, Measurement *result)
         return false;
     result->disturbed = CLAMP(result->disturbed, 0, INT16_MAX);
     copy_text(result->message, sizeof result->message, message);
-    return !measurement_ok(result) || read_samples(seconds, contestants, result);
+    result->has_costs = json_is_true(json_object_get(json, "has_costs"));
+    return read_runs(json_object_get(json, "runs"), result) &&
+           (!measurement_ok(result) || read_samples(seconds, contestants, result));
 }
 
 static bool read_measurements(json_t *json, Order *order) {

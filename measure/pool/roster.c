@@ -112,8 +112,10 @@ WorkerGroup roster_group(const Roster *roster, const char *target) {
             group.parallelism = member->parallelism;
         int count = GPOINTER_TO_INT(g_hash_table_lookup(votes, member->compiler)) + 1;
         g_hash_table_insert(votes, (char *)member->compiler, GINT_TO_POINTER(count));
-        if (count > most)
+        if (count > most) {
             copy_text(group.compiler, sizeof group.compiler, member->compiler);
+            copy_text(group.cxx, sizeof group.cxx, row_text(member->said, "cxx") ?: "");
+        }
         most = MAX(most, count);
     }
     group.compilers = (int)g_hash_table_size(votes);

@@ -217,9 +217,10 @@ static bool work(Worker *worker, GError **error) {
 static json_t *describe(const WorkerOptions *options) {
     g_autofree char *id = g_uuid_string_random();
     g_autofree char *name = g_strdup_printf("%s:%d", g_get_host_name(), (int)getpid());
-    return json_pack("{ss ss ss so ss si si}", "id", id, "name", name, "version", options->version,
-                     "target", target_to_json(options->target), "compiler", options->compiler,
-                     "parallelism", options->parallelism, "batches", 0);
+    return json_pack("{ss ss ss so ss ss? si si}", "id", id, "name", name, "version",
+                     options->version, "target", target_to_json(options->target), "compiler",
+                     options->compiler, "cxx", options->cxx, "parallelism", options->parallelism,
+                     "batches", 0);
 }
 
 json_t *worker_serve(const Link *link, const WorkerOptions *options, GError **error) {

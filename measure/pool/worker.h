@@ -11,6 +11,7 @@ enum { MOST_DELIVERIES = 3 };
 typedef struct {
     const Target *target;
     const char *version, *compiler;
+    const char *cxx; /* NULL if it has no C++ compiler */
     int parallelism;
     double idle_seconds; /* it leaves after so long without an order; 0 for never */
     const Observer *observer;

@@ -30,8 +30,10 @@ static json_t *measure(void *context, json_t *message, GError **error) {
     if (received && fixture_check_size(&received->order.baseline.problem.workload, &cause) &&
         harness_run(((Machine *)context)->harness, &received->order, &cause))
         return message_write_report(&received->order.report);
+    /* Without a C++ compiler it still serves every other job. */
+    bool needs_cxx = received && workload_needs_cxx(&received->workload);
     if (cause->code == HONE_INTERRUPTED || cause->code == HONE_IO ||
-        cause->code == HONE_TOOLCHAIN) {
+        (cause->code == HONE_TOOLCHAIN && !needs_cxx)) {
         g_propagate_error(error, cause);
         return NULL;
     }
@@ -48,13 +50,15 @@ json_t *worker_serve_here(const Link *link, uint64_t memory, double idle_seconds
     if (!backend_for(NULL)->describe(&machine.target, error))
         return NULL;
     g_autoptr(Harness) harness = machine.harness = harness_new(&machine.target, memory, observer);
-    const Device *device = harness_prepare(harness, machine.target.cores, error);
+    const Device *device =
+        harness_prepare(harness, backend_for(&machine.target), machine.target.cores, error);
     if (!device)
         return NULL;
     g_autofree char *version = message_version();
     WorkerOptions options = {.target = &machine.target,
                              .version = version,
                              .compiler = toolchain_compiler(device->toolchain),
+                             .cxx = toolchain_compiler_of(device->toolchain, LANGUAGE_CXX, NULL),
                              .parallelism = toolchain_parallelism(),
                              .idle_seconds = idle_seconds,
                              .observer = observer,

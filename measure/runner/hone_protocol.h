@@ -74,8 +74,19 @@ typedef enum {
     STATUS_CRASH,
     STATUS_TIMEOUT,
     STATUS_ABANDONED,
+    STATUS_NO_METRIC,
+    STATUS_OVER_LIMIT,
     STATUS_LIMIT,
 } Status;
+
+enum { MAX_METRICS = 32, METRIC_NAME_BYTES = 48 };
+
+typedef struct {
+    int32_t count;
+    char names[MAX_METRICS][METRIC_NAME_BYTES];
+    uint32_t present[MAX_CONTESTANTS]; /* a bit for each name */
+    double values[MAX_CONTESTANTS][MAX_METRICS];
+} Metrics;
 
 typedef struct {
     Status status;
@@ -85,6 +96,13 @@ typedef struct {
     int32_t busy;      /* other programs took the cores, and the times show it */
     double seconds[MAX_CONTESTANTS][MAX_ROUNDS];
     double gflops, gbytes;
+
+    /* The rest is filled in only for commands. */
+    int32_t has_costs; /* the objective is not time, and `seconds` holds its costs */
+    int32_t is_steady; /* ... which come out the same on every run */
+    int32_t culprit;   /* the contestant that a race failed on */
+    double run_seconds[MAX_CONTESTANTS]; /* what a run really took */
+    Metrics metrics;                     /* their medians */
 } Measurement;
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static const Family *const FAMILIES[] = {&USER_KERNELS, NULL};
+static const Family *const FAMILIES[] = {&USER_KERNELS, &USER_COMMANDS, NULL};
 
 const Family *family_of(const char *spelling) {
     const Family *const *each = FAMILIES;

@@ -9,10 +9,11 @@ typedef struct {
 
     /* For a recorded winner that goes into a build of the user's own. */
     json_t *(*macros)(const char *spelling); /* what to define beside its knobs */
-    const char *caution;                     /* for when the definition is not at hand */
+    bool any_text;       /* its knobs reach no compiler, and so need not be plain */
+    const char *caution; /* for when the definition is not at hand */
 } Family;
 
-extern const Family USER_KERNELS;
+extern const Family USER_KERNELS, USER_COMMANDS;
 
 /* NULL if the spelling is of none, and so is for workload_parse. */
 const Family *family_of(const char *spelling);

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/language.h"
+#include "schedules/operators/goal.h"
 #include "schedules/workload.h"
 
 typedef struct Template Template;
@@ -61,6 +62,9 @@ struct Operator {
     Language language;    /* of its schedules' source */
     bool mixes_languages; /* a further source is in the other */
     int (*operand_of)(const Workload *workload, int argument); /* in a call of `exported` */
+    /* Optional, for an operator that is a program of its own: it reports metrics, and has no code
+     * to compile. */
+    const Goal *goal;
 
     /* Optional, for an operator that is made at run time. */
     const GPtrArray *files; /* of char: the paths that it is read from and built with */

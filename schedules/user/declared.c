@@ -93,6 +93,29 @@ Workload declared_describe(Declared *declared, const GPtrArray *pragmas, const D
     return workload;
 }
 
+json_t *declared_sizes_to_json(const Workload *workload) {
+    json_t *sizes = json_array();
+    for (int i = 0; i < declared_of(workload)->declaration.size_count; i++)
+        json_array_append_new(sizes, json_integer(workload->size[i]));
+    return sizes;
+}
+
+void declared_sizes_from_json(const json_t *json, int64_t sizes[MAX_KEYS]) {
+    for (int i = 0; i < MAX_KEYS; i++)
+        sizes[i] = json_integer_value(json_array_get(json, i));
+}
+
+json_t *declared_sizes_in(const char *spelling) {
+    json_t *sizes = json_object();
+    g_auto(GStrv) words = g_strsplit(spelling, " ", -1);
+    for (char **word = words; *word; word++) {
+        g_auto(GStrv) pair = g_strsplit(*word, "=", 2);
+        if (pair[0] && pair[1])
+            json_object_set_new(sizes, pair[0], json_integer(g_ascii_strtoll(pair[1], NULL, 10)));
+    }
+    return sizes;
+}
+
 void declared_clear(Declared *declared) {
     declaration_clear(&declared->declaration);
     g_slist_free_full(g_steal_pointer(&declared->resized), declaration_free);

@@ -32,4 +32,11 @@ Workload declared_describe(Declared *declared, const GPtrArray *pragmas, const D
 /* The template's add_knobs, unless it has another. */
 void declared_add_knobs(const Problem *problem, Space *space);
 
+/* A workload's sizes, for another machine, and back. */
+json_t *declared_sizes_to_json(const Workload *workload);
+void declared_sizes_from_json(const json_t *json, int64_t sizes[MAX_KEYS]);
+
+/* The sizes in a spelling, by name: a Family's `macros`. */
+json_t *declared_sizes_in(const char *spelling);
+
 void declared_clear(Declared *declared);

@@ -5,15 +5,36 @@
 
 enum { MOST_PROBES = 200000 };
 
+/* As in a shell, a backslash protects a quote or a backslash, and only between double quotes. */
+static bool is_escape(char quote, const char *at) {
+    return quote == '"' && at[0] == '\\' && (at[1] == '"' || at[1] == '\\');
+}
+
+size_t quoted_length(const char *at) {
+    if (*at != '"' && *at != '\'')
+        return 0;
+    size_t length = 1;
+    while (at[length] && at[length] != *at)
+        length += 1 + is_escape(*at, at + length);
+    return at[length] ? length + 1 : 0;
+}
+
+static char *unquote(const char *quoted) {
+    GString *text = g_string_new(NULL);
+    for (const char *at = quoted + 1; *at != *quoted; at++) {
+        at += is_escape(*quoted, at);
+        g_string_append_c(text, *at);
+    }
+    return g_string_free(text, FALSE);
+}
+
 /* Splits at the commas outside quotes and brackets. */
 static GPtrArray *split_items(const char *text) {
     GPtrArray *items = g_ptr_array_new_with_free_func(g_free);
     int depth = 0;
-    bool quoted = false;
-    for (const char *start = text, *at = text;; at++) {
-        quoted ^= *at == '"';
-        depth += quoted ? 0 : (*at == '(') - (*at == ')');
-        if (*at && (*at != ',' || quoted || depth > 0))
+    for (const char *start = text, *at = text;; at += quoted_length(at) ?: 1) {
+        depth += (*at == '(') - (*at == ')');
+        if (*at && (*at != ',' || depth > 0))
             continue;
         g_ptr_array_add(items, g_strstrip(g_strndup(start, at - start)));
         start = at + 1;
@@ -98,6 +119,22 @@ static bool is_size(const Values *values, const char *text) {
     return declaration_find_size(values->declaration, name) >= 0;
 }
 
+/* A quoted value, or a word that is no number, such as -O2 or 64k. */
+static bool is_free_text(const Values *values, const char *item) {
+    return quoted_length(item) > 0 ||
+           (g_regex_match_simple("^-*[a-z][\\w=.+-]*$|^\\d+[g-wyz]\\w*$|^0\\d+$", item,
+                                 G_REGEX_CASELESS, 0) &&
+            !strstr(item, "..") && !is_size(values, item + strspn(item, "-")));
+}
+
+static bool add_free_text(Values *values, const char *item, GError **error) {
+    size_t length = quoted_length(item);
+    if (length && item[length])
+        return fail(error, HONE_INPUT, "a comma is missing after %.*s", (int)length, item);
+    values->words++;
+    return add_text(values, length ? unquote(item) : g_strdup(item), error);
+}
+
 static bool add_item(Values *values, const char *item, GError **error) {
     static const char FRACTION[] = "^-?(\\d+\\.\\d*|\\.\\d+|\\d+(?=e))(e[-+]?\\d+)?[fl]?$";
     if (!*item)
@@ -105,9 +142,13 @@ static bool add_item(Values *values, const char *item, GError **error) {
     if (!g_utf8_validate(item, -1, NULL))
         return fail(error, HONE_INPUT,
                     "a knob's values are recorded as text, and '%s' is not UTF-8", item);
+    if (values->declaration->any_text && is_free_text(values, item))
+        return add_free_text(values, item, error);
     if (item[0] == '"' || (item[0] == '-' && (item[1] == '-' || g_ascii_isalpha(item[1])) &&
                            !is_size(values, item + 1)))
-        return add_flags(values, item, error);
+        return values->declaration->any_text
+                   ? fail(error, HONE_INPUT, "put %s between a pair of quotes", item)
+                   : add_flags(values, item, error);
     if (strstr(item, ".."))
         return add_range(values, item, error);
     if ((is_identifier(item) && !is_size(values, item)) ||
@@ -161,7 +202,7 @@ static void add_word_knob(Declaration *declaration, const char *name, const GPtr
 bool knobs_add(Declaration *declaration, const Directive *origin, const char *name,
                const char *text, GError **error) {
     if (declaration->space->knob_count == MAX_KNOBS)
-        return fail(error, HONE_INPUT, "a kernel may have at most %d knobs", MAX_KNOBS);
+        return fail(error, HONE_INPUT, "there may be at most %d knobs", MAX_KNOBS);
     g_autoptr(GPtrArray) items = split_items(text);
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
@@ -197,10 +238,30 @@ static Expr resolve(const void *context, const char *name, GError **error) {
                      "unknown name '%s': it is not a knob, a size or a knob's value", name);
 }
 
+/* Writes each quoted value as the number that it means. */
+static char *without_quotes(const Declaration *declaration, const char *text, GError **error) {
+    g_autoptr(GString) plain = g_string_new(NULL);
+    for (const char *at = text; *at; at += quoted_length(at) ?: 1) {
+        g_autofree char *word = quoted_length(at) ? unquote(at) : NULL;
+        if (!word)
+            g_string_append_c(plain, *at);
+        else if (g_hash_table_contains(declaration->words, word))
+            g_string_append_printf(plain, "(%" PRId64 ")", word_meaning(declaration, word));
+        else if (g_ascii_string_to_signed(word, 10, INT64_MIN, INT64_MAX, NULL, NULL))
+            g_string_append_printf(plain, "(%s)", word);
+        else
+            return fail_null(error, HONE_INPUT, "no knob has the value '%s'", word);
+    }
+    return g_string_free(g_steal_pointer(&plain), FALSE);
+}
+
 bool knobs_constrain(Declaration *declaration, const Directive *origin, const char *text,
                      GError **error) {
-    Constraint constraint = {origin,
-                             expr_parse(declaration->interner, text, resolve, declaration, error)};
+    g_autofree char *plain =
+        declaration->any_text ? without_quotes(declaration, text, error) : g_strdup(text);
+    Constraint constraint = {
+        origin,
+        plain ? expr_parse(declaration->interner, plain, resolve, declaration, error) : NULL};
     if (constraint.condition)
         g_array_append_val(declaration->constraints, constraint);
     return constraint.condition != NULL;

@@ -1,4 +1,4 @@
-/* The knobs of a user's kernel and the constraints between them. */
+/* The knobs of a user's kernel or command, and the constraints between them. */
 #pragma once
 
 #include "schedules/user/declaration.h"
@@ -6,6 +6,9 @@
 /* Adds a knob whose values are listed in the text, the default first. */
 bool knobs_add(Declaration *declaration, const Directive *origin, const char *name,
                const char *text, GError **error);
+
+/* Of the quoted text that starts there, with its quotes; 0 if none does. */
+size_t quoted_length(const char *at);
 
 bool knobs_constrain(Declaration *declaration, const Directive *origin, const char *text,
                      GError **error);

@@ -51,7 +51,8 @@ static void test_faults_are_caught(G_GNUC_UNUSED void **state) {
     Problem problem = {.target = &target, .threads = 1};
     assert_true(host_target(&target, NULL) &&
                 workload_parse("dense m=3 n=5 k=7", &problem.workload, NULL));
-    g_autoptr(Device) device = device_open(&target, &(DeviceOptions){.threads = 1}, NULL);
+    g_autoptr(Device) device =
+        device_open(backend_for(&target), &target, &(DeviceOptions){.threads = 1}, NULL);
     Build builds[] = {{.kind = BUILD_LIBRARY, .source = SOURCE},
                       {.kind = BUILD_LIBRARY, .source = "int broken("}};
     assert_true(toolchain_build(device->toolchain, builds, 2, NULL));

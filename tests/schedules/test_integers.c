@@ -45,7 +45,8 @@ static void assert_exact(Toolchain *toolchain, Runner *runner, Schedule schedule
 }
 
 static void assert_exact_on(const Target *target) {
-    g_autoptr(Device) device = device_open(target, &(DeviceOptions){.threads = 1}, NULL);
+    g_autoptr(Device) device =
+        device_open(backend_for(target), target, &(DeviceOptions){.threads = 1}, NULL);
     assert_non_null(device);
     g_autoptr(Runner) runner = runner_new(device);
     g_autoptr(json_t) largest_patches = json_pack("{si}", "points", 6);

@@ -36,7 +36,7 @@ Device *open_test_device(const Target *target, const char *compiler, const char 
     g_setenv("CC", native && emulator ? "cc" : compiler, TRUE);
     g_autoptr(GError) error = NULL;
     DeviceOptions options = {threads, NULL, native ? NULL : emulator, true, 0};
-    Device *device = device_open(target, &options, &error);
+    Device *device = device_open(backend_for(target), target, &options, &error);
     assert_no_error(error);
     return device;
 }

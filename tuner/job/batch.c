@@ -66,17 +66,45 @@ static bool record_default(Batch *batch, GError **error) {
     Tuning *tuning = batch->tuning;
     const Measurement *result = &batch->order.report.baseline;
     Entry entry = tuning_default(tuning);
+    Measurement judged = measurement_within(result, 0, tuning_goal(tuning));
     bool has_best = false;
     if (!tuning->default_recorded && job_trials_left(batch->job) > 0 &&
-        !record_trial(batch, entry, BECAUSE("default"), result, 0, error))
+        !record_trial(batch, entry, BECAUSE("default"), &judged, 0, error))
         return false;
     tuning->default_recorded = true;
     if (!measurement_ok(result))
         return true;
     tuning_time_default(tuning, measurement_seconds(result, 0), result->busy);
+    tuning->default_run_seconds = result->run_seconds[0];
+    tuning->default_metrics = measurement_metrics(result, 0);
+    limits_note_default(tuning, tuning->default_metrics);
+    if (tuning->default_is_barred)
+        return true;
     return (result->busy || record_quiet_trial(batch, entry, result, 0, error)) &&
            history_has_best(batch->job, tuning, &has_best, error) &&
            (has_best || record_best(batch, entry, result, 0, error));
+}
+
+/* Where the default is barred, the first setting within the limits is the best in its place. */
+static bool learn_result(Batch *batch, Entry entry, const Measurement *result, GError **error) {
+    Tuning *tuning = batch->tuning;
+    g_autoptr(json_t) metrics = measurement_metrics(result, 1);
+    Entry fallback = tuning_default(tuning);
+    if (entries_equal(&entry, &fallback))
+        return true;
+    tuning->unraced |= entry.cost < tuning_cost(tuning) ||
+                       (!tuning->had_final && !finals_are_dear(batch->job, tuning));
+    tuning_learn(tuning, entry);
+    limits_note(tuning, entry, metrics);
+    if (!measurement_ok(result) && !failure_is_transient(result->status, result->message) &&
+        entries_equal(&entry, &tuning->champion)) {
+        tuning_dethrone(tuning);
+        tuning->unraced = true;
+    }
+    if (tuning->leader_count && entries_equal(&entry, tuning->leaders))
+        tuning->leader_run_seconds = result->run_seconds[1];
+    return !measurement_ok(result) || isfinite(tuning->champion.cost) ||
+           record_best(batch, entry, result, 1, error);
 }
 
 /* A pool may have measured it before, for an order that was given up as lost. A failure that may
@@ -85,21 +113,23 @@ static bool record_result(Batch *batch, int index, GError **error) {
     const Measurement *result = &batch->order.report.results[index];
     Tuning *tuning = batch->tuning;
     Entry entry = batch->entries[index];
-    if (measurement_ok(result) && !result->busy && tuning->quiet_seconds == 0)
+    if (measurement_ok(result) && !result->busy && !result->has_costs && tuning->quiet_seconds == 0)
         tuning_time_default(tuning, measurement_seconds(result, 0), false);
     if (batch->has_doubts)
         return doubts_record(batch, index, error);
     bool transient = failure_is_transient(result->status, result->message);
     batch->has_stalled |= transient;
-    if (batch->is_retry ? transient && isinf(entry.cost)
-                        : g_hash_table_contains(entry.search->stored, &entry.config))
+    if (batch->is_retry
+            ? transient && isinf(entry.cost)
+            : !batch->has_tries && g_hash_table_contains(entry.search->stored, &entry.config))
         return true;
     if (!record_trial(batch, entry, batch->reasons[index], result, 1, error))
         return false;
     entry.cost = measurement_ok(result) ? measurement_ratio(result, 1, 0) : INFINITY;
-    tuning->unraced |= entry.cost < tuning_cost(tuning) ||
-                       (!tuning->had_final && !finals_are_dear(batch->job, tuning));
-    tuning_learn(tuning, entry);
+    if (batch->has_tries)
+        tries_note(batch, entry, result);
+    if (!learn_result(batch, entry, result, error))
+        return false;
     /* What three workers were lost with waits for another job. */
     if (transient && !batch->is_retry && result->status != STATUS_ABANDONED)
         g_array_append_val(tuning->retries, entry);
@@ -155,6 +185,13 @@ static void learn_times(Batch *batch) {
     tuning->trial_seconds +=
         (tuning->trial_seconds > 0 ? 0.25 : 1) * (each - tuning->trial_seconds);
     tuning->builds_done += report->builds;
+    if (!tuning_goal(tuning) || !report->builds)
+        return;
+    double building =
+        report->build_seconds * ceil((double)report->builds / tuning->platform->parallelism);
+    double running = fmax(each - building / report->done, 1e-4);
+    tuning->build_in_trials += (tuning->build_in_trials > 0 ? 0.25 : 1) *
+                               (building / report->builds / running - tuning->build_in_trials);
 }
 
 /* What was ordered and will now never come. */

@@ -44,7 +44,7 @@ bool budget_is_open(const Job *job, const Tuning *tuning) {
     bool limited = job->options->seconds || job->options->trials;
     return !tuning->failure && !tuning->closed && tuning->default_seconds > 0 &&
            !tuning_is_exhausted(tuning) &&
-           (limited || tuning->urgent || doubts_are_due(tuning) ||
+           (limited || tuning->urgent || tuning->tries->len || doubts_are_due(tuning) ||
             tuning->trials_without_gain < PLATEAU_TRIALS);
 }
 
@@ -71,6 +71,7 @@ Tuning *budget_choose(const Job *job, const Target *target) {
         double staleness = sqrt(1 + (double)tuning->trials_without_gain / PLATEAU_TRIALS);
         double claim =
             tuning->urgent ? 0 : (tuning->spent + VISIT_SECONDS) * staleness / tuning->weight;
+        claim = tuning->tries->len ? -1 : claim;
         if (tuning->problem.target == target && budget_is_open(job, tuning) && claim < least) {
             least = claim;
             chosen = tuning;

@@ -74,7 +74,7 @@ static bool order_defaults(Dispatcher *dispatcher, Queue *queue, GError **error)
 static int64_t trials_allowed(const Dispatcher *dispatcher, const Queue *queue) {
     const Job *job = dispatcher->job;
     int64_t own = 0, others_open = 0;
-    for (guint i = 0; i < job->tunings->len && job->options->trials; i++) {
+    for (guint i = 0; i < job->tunings->len && job->most_trials; i++) {
         const Tuning *tuning = job->tunings->pdata[i];
         if (tuning->problem.target == queue->target)
             own += tuning->trials + tuning->awaited;
@@ -82,7 +82,7 @@ static int64_t trials_allowed(const Dispatcher *dispatcher, const Queue *queue) 
             others_open +=
                 budget_is_open(job, tuning) || (tuning->default_seconds == 0 && !tuning->failure);
     }
-    int64_t share = (job->options->trials - 1) / dispatcher->queues->len + 1;
+    int64_t share = (job->most_trials - 1) / dispatcher->queues->len + 1;
     return MIN(job_trials_left(job), others_open ? share - own : INT64_MAX);
 }
 
@@ -111,7 +111,9 @@ static void visit(const Job *job, Queue *queue, Tuning *tuning, int64_t end) {
  * there are no new builds to wait for, and a trial that has an even chance is started. */
 static int trials_that_fit(const Job *job, const Queue *queue, const Tuning *tuning, int64_t end,
                            bool last) {
-    double each = tuning->trial_seconds > 0 ? tuning->trial_seconds : 3 * tuning->default_seconds;
+    double each = tuning->trial_seconds > 0
+                      ? tuning->trial_seconds
+                      : 3 * (tuning->default_run_seconds ?: tuning->default_seconds);
     double wait = queue->order_seconds * queue->out / queue->group.workers +
                   (tuning == queue->visited ? 0 : tuning->setup_seconds) +
                   (last ? -each / 2 : job->build_seconds);

@@ -6,6 +6,9 @@
 
 enum { BATCH = 8, TRIALS_PER_BUILD = 14, LARGEST_ASK = 256 };
 
+/* A command that is slower than this has time to hear the search's opinion more often. */
+static const double SLOW_TRIAL_SECONDS = 0.1;
+
 /* A template's share of the trials falls with this power of how far its best is behind. */
 static const double TEMPLATE_SHARPNESS = 10;
 
@@ -17,7 +20,8 @@ static bool searches_are_exhausted(const Tuning *tuning) {
 }
 
 bool tuning_is_exhausted(const Tuning *tuning) {
-    return searches_are_exhausted(tuning) && tuning->retries->len == 0 && tuning->doubts->len == 0;
+    return searches_are_exhausted(tuning) && tuning->retries->len == 0 &&
+           tuning->doubts->len == 0 && tuning->tries->len == 0;
 }
 
 static Batch *order_retry(Job *job, Tuning *tuning) {
@@ -51,6 +55,9 @@ static int batch_size(const Job *job, const Tuning *tuning, const TemplateSearch
                       double seconds) {
     int cores = MIN(tuning->platform->parallelism, BATCH);
     int least = space_has_run_time_knobs(search->space) ? BATCH : MAX(cores, BATCH / 2);
+    if (tuning_goal(tuning))
+        least = MAX(tuning->builds_done ? cores : 1,
+                    tuning->trial_seconds > SLOW_TRIAL_SECONDS ? 2 : BATCH / 2);
     if (seconds == 0 || tuning->trial_seconds == 0 || budget_is_tight(job))
         return least;
     return (int)CLAMP(fmax(seconds, 5 * tuning->setup_seconds) / tuning->trial_seconds, least,
@@ -65,19 +72,25 @@ static int64_t builds_repeated(const Tuning *tuning) {
     return MAX(tuning->builds_done - distinct, 0);
 }
 
+/* A command's builds may cost next to nothing, or an hour. They get up to half of the time. */
+static int trials_per_build(const Tuning *tuning) {
+    return tuning_goal(tuning) ? (int)CLAMP(round(tuning->build_in_trials), 1, TRIALS_PER_BUILD)
+                               : TRIALS_PER_BUILD;
+}
+
 /* New builds come one for each core, and only after the last ones have served some trials. Repeated
  * ones are paid for too, but many machines never try fewer builds than one would in the time. */
 static int builds_allowed(const Tuning *tuning, const TemplateSearch *search, int orders,
                           int wanted) {
     if (!space_has_run_time_knobs(search->space))
         return wanted;
-    int64_t paid = (tuning->trials + tuning->awaited) / TRIALS_PER_BUILD;
+    int64_t paid = (tuning->trials + tuning->awaited) / trials_per_build(tuning);
     int64_t earned =
         MAX(paid - builds_repeated(tuning), paid / tuning->platform->machines) - tuning->builds;
     int wave = MIN(tuning->platform->parallelism, BATCH);
     if (search->trials + search->awaited <= 1)
         return wave * orders;
-    int most_waves = MAX(orders, 1 + (wanted - 1) / (TRIALS_PER_BUILD * wave));
+    int most_waves = MAX(orders, 1 + (wanted - 1) / (trials_per_build(tuning) * wave));
     return earned < 0 ? 0 : wave * (int)MIN(most_waves, 1 + earned / wave);
 }
 
@@ -106,6 +119,10 @@ bool explore(Job *job, Tuning *tuning, Allowance allowance, GPtrArray *batches, 
     if (!tuning->has_transferred && !transfer_load(job, tuning, error))
         return false;
     tuning->has_transferred = true;
+    if (tuning->tries->len) {
+        g_ptr_array_add(batches, tries_order(job, tuning, allowance));
+        return true;
+    }
     if (doubts_are_due(tuning) || (tuning->doubts->len && searches_are_exhausted(tuning))) {
         g_ptr_array_add(batches, doubts_order(job, tuning, allowance));
         return true;
@@ -125,6 +142,7 @@ bool explore(Job *job, Tuning *tuning, Allowance allowance, GPtrArray *batches, 
                       : 0;
     Proposal proposals[LARGEST_ASK];
     int64_t start = g_get_monotonic_time();
+    limits_teach(tuning);
     int proposed = search_ask(search->strategy, (int)MIN(allowance.trials, (int64_t)count * size),
                               allowed, proposals, error);
     job->search_seconds += seconds_since(start);

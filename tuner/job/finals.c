@@ -34,7 +34,7 @@ static double affordable_rounds(const Job *job, const Tuning *tuning, double fir
 }
 
 bool finals_are_dear(const Job *job, const Tuning *tuning) {
-    return tuning->default_seconds >= LONG_CALL_SECONDS &&
+    return (tuning->default_run_seconds ?: tuning->default_seconds) >= LONG_CALL_SECONDS &&
            affordable_rounds(job, tuning, 1, 1) < DEAR_ROUNDS;
 }
 
@@ -59,7 +59,7 @@ static int final_rounds(const Job *job, const Tuning *tuning, int leaders) {
 /* A champion other than the default races too, and the checks take about a round. A job's only
  * workload is still set up from its trials. */
 double finals_seconds(const Job *job, const Tuning *tuning, int finalists) {
-    int leaders = finalists + (tuning->champion.cost < 1);
+    int leaders = finalists + (tuning->champion.cost < 1 || tuning->default_is_barred);
     double first_cost = finals_are_dear(job, tuning) ? tuning->anchor.cost : 1;
     double heat = FEWEST_ROUNDS * round_seconds(tuning, tuning->anchor.cost, MAX_LEADERS);
     double final =
@@ -77,8 +77,7 @@ static bool is_within_luck(const Tuning *tuning, const Entry *leader) {
 /* The champion comes first, unless it is the default. */
 static Batch *order_final(Job *job, Tuning *tuning, int finalists) {
     Batch *batch = batch_new(job, tuning, ORDER_FINAL);
-    Entry fallback = tuning_default(tuning);
-    if (!entries_equal(&tuning->champion, &fallback))
+    if (!tuning_champion_is_default(tuning))
         batch_add(batch, tuning->champion, BECAUSE("race"));
     for (int i = 0, chosen = 0; i < tuning->leader_count && chosen < finalists; i++) {
         const Entry *leader = &tuning->leaders[i];
@@ -113,27 +112,35 @@ Batch *finals_follow(const Batch *batch) {
                : NULL;
 }
 
-/* Replaces the leaders' costs with better estimates. */
-static void settle_heat(Batch *batch) {
-    const Report *report = &batch->order.report;
-    Tuning *tuning = batch->tuning;
-    int64_t without_gain = tuning->trials_without_gain;
-    for (int i = 0, contestant = 1; i < report->done && measurement_ok(&report->race); i++) {
-        if (!measurement_ok(&report->results[i]))
-            continue;
-        batch->entries[i].cost = measurement_ratio(&report->race, contestant++, 0);
-        tuning_learn(tuning, batch->entries[i]);
-    }
-    tuning->trials_without_gain = without_gain;
-}
-
 static bool drop_finalist(Batch *batch, Entry entry, const Measurement *result, GError **error) {
     observer_say(batch->job->observer, HONE_EVENT_NOTICE, "%s: a finalist is dropped (%s): %.200s",
                  batch->tuning->brief, status_name(result->status), result->message);
     entry.cost = INFINITY;
     tuning_learn(batch->tuning, entry);
+    if (entries_equal(&entry, &batch->tuning->champion)) {
+        tuning_dethrone(batch->tuning);
+        batch->tuning->unraced |= batch->tuning->leader_count > 0;
+    }
     return job_trials_left(batch->job) <= 0 ||
            record_trial(batch, entry, BECAUSE("race"), result, 0, error);
+}
+
+/* Replaces the leaders' costs with better estimates. */
+static bool settle_heat(Batch *batch, GError **error) {
+    const Report *report = &batch->order.report;
+    Tuning *tuning = batch->tuning;
+    int64_t without_gain = tuning->trials_without_gain;
+    for (int i = 0, contestant = 1; i < report->done && measurement_ok(&report->race); i++) {
+        if (!measurement_ok(&report->results[i])) {
+            if (!drop_finalist(batch, batch->entries[i], &report->results[i], error))
+                return false;
+            continue;
+        }
+        batch->entries[i].cost = measurement_ratio(&report->race, contestant++, 0);
+        tuning_learn(tuning, batch->entries[i]);
+    }
+    tuning->trials_without_gain = without_gain;
+    return true;
 }
 
 /* More wins than a fair coin would often give: all, or a standard deviation above half. */
@@ -148,8 +155,15 @@ static bool clearly_beats(const Measurement *result, int challenger, int holder)
 /* The champion holds the record while it is ahead of the default. One that was proved on a quiet
  * machine does not lose it to a busy race's chance. */
 static int find_holder(const Tuning *tuning, const Measurement *result, const Entry *first) {
-    return entries_equal(first, &tuning->champion) &&
-           (measurement_ratio(result, 1, 0) < 1 || (result->busy && tuning->champion_is_quiet));
+    return tuning->default_is_barred ||
+           (entries_equal(first, &tuning->champion) &&
+            (measurement_ratio(result, 1, 0) < 1 || (result->busy && tuning->champion_is_quiet)));
+}
+
+static double bar_for(const Tuning *tuning) {
+    if (tuning->default_is_barred)
+        return INFINITY;
+    return tuning->cold || tuning_goal(tuning) ? 1 : LEAST_WARM_GAIN;
 }
 
 /* The contestant that wins; 0 is the default. A challenger must cost less than `bar`. */
@@ -182,14 +196,12 @@ static bool settle_final(Batch *batch, GError **error) {
                      status_name(result->status), result->message);
         return true;
     }
-    int winner = judge(result, count, count ? find_holder(tuning, result, &entries[1]) : 0,
-                       tuning->cold ? 1 : LEAST_WARM_GAIN);
-    return record_best(batch, entries[winner], result, winner, error);
+    int winner =
+        judge(result, count, count ? find_holder(tuning, result, &entries[1]) : 0, bar_for(tuning));
+    return (winner == 0 && tuning->default_is_barred) ||
+           record_best(batch, entries[winner], result, winner, error);
 }
 
 bool finals_settle(Batch *batch, GError **error) {
-    if (batch->order.kind == ORDER_FINAL)
-        return settle_final(batch, error);
-    settle_heat(batch);
-    return true;
+    return (batch->order.kind == ORDER_FINAL ? settle_final : settle_heat)(batch, error);
 }

@@ -18,8 +18,8 @@ typedef struct {
 bool trial_is_fresh(const Tuning *tuning, const TemplateSearch *search, const Trial *trial) {
     return strcmp(trial->key.target, tuning->problem.target->name) == 0 &&
            g_strcmp0(trial->template_version, search->version) == 0 &&
-           g_strcmp0(trial->compiler, tuning->platform->compiler) == 0 &&
-           g_strcmp0(trial->flags, tuning->platform->flags) == 0 && trial->cold == tuning->cold;
+           g_strcmp0(trial->compiler, tuning->compiler) == 0 &&
+           g_strcmp0(trial->flags, tuning->flags) == 0 && trial->cold == tuning->cold;
 }
 
 double trial_cost(const Trial *trial) {
@@ -54,12 +54,15 @@ static bool learn_trial(void *context, const Trial *trial) {
     entry.search->trials++;
     bool is_newest = !g_hash_table_contains(entry.search->stored, &entry.config);
     note_attempt(tuning, entry, trial);
-    if (!trial->busy && isfinite(entry.cost) && tuning->quiet_seconds == 0)
+    if (!trial->busy && isfinite(entry.cost) && tuning->quiet_seconds == 0 &&
+        goal_is_time(tuning_goal(tuning)))
         tuning->quiet_seconds = trial->seconds * trial->speedup;
     if (entries_equal(&entry, &fallback)) {
-        tuning->default_recorded |= isfinite(entry.cost);
+        tuning->default_recorded |=
+            isfinite(entry.cost) || status_from_name(trial->status) == STATUS_OVER_LIMIT;
     } else if (is_newest) {
         tuning_learn(tuning, entry);
+        limits_note(tuning, entry, trial->metrics);
         if (trial->busy && isfinite(entry.cost))
             g_array_append_val(tuning->doubts, entry);
     }
@@ -84,7 +87,9 @@ static bool learn_best(void *context, const Trial *best) {
     }
     tuning->rematch = best->busy;
     tuning->champion_is_quiet = !best->busy;
-    if (tuning->default_recorded && !best->busy)
+    tuning->champion_metrics = json_is_object(best->metrics) ? json_incref(best->metrics) : NULL;
+    /* A command's default runs in each job anyway, for the output that it expects. */
+    if (tuning->default_recorded && !best->busy && !tuning_goal(tuning))
         tuning_time_default(tuning, best->seconds * best->speedup, false);
     return false;
 }

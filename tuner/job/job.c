@@ -4,27 +4,22 @@
 static const double USUAL_BUILD_SECONDS = 0.4;
 
 static void job_clear(Job *job) {
-    for (int i = 0; i < job->options->setting_count; i++) {
-        g_free(job->platforms[i].compiler);
-        g_free(job->platforms[i].flags);
-    }
     if (!job->options->workers)
         local_workers_free(job->workers);
     g_free(job->platforms);
     g_hash_table_unref(job->by_key);
     g_ptr_array_unref(job->tunings);
     json_decref(job->failures);
+    json_decref(job->tried);
     g_clear_pointer(&job->db, db_close);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
 
-static bool open_platform(Job *job, Platform *platform, const JobSetting *setting, GError **error) {
-    *platform =
-        (Platform){.target = setting->target,
-                   .threads = setting->threads,
-                   .inputs = setting->inputs,
-                   .flags = backend_for(setting->target)->flags(setting->target, setting->threads),
-                   .machines = 1};
+static void open_platform(Job *job, Platform *platform, const JobSetting *setting) {
+    *platform = (Platform){.target = setting->target,
+                           .threads = setting->threads,
+                           .inputs = setting->inputs,
+                           .machines = 1};
     Workers *workers = job->workers;
     if (platform->threads > platform->target->cores)
         observer_say(job->observer, HONE_EVENT_NOTICE,
@@ -32,10 +27,6 @@ static bool open_platform(Job *job, Platform *platform, const JobSetting *settin
                      "poor guides",
                      platform->threads, platform->target->cores,
                      workers->harness ? "here" : "of a worker");
-    Device *device =
-        workers->harness ? harness_prepare(workers->harness, setting->threads, error) : NULL;
-    if (workers->harness && !device)
-        return false;
     WorkerGroup group = workers->group(workers, setting->target);
     if (group.compilers > 1)
         observer_say(
@@ -43,9 +34,7 @@ static bool open_platform(Job *job, Platform *platform, const JobSetting *settin
             "the workers of %s have %d different compilers, so their trials will disagree; "
             "give them all %s",
             setting->target->name, group.compilers, group.compiler);
-    platform->compiler = g_strdup(device ? toolchain_compiler(device->toolchain) : group.compiler);
     platform->parallelism = MAX(group.parallelism, 1);
-    return true;
 }
 
 typedef bool TaskStep(Job *job, const JobInput *input, const Task *task, Platform *platform,
@@ -81,9 +70,9 @@ static bool record_task(Job *job, const JobInput *input, const Task *task, Platf
 static bool prepare(Job *job, GError **error) {
     const JobOptions *options = job->options;
     for (int i = 0; i < options->setting_count; i++)
-        if (!open_platform(job, &job->platforms[i], &options->settings[i], error))
-            return false;
-    if (!each_task(job, add_task, error) || !(job->db = db_open(options->db_path, DB_WRITE, error)))
+        open_platform(job, &job->platforms[i], &options->settings[i]);
+    if (!each_task(job, add_task, error) || !tries_read(job, error) ||
+        !(job->db = db_open(options->db_path, DB_WRITE, error)))
         return false;
     db_observe(job->db, job->observer);
     for (int i = 0; i < options->setting_count; i++)
@@ -121,6 +110,12 @@ static bool check_outcome(const Job *job, GError **error) {
         if (tuning->failure)
             return fail(error, HONE_FAILED, "%s: it could not be tuned: %s", label,
                         tuning->failure);
+        g_autofree char *breach = goal_breach(tuning_goal(tuning), tuning->default_metrics);
+        if (breach && isinf(tuning->champion.cost))
+            return fail(error, HONE_FAILED,
+                        "%s: no setting that was tried keeps the limits (for the default, %s); "
+                        "loosen them, or run the same command again to carry on",
+                        label, breach);
         unmeasured += tuning->default_seconds == 0;
     }
     if (!check_bests(job, error))
@@ -142,6 +137,8 @@ static bool work(Job *job, GError **error) {
         if (!history_load(job, job->tunings->pdata[i], error))
             return false;
     }
+    job->most_trials =
+        job->options->trials ? MAX(job->options->trials, tries_least_trials(job)) : 0;
     return dispatch_spend(job, error) && check_outcome(job, error);
 }
 
@@ -159,6 +156,7 @@ json_t *job_run(const JobOptions *options, GError **error) {
                         : INT64_MAX,
         .build_seconds = USUAL_BUILD_SECONDS,
         .failures = json_object(),
+        .tried = json_array(),
     };
     if (!prepare(&job, error))
         return NULL;

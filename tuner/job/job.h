@@ -20,8 +20,9 @@ typedef struct {
 typedef struct {
     const JobSetting *settings;
     int setting_count, input_count;
-    Workers *workers;     /* NULL to measure on this machine, which is then the only target */
-    const char *strategy; /* NULL for the default */
+    Workers *workers;         /* NULL to measure on this machine, which is then the only target */
+    const char *strategy;     /* NULL for the default */
+    const char *const *tries; /* settings to measure first, ending with NULL; may be NULL */
     uint64_t seed;
     /* With neither limit, the job ends when every workload has stopped improving. */
     int64_t started; /* on the monotonic clock, in microseconds */

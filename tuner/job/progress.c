@@ -16,7 +16,13 @@ static double share_done(const Job *job) {
 static void append_best(GString *line, const Tuning *tuning) {
     double flops = workload_flops(&tuning->problem.workload);
     double seconds = tuning->default_seconds * tuning_cost(tuning);
+    if (tuning->default_is_barred && !tuning->leader_count) {
+        g_string_append(line, "none within the limits");
+        return;
+    }
     g_string_append_printf(line, "best %.2fx", 1 / tuning_cost(tuning));
+    if (!goal_is_time(tuning_goal(tuning)))
+        g_string_append_printf(line, " in %s", tuning_goal(tuning)->metric);
     if (flops > 0 && seconds > 0)
         g_string_append_printf(line, " at %.1f GFLOP/s", 1e-9 * flops / seconds);
 }

@@ -6,7 +6,11 @@
 
 enum { MAX_CAUSES = 100 };
 
-/* The caller frees the knobs. */
+static void trial_clear(Trial *trial) {
+    json_decref(trial->knobs);
+    json_decref(trial->metrics);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Trial, trial_clear)
 static Trial trial_of(const Batch *batch, Entry entry, const Measurement *result, int contestant) {
     const Tuning *tuning = batch->tuning;
     const char *compiler = batch->order.report.compiler;
@@ -17,8 +21,8 @@ static Trial trial_of(const Batch *batch, Entry entry, const Measurement *result
                    .template = template_name(entry.search->template),
                    .template_version = entry.search->version,
                    .knobs = config_to_json(entry.search->space, &entry.config),
-                   .compiler = *compiler ? compiler : tuning->platform->compiler,
-                   .flags = tuning->platform->flags,
+                   .compiler = *compiler ? compiler : tuning->compiler,
+                   .flags = tuning->flags,
                    .job = batch->job->id,
                    .cold = tuning->cold,
                    .status = status_name(result->status),
@@ -29,7 +33,8 @@ static Trial trial_of(const Batch *batch, Entry entry, const Measurement *result
                    .noise = ok ? measurement_noise(result, contestant) : NAN,
                    .busy = ok && result->busy,
                    .samples = result->seconds[contestant],
-                   .sample_count = ok ? result->rounds : 0};
+                   .metrics = measurement_metrics(result, contestant),
+                   .sample_count = ok && !result->has_costs ? result->rounds : 0};
 }
 
 /* Failures share a cause when their messages differ only in numbers. */
@@ -55,12 +60,10 @@ static void count_failure(Job *job, const Measurement *result) {
 bool record_trial(const Batch *batch, Entry entry, Reason reason, const Measurement *result,
                   int contestant, GError **error) {
     Job *job = batch->job;
-    Trial trial = trial_of(batch, entry, result, contestant);
+    g_auto(Trial) trial = trial_of(batch, entry, result, contestant);
     trial.predicted = 1 / reason.predicted;
     trial.chosen_by = reason.chosen_by;
-    bool added = db_add_trial(job->db, &trial, error);
-    json_decref(trial.knobs);
-    if (!added)
+    if (!db_add_trial(job->db, &trial, error))
         return false;
     g_hash_table_add(entry.search->stored, g_memdup2(&entry.config, sizeof entry.config));
     entry.search->trials++;
@@ -73,29 +76,32 @@ bool record_trial(const Batch *batch, Entry entry, Reason reason, const Measurem
 
 bool record_quiet_trial(const Batch *batch, Entry entry, const Measurement *result, int contestant,
                         GError **error) {
-    Trial trial = trial_of(batch, entry, result, contestant);
-    bool replaced = db_replace_busy_trial(batch->job->db, &trial, error);
-    json_decref(trial.knobs);
-    return replaced;
+    g_auto(Trial) trial = trial_of(batch, entry, result, contestant);
+    return db_replace_busy_trial(batch->job->db, &trial, error);
 }
 
 /* Load stretches a race's times far more than its ratios, so a busy race gives only the ratio. */
 bool record_best(const Batch *batch, Entry entry, const Measurement *result, int contestant,
                  GError **error) {
     Tuning *tuning = batch->tuning;
-    Trial trial = trial_of(batch, entry, result, contestant);
-    tuning_time_default(tuning, trial.seconds * trial.speedup, trial.busy);
-    trial.seconds = tuning->default_seconds / trial.speedup;
+    g_auto(Trial) trial = trial_of(batch, entry, result, contestant);
+    if (!result->has_costs) {
+        tuning_time_default(tuning, trial.seconds * trial.speedup, trial.busy);
+        trial.seconds = tuning->default_seconds / trial.speedup;
+        if (trial.metrics)
+            json_object_set_new(trial.metrics, TIME_METRIC, json_real(trial.seconds));
+    }
     bool set = db_set_best(batch->job->db, &trial, error);
-    json_decref(trial.knobs);
     if (trial.busy && tuning->champion_is_quiet && entries_equal(&entry, &tuning->champion))
         return set;
     tuning->champion = entry;
     tuning->champion.cost = 1 / trial.speedup;
     tuning->champion_is_quiet = !trial.busy;
+    json_decref(tuning->champion_metrics);
+    tuning->champion_metrics = json_incref(trial.metrics);
     return set;
 }
 
 int64_t job_trials_left(const Job *job) {
-    return job->options->trials ? job->options->trials - job->trials - job->awaited : INT64_MAX;
+    return job->most_trials ? job->most_trials - job->trials - job->awaited : INT64_MAX;
 }

@@ -51,7 +51,7 @@ bool recover_trials(Job *job, json_t *json, GError **error) {
     const Report *report = &batch->order.report;
     /* Only the trials of the platform's own compiler can be told from those that are stored. */
     if (!message_read_report(json, &batch->order, NULL) ||
-        (*report->compiler && strcmp(report->compiler, tuning->platform->compiler) != 0))
+        (*report->compiler && strcmp(report->compiler, tuning->compiler) != 0))
         return true;
     int affordable = count_affordable(job, entries, report->done);
     if (affordable < report->done)

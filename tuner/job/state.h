@@ -12,7 +12,6 @@ typedef struct {
     const Target *target;
     int threads;
     const JobInput *inputs;
-    char *compiler, *flags;
     int parallelism; /* builds at once, on one machine */
     int machines;
     bool has_peaks;
@@ -46,6 +45,12 @@ typedef struct {
 
 #define BECAUSE(word) ((Reason){(word), NAN})
 
+/* A trial that broke a limit. */
+typedef struct {
+    Entry entry;
+    double value, excess; /* of its objective, and as goal_excess gives */
+} Breach;
+
 enum { MAX_LEADERS = MAX_CONTESTANTS - 1 };
 
 /* One workload at one platform. */
@@ -53,6 +58,7 @@ typedef struct {
     Problem problem;
     char *text, *brief; /* the workload's spelling, for the records and for people */
     Platform *platform;
+    char *compiler, *flags;                 /* as its records name them */
     TemplateSearch searches[MAX_TEMPLATES]; /* the default schedule is the start of the first */
     int search_count;
     bool cold;
@@ -62,8 +68,15 @@ typedef struct {
     bool default_recorded;
     double setup_seconds; /* what turning to it takes */
 
+    /* Of a command, whose cost says nothing of how long it runs. */
+    double default_run_seconds, leader_run_seconds;
+    double build_in_trials; /* how many trials take as long as a build; 0 until known */
+    json_t *default_metrics, *champion_metrics;
+    bool default_is_barred; /* it breaks a limit: it is still the yardstick, but cannot win */
+    GArray *breaches;       /* of Breach */
+
     Entry anchor;   /* what candidates take turns with: the default, until one is far quicker */
-    Entry champion; /* the recorded best */
+    Entry champion; /* the recorded best; the default at an infinite cost while nothing may win */
     Entry leaders[MAX_LEADERS]; /* the best trials other than the default, best first */
     int leader_count;
     TemplateSearch *urgent; /* holds an old best that must be measured again */
@@ -79,6 +92,7 @@ typedef struct {
     GArray *retries;
     double retry_after; /* of its `spent` */
 
+    GArray *tries;  /* of Entry: those of --try that are not yet ordered */
     GArray *doubts; /* of Entry: earlier jobs' trials on a busy machine, best first */
     double doubts_after;
 
@@ -103,11 +117,13 @@ typedef struct {
     GHashTable *by_key;
 
     int64_t deadline, trials, awaited;
+    int64_t most_trials;   /* 0 for no limit */
     int64_t recovered;     /* those of its trials that came in answers which nothing awaited */
     double build_seconds;  /* of a build on each core at once */
     double search_seconds; /* spent fitting and proposing */
     int64_t last_busy_notice;
     json_t *failures; /* {status, message, count} by cause */
+    json_t *tried;    /* what became of the settings of --try */
 } Job;
 
 /* An order, with what its report will mean to the job. */
@@ -119,7 +135,7 @@ typedef struct {
     Reason reasons[LARGEST_ORDER];
     int settled;   /* trials that have been dealt with */
     int finalists; /* of the final that follows a heat */
-    bool is_retry, has_doubts, has_stalled;
+    bool is_retry, has_doubts, has_tries, has_stalled;
     double charged; /* to the tuning's time, in advance */
 } Batch;
 
@@ -131,6 +147,14 @@ void tuning_free(gpointer tuning);
 
 RecordKey tuning_key(const Tuning *tuning);
 Entry tuning_default(Tuning *tuning);
+bool tuning_champion_is_default(Tuning *tuning);
+
+/* Leaves it with the default as its champion. */
+void tuning_dethrone(Tuning *tuning);
+
+/* NULL unless it is a command. */
+const Goal *tuning_goal(const Tuning *tuning);
+
 bool entries_equal(const Entry *a, const Entry *b);
 
 /* Tells the search, and keeps the leaders. A failure costs INFINITY. */
@@ -222,6 +246,25 @@ Batch *doubts_order(Job *job, Tuning *tuning, Allowance allowance);
 /* For each result of such a batch, and then once its time has been charged. */
 bool doubts_record(Batch *batch, int index, GError **error);
 void doubts_settle(const Batch *batch);
+
+/* tries.c */
+
+/* Fails on a setting that fits no workload. */
+bool tries_read(Job *job, GError **error);
+
+/* Once the history is loaded: how many trials it takes to measure them all. */
+int64_t tries_least_trials(const Job *job);
+Batch *tries_order(Job *job, Tuning *tuning, Allowance allowance);
+void tries_note(const Batch *batch, Entry entry, const Measurement *result);
+
+/* limits.c */
+
+/* Both do nothing unless the metrics, which may be NULL, break a limit. */
+void limits_note(Tuning *tuning, Entry entry, const json_t *metrics);
+void limits_note_default(Tuning *tuning, const json_t *metrics);
+
+/* Tells the search of them afresh, as they stand against the best. */
+void limits_teach(const Tuning *tuning);
 
 /* finals.c */
 

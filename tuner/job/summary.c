@@ -3,6 +3,7 @@
 #include "compiler/emit/compile.h"
 #include "compiler/folder/samples.h"
 #include "compiler/plan/records.h"
+#include "schedules/operators/operator.h"
 #include "tuner/job/state.h"
 
 #include <math.h>
@@ -19,6 +20,16 @@ typedef struct {
     double before, after; /* seconds; 0 unless every workload was measured */
 } Times;
 
+/* NAN if nothing may win. */
+static double champion_seconds(const Tuning *tuning) {
+    if (isinf(tuning->champion.cost))
+        return NAN;
+    return goal_is_time(tuning_goal(tuning)) || !tuning->champion_metrics ||
+                   tuning->champion.cost == 1
+               ? tuning->default_seconds * tuning->champion.cost
+               : row_number(tuning->champion_metrics, TIME_METRIC);
+}
+
 static Times kernel_times(const Job *job, const JobInput *input, const Platform *platform) {
     Times times = {0};
     for (guint i = 0; i < input->tasks->len; i++) {
@@ -27,7 +38,7 @@ static Times kernel_times(const Job *job, const JobInput *input, const Platform 
         if (tuning->default_seconds == 0)
             return (Times){0};
         times.before += task->count * tuning->default_seconds;
-        times.after += task->count * tuning->default_seconds * tuning->champion.cost;
+        times.after += task->count * champion_seconds(tuning);
     }
     return times;
 }
@@ -56,12 +67,12 @@ double summary_seconds(const Job *job) {
 }
 
 /* Gives the folder's manifest, and leaves its library unloaded. */
-static Folder *compile_model(Job *job, const JobInput *input, const Platform *platform, bool tuned,
-                             const char *path, GError **error) {
+static Folder *compile_model(Job *job, const JobInput *input, const Platform *platform,
+                             const Device *device, bool tuned, const char *path, GError **error) {
     const Program *program = input->program;
     g_autoptr(Plan) plan =
         tuned ? plan_from_records(program, platform->target, platform->threads, job->db,
-                                  platform->compiler, job->observer, error)
+                                  toolchain_compiler(device->toolchain), job->observer, error)
               : plan_default(program, platform->target, platform->threads);
     CompileOptions options = {path, "model", .observer = job->observer};
     g_autoptr(json_t) compiled = plan ? program_compile(program, plan, &options, error) : NULL;
@@ -106,7 +117,7 @@ static bool compile_and_time(Job *job, const JobInput *input, const Platform *pl
     g_autoptr(Fixture) fixture = NULL;
     for (int tuned = 0; tuned < 2; tuned++) {
         g_autofree char *path = g_build_filename(parent, tuned ? "after" : "before", NULL);
-        g_autoptr(Folder) folder = compile_model(job, input, platform, tuned, path, error);
+        g_autoptr(Folder) folder = compile_model(job, input, platform, device, tuned, path, error);
         if (!folder || (tuned && !(fixture = sample_inputs(folder, error))))
             return false;
         libraries[tuned] =
@@ -119,7 +130,10 @@ static bool time_model(Job *job, const JobInput *input, const Platform *platform
     observer_say(job->observer, HONE_EVENT_PROGRESS, "timing %s before and after", input->name);
     g_autoptr(GError) error = NULL;
     harness_leave(job->workers->harness);
-    Device *device = harness_take(job->workers->harness, platform->threads, job->deadline, &error);
+    Device *device = harness_take(job->workers->harness, backend_for(platform->target),
+                                  platform->threads, job->deadline, &error);
+    if (device)
+        device->deadline = INT64_MAX; /* the summary has its own share of the time */
     g_autofree char *folder = device ? toolchain_temporary_folder(device->toolchain, &error) : NULL;
     bool timed = folder && compile_and_time(job, input, platform, device, folder, times, &error);
     if (folder)
@@ -134,6 +148,10 @@ static json_t *positive(double value) {
     return value > 0 && isfinite(value) ? json_real(value) : json_null();
 }
 
+static bool is_command(const JobInput *input) {
+    return input->tasks->len && g_array_index(input->tasks, Task, 0).workload.op->goal;
+}
+
 static json_t *describe_input(Job *job, const JobInput *input, const Platform *platform,
                               bool time_models) {
     Times times = kernel_times(job, input, platform);
@@ -143,20 +161,31 @@ static json_t *describe_input(Job *job, const JobInput *input, const Platform *p
                      platform->target->name, "threads", platform->threads, "default_seconds",
                      positive(times.before), "tuned_seconds", positive(times.after), "speedup",
                      positive(times.before / times.after), "measured",
-                     whole ? "end to end" : "sum of kernels");
+                     whole || is_command(input) ? "end to end" : "sum of kernels");
+}
+
+/* Runs at different moments include the machine's drift, whereas these times come from one race. */
+static json_t *with_seconds(json_t *metrics, double seconds) {
+    json_t *copy = json_copy(metrics);
+    if (copy)
+        json_object_set_new(copy, TIME_METRIC, positive(seconds));
+    return copy;
 }
 
 static json_t *describe_tuning(const Tuning *tuning) {
     const Entry *best = &tuning->champion;
-    double seconds = tuning->default_seconds * best->cost;
-    return json_pack("{ss ss si ss so so so so sI ss?}", "workload", tuning->text, "target",
-                     tuning->problem.target->name, "threads", tuning->problem.threads, "template",
-                     template_name(best->search->template), "knobs",
-                     config_to_json(best->search->space, &best->config), "seconds",
-                     positive(seconds), "gflops",
-                     positive(1e-9 * workload_flops(&tuning->problem.workload) / seconds),
-                     "speedup", positive(seconds > 0 ? 1 / best->cost : 0), "trials",
-                     (json_int_t)tuning->trials, "error", tuning->failure);
+    double seconds = champion_seconds(tuning);
+    const Goal *goal = tuning_goal(tuning);
+    return json_pack(
+        "{ss ss si ss so so so so sI ss? ss so? so?}", "workload", tuning->text, "target",
+        tuning->problem.target->name, "threads", tuning->problem.threads, "template",
+        template_name(best->search->template), "knobs",
+        config_to_json(best->search->space, &best->config), "seconds", positive(seconds), "gflops",
+        positive(1e-9 * workload_flops(&tuning->problem.workload) / seconds), "speedup",
+        positive(seconds > 0 ? 1 / best->cost : 0), "trials", (json_int_t)tuning->trials, "error",
+        tuning->failure, "objective", goal ? goal->metric : TIME_METRIC, "metrics",
+        with_seconds(tuning->champion_metrics, seconds), "default_metrics",
+        with_seconds(tuning->default_metrics, tuning->default_seconds));
 }
 
 json_t *summary_make(Job *job, const char *status, bool time_models) {
@@ -172,9 +201,9 @@ json_t *summary_make(Job *job, const char *status, bool time_models) {
     const char *cause;
     json_t *failure;
     json_object_foreach(job->failures, cause, failure) json_array_append(failures, failure);
-    return json_pack("{sI ss ss sf sI sI sf so so so}", "job", (json_int_t)job->id, "status",
+    return json_pack("{sI ss ss sf sI sI sf so so so sO}", "job", (json_int_t)job->id, "status",
                      status, "target", job->platforms[0].target->name, "seconds",
                      seconds_since(options->started), "trials", (json_int_t)job->trials,
                      "recovered", (json_int_t)job->recovered, "search_seconds", job->search_seconds,
-                     "inputs", inputs, "tasks", tasks, "failures", failures);
+                     "inputs", inputs, "tasks", tasks, "failures", failures, "tried", job->tried);
 }

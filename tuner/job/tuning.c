@@ -2,6 +2,7 @@
 #include "tuner/job/state.h"
 
 #include "base/spelling.h"
+#include "schedules/operators/operator.h"
 
 #include <math.h>
 #include <string.h>
@@ -37,6 +38,24 @@ static bool open_search(const Job *job, Tuning *tuning, const Template *template
     return search->strategy != NULL;
 }
 
+/* On this machine, that also proves that it can be measured. */
+static bool name_compiler(const Job *job, Tuning *tuning, GError **error) {
+    const Problem *problem = &tuning->problem;
+    const Backend *backend = backend_of(problem);
+    Workers *workers = job->workers;
+    tuning->flags = backend->flags(problem->target, problem->threads);
+    if (workers->harness) {
+        Device *device = harness_prepare(workers->harness, backend, problem->threads, error);
+        tuning->compiler = device ? device_compiler(device, &problem->workload, error) : NULL;
+        return tuning->compiler != NULL;
+    }
+    WorkerGroup group = workers->group(workers, problem->target);
+    tuning->compiler = tuning_goal(tuning)
+                           ? g_strdup("")
+                           : compiler_for(&problem->workload, group.compiler, group.cxx);
+    return true;
+}
+
 Tuning *job_add_tuning(Job *job, const Task *task, Platform *platform, GError **error) {
     Tuning *tuning = job_find_tuning(job, &task->workload, platform);
     if (tuning) {
@@ -49,6 +68,8 @@ Tuning *job_add_tuning(Job *job, const Task *task, Platform *platform, GError **
                        .cold = task->cold,
                        .platform = platform,
                        .retries = g_array_new(FALSE, FALSE, sizeof(Entry)),
+                       .tries = g_array_new(FALSE, FALSE, sizeof(Entry)),
+                       .breaches = g_array_new(FALSE, FALSE, sizeof(Breach)),
                        .doubts = g_array_new(FALSE, FALSE, sizeof(Entry))};
     g_ptr_array_add(job->tunings, tuning);
     tuning->brief = spelling_brief(tuning->text);
@@ -60,7 +81,7 @@ Tuning *job_add_tuning(Job *job, const Task *task, Platform *platform, GError **
             return NULL;
     tuning->champion = tuning->anchor = tuning_default(tuning);
     tuning_learn(tuning, tuning->champion);
-    return tuning;
+    return name_compiler(job, tuning, error) ? tuning : NULL;
 }
 
 void tuning_free(gpointer pointer) {
@@ -75,6 +96,12 @@ void tuning_free(gpointer pointer) {
     }
     g_array_unref(tuning->retries);
     g_array_unref(tuning->doubts);
+    g_array_unref(tuning->tries);
+    g_array_unref(tuning->breaches);
+    json_decref(tuning->default_metrics);
+    json_decref(tuning->champion_metrics);
+    g_free(tuning->compiler);
+    g_free(tuning->flags);
     g_free(tuning->text);
     g_free(tuning->brief);
     g_free(tuning->failure);
@@ -87,6 +114,22 @@ RecordKey tuning_key(const Tuning *tuning) {
 
 Entry tuning_default(Tuning *tuning) {
     return (Entry){&tuning->searches[0], tuning->searches[0].space->start, 1};
+}
+
+bool tuning_champion_is_default(Tuning *tuning) {
+    Entry fallback = tuning_default(tuning);
+    return entries_equal(&tuning->champion, &fallback);
+}
+
+void tuning_dethrone(Tuning *tuning) {
+    tuning->champion = tuning_default(tuning);
+    tuning->champion.cost = tuning->default_is_barred ? INFINITY : 1;
+    tuning->champion_is_quiet = false;
+    g_clear_pointer(&tuning->champion_metrics, json_decref);
+}
+
+const Goal *tuning_goal(const Tuning *tuning) {
+    return tuning->problem.workload.op->goal;
 }
 
 bool entries_equal(const Entry *a, const Entry *b) {
@@ -107,12 +150,17 @@ TemplateSearch *tuning_find_search(Tuning *tuning, const char *template) {
 }
 
 double tuning_turn_seconds(const Tuning *tuning, double cost) {
+    if (tuning_goal(tuning))
+        return cost != 1 && tuning->leader_run_seconds > 0 ? tuning->leader_run_seconds
+                                                           : tuning->default_run_seconds;
     double seconds = tuning->default_seconds * cost;
     return seconds < LONG_CALL_SECONDS ? 2 * seconds : seconds;
 }
 
 double tuning_cost(const Tuning *tuning) {
-    return tuning->leader_count ? fmin(tuning->leaders[0].cost, 1) : 1;
+    return tuning->leader_count
+               ? fmin(tuning->leaders[0].cost, tuning->default_is_barred ? INFINITY : 1)
+               : 1;
 }
 
 static void update_leaders(Tuning *tuning, Entry entry) {
@@ -141,6 +189,6 @@ void tuning_learn(Tuning *tuning, Entry entry) {
     if (!isfinite(entry.cost) && entries_equal(&entry, &tuning->anchor))
         tuning->anchor = tuning_default(tuning);
     else if (entry.cost < QUICKER_ANCHOR * tuning->anchor.cost &&
-             !entries_equal(&entry, &tuning->anchor))
+             goal_is_time(tuning_goal(tuning)) && !entries_equal(&entry, &tuning->anchor))
         tuning->anchor = entry;
 }

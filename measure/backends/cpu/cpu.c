@@ -19,6 +19,7 @@ static bool open_cpu(Device *device, GError **error) {
     device->toolchain = toolchain_open(device->target, options->threads, options->observer, error);
     device->state = device->toolchain ? host_fastest_cpus(options->threads, error) : NULL;
     g_autofree char *program = device->state ? build_runner(device, error) : NULL;
+    device->cache = program ? g_strdup(toolchain_cache(device->toolchain)) : NULL;
     return program != NULL;
 }
 
@@ -72,5 +73,9 @@ static bool start_runner(Device *device, int socket, int fixture, Process *proce
            host_pin(process->pid, (const int *)cpus->data, (int)cpus->len, error);
 }
 
-const Backend CPU_BACKEND = {host_target, toolchain_flags_for, open_cpu,
-                             close_cpu,   candidates_build,    start_runner};
+const Backend CPU_BACKEND = {.describe = host_target,
+                             .flags = toolchain_flags_for,
+                             .open = open_cpu,
+                             .close = close_cpu,
+                             .build = candidates_build,
+                             .start_runner = start_runner};

@@ -183,6 +183,33 @@ static void test_one_job_tunes_two_targets(void **state) {
     assert_refused(absent, 1, "no worker for the target aarch64-9, only for ");
 }
 
+/* The script fails unless it finds the files that it depends on, and only those, laid out alike. */
+static void test_a_command_travels_with_its_files(void **state) {
+    TestPool *pool = *state;
+    start_worker(pool, "");
+    g_autoptr(Scratch) desk = scratch_new();
+    assert_succeeds(run_program(desk, "mkdir", "job", "data"));
+    g_free(scratch_write(desk, "data/offset", "100"));
+    g_free(scratch_write(desk, "job/stays_here", ""));
+    g_free(scratch_write(desk, "job/job.sh",
+                         "#!/bin/sh -e\n#pragma hone command job\n#pragma hone size N = 1\n"
+                         "#pragma hone knob X = 9, 1..8\n#pragma hone knob T = \"a 'b'\"\n"
+                         "#pragma hone build\n#pragma hone depends ../data/*\n"
+                         "#pragma hone minimize cost\n#pragma hone limit x >= 4\n"
+                         "test ! -e stays_here; test \"$T\" = \"a 'b'\"\n"
+                         "[ $1 = run ] || exec cp ../data/offset \"$HONE_WORK\"\n"
+                         "echo cost=$(($(cat \"$HONE_WORK/offset\") + N * X)) >>\"$HONE_METRICS\"\n"
+                         "echo x=$X >>\"$HONE_METRICS\"\n"));
+    assert_succeeds(run_program(desk, "chmod", "+x", "job/job.sh"));
+    assert_succeeds(run_hone(desk, "tune", "job/job.sh", "--size", "N=2", "--pool", pool->folder));
+    g_autoptr(json_t) trials = outcome_json(run_hone(desk, "trials", "--json"));
+    assert_int_equal(count_where(trials, "status", "ok"), 6);
+    assert_int_equal(count_where(trials, "status", "over_limit"), 3);
+    g_autoptr(json_t) bests = outcome_json(run_hone(desk, "best", "--json"));
+    assert_int_equal(row_integer(json_object_get(json_array_get(bests, 0), "metrics"), "cost"),
+                     108);
+}
+
 /* The kernel is right only if its header, further source, size, macro, flags and data all reach the
  * worker, byte for byte. */
 static void test_a_kernel_travels_whole(void **state) {
@@ -265,6 +292,7 @@ int main(void) {
         pool_test(test_an_empty_pool),
         pool_test(test_one_job_tunes_two_targets),
         pool_test(test_a_kernel_travels_whole),
+        pool_test(test_a_command_travels_with_its_files),
         pool_test(test_formulas_travel_in_their_spellings),
         pool_test(test_an_idle_worker_leaves),
         pool_test(test_many_workers_cover_a_table_once),
