@@ -29,15 +29,13 @@ json_t *kernel_define(const Workload *workload, GError **error) {
     g_autoptr(json_t) words = json_array();
     for (guint i = 0; i < all->len; i++)
         json_array_append_new(words, bytes_to_json(all->pdata[i]));
-    json_t *sizes = json_array();
-    for (int i = 0; i < kernel->base.declaration.size_count; i++)
-        json_array_append_new(sizes, json_integer(workload->size[i]));
     json_t *further = json_array();
     for (guint i = 0; i < kernel->further->len; i++)
         json_array_append_new(further, unit_to_json(kernel->further->pdata[i]));
     g_autoptr(json_t) definition =
         json_pack("{so so so so sO}", "unit", unit_to_json(kernel->unit), "further", further,
-                  "sizes", sizes, "defines", bytes_to_json(kernel->defines), "flags", words);
+                  "sizes", declared_sizes_to_json(workload), "defines",
+                  bytes_to_json(kernel->defines), "flags", words);
     return !kernel->data || attach_data(definition, kernel->data, error) ? json_incref(definition)
                                                                          : NULL;
 }
@@ -75,8 +73,7 @@ static bool receive(json_t *json, Workload *workload, GError **error) {
         !(kernel->unit = unit_from_json(unit)) || !(kernel->further = receive_units(further)))
         return fail(error, HONE_INPUT, "not a description of a kernel");
     int64_t values[MAX_KEYS];
-    for (int i = 0; i < MAX_KEYS; i++)
-        values[i] = json_integer_value(json_array_get(sizes, i));
+    declared_sizes_from_json(sizes, values);
     if (!declaration_read(&kernel->base.declaration, kernel->unit->pragmas,
                           &(Sizing){.values = values}, error) ||
         (data && !receive_data(kernel, data, error)))
@@ -93,23 +90,11 @@ static bool receive(json_t *json, Workload *workload, GError **error) {
     return g_steal_pointer(&kernel);
 }
 
-/* Its sizes, which it reads as macros. */
-static json_t *macros(const char *spelling) {
-    json_t *sizes = json_object();
-    g_auto(GStrv) words = g_strsplit(spelling, " ", -1);
-    for (char **word = words; *word; word++) {
-        g_auto(GStrv) pair = g_strsplit(*word, "=", 2);
-        if (pair[0] && pair[1])
-            json_object_set_new(sizes, pair[0], json_integer(g_ascii_strtoll(pair[1], NULL, 10)));
-    }
-    return sizes;
-}
-
 const Family USER_KERNELS = {
     .prefix = "kernel ",
     .characters = G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_ =.-:",
     .receive = receive,
-    .macros = macros,
+    .macros = declared_sizes_in,
     .caution = "these knobs suit the kernel as it was tuned; name its file as the input to have "
                "them checked after an edit",
 };

@@ -53,6 +53,16 @@ static void settings_share_nothing_and_an_exception_is_a_crash(void **state) {
     assert_contains(flags, "-DN=16 -DK=");
 }
 
+static void records_name_the_cxx_compiler(void **state) {
+    g_autofree char *version = outcome_text(run_program(*state, "c++", "--version"));
+    g_autoptr(json_t) bests = outcome_json(run_hone(*state, "best", "--json"));
+    assert_true(g_str_has_prefix(version, row_text(json_array_get(bests, 0), "compiler")));
+    assert_succeeds(run_hone(*state, "import", "hone.db", "--db", "other.db"));
+    g_auto(Outcome) other = run_program(*state, "env", "CXX=clang++", g_getenv("HONE"), "tune",
+                                        INPUT, "--db", "other.db", "--trials", "1");
+    assert_contains(other.err, "its best is stale");
+}
+
 /* Its own instance of the template must not become the kernel's. */
 static const char CALLER[] =
     "#include \"out/model.h\"\n#include \"once.hpp\"\n#include <cstdio>\n"
@@ -124,6 +134,7 @@ static void a_missing_compiler_is_named(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(settings_share_nothing_and_an_exception_is_a_crash),
+        cmocka_unit_test(records_name_the_cxx_compiler),
         cmocka_unit_test(a_program_calls_it_as_it_was_declared),
         cmocka_unit_test(each_kind_of_function_is_exported),
         cmocka_unit_test(another_type_behind_an_alias_does_not_build),
