@@ -43,6 +43,7 @@ static void marks_count_the_work_of_children_and_of_a_process(G_GNUC_UNUSED void
     LoadMark before = load_of_children();
     g_auto(Outcome) outcome =
         run_program(folder, "sh", "-c", "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done");
+    assert_int_equal(outcome.status, 0);
     LoadMark after = load_of_children(), self = load_of_process(getpid(), 1);
     assert_true(after.cpus >= 1 && after.clock > before.clock && after.idle >= before.idle);
     assert_true(after.own - before.own > 1e-3);

@@ -58,8 +58,8 @@ static void test_a_damaged_answer_is_refused(G_GNUC_UNUSED void **state) {
     *copy = (Order){.kind = ORDER_TRIALS, .count = 2};
     Report *report = &order->report;
     report->seconds = 1.5;
-    report->results[report->done++] =
-        (Measurement){.status = STATUS_OK, .rounds = 2, .seconds = {{0.5, 0.25}, {2, 4}}};
+    report->results[report->done++] = (Measurement){
+        .status = STATUS_OK, .rounds = 2, .busy = true, .seconds = {{0.5, 0.25}, {2, 4}}};
     report->results[report->done++] = (Measurement){.status = STATUS_CRASH, .message = "Aborted"};
     g_autoptr(json_t) whole = json_pack("{so}", "report", message_write_report(report));
     assert_true(message_read_report(whole, copy, NULL));
