@@ -11,7 +11,8 @@ static void run_group(void **group) {
     { name, run_group, NULL, NULL, name }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {GROUP("among_layers"), GROUP("sizes"), GROUP("refusals"),
-                                       GROUP("records"), GROUP("pytorch")};
+    const struct CMUnitTest tests[] = {GROUP("among_layers"), GROUP("sizes"),   GROUP("refusals"),
+                                       GROUP("free_sizes"),   GROUP("kernels"), GROUP("records"),
+                                       GROUP("pytorch")};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
