@@ -14,6 +14,7 @@ typedef struct {
 } Spelling;
 
 static const Spelling SPELLINGS[EXPR_LIMIT] = {
+    [EXPR_WATCH] = {.real = "HONE_WATCH($x)"},
     [EXPR_IS_NAN] = {.real = "($x != $x)"},
     [EXPR_IS_INF] = {.real = "(__builtin_fabs$f($x) == __builtin_inf$f())", .integer = "0"},
     [EXPR_NOT] = {.real = "(~$x)"},

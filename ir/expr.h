@@ -25,8 +25,9 @@ typedef enum {
     EXPR_TOTAL,  /* the result of the reduction, in a Reduce's `finish` */
     EXPR_LOAD,   /* `value` at the indices in `args`, which are in range whenever it is evaluated */
 
-    /* One argument. The result has the argument's type, except for the first three. */
+    /* One argument. The result has the argument's type, except for a cast and the two tests. */
     EXPR_CAST,
+    EXPR_WATCH, /* a float itself, which is reported unless finite: only in generated nests */
     EXPR_IS_NAN,
     EXPR_IS_INF,
     EXPR_NOT, /* logical for bool, otherwise bitwise; so are AND, OR and XOR */

@@ -96,6 +96,8 @@ Expr expr_unary(ExprOp op, Expr x) {
     bool real = dtype_is_float(x->dtype), test = op == EXPR_IS_NAN || op == EXPR_IS_INF;
     if (real && op == EXPR_NOT)
         return NULL;
+    if (op == EXPR_WATCH && (!real || x->op == EXPR_CONST))
+        return x;
     if (!real && test)
         return truth(x, false);
     if (!real && op >= EXPR_FLOOR)

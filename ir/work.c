@@ -10,7 +10,7 @@ double shape_points(const Shape *shape, const int64_t *symbols) {
 static int count_operations(Expr x, GHashTable *seen) {
     if (!x || x->op <= EXPR_LOAD || !g_hash_table_add(seen, (void *)x))
         return 0;
-    int count = (x->uses & (USES_LOAD | USES_TOTAL)) != 0;
+    int count = (x->uses & (USES_LOAD | USES_TOTAL)) && x->op != EXPR_WATCH;
     for (int i = 0; i < x->count; i++)
         count += count_operations(x->args[i], seen);
     return count;

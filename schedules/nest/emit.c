@@ -2,11 +2,12 @@
 
 #include "schedules/nest/boxes.h"
 #include "schedules/nest/tile.h"
+#include "schedules/nest/watch.h"
 
 typedef struct {
     Code *code;
     const Layout *layout;
-    VectorTypes types;
+    VectorTypes *types;
 } Writer;
 
 static const char *type_of(const Stage *stage) {
@@ -132,7 +133,7 @@ static void emit_tiled_stage(Writer *writer, Scope *scope, const Stage *stage, b
     Dim extent = nest_extent(&tiler.nest, tiler.tiling.vector);
     tiler.lanes =
         (Lanes){scope,
-                &writer->types,
+                writer->types,
                 expr_axis(tiler.tiling.vector, expr_is(extent, 1) ? expr_like(extent, 2) : extent),
                 lanes,
                 stage->profile->width,
@@ -149,7 +150,9 @@ static void emit_tiled_stage(Writer *writer, Scope *scope, const Stage *stage, b
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         expr_walk(parts[i], name_symbol, scope);
     code_line(scope->code, "int fault = 0;");
+    watch_begin(&tiler.lanes, &tiler.nest);
     tile_emit_box(&tiler);
+    watch_end(&tiler.lanes, &tiler.nest);
     emit_faults(scope);
 }
 
@@ -167,9 +170,9 @@ static void emit_stage(Writer *writer, const Stage *stage, bool careful) {
     }
     code_line(code, "/* %s */", c_comment(code, stage->name));
     scope_open(&scope,
-               "HONE_STAGE void %s%d(const hone_call *call, const int64_t *symbols, hone_ahead "
+               "HONE_STAGE void %s%s%d(const hone_call *call, const int64_t *symbols, hone_ahead "
                "*ahead, const hone_box *box, %s)",
-               careful ? "careful" : "stage", stage->value->id, parameters);
+               writer->layout->prefix, careful ? "careful" : "stage", stage->value->id, parameters);
     if (is_copy(stage))
         emit_copy_stage(&scope, writer->layout, stage);
     else
@@ -193,10 +196,10 @@ static void call_stage(Scope *scope, const Layout *layout, const Stage *stage, c
     bool redone = is_redone(layout, stage);
     if (redone)
         code_line(code, "const unsigned watch = hone_nan_watch();");
-    code_line(code, "stage%d(%s);", stage->value->id, arguments);
+    code_line(code, "%sstage%d(%s);", layout->prefix, stage->value->id, arguments);
     if (redone) {
         code_line(code, "if (hone_nan_seen(watch))");
-        code_line(code, "    careful%d(%s);", stage->value->id, arguments);
+        code_line(code, "    %scareful%d(%s);", layout->prefix, stage->value->id, arguments);
     }
 }
 
@@ -235,10 +238,11 @@ static void emit_group(Writer *writer, const Stage *root) {
         for (int careful = 0; stage->root == root && careful <= is_redone(layout, stage); careful++)
             emit_stage(writer, stage, careful);
     g_auto(Scope) scope = scope_new(code, "symbols");
-    scope_open(&scope,
-               "static void group%d(const hone_call *call, const int64_t *symbols, hone_own *own, "
-               "const hone_box *box, const hone_box *next)",
-               root->value->id);
+    scope_open(
+        &scope,
+        "static void %sgroup%d(const hone_call *call, const int64_t *symbols, hone_own *own, "
+        "const hone_box *box, const hone_box *next)",
+        layout->prefix, root->value->id);
     code_line(code, "hone_box part;");
     emit_lookahead(&scope, layout, root);
     FOR_STAGES (stage, layout->pipeline)
@@ -259,25 +263,25 @@ static void emit_walk(Scope *scope, const Layout *layout, const Stage *root) {
         extents = code_list(code, extents, scope_value(scope, nest_extent(&root->nest, axis)));
         blocks = code_list(code, blocks, scope_value(scope, room->blocks[axis]));
     }
-    code_line(
-        code,
-        "hone_walk_tiles(&(hone_walk){group%d, call, symbols, %s, %s, %d, %d, %d, %s, %d, %d, %s, "
-        "(const int64_t[]){%s}, (const int64_t[]){%s}, 0, 0});",
-        root->value->id, scope_value(scope, layout->own_at), scope_value(scope, layout->own_bytes),
-        room->members, root->nest.shape.rank, axis_count(&root->nest),
-        scope_value(scope, room->inner), room->is_buffer,
-        PLAN_OF(layout->plan, root)->tiling.streams, scope_value(scope, room->parts), extents,
-        blocks);
+    code_line(code,
+              "hone_walk_tiles(&(hone_walk){%sgroup%d, call, symbols, %s, %s, %d, %d, %d, %s, %d, "
+              "%d, %s, "
+              "(const int64_t[]){%s}, (const int64_t[]){%s}, 0, 0});",
+              layout->prefix, root->value->id, scope_value(scope, layout->own_at),
+              scope_value(scope, layout->own_bytes), room->members, root->nest.shape.rank,
+              axis_count(&root->nest), scope_value(scope, room->inner), room->is_buffer,
+              PLAN_OF(layout->plan, root)->tiling.streams, scope_value(scope, room->parts), extents,
+              blocks);
 }
 
 static void emit_symbols(Code *code, const Layout *layout) {
     g_auto(Scope) scope = scope_new(code, "symbols");
     const Definition *definitions = (const Definition *)layout->definitions->data;
     guint count = layout->definitions->len;
-    code_line(code, "enum { SYMBOLS = %d };",
+    code_line(code, "enum { %sSYMBOLS = %d };", layout->prefix,
               count ? definitions[count - 1].symbol->number + 1 : 1);
-    scope_open(&scope, "%s void set_symbols(const hone_call *call, int64_t *symbols)",
-               count ? "HONE_STAGE" : "INLINE");
+    scope_open(&scope, "%s void %sset_symbols(const hone_call *call, int64_t *symbols)",
+               count ? "HONE_STAGE" : "INLINE", layout->prefix);
     for (const Definition *each = definitions; each < definitions + count; each++)
         code_line(code, "symbols[%d] = %s;", each->symbol->number,
                   each->text ?: scope_value(&scope, each->value));
@@ -288,10 +292,13 @@ static void emit_symbols(Code *code, const Layout *layout) {
 static void emit_entries(Code *code, const Layout *layout) {
     for (int running = 0; running < 2; running++) {
         g_auto(Scope) scope = scope_new(code, "symbols");
-        scope_open(&scope, "%s(const hone_call *call)",
-                   running ? "void KERNEL(run)" : "size_t KERNEL(scratch_bytes)");
-        code_line(code, "int64_t symbols[SYMBOLS] = {0};");
-        code_line(code, "set_symbols(call, symbols);");
+        const char *type = running ? "void" : "size_t", *name = running ? "run" : "scratch_bytes";
+        if (*layout->prefix)
+            scope_open(&scope, "static %s %s%s(const hone_call *call)", type, layout->prefix, name);
+        else
+            scope_open(&scope, "%s KERNEL(%s)(const hone_call *call)", type, name);
+        code_line(code, "int64_t symbols[%sSYMBOLS] = {0};", layout->prefix);
+        code_line(code, "%sset_symbols(call, symbols);", layout->prefix);
         if (!running)
             code_line(code, "return %s + THREADS * (size_t)%s;",
                       scope_value(&scope, layout->own_at), scope_value(&scope, layout->own_bytes));
@@ -303,15 +310,18 @@ static void emit_entries(Code *code, const Layout *layout) {
     }
 }
 
-void emit_pipeline(Code *code, const Layout *layout) {
-    g_auto(Code) stages = code_new();
-    Writer writer = {.code = &stages, .layout = layout};
-    FOR_STAGES (stage, layout->pipeline)
-        if (stage->root == stage)
-            emit_group(&writer, stage);
-    vector_types_define(&writer.types, code);
+void emit_pipelines(Code *code, const Layout *const *layouts) {
+    g_auto(Code) functions = code_new();
+    VectorTypes types = {0};
+    for (const Layout *layout; (layout = *layouts); layouts++) {
+        Writer writer = {&functions, layout, &types};
+        FOR_STAGES (stage, layout->pipeline)
+            if (stage->root == stage)
+                emit_group(&writer, stage);
+        emit_symbols(&functions, layout);
+        emit_entries(&functions, layout);
+    }
+    vector_types_define(&types, code);
     code_blank(code);
-    g_string_append(code->text, stages.text->str);
-    emit_symbols(code, layout);
-    emit_entries(code, layout);
+    g_string_append(code->text, functions.text->str);
 }

@@ -3,8 +3,9 @@
 
 #include "schedules/nest/layout.h"
 
-/* Defines KERNEL(run) and KERNEL(scratch_bytes). */
-void emit_pipeline(Code *code, const Layout *layout);
+/* For each of a list that ends with NULL, defines run and scratch_bytes after its prefix, or
+ * without one KERNEL(run) and KERNEL(scratch_bytes). */
+void emit_pipelines(Code *code, const Layout *const *layouts);
 
 /* The same loops for people. */
 char *describe_pipeline(const Layout *layout, int threads);

@@ -1,5 +1,7 @@
 #include "schedules/nest/lanes.h"
 
+#include "schedules/nest/watch.h"
+
 /* Beside a scalar's own name, 0, and an address. A whole vector serves for a part, not the reverse.
  */
 enum { WHOLE_FORM = 1, PART_FORM };
@@ -193,6 +195,8 @@ static const char *evaluate(Lanes *lanes, Expr x) {
         return lanes_load(lanes, x);
     case EXPR_CAST:
         return cast(lanes, x);
+    case EXPR_WATCH:
+        return watch_vector(lanes, x);
     case EXPR_GUARD:
         return guarded(lanes, x);
     case EXPR_CHECK:

@@ -178,7 +178,8 @@ Layout layout_new(Pipeline *pipeline, const StagePlan *plan, KeySet free, bool t
                      tuning,
                      g_array_new(FALSE, FALSE, sizeof(Definition)),
                      g_new0(Room, pipeline->numbered->len),
-                     .own_bytes = expr_int(interner, 0)};
+                     .own_bytes = expr_int(interner, 0),
+                     .prefix = ""};
     for (int key = 0; key < MAX_KEYS; key++) {
         if (!(free & KEY_BIT(key)))
             continue;

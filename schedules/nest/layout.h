@@ -31,6 +31,7 @@ typedef struct {
     GArray *definitions; /* of Definition, each after those that it uses */
     Room *rooms;         /* by the stages' ids */
     Dim own_at, own_bytes;
+    const char *prefix; /* of its names in C, where a file has several; at first "" */
 } Layout;
 
 /* Makes each operand that the plan packs a member of its reader's group. */

@@ -117,7 +117,7 @@ void expr_add_certain(Expr x, GHashTable *certain) {
 }
 
 static void count_work(Expr x, void *count) {
-    *(int *)count += (x->uses & (USES_LOAD | USES_TOTAL)) != 0;
+    *(int *)count += (x->uses & (USES_LOAD | USES_TOTAL)) && x->op != EXPR_WATCH;
 }
 
 int expr_work(Expr x) {

@@ -1,6 +1,8 @@
 /* Sums of products of many factors, taken a pair at a time. */
 #include "schedules/nest/pipeline.h"
 
+#include <math.h>
+
 enum { MAX_FACTORS = 16, STORE_COST = 4 };
 static const double LARGEST_PART = 1 << 26; /* elements */
 
@@ -134,6 +136,15 @@ static Expr take_common_factors(Product *product) {
     return common;
 }
 
+/* Unless all that left the sum is an ordinary number, an infinity may now give another result. */
+static void watch_total(Nest *nest, Expr common, bool paired) {
+    bool is_ordinary = common && common->op == EXPR_CONST && isnormal(expr_real(common));
+    Expr total = expr_total(nest->interner, nest->body->dtype);
+    Expr sum = common ? expr_mul(total, common) : total;
+    if (paired || !is_ordinary)
+        nest->finish = expr_replace(nest->finish, sum, expr_unary(EXPR_WATCH, sum));
+}
+
 bool order_product(Pipeline *pipeline, Stage *stage, int order) {
     Nest *nest = &stage->nest;
     if (order == 0 || nest->kind != NEST_REDUCE || nest->reducer != REDUCE_SUM ||
@@ -146,12 +157,13 @@ bool order_product(Pipeline *pipeline, Stage *stage, int order) {
     bool paired = choose_pair(&product, order - 1, &pair);
     if (!paired && !(common && order == 1))
         return false;
-    for (; paired; paired = choose_pair(&product, 0, &pair))
+    for (bool more = paired; more; more = choose_pair(&product, 0, &pair))
         replace_pair(&product, &pair);
 
     Expr body = product.factors[0];
     for (int i = 1; i < product.count; i++)
         body = expr_mul(body, product.factors[i]);
     nest_set_body(nest, body, common);
+    watch_total(nest, common, paired);
     return true;
 }

@@ -160,7 +160,8 @@ static void count_operation(Expr x, void *context) {
     if (x->axes && (real || x->op == EXPR_LOAD || (x->op == EXPR_CAST && x->dtype != DTYPE_I64)))
         census->profile->width =
             MAX(census->profile->width, dtype_is_half(x->dtype) ? 4 : dtype_info(x->dtype)->size);
-    if (x->op <= EXPR_LOAD || !(real || (x->uses & (USES_LOAD | USES_TOTAL))))
+    if (x->op <= EXPR_LOAD || x->op == EXPR_WATCH ||
+        !(real || (x->uses & (USES_LOAD | USES_TOTAL))))
         return;
     Work *work = work_on(census, x->uses & USES_TOTAL ? UINT32_MAX : x->axes);
     if (x->op == EXPR_MUL)

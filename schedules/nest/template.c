@@ -4,6 +4,7 @@
 #include "schedules/nest/knobs.h"
 #include "schedules/nest/layers.h"
 #include "schedules/nest/plain.h"
+#include "schedules/nest/watch.h"
 #include "schedules/nest/workload.h"
 
 /* A schedule, worked out down to its buffers. */
@@ -14,20 +15,42 @@ typedef struct {
     Layout layout;
 } Lowered;
 
-/* With free sizes the formula is another, which the same knobs are wishes for. */
+/* With free sizes the formula is another, which the same structure is a wish for. */
+static Lowered start_lowering(Study *study, const Problem *problem, const Structure *structure,
+                              KeySet free) {
+    Lowered lowered = {.formula = workload_formula(&problem->workload, free)};
+    lowered.variant = variant_new(lowered.formula, problem, structure,
+                                  free ? NULL : study_variant(study, structure));
+    return lowered;
+}
+
+static void lay_out(Lowered *lowered, const StagePlan *plan, KeySet free, bool tuning) {
+    Pipeline *pipeline = lowered->variant->setting.pipeline;
+    add_packs(pipeline, plan);
+    lowered->layout = layout_new(pipeline, plan, free, tuning);
+}
+
 static Lowered lower(const Schedule *schedule, KeySet free, bool tuning) {
     LOCK_STUDIES;
     g_autoptr(Space) space = nest_space(&schedule->problem);
     const Knobs *knobs = space->context;
     Values values = knobs_read(knobs, schedule->knobs);
     Structure structure = values_structure(&values);
-    Lowered lowered = {.formula = workload_formula(&schedule->problem.workload, free)};
-    lowered.variant = variant_new(lowered.formula, &schedule->problem, &structure,
-                                  free ? NULL : study_variant(knobs->study, &structure));
+    Lowered lowered = start_lowering(knobs->study, &schedule->problem, &structure, free);
     lowered.plan = knobs_plan(knobs, &values, lowered.variant);
-    Pipeline *pipeline = lowered.variant->setting.pipeline;
-    add_packs(pipeline, lowered.plan);
-    lowered.layout = layout_new(pipeline, lowered.plan, free, tuning);
+    lay_out(&lowered, lowered.plan, free, tuning);
+    return lowered;
+}
+
+/* With no factor taken out of a sum. It seldom runs, so it is not worth a search. */
+static Lowered lower_as_written(const Problem *problem, KeySet free) {
+    LOCK_STUDIES;
+    g_autoptr(Study) study = study_open(problem);
+    Structure kept = {.places = {AT_ROWS, AT_ROWS, AT_ROWS}};
+    Structure inlined = {.places = {AT_READER, AT_READER, AT_READER}};
+    bool keeps = study_variant(study, &kept)->cycles <= study_variant(study, &inlined)->cycles;
+    Lowered lowered = start_lowering(study, problem, keeps ? &kept : &inlined, free);
+    lay_out(&lowered, lowered.variant->plan, free, false);
     return lowered;
 }
 
@@ -39,6 +62,23 @@ static void lowered_clear(Lowered *lowered) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Lowered, lowered_clear)
 
+/* A candidate is timed with its watch, but only what ships has the code for when that trips. */
+static void emit_watched(Code *code, Layout *factored, const Problem *problem,
+                         const SourceForm *form) {
+    code_line(code, "#include \"include/hone_watch.h\"");
+    code_blank(code);
+    factored->prefix = "factored_";
+    if (form->tuning) {
+        emit_pipelines(code, (const Layout *[]){factored, NULL});
+        watch_emit_entries(code, NULL, form->free);
+        return;
+    }
+    g_auto(Lowered) written = lower_as_written(problem, form->free);
+    written.layout.prefix = "written_";
+    emit_pipelines(code, (const Layout *[]){factored, &written.layout, NULL});
+    watch_emit_entries(code, written.formula, form->free);
+}
+
 static char *source(const Schedule *schedule, const SourceForm *form) {
     g_auto(Lowered) lowered = lower(schedule, form->free, form->tuning);
     g_autofree char *spelling = workload_format(&schedule->problem.workload);
@@ -48,7 +88,10 @@ static char *source(const Schedule *schedule, const SourceForm *form) {
     code_line(&code, "#define THREADS %d", schedule->problem.threads);
     code_line(&code, "#include \"include/hone_nest.h\"");
     code_blank(&code);
-    emit_pipeline(&code, &lowered.layout);
+    if (pipeline_is_watched(lowered.layout.pipeline))
+        emit_watched(&code, &lowered.layout, &schedule->problem, form);
+    else
+        emit_pipelines(&code, (const Layout *[]){&lowered.layout, NULL});
     bool streams = false;
     FOR_STAGES (stage, lowered.layout.pipeline)
         streams |= !stage->is_pack && PLAN_OF(lowered.plan, stage)->tiling.streams;

@@ -192,11 +192,43 @@ def no_data():
                 assert (error <= 1e-4 * reach[finite]).all(), (unit, region, fill, error.max())
 
 
+def products():
+    """Each sum has factors that a schedule takes out of it, and its terms for NumPy."""
+    formulas = {
+        "chain[i < N][j < 19] = sum[k < 20][l < 21](a[i][k] * b[k][l] * c[l][j])": lambda a, b, c: (
+            a[:, :, None, None] * b[:, :, None] * c
+        ).sum((1, 2)),
+        "capped[i < N] = min(sum[k < 20](a[i][0] * a[i][k] * b[k][0]), 5)": lambda a, b, c: (
+            np.minimum((a[:, :1] * a * b[:, 0]).sum(1), 5)
+        ),
+        "window[i < N][j < 18] = sum[s < 3](f64(a[i][j]) * f64(c[s][j]))": lambda a, b, c: (
+            a[:, None, :18].astype("f8") * c[:3, :18]
+        ).sum(1),
+    }
+    inputs = "size N = 17; input a f32[N][20]; input b f32[20][21]; input c f32[21][19]\n"
+    Path("f.formula").write_text(inputs + "".join(f"output {text}\n" for text in formulas))
+    hone = [os.environ["HONE"], "compile", "f.formula", "--dim=N=17", "--threads=2", "-o", "out"]
+    subprocess.run(hone, check=True)
+    assert any("written_run" in path.read_text() for path in Path("out").glob("*.c"))
+    sys.path.insert(0, "out")
+    model = importlib.import_module("model").Model()
+    for which in range(3):
+        for outlier in np.inf, -np.inf, np.nan:
+            for with_nan, shift in (False, 0), (False, 9), (True, 0):
+                arrays = [rand(17, 20) + shift, rand(20, 21) + shift, rand(21, 19) + shift]
+                arrays[which][2, 0] = outlier
+                arrays[0][16, 3] = np.nan if with_nan else 1
+                for found, terms in zip(model(*arrays).values(), formulas.values(), strict=True):
+                    with np.errstate(all="ignore"):
+                        np.testing.assert_allclose(found, terms(*arrays), rtol=1e-4, atol=1e-3)
+
+
 GROUPS = {
     "attention": lambda: attention(7),
     "decoding": lambda: attention(1),
     "images": images,
     "no_data": no_data,
+    "products": products,
 }
 
 if __name__ == "__main__":

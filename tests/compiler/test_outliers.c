@@ -12,6 +12,6 @@ static void sweep(void **group) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {GROUP("attention"), GROUP("decoding"), GROUP("images"),
-                                       GROUP("no_data")};
+                                       GROUP("no_data"), GROUP("products")};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -96,9 +96,12 @@ static void assert_right(const Case *test, const Schedule *schedule, const Workl
              strrchr(sizes, '}'), result->message);
 }
 
-/* An infinity among the factors of a sum gives what depends on the order of the product. */
+/* Only the forms that ship compute a sum again as written, when an infinity is among its factors.
+ */
 static double outlier_for(const Case *test, int variant) {
-    return variant == 1 ? NAN : variant == 2 && !strstr(test->text, "sum") ? INFINITY : 0;
+    return variant == 1                                                                ? NAN
+           : variant == 2 && (test->form != FORM_TUNING || !strstr(test->text, "sum")) ? INFINITY
+                                                                                       : 0;
 }
 
 static void run_case(Runner *runner, const Case *test, const char *library, GRand *random) {
