@@ -280,7 +280,8 @@ static bool import_file(Import *import, const char *path, GError **error) {
 }
 
 static bool import_files(Import *import, const char *const *paths, GError **error) {
-    g_autoptr(Checker) checker = import->checker = checker_new(import->db);
+    g_autoptr(Checker) checker = checker_new(import->db);
+    import->checker = checker;
     *import->counts = (ImportCounts){0};
     bool ok = sql_begin(import->db, error);
     for (; ok && *paths; paths++)

@@ -35,8 +35,10 @@ $(KERNEL_TUNER_PYTHON): FORCE
 	@scripts/venv.sh kernel_tuner kernel-tuner==1.5.0 matplotlib
 
 # Optuna's GP sampler needs PyTorch, whose gigabytes are borrowed from the environment that has it.
+# With SQLAlchemy 2, OpenTuner fails to notice repeated settings and measures them again.
 $(TUNERS_PYTHON): FORCE build/venv/torch/bin/python
-	@scripts/venv.sh tuners kernel-tuner==1.5.0 optuna==5.1.0 opentuner==0.8.8 greenlet matplotlib
+	@scripts/venv.sh tuners kernel-tuner==1.5.0 optuna==5.1.0 opentuner==0.8.8 greenlet \
+	    sqlalchemy==1.4.54 alembic==1.16.5 matplotlib
 	@realpath build/venv/torch/lib/*/site-packages \
 	    >"$$(echo build/venv/tuners/lib/*/site-packages)/torch.pth"
 

@@ -1,20 +1,23 @@
-"""Kernel Tuner's strategies on a measured table, in its simulation mode."""
+"""What the peers' searches share: a measured table, and the count of their trials on it."""
 
 import csv
-import json
 import math
 import random
-import tempfile
 import time
-import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import kernel_tuner
 import numpy as np
 
 Point = tuple[int | str, ...]
+Places = tuple[int, ...]  # of a point's values, in their knobs' sorted lists
+
+
+@dataclass
+class Run:
+    shares: list[float]  # of the optimum's speed, after each trial
+    seconds: float  # that the search itself took
 
 
 @dataclass
@@ -37,78 +40,57 @@ class Table:
     def values(self) -> dict[str, list[int | str]]:
         return {knob: sorted({p[i] for p in self.times}) for i, knob in enumerate(self.knobs)}
 
-
-@dataclass
-class Run:
-    shares: list[float]  # of the optimum's speed, after each trial
-    seconds: float  # that the search itself took
+    def score(self, costs: list[float], seconds: float) -> Run:
+        speeds = min(self.times.values()) / np.array(costs)
+        return Run(np.maximum.accumulate(speeds).tolist(), seconds)
 
 
-def write_cache(table: Table, path: Path) -> None:
-    entries = {}
-    for point, cost in table.times.items():
-        outcome = {"time": cost} if math.isfinite(cost) else {"__error__": "RuntimeFailedConfig"}
-        entries[",".join(map(str, point))] = dict(zip(table.knobs, point, strict=True)) | outcome
-    cache = {
-        "device_name": "table",
-        "kernel_name": "table",
-        "tune_params_keys": table.knobs,
-        "tune_params": table.values(),
-        "objective": "time",
-        "cache": entries,
-    }
-    path.write_text(json.dumps(cache, indent=""))
+class Trials:
+    """One run's view of a table. A repeated or invalid point costs no trial."""
+
+    def __init__(self, table: Table, budget: int) -> None:
+        values = list(table.values().values())
+        self.knobs, self.sizes = table.knobs, [len(listed) for listed in values]
+        self.times = {tuple(map(list.index, values, p)): cost for p, cost in table.times.items()}
+        self.rows = {point: row for row, point in enumerate(self.times)}
+        self.points = np.array(list(self.times))
+        self.untried = np.ones(len(self.points), bool)
+        self.budget = min(budget, len(self.points))
+        self.costs: list[float] = []
+
+    def spent(self) -> bool:
+        return len(self.costs) >= self.budget
+
+    def is_new(self, point: Places) -> bool:
+        return point in self.rows and bool(self.untried[self.rows[point]])
+
+    def measure(self, point: Places) -> float:
+        if self.is_new(point):
+            self.untried[self.rows[point]] = False
+            self.costs.append(self.times[point])
+        return self.times.get(point, math.inf)
+
+    def nearest_untried(self, point: Places) -> Places:
+        """Each knob's range counts alike, and chance breaks ties."""
+        points = self.points[self.untried]
+        distances = (abs(points - point) / np.maximum(1, np.array(self.sizes) - 1)).sum(axis=1)
+        return tuple(points[(distances + 1e-9 * np.random.random(len(points))).argmin()].tolist())
 
 
-class Repeater:
-    """A strategy that runs one of Kernel Tuner's for each seed, so the table is loaded once."""
-
-    def __init__(self, table: Table, strategy: str, seeds: int, trials: int) -> None:
-        self.table, self.strategy, self.seeds, self.trials = table, strategy, seeds, trials
-        self.runs: list[Run] = []
-
-    def tune(self, space: Any, runner: Any, options: Any) -> list[Any]:
-        optimum = min(self.table.times.values())
-        for seed in range(self.seeds):
-            random.seed(seed)
-            np.random.seed(seed)
-            runner.visited_results.clear()
-            options["budget"] = kernel_tuner.util.TuningBudget(None, min(self.trials, space.size))
-            start = time.process_time()
-            results = kernel_tuner.interface.strategy_map[self.strategy].tune(
-                space, runner, options
-            )
-            seconds = time.process_time() - start
-            # A repeated or invalid point costs no trial.
-            points = dict.fromkeys(tuple(r[k] for k in self.table.knobs) for r in results if r)
-            speeds = [optimum / self.table.times[p] for p in points if p in self.table.times]
-            self.runs.append(Run(np.maximum.accumulate(speeds).tolist(), seconds))
-        return []
+def seed_generators(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
 
 
-def run_peer(strategy: str, trials: int, path: Path, seeds: int) -> list[Run]:
+def run_peer(
+    search: Callable[[Trials, int], None], path: Path, seeds: range, budget: int
+) -> list[Run]:
     table = Table.read(path)
-    repeater = Repeater(table, strategy, seeds, trials)
-
-    def is_listed(setting: dict[str, int | str]) -> bool:
-        return tuple(setting[knob] for knob in table.knobs) in table.times
-
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        cache = Path(folder, "cache.json")
-        write_cache(table, cache)
-        kernel_tuner.tune_kernel(
-            "table",
-            "void table(void) {}",
-            1,
-            [],
-            table.values(),
-            restrictions=is_listed,
-            lang="C",
-            quiet=True,
-            cache=str(cache),
-            simulation_mode=True,
-            strategy=repeater,
-            strategy_options={"max_fevals": trials},
-        )
-    return repeater.runs
+    runs = []
+    for seed in seeds:
+        trials = Trials(table, budget)
+        seed_generators(seed)
+        start = time.process_time()
+        search(trials, seed)
+        runs.append(table.score(trials.costs[:budget], time.process_time() - start))
+    return runs
