@@ -140,7 +140,8 @@ static CustomOps *open_ops(const hone_option *options, GError **error) {
 /* A --size may be meant for another input. */
 static bool check_ops(const CustomOps *ops, const hone_option *options, const char **names,
                       GError **error) {
-    bool shared = count_names(names, program_is_formula) || count_names(names, user_kernel_detect);
+    bool shared = count_names(names, program_is_formula) ||
+                  count_names(names, user_kernel_detect) || count_names(names, user_command_detect);
     return !option_text(options, "op") ||
            (custom_ops_check_used(ops, error) && (shared || custom_ops_check_sizes(ops, error)));
 }

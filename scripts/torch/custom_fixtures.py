@@ -1,5 +1,8 @@
 """Write one model of custom operators in each of PyTorch's forms, with eager PyTorch's results."""
 
+# PyTorch is not installed where types are checked.
+# mypy: allow-untyped-decorators
+
 import tempfile
 from pathlib import Path
 
