@@ -72,7 +72,7 @@ char *table_cell(const json_t *value, CellFormat format) {
     case CELL_SECONDS:
         return format_seconds(number);
     case CELL_RATIO:
-        return g_strdup_printf("%.2fx", number);
+        return g_strdup_printf(number < 1e5 ? "%.2fx" : "%.1ex", number);
     case CELL_SHARE:
         return g_strdup_printf("%.1f%%", 100 * number);
     case CELL_DURATION:

@@ -3,15 +3,11 @@
 
 /* Both start with the target, which is shown only when there are several. */
 static const Column TASKS[] = {
-    {"target", "target", CELL_TEXT},
-    {"workload", "workload", CELL_TEXT},
-    {"threads", "threads", CELL_COUNT},
-    {"template", "template", CELL_TEXT},
-    {"seconds", "time", CELL_SECONDS},
-    {"gflops", "GFLOP/s", CELL_NUMBER},
-    {"speedup", "speed-up", CELL_RATIO},
-    {"trials", "trials", CELL_COUNT},
-    {0},
+    {"target", "target", CELL_TEXT},     {"workload", "workload", CELL_TEXT},
+    {"threads", "threads", CELL_COUNT},  {"template", "template", CELL_TEXT},
+    {"seconds", "time", CELL_SECONDS},   {"gflops", "GFLOP/s", CELL_NUMBER},
+    {"speedup", "speed-up", CELL_RATIO}, {"trials", "trials", CELL_COUNT},
+    {"busy", "note", CELL_MARKS},        {0},
 };
 
 static const Column INPUTS[] = {

@@ -33,8 +33,9 @@ static bool import_target(Import *import, json_t *line, GError **error) {
 
 static bool import_peak(Import *import, json_t *line, GError **error) {
     return sql_run(import->db,
-                   "INSERT OR IGNORE INTO peak VALUES (:target, :threads, :gflops, :gbytes,"
-                   " ifnull(:busy, 0))",
+                   "INSERT INTO peak VALUES (:target, :threads, :gflops, :gbytes, ifnull(:busy, 0))"
+                   " ON CONFLICT DO UPDATE SET gflops = :gflops, gbytes = :gbytes, busy = 0"
+                   " WHERE busy AND NOT excluded.busy",
                    line, error);
 }
 
@@ -97,8 +98,8 @@ static bool import_winner(Import *import, json_t *line, GError **error) {
     return import_measurement(import, store_winner, line, &added, error);
 }
 
-/* Speed-ups compare when both are over the same default built in the same way; otherwise the
- * later race says more. */
+/* Speed-ups compare when both are over the same default built in the same way, and a quiet
+ * race then beats a busy one; otherwise the later race says more. */
 static bool displaces(const json_t *line, const json_t *best) {
     if (!json_object_size(best))
         return true;
@@ -111,6 +112,9 @@ static bool displaces(const json_t *line, const json_t *best) {
         g_strcmp0(row_text(line, "compiler"), row_text(best, "compiler")) == 0 &&
         (g_strcmp0(row_text(line, "template"), row_text(best, "template")) != 0 ||
          g_strcmp0(row_text(line, "template_version"), row_text(best, "template_version")) == 0);
+    bool busy = json_is_true(json_object_get(line, "busy"));
+    if (comparable && busy != json_is_true(json_object_get(best, "busy")))
+        return !busy;
     double lead = row_number(line, "speedup") - row_number(best, "speedup");
     if (comparable && fabs(lead) > 0)
         return lead > 0;
@@ -119,7 +123,7 @@ static bool displaces(const json_t *line, const json_t *best) {
 
 static json_t *reigning_winner(Import *import, const json_t *line, GError **error) {
     return sql_row(import->db,
-                   "SELECT seconds, speedup, metrics, instant, template,"
+                   "SELECT seconds, speedup, metrics, busy, instant, template,"
                    " nullif(compiler, '') AS compiler,"
                    " nullif(template_version, '') AS template_version"
                    " FROM winner JOIN build ON build.id = build WHERE task = :task AND reigning",

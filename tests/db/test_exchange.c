@@ -91,6 +91,25 @@ static void merging_keeps_the_better_winner_in_either_order(G_GNUC_UNUSED void *
     }
 }
 
+static void a_busy_best_displaces_no_quiet_one(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) busy = scratch_new();
+    g_autoptr(Scratch) quiet = scratch_new();
+    g_autoptr(Db) first = sample_open(busy);
+    g_autoptr(Db) second = sample_open(quiet);
+    sample_add(first, SAMPLE_KERNEL, 0, "{\"TILE\": 8}", 0.25, true);
+    sample_add(second, SAMPLE_KERNEL, 0, "{\"TILE\": 4}", 0.5, true);
+    run_sql(first->path, "UPDATE winner SET busy = 1; INSERT INTO peak VALUES ('t', 1, 5, 5, 1)");
+    run_sql(second->path, "INSERT INTO peak VALUES ('t', 1, 50, 50, 0)");
+    for (int order = 0; order < 2; order++) {
+        g_autoptr(Db) merged = db_open_temporary("merged", NULL);
+        const char *paths[] = {order ? first->path : second->path,
+                               order ? second->path : first->path, NULL};
+        assert_true(db_import(merged, paths, NULL, &(ImportCounts){0}, NULL));
+        assert_int_equal(sample_count(merged, "SELECT knobs ->> 'TILE' FROM best"), 4);
+        assert_int_equal(sample_count(merged, "SELECT gflops = 50 FROM peak"), 1);
+    }
+}
+
 /* Imports the text, which must fail at `line` and leave nothing behind. */
 static void assert_rejected(const Scratch *folder, const char *text, int line, const char *cause) {
     g_autofree char *path = scratch_write(folder, "bad.jsonl", text);
@@ -182,6 +201,7 @@ int main(void) {
         cmocka_unit_test(exports_and_databases_round_trip_and_add_nothing_twice),
         cmocka_unit_test(an_export_of_bests_stands_in_for_the_database),
         cmocka_unit_test(merging_keeps_the_better_winner_in_either_order),
+        cmocka_unit_test(a_busy_best_displaces_no_quiet_one),
         cmocka_unit_test(a_bad_line_is_named_and_nothing_is_imported),
         cmocka_unit_test(line_ends_marks_and_blank_lines_make_no_difference),
         cmocka_unit_test(instants_survive_their_text),

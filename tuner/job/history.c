@@ -85,7 +85,7 @@ static bool learn_best(void *context, const Trial *best) {
         search_suggest(entry.search->strategy, &entry.config);
         return false;
     }
-    tuning->rematch = best->busy;
+    tuning->rematch = tuning->champion_is_busy = best->busy;
     tuning->champion_is_quiet = !best->busy;
     tuning->champion_metrics = json_is_object(best->metrics) ? json_incref(best->metrics) : NULL;
     /* A command's default runs in each job anyway, for the output that it expects. */

@@ -139,6 +139,8 @@ static bool work(Job *job, GError **error) {
     }
     job->most_trials =
         job->options->trials ? MAX(job->options->trials, tries_least_trials(job)) : 0;
+    if (job->tunings->len)
+        job_show_progress(job, job->tunings->pdata[0]);
     return dispatch_spend(job, error) && check_outcome(job, error);
 }
 

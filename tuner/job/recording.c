@@ -97,6 +97,7 @@ bool record_best(const Batch *batch, Entry entry, const Measurement *result, int
     tuning->champion = entry;
     tuning->champion.cost = 1 / trial.speedup;
     tuning->champion_is_quiet = !trial.busy;
+    tuning->champion_is_busy = trial.busy;
     json_decref(tuning->champion_metrics);
     tuning->champion_metrics = json_incref(trial.metrics);
     return set;

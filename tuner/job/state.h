@@ -82,9 +82,10 @@ typedef struct {
     TemplateSearch *urgent; /* holds an old best that must be measured again */
     bool rematch;           /* its best was timed on a busy machine, and races before all else */
     bool champion_is_quiet; /* ... or was not, and is not stale */
-    bool unraced;           /* has trials that no race has followed, and that call for one */
-    bool had_final;         /* in this job */
-    bool closed;            /* has no time left to explore, until the races are over */
+    bool champion_is_busy;
+    bool unraced;   /* has trials that no race has followed, and that call for one */
+    bool had_final; /* in this job */
+    bool closed;    /* has no time left to explore, until the races are over */
     bool has_transferred;
 
     /* Of Entry: trials that were cut short, or whose failure may pass. Those that failed in this

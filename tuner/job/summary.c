@@ -177,7 +177,7 @@ static json_t *describe_tuning(const Tuning *tuning) {
     double seconds = champion_seconds(tuning);
     const Goal *goal = tuning_goal(tuning);
     return json_pack(
-        "{ss ss si ss so so so so sI ss? ss so? so?}", "workload", tuning->text, "target",
+        "{ss ss si ss so so so so sI ss? ss so? so? sb}", "workload", tuning->text, "target",
         tuning->problem.target->name, "threads", tuning->problem.threads, "template",
         template_name(best->search->template), "knobs",
         config_to_json(best->search->space, &best->config), "seconds", positive(seconds), "gflops",
@@ -185,7 +185,8 @@ static json_t *describe_tuning(const Tuning *tuning) {
         positive(seconds > 0 ? 1 / best->cost : 0), "trials", (json_int_t)tuning->trials, "error",
         tuning->failure, "objective", goal ? goal->metric : TIME_METRIC, "metrics",
         with_seconds(tuning->champion_metrics, seconds), "default_metrics",
-        with_seconds(tuning->default_metrics, tuning->default_seconds));
+        with_seconds(tuning->default_metrics, tuning->default_seconds), "busy",
+        tuning->champion_is_busy);
 }
 
 json_t *summary_make(Job *job, const char *status, bool time_models) {

@@ -124,7 +124,7 @@ bool tuning_champion_is_default(Tuning *tuning) {
 void tuning_dethrone(Tuning *tuning) {
     tuning->champion = tuning_default(tuning);
     tuning->champion.cost = tuning->default_is_barred ? INFINITY : 1;
-    tuning->champion_is_quiet = false;
+    tuning->champion_is_quiet = tuning->champion_is_busy = false;
     g_clear_pointer(&tuning->champion_metrics, json_decref);
 }
 
