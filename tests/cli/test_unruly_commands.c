@@ -117,6 +117,10 @@ static void mistakes_name_their_line_or_cause(G_GNUC_UNUSED void **state) {
         write_job(folder, CASES[i][0]);
         assert_fails_with(run_hone(folder, "tune", "job.sh"), CASES[i][1]);
     }
+    assert_succeeds(run_program(folder, "cp", "job.sh", "other.sh"));
+    write_job(folder, "");
+    assert_fails_with(run_hone(folder, "tune", "job.sh", "other.sh"),
+                      "other.sh:2: command job is declared at job.sh:2 too");
 }
 
 static void a_script_that_cannot_start_says_why(G_GNUC_UNUSED void **state) {

@@ -2,7 +2,7 @@
 #include "tuner/job/state.h"
 
 #include "base/spelling.h"
-#include "schedules/operators/operator.h"
+#include "schedules/template.h"
 
 #include <math.h>
 #include <string.h>
@@ -56,11 +56,21 @@ static bool name_compiler(const Job *job, Tuning *tuning, GError **error) {
     return true;
 }
 
+/* Two files may declare one name, and the second must not pass for tuned. */
+static bool check_same(const Tuning *tuning, const Workload *workload, GError **error) {
+    const Operator *first = tuning->problem.workload.op, *second = workload->op;
+    return !second->origin || !first->origin ||
+           g_strcmp0(first->templates[0]->version, second->templates[0]->version) == 0 ||
+           fail(error, HONE_INPUT,
+                "%s: %s is declared at %s too, and records go by that name; rename one",
+                second->origin, second->name, first->origin);
+}
+
 Tuning *job_add_tuning(Job *job, const Task *task, Platform *platform, GError **error) {
     Tuning *tuning = job_find_tuning(job, &task->workload, platform);
     if (tuning) {
         tuning->cold |= task->cold;
-        return tuning;
+        return check_same(tuning, &task->workload, error) ? tuning : NULL;
     }
     tuning = g_new(Tuning, 1);
     *tuning = (Tuning){.problem = {task->workload, platform->target, platform->threads},
