@@ -1,6 +1,7 @@
 /* Each part of the model, on a problem that the other parts cannot solve for it. */
 #include "tests/support/testing.h"
 #include "tuner/model/cost_model.h"
+#include "tuner/model/labels.h"
 
 #include <math.h>
 
@@ -22,8 +23,7 @@ typedef struct {
     GPtrArray *told, *ranking;
     Evidence evidence;
     CostModel model;
-    float merits[POINTS]; /* of the points, by the trees */
-    Forecast forecast;
+    Belief beliefs[POINTS];
 } Study;
 
 static int set_up(void **state) {
@@ -45,7 +45,6 @@ static int set_up(void **state) {
 
 static int tear_down(void **state) {
     Study *study = *state;
-    forecast_clear(&study->forecast);
     cost_model_clear(&study->model);
     g_sequence_free(study->evidence.priors);
     g_rand_free(study->evidence.random);
@@ -68,21 +67,17 @@ static void tell(Study *study, int point, double cost) {
 }
 
 static void fit(Study *study) {
-    forecast_clear(&study->forecast);
     assert_true(cost_model_update(&study->model, &study->evidence, NULL));
-    assert_true(cost_model_predict(&study->model, study->space, study->points, POINTS,
-                                   study->merits, NULL));
-    assert_true(cost_model_forecast(&study->model, &study->evidence, study->points, study->merits,
-                                    POINTS, &study->forecast, NULL));
+    assert_true(cost_model_forecast(&study->model, study->points, POINTS, study->beliefs, NULL));
 }
 
 /* The mean over the fast points less that over the slow, in the half that no test measures. */
-static double lead_of_fast(const Study *study, const float *values) {
+static double lead_of_fast(const Study *study) {
     double sums[2] = {0};
     int counts[2] = {0};
     for (int i = POINTS / 2; i < POINTS; i++) {
         bool fast = is_fast(&study->points[i]);
-        sums[fast] += values[i];
+        sums[fast] += study->beliefs[i].mean;
         counts[fast]++;
     }
     return sums[true] / counts[true] - sums[false] / counts[false];
@@ -93,15 +88,16 @@ static void tell_half(Study *study, double fast_cost, double slow_cost) {
         tell(study, i, is_fast(&study->points[i]) ? fast_cost : slow_cost);
 }
 
-/* At half the speed, a merit is an eighth. */
-static void the_trees_learn_from_features_and_sway_the_forecast(void **state) {
+static void only_the_trees_learn_from_features(void **state) {
     Study *study = *state;
     tell_half(study, 3, 6);
+    study->model.without_trees = true;
     fit(study);
-    assert_float_equal(lead_of_fast(study, study->merits), 1 - 0.125, 0.15);
-    assert_true(lead_of_fast(study, study->forecast.means) > 0.2);
-    study->forecast.means[0] = 0.125F;
-    assert_float_equal(forecast_cost(&study->forecast, 0), 6, 1e-6);
+    double by_process = lead_of_fast(study);
+    assert_float_equal(by_process, 0, 0.05);
+    cost_model_clear(&study->model);
+    fit(study);
+    assert_true(lead_of_fast(study) > by_process + 0.1);
 }
 
 static void add_priors(Study *study) {
@@ -110,12 +106,12 @@ static void add_priors(Study *study) {
                    i % 2 ? 1 : 0.5, 1);
 }
 
+/* At half the speed, a merit is an eighth. */
 static void priors_predict_before_any_trial(void **state) {
     Study *study = *state;
     add_priors(study);
     fit(study);
-    assert_float_equal(lead_of_fast(study, study->merits), 1 - 0.125, 0.02);
-    assert_float_equal(lead_of_fast(study, study->forecast.means), 1 - 0.125, 0.02);
+    assert_float_equal(lead_of_fast(study), 1 - 0.125, 0.02);
 }
 
 static void priors_that_trials_contradict_lose_their_say(void **state) {
@@ -124,7 +120,7 @@ static void priors_that_trials_contradict_lose_their_say(void **state) {
     tell_half(study, 6, 3);
     fit(study);
     assert_true(study->model.trust < 0.1);
-    assert_true(lead_of_fast(study, study->forecast.means) < -0.2);
+    assert_true(lead_of_fast(study) < -0.1);
 }
 
 static void the_process_doubts_and_fears_by_distance(void **state) {
@@ -134,20 +130,37 @@ static void the_process_doubts_and_fears_by_distance(void **state) {
         tell(study, 3 * SIDE + b, INFINITY);
     }
     fit(study);
-    const Forecast *forecast = &study->forecast;
-    assert_true(forecast->variances[POINTS - 1] > 2 * forecast->variances[1]);
-    assert_true(forecast->variances[1] > forecast->variances[0]);
-    assert_true(forecast->risks[1] < 0.2 && forecast->risks[3 * SIDE + 1] > 0.8);
-    assert_true(forecast->means[0] > 0.7 && forecast->means[0] > study->merits[0]);
+    const Belief *beliefs = study->beliefs;
+    assert_true(beliefs[POINTS - 1].variance > 2 * beliefs[1].variance);
+    assert_true(beliefs[1].variance > beliefs[0].variance);
+    assert_true(beliefs[1].risk < 0.2 && beliefs[3 * SIDE + 1].risk > 0.8);
+    assert_true(beliefs[0].mean > 0.8);
+}
+
+static void labels_fall_with_cost_and_turn_back_into_it(void **state) {
+    static const double COSTS[] = {2, 2.001, 3, 3, 7, 500};
+    Study *study = *state;
+    const GPtrArray *ranking = study->ranking;
+    assert_true(isnan(cost_of_label(ranking, 1)));
+    for (guint i = 0; i < G_N_ELEMENTS(COSTS); i++)
+        tell(study, (int)i, COSTS[i]);
+    for (guint i = 0; i < G_N_ELEMENTS(COSTS); i++)
+        assert_float_equal(cost_of_label(ranking, label_of_place(ranking, i)) / COSTS[i], 1, 1e-5);
+    assert_float_equal(label_of_place(ranking, 0), 1, 1e-6);
+    assert_true(label_of_place(ranking, 1) < 0.95);
+    assert_true(label_of_place(ranking, 2) == label_of_place(ranking, 3));
+    assert_true(label_of_place(ranking, ranking->len) < label_of_place(ranking, ranking->len - 1));
+    assert_true(cost_of_label(ranking, 1.1F) < 2 && cost_of_label(ranking, -5) > 500);
 }
 
 int main(void) {
 #define study_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
     const struct CMUnitTest tests[] = {
-        study_test(the_trees_learn_from_features_and_sway_the_forecast),
+        study_test(only_the_trees_learn_from_features),
         study_test(priors_predict_before_any_trial),
         study_test(priors_that_trials_contradict_lose_their_say),
         study_test(the_process_doubts_and_fears_by_distance),
+        study_test(labels_fall_with_cost_and_turn_back_into_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

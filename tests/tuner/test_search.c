@@ -209,6 +209,23 @@ static void the_trees_find_what_only_the_features_show(G_GNUC_UNUSED void **stat
     assert_true(third.misprediction < 0.25);
 }
 
+static void proposals_say_what_chose_them_and_what_it_expected(G_GNUC_UNUSED void **state) {
+    g_autoptr(Space) space = make_space(4, 10, 4);
+    g_autoptr(Search) search = search_new("gp", space, 1, NULL);
+    double error = 0;
+    for (int batch = 0; batch < 16; batch++) {
+        Proposal proposals[4];
+        assert_int_equal(search_ask(search, 4, 4, proposals, NULL), 4);
+        assert_string_equal(proposals[0].chosen_by, batch == 0 ? "random" : "model");
+        assert_int_equal(!isnan(proposals[0].predicted), batch > 0);
+        if (batch >= 8)
+            error += fabs(proposals[0].predicted / bowl(space, &proposals[0].config) - 1) / 8;
+        for (int i = 0; i < 4; i++)
+            search_tell(search, &proposals[i].config, bowl(space, &proposals[i].config));
+    }
+    assert_true(error < 0.05);
+}
+
 static void priors_steer_the_very_first_batch(G_GNUC_UNUSED void **state) {
     g_autoptr(Space) space = make_scattered_space();
     g_autoptr(Search) search = search_new(NULL, space, 1, NULL);
@@ -263,6 +280,7 @@ int main(void) {
         cmocka_unit_test(the_model_learns_to_avoid_failures),
         cmocka_unit_test(priors_give_a_head_start_and_false_ones_are_outgrown),
         cmocka_unit_test(the_trees_find_what_only_the_features_show),
+        cmocka_unit_test(proposals_say_what_chose_them_and_what_it_expected),
         cmocka_unit_test(priors_steer_the_very_first_batch),
         cmocka_unit_test(a_batch_spreads_out),
         cmocka_unit_test(suggestions_come_first_and_known_points_never),

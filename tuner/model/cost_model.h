@@ -1,5 +1,6 @@
-/* Predicts the merits (see training.h) of untried configurations from a search's trials and its
- * priors. Boosted trees score candidates in bulk; a Gaussian process adds how sure that is. */
+/* Predicts the labels (see labels.h) of untried configurations from a search's trials and its
+ * priors. Boosted trees see the space's features; a Gaussian process sees the knobs, and knows how
+ * sure it is. */
 #pragma once
 
 #include "tuner/model/gaussian_process.h"
@@ -9,34 +10,24 @@
 typedef struct {
     bool without_trees; /* leaves all to the process and the space's own guesses */
     Trees *prior;       /* learnt from other spaces */
-    float trust;        /* the factor on `prior`, which falls if trials contradict it */
-    Trees *own;         /* learnt from this space: what the prior leaves unexplained */
-    guint trials;       /* how many had been told when `own` was fitted */
+    float trust;  /* the factor on `prior` and guesses, which falls if trials contradict them */
+    Trees *own;   /* learnt from this space: what those leave unexplained */
+    guint trials; /* how many had been told when `own` was fitted */
+    Axes axes;
     Relevance relevance;
+    GaussianProcess *gp; /* learns the same as `own`, less the head starts */
+    float head_start;    /* the factor from axes_head_start to a label */
 } CostModel;
 
-/* Refits the trees if enough is new. Consumes the priors. */
+/* Whether it has an opinion before any trial. */
+bool cost_model_is_informed(const CostModel *model, const Evidence *evidence);
+
+/* Refits the process, and the trees if enough is new. Consumes the priors, and forgets the
+ * candidates. */
 bool cost_model_update(CostModel *model, const Evidence *evidence, GError **error);
 
-/* The merits according to the trees. */
-bool cost_model_predict(const CostModel *model, const Space *space, const Config *configs,
-                        size_t count, float *merits, GError **error);
-
-/* One of each for every candidate. */
-typedef struct {
-    float *means, *variances; /* of the merit */
-    float *risks;             /* of failure; may stray outside 0 to 1 */
-    GaussianProcess *gp;
-    double best_cost; /* which has the merit 1; NAN before any trial succeeds */
-} Forecast;
-
-/* `merits` are those that cost_model_predict gave for the candidates. */
-bool cost_model_forecast(CostModel *model, const Evidence *evidence, const Config *configs,
-                         const float *merits, size_t count, Forecast *forecast, GError **error);
-void forecast_clear(Forecast *forecast);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Forecast, forecast_clear)
-
-/* The cost that a candidate's mean stands for, or NAN. */
-double forecast_cost(const Forecast *forecast, int candidate);
+/* Makes the configurations the next candidates, counting from 0, and gives a belief for each. */
+bool cost_model_forecast(CostModel *model, const Config *configs, size_t count, Belief *beliefs,
+                         GError **error);
 
 void cost_model_clear(CostModel *model);

@@ -2,31 +2,35 @@
  * learns which knobs matter, so that exploration goes where there may be something to find. */
 #pragma once
 
-#include "schedules/space/space.h"
+#include "tuner/model/axes.h"
 
-/* Two configurations differ along three axes for each knob: whether its value is the same, how far
- * apart the values lie, and whether just one of them is a power of two. */
-enum { AXES_PER_KNOB = 3, MOST_AXES = AXES_PER_KNOB * MAX_KNOBS };
+enum { GP_MOST_EXAMPLES = 128 };
 
-/* All that lasts from one fit to the next. Starts as zeros. */
+/* All that lasts from one fit to the next: logarithms of factors on the usual weights, and on the
+ * usual noise. Starts as zeros. */
 typedef struct {
-    double log_scale[MOST_AXES]; /* of each axis, relative to the usual */
-    double log_noise;
+    double of_axis[MOST_AXES];
+    double of_knob[MAX_KNOBS]; /* one that matters along one axis probably does along the others */
+    double of_noise;
 } Relevance;
 
 typedef struct GaussianProcess GaussianProcess;
 
-/* Improves `relevance` by `steps` of gradient ascent on the likelihood. The space is borrowed. */
-GaussianProcess *gp_fit(const Space *space, const Config *configs, const float *labels, int count,
-                        Relevance *relevance, int steps);
+/* Improves `relevance` by `steps` of gradient ascent on the likelihood. The axes are borrowed.
+ * `failed` is 1 or 0 for each configuration. */
+GaussianProcess *gp_fit(const Axes *axes, const Config *configs, const float *labels,
+                        const float *failed, int count, Relevance *relevance, int steps);
 void gp_free(GaussianProcess *gp);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GaussianProcess, gp_free)
 
-/* Names, once, the candidates that the calls below speak of, and gives their variances. */
-void gp_consider(GaussianProcess *gp, const Config *candidates, int count, float *variances);
+typedef struct {
+    float mean, variance; /* of the label */
+    float risk;           /* of failure; may stray outside 0 to 1 */
+} Belief;
 
-/* Predicts any quantity for the candidates from its `labels` at the fitted configurations. */
-void gp_interpolate(const GaussianProcess *gp, const float *labels, float *means);
+/* Makes the configuration the next candidate, counting from 0. */
+Belief gp_consider(GaussianProcess *gp, const Config *config);
 
-/* Lowers the variances as measuring one of the candidates will, so that a batch spreads out. */
-void gp_assume_measured(GaussianProcess *gp, int candidate, float *variances);
+/* Lowers the variances of the candidates as measuring one of them will, so that a batch spreads
+ * out. No further candidate may be considered afterwards. */
+void gp_assume_measured(GaussianProcess *gp, int candidate, Belief *beliefs);

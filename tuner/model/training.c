@@ -1,5 +1,7 @@
 #include "tuner/model/training.h"
 
+#include "tuner/model/labels.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -18,27 +20,26 @@ float guessed_merit(const Space *space, const float *features) {
     return space->guesses ? merit_of_share(fmin(USUAL_SHARE * features[0], 1)) : 0;
 }
 
-static void add_example(Examples *examples, const Observation *trial, double best) {
+static void add_example(Examples *examples, const Observation *trial, float label) {
     examples->configs[examples->count] = trial->config;
     examples->failed[examples->count] = !isfinite(trial->cost);
-    examples->merits[examples->count++] = merit_of_share(best / trial->cost);
+    examples->labels[examples->count++] = label;
 }
 
 void examples_choose(Examples *examples, const Evidence *evidence, size_t most) {
     const GPtrArray *ranking = evidence->ranking;
-    double best = ranking->len ? ranked(ranking, 0)->cost : 1;
+    float worst = ranking->len ? label_of_place(ranking, ranking->len) : 0;
     examples->count = 0;
-    examples->ranked = MIN(ranking->len, most / 2);
     int unvisited = (int)evidence->told->len;
     for (guint i = 0; i < ranking->len; i++, unvisited--)
-        if (i < examples->ranked ||
+        if (i < most / 2 ||
             (size_t)g_rand_int_range(evidence->random, 0, unvisited) < most - examples->count)
-            add_example(examples, ranked(ranking, i), best);
+            add_example(examples, ranked(ranking, i), label_of_place(ranking, i));
     for (guint i = 0; i < evidence->told->len; i++) {
         const Observation *trial = evidence->told->pdata[i];
         if (!isfinite(trial->cost) &&
             (size_t)g_rand_int_range(evidence->random, 0, unvisited--) < most - examples->count)
-            add_example(examples, trial, best);
+            add_example(examples, trial, worst);
     }
 }
 

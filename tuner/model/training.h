@@ -27,9 +27,8 @@ enum { MOST_EXAMPLES = 320 };
 
 typedef struct {
     size_t count;
-    size_t ranked; /* this many are the fastest trials, in order */
     Config configs[MOST_EXAMPLES];
-    float merits[MOST_EXAMPLES];
+    float labels[MOST_EXAMPLES]; /* see labels.h */
     float failed[MOST_EXAMPLES]; /* 1 or 0 */
 } Examples;
 

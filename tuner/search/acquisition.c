@@ -2,19 +2,35 @@
 
 #include <math.h>
 
-/* Picks take these in rotation, so that a batch both explores and refines. */
-static const struct {
-    double daring;  /* the factor on the model's own doubt, which runs too low */
-    bool near_best; /* keep to one knob's change from the best, if any such is left */
-} TURNS[] = {{3, false}, {2, false}, {3, false}, {2, false},
-             {3, false}, {1, false}, {3, false}, {2, true}};
+/* Whether a candidate is within a turn's reach of the best. */
+typedef bool Reach(const Space *space, const Config *config, const Config *best);
 
-static bool differ_in_one_knob(const Config *a, const Config *b) {
+static bool differs_in_one_knob(const Space *space, const Config *config, const Config *best) {
     int differing = 0;
-    for (int i = 0; i < MAX_KNOBS; i++)
-        differing += a->choice[i] != b->choice[i];
+    for (int i = 0; i < space->knob_count; i++)
+        differing += config->choice[i] != best->choice[i];
     return differing == 1;
 }
+
+/* A switch often selects other code, of which trials under the present switches say little. */
+static bool differs_only_in_switches(const Space *space, const Config *config, const Config *best) {
+    for (int i = 0; i < space->knob_count; i++)
+        if (config->choice[i] != best->choice[i] && !knob_is_switch(&space->knobs[i]))
+            return false;
+    return true;
+}
+
+/* Picks take these in rotation, so that a batch both refines and explores. */
+static const struct {
+    double daring;
+    Reach *reach; /* NULL for anywhere */
+    const char *chosen_by;
+} TURNS[] = {
+    {1, NULL, "model"}, {2, NULL, "model"},
+    {3, NULL, "model"}, {3, differs_only_in_switches, "switches"},
+    {1, NULL, "model"}, {2, NULL, "model"},
+    {3, NULL, "model"}, {3, differs_in_one_knob, "neighbour"},
+};
 
 double log_expected_improvement(double mean, double deviation) {
     double z = (mean - 1) / deviation;
@@ -24,31 +40,27 @@ double log_expected_improvement(double mean, double deviation) {
     return log(deviation * (z * erfc(-z / M_SQRT2) / 2 + exp(log_density)));
 }
 
-static double promise(const Forecast *forecast, guint candidate, double daring) {
-    double success = CLAMP(1 - forecast->risks[candidate], 0.01, 1);
-    return log_expected_improvement(forecast->means[candidate],
-                                    daring * sqrtf(forecast->variances[candidate])) +
-           2 * log(success);
+double acquisition_promise(const Belief *belief, double daring) {
+    double success = CLAMP(1 - belief->risk, 0.01, 1);
+    return log_expected_improvement(belief->mean, daring * sqrtf(belief->variance)) + log(success);
 }
 
 Pick acquisition_pick(const Search *search, const ProposalBatch *batch,
-                      const Candidates *candidates, const Forecast *forecast, const Config *best,
-                      size_t turn) {
+                      const Candidates *candidates, const Config *best, size_t turn) {
     turn %= G_N_ELEMENTS(TURNS);
-    bool near_best = best && TURNS[turn].near_best;
-    int picked = -1;
+    Reach *reach = best ? TURNS[turn].reach : NULL;
+    Pick pick = {-1, reach ? TURNS[turn].chosen_by : "model"};
     double most = -INFINITY;
     for (guint i = 0; i < candidates->configs->len; i++) {
         const Config *config = &g_array_index(candidates->configs, Config, i);
-        if (near_best && !differ_in_one_knob(config, best))
+        if (reach && !reach(search->space, config, best))
             continue;
-        double value = promise(forecast, i, TURNS[turn].daring);
+        double value =
+            acquisition_promise(&g_array_index(candidates->beliefs, Belief, i), TURNS[turn].daring);
         if (value > most && batch_can_take(search, batch, config)) {
             most = value;
-            picked = (int)i;
+            pick.place = (int)i;
         }
     }
-    if (picked < 0 && near_best)
-        return acquisition_pick(search, batch, candidates, forecast, NULL, turn);
-    return (Pick){picked, near_best ? "neighbour" : "model"};
+    return pick.place < 0 && reach ? acquisition_pick(search, batch, candidates, NULL, turn) : pick;
 }

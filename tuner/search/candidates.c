@@ -1,5 +1,6 @@
 #include "tuner/search/candidates.h"
 
+#include "tuner/search/acquisition.h"
 #include "tuner/search/moves.h"
 
 enum {
@@ -7,12 +8,15 @@ enum {
     LEADERS = 8,
     AROUND_BEST = 100,
     AROUND_LEADERS = 120,
-    AT_RANDOM = 150,
+    OTHER_SWITCHES = 24,
+    AT_RANDOM = 300,
     RANDOM_DRAWS = 4000,
-    GENERATIONS = 2,
     PARENTS = 16,
-    CHILDREN = 120,
+    GENERATIONS = 3,
+    CHILDREN = 160,
 };
+
+static const double PARENTS_DARING = 2.5;
 
 typedef struct {
     Candidates *candidates;
@@ -63,12 +67,18 @@ static void add_random(Gathering *gathering) {
     }
 }
 
+static void add_other_switches(Gathering *gathering, const Config *best) {
+    for (int i = 0; i < OTHER_SWITCHES; i++)
+        add(gathering, move_switches(gathering->search, best, may_leave_build(gathering)));
+}
+
 static void add_around_leaders(Gathering *gathering, const GPtrArray *ranking) {
     Config leaders[LEADERS] = {gathering->search->space->start};
     int count = CLAMP((int)ranking->len, 1, LEADERS);
     for (guint i = 0; i < ranking->len && i < LEADERS; i++)
         leaders[i] = ranked(ranking, i)->config;
     add_offspring(gathering, leaders, 1, AROUND_BEST);
+    add_other_switches(gathering, leaders);
     add_offspring(gathering, leaders, count, AROUND_LEADERS);
 }
 
@@ -81,29 +91,33 @@ static void add_landmarks(Gathering *gathering) {
     add_offspring(gathering, (const Config *)landmarks->data, (int)landmarks->len, AROUND_LEADERS);
 }
 
-static bool score_newcomers(Gathering *gathering, const CostModel *model, GError **error) {
+static bool score_newcomers(Gathering *gathering, CostModel *model, GError **error) {
     Candidates *candidates = gathering->candidates;
-    guint first = candidates->merits->len;
+    guint first = candidates->beliefs->len;
     if (first == candidates->configs->len)
         return true;
-    g_array_set_size(candidates->merits, candidates->configs->len);
-    return cost_model_predict(
-        model, gathering->search->space, &g_array_index(candidates->configs, Config, first),
-        candidates->configs->len - first, &g_array_index(candidates->merits, float, first), error);
+    g_array_set_size(candidates->beliefs, candidates->configs->len);
+    return cost_model_forecast(model, &g_array_index(candidates->configs, Config, first),
+                               candidates->configs->len - first,
+                               &g_array_index(candidates->beliefs, Belief, first), error);
 }
 
-static int by_merit(gconstpointer a, gconstpointer b, gpointer merits) {
-    float first = ((const float *)merits)[*(const guint *)a];
-    float second = ((const float *)merits)[*(const guint *)b];
+static int by_promise(gconstpointer a, gconstpointer b, gpointer promises) {
+    float first = ((const float *)promises)[*(const guint *)a];
+    float second = ((const float *)promises)[*(const guint *)b];
     return (first < second) - (first > second);
 }
 
 static void add_generation(Gathering *gathering) {
     Candidates *candidates = gathering->candidates;
     g_autoptr(GArray) order = g_array_new(FALSE, FALSE, sizeof(guint));
-    for (guint i = 0; i < candidates->merits->len; i++)
+    g_autofree float *promises = g_new(float, candidates->beliefs->len);
+    for (guint i = 0; i < candidates->beliefs->len; i++) {
+        promises[i] = (float)acquisition_promise(&g_array_index(candidates->beliefs, Belief, i),
+                                                 PARENTS_DARING);
         g_array_append_val(order, i);
-    g_array_sort_with_data(order, by_merit, candidates->merits->data);
+    }
+    g_array_sort_with_data(order, by_promise, promises);
     Config parents[PARENTS];
     int count = MIN((int)order->len, PARENTS);
     for (int i = 0; i < count; i++)
@@ -112,9 +126,9 @@ static void add_generation(Gathering *gathering) {
 }
 
 bool candidates_gather(Candidates *candidates, Search *search, const ProposalBatch *batch,
-                       const CostModel *model, const GPtrArray *ranking, GError **error) {
+                       CostModel *model, const GPtrArray *ranking, GError **error) {
     *candidates = (Candidates){g_array_new(FALSE, FALSE, sizeof(Config)),
-                               g_array_new(FALSE, FALSE, sizeof(float))};
+                               g_array_new(FALSE, FALSE, sizeof(Belief))};
     g_autoptr(GHashTable) members = g_hash_table_new_full(config_hash, config_equal, g_free, NULL);
     Gathering gathering = {candidates, search, batch, members};
     if (position_count(search) <= WHOLE_SPACE) {
@@ -135,5 +149,5 @@ bool candidates_gather(Candidates *candidates, Search *search, const ProposalBat
 
 void candidates_clear(Candidates *candidates) {
     g_clear_pointer(&candidates->configs, g_array_unref);
-    g_clear_pointer(&candidates->merits, g_array_unref);
+    g_clear_pointer(&candidates->beliefs, g_array_unref);
 }

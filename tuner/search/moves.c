@@ -1,5 +1,7 @@
 #include "tuner/search/moves.h"
 
+#include "tuner/model/axes.h"
+
 enum { MOST_REPAIRS = 3 };
 
 Config move_anywhere(Search *search) {
@@ -43,6 +45,16 @@ Config move_nearby(Search *search, const Config *from, bool rebuild) {
     Config config = moved;
     for (int i = 0; i < MOST_REPAIRS && !space_valid(search->space, &config); i++)
         config = move_one_knob(search, &moved, rebuild);
+    return config;
+}
+
+Config move_switches(Search *search, const Config *from, bool rebuild) {
+    Config config = *from;
+    for (int i = 0; i < search->space->knob_count; i++) {
+        const Knob *knob = &search->space->knobs[i];
+        if (knob_is_switch(knob) && (rebuild || !knob->rebuilds))
+            config.choice[i] = random_below(search, knob->count);
+    }
     return config;
 }
 

@@ -14,6 +14,9 @@ Config move_anywhere(Search *search);
  * constraint. Without `rebuild`, only run-time knobs. */
 Config move_nearby(Search *search, const Config *from, bool rebuild);
 
+/* Draws the switches anew and keeps the other knobs. Without `rebuild`, only run-time ones. */
+Config move_switches(Search *search, const Config *from, bool rebuild);
+
 /* Takes each knob from either parent. */
 Config move_crossover(Search *search, const Config *a, const Config *b);
 
