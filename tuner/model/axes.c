@@ -3,18 +3,14 @@
 #include <math.h>
 
 /* The usual weights, which the knobs of a space share between them. */
-static const float OTHER_SWITCH = 1.6F;
-static const float OTHER_NUMBER = 0.25F;
-static const float STEPS = 0.3F;
-static const float SMOOTH = 0.55F;
-static const float ROUND = 1.1F;
-static const float ALL_ROUND = 1.3F;
-static const float PRODUCT = 1.5F;
-static const float SLOPE = 0.6F;
-static const float BEND = 0.3F;
+static const float OTHER_SWITCH = 1.6F, OTHER_NUMBER = 0.35F, STEPS = 0.3F, SMOOTH = 0.45F;
+static const float ROUND = 1.1F, ALL_ROUND = 1.3F, PRODUCT = 1.5F;
+static const float SLOPE = 0.6F, BEND = 0.2F;
 
+/* Not shared: round sizes together may be a case of their own, for better or worse. */
 static const float ALL_ROUND_TREND = 0.3F;
-static const float HEAD_START = 0.9F;
+
+static const float HEAD_START = 0.9F; /* for each round size */
 
 static bool is_round(int64_t value) {
     return (value & (value - 1)) == 0;
@@ -110,5 +106,5 @@ void axes_locate(const Axes *axes, const Config *config, float *coordinates) {
 
 /* Many sizes share what a few would have, or together they would outweigh the trials. */
 float axes_head_start(const Axes *axes, const Config *config) {
-    return HEAD_START * (float)round_sizes(axes, config) / sqrtf(fmaxf(1, (float)axes->sizes / 3));
+    return HEAD_START * (float)round_sizes(axes, config) / fmaxf(1, (float)axes->sizes / 3);
 }

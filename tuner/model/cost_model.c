@@ -9,7 +9,9 @@ enum {
     CLIMBS = 2,        /* of the process's likelihood, at each fit */
 };
 
-static const float TREES_SAY = 0.25F; /* in a forecast's mean; the Gaussian process has the rest */
+/* In a forecast's mean; the process has the rest. With only knobs to see, trees add little to it.
+ */
+static const float SAY_WITH_FEATURES = 0.25F, SAY_WITHOUT = 0.1F;
 
 /* The prior knows only the leading columns, which mean the same in every space. */
 static bool predict_prior(const CostModel *model, const Space *space, Matrix rows, float *merits,
@@ -140,7 +142,7 @@ bool cost_model_forecast(CostModel *model, const Config *configs, size_t count, 
             (model->own && !trees_predict(model->own, rows, by_trees, error)))
             return false;
     }
-    float say = model->own ? TREES_SAY : 0;
+    float say = !model->own ? 0 : space->feature_count > 0 ? SAY_WITH_FEATURES : SAY_WITHOUT;
     for (size_t i = 0; i < count; i++) {
         beliefs[i] = gp_consider(model->gp, &configs[i]);
         float by_process =

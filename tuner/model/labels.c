@@ -4,8 +4,7 @@
 
 #include <math.h>
 
-static const float RANKS_SAY = 0.6F;
-static const float POWER = 1;
+static const float RANKS_SAY = 0.65F;
 
 /* Close to the quantile of a normal distribution, up to a factor (Tukey's lambda distribution). */
 static double normal_score(double share) {
@@ -25,7 +24,7 @@ float label_of_place(const GPtrArray *ranking, guint place) {
     double score = normal_score((rank + 0.5) / count);
     double standing = (1 + score / normal_score(0.5 / count)) / 2;
     double share = ranked(ranking, 0)->cost / ranked(ranking, MIN(place, ranking->len - 1))->cost;
-    return (float)(RANKS_SAY * standing + (1 - RANKS_SAY) * pow(share, POWER));
+    return (float)(RANKS_SAY * standing + (1 - RANKS_SAY) * share);
 }
 
 double cost_of_label(const GPtrArray *ranking, float label) {
@@ -34,7 +33,7 @@ double cost_of_label(const GPtrArray *ranking, float label) {
     guint better = 0, worse = ranking->len - 1;
     float highest = 1, lowest = label_of_place(ranking, worse);
     if (label >= highest || label <= lowest) {
-        /* Beyond the trials there are no ranks, and a label moves as a merit does. */
+        /* Beyond the trials there are no ranks. A merit's scale is steep, so this is cautious. */
         const Observation *end = ranked(ranking, label >= highest ? better : worse);
         return end->cost / share_of_merit(fmax(1 + label - (label >= highest ? 1 : lowest), 1e-3));
     }

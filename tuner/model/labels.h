@@ -1,6 +1,6 @@
 /* What the models learn of a trial: a label, which is 1 for the best so far and near 0 for the
- * worst. Half of it is the trial's merit. The other half is its rank, which tells trials apart
- * however close their costs, and however far behind the best. */
+ * worst. Part of it is the trial's speed over the best speed. The rest is its rank, which tells
+ * trials apart however close their costs, and however far behind the best. */
 #pragma once
 
 #include <glib.h>

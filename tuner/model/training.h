@@ -1,5 +1,6 @@
-/* What the models learn from: rows of features, and merits. A merit is 1 for the best trial so far
- * and falls towards 0, which is the merit of a failure. */
+/* What the models learn from: rows of features, with labels (see labels.h) for a space's own
+ * trials. Guesses and other spaces' records have no rank among those, so they are merits: 1 at the
+ * best speed, falling towards 0, which is the merit of a failure. */
 #pragma once
 
 #include "schedules/space/space.h"

@@ -22,8 +22,8 @@ static bool differs_only_in_switches(const Space *space, const Config *config, c
 
 /* Picks take these in rotation, so that a batch both refines and explores. */
 static const struct {
-    double daring;
-    Reach *reach; /* NULL for anywhere */
+    double daring; /* see acquisition_promise */
+    Reach *reach;  /* NULL for anywhere */
     const char *chosen_by;
 } TURNS[] = {
     {1, NULL, "model"}, {2, NULL, "model"},
