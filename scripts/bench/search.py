@@ -59,8 +59,8 @@ def searches(hone: str) -> dict[str, Search]:
     table["hone xgboost, batches of 8"] = Search(partial(run_ours, hone, ["--batch=8"]))
     table["Optuna GP"] = Search(partial(run_peer, search_optuna.gp), 10, 100)
     table["Optuna TPE"] = Search(partial(run_peer, search_optuna.tpe))
-    table["OpenTuner"] = Search(partial(run_peer, search_opentuner.bandit), 10, 100)
-    table["Kernel Tuner bayes_opt"] = Search(partial(run_strategy, "bayes_opt"))
+    table["OpenTuner"] = Search(partial(run_peer, search_opentuner.bandit), trials=100)
+    table["Kernel Tuner bayes_opt"] = Search(partial(run_strategy, "bayes_opt"), 10)
     return table | {f"Kernel Tuner {name}": Search(partial(run_strategy, name)) for name in THEIRS}
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import optuna
 from numpy.typing import NDArray
+from optuna.distributions import CategoricalDistribution, IntDistribution
 from search_peer import Trials
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -26,12 +27,9 @@ class ListedGPSampler(optuna.samplers.GPSampler):
         return np.asarray(points[np.concatenate(list(map(acqf.eval_acqf_no_grad, parts))).argmax()])
 
 
-def run_study(sampler: Any, trials: Trials) -> None:
+def run_study(sampler: Any, distributions: list[Any], trials: Trials) -> None:
     study = optuna.create_study(sampler=sampler, direction="maximize")
-    knobs = {
-        knob: optuna.distributions.IntDistribution(0, size - 1)
-        for knob, size in zip(trials.knobs, trials.sizes, strict=True)
-    }
+    knobs = dict(zip(trials.knobs, distributions, strict=True))
     while not trials.spent():
         trial = study.ask(knobs)
         point = tuple(trial.params[knob] for knob in knobs)
@@ -40,12 +38,15 @@ def run_study(sampler: Any, trials: Trials) -> None:
             study.tell(trial, 1 / trials.measure(point))
         else:
             study.tell(trial, state=optuna.trial.TrialState.FAIL)
-            study.enqueue_trial(dict(zip(knobs, trials.nearest_untried(point), strict=True)))
+            study.enqueue_trial(dict(zip(knobs, trials.replace(point), strict=True)))
 
 
 def tpe(trials: Trials, seed: int) -> None:
-    run_study(optuna.samplers.TPESampler(seed=seed), trials)
+    """With ordered knobs it stays near its first good setting, and does no better than chance."""
+    knobs = [CategoricalDistribution(range(size)) for size in trials.sizes]
+    run_study(optuna.samplers.TPESampler(seed=seed), knobs, trials)
 
 
 def gp(trials: Trials, seed: int) -> None:
-    run_study(ListedGPSampler(trials, seed), trials)
+    knobs = [IntDistribution(0, size - 1) for size in trials.sizes]
+    run_study(ListedGPSampler(trials, seed), knobs, trials)

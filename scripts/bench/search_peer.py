@@ -70,9 +70,11 @@ class Trials:
             self.costs.append(self.times[point])
         return self.times.get(point, math.inf)
 
-    def nearest_untried(self, point: Places) -> Places:
-        """Each knob's range counts alike, and chance breaks ties."""
+    def replace(self, point: Places) -> Places:
+        """An untried point: any for a repeat, and the nearest for one that is invalid."""
         points = self.points[self.untried]
+        if point in self.rows:
+            return tuple(random.choice(points).tolist())
         distances = (abs(points - point) / np.maximum(1, np.array(self.sizes) - 1)).sum(axis=1)
         return tuple(points[(distances + 1e-9 * np.random.random(len(points))).argmin()].tolist())
 
