@@ -3,18 +3,18 @@
 
 static const float NO_FAILURES[GP_MOST_EXAMPLES];
 
-static Space *make_space(Axes *axes) {
+static Space *make_space(void) {
     static const int64_t VALUES[] = {3, 4, 6, 7, 8, 10};
     Space *space = space_new();
     space_add_knob(space, "A", VALUES, 6, true);
     space_add_knob(space, "B", VALUES, 6, true);
-    axes_init(axes, space);
     return space;
 }
 
 static void it_learns_which_knob_matters(G_GNUC_UNUSED void **state) {
     Axes axes;
-    g_autoptr(Space) space = make_space(&axes);
+    g_autoptr(Space) space = make_space();
+    axes_init(&axes, space);
     Config configs[30];
     float labels[30];
     for (int i = 0; i < 30; i++) {
@@ -35,7 +35,8 @@ static void it_learns_which_knob_matters(G_GNUC_UNUSED void **state) {
 /* Where only 4 x 4 and 8 x 4 were fast, so will 8 x 8 be, though all beside it were slow. */
 static void round_sizes_resemble_each_other(G_GNUC_UNUSED void **state) {
     Axes axes;
-    g_autoptr(Space) space = make_space(&axes);
+    g_autoptr(Space) space = make_space();
+    axes_init(&axes, space);
     const Config configs[] = {{{1, 1}}, {{4, 1}}, {{3, 4}}, {{5, 4}}, {{4, 3}}, {{4, 5}}, {{2, 1}}};
     const float labels[G_N_ELEMENTS(configs)] = {1, 1};
     Relevance relevance = {0};
@@ -62,7 +63,8 @@ static void a_slope_counts_far_from_the_examples(G_GNUC_UNUSED void **state) {
 /* A variance does not depend on labels, so assuming measurements must equal making them. */
 static void assuming_measurements_is_like_making_them(G_GNUC_UNUSED void **state) {
     Axes axes;
-    g_autoptr(Space) space = make_space(&axes);
+    g_autoptr(Space) space = make_space();
+    axes_init(&axes, space);
     Config configs[] = {{{0, 0}}, {{5, 1}}, {{2, 4}}, {{3, 3}}, {{3, 2}}, {{1, 3}}, {{4, 2}}};
     const float labels[] = {0.1F, 0.9F, 0.4F, 0.7F, 0.2F};
     Relevance relevance = {0};
