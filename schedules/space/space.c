@@ -26,7 +26,14 @@ void space_add_knob(Space *space, const char *name, const int64_t *values, int c
     space->knobs[space->knob_count++] = (Knob){.name = g_strdup(name),
                                                .count = count,
                                                .values = g_memdup2(values, count * sizeof *values),
+                                               .is_ordered = true,
                                                .rebuilds = rebuilds};
+}
+
+double number_in_label(const char *label) {
+    char *end;
+    double number = g_ascii_strtod(label, &end);
+    return end > label && !end[*end == 'f'] ? number : NAN;
 }
 
 void space_add_word_knob(Space *space, const char *name, const char *const *labels, int count,
@@ -35,10 +42,12 @@ void space_add_word_knob(Space *space, const char *name, const char *const *labe
                  .count = count,
                  .values = g_new(int64_t, count),
                  .labels = g_new0(char *, count + 1),
+                 .is_ordered = true,
                  .rebuilds = rebuilds};
     for (int i = 0; i < count; i++) {
         knob.values[i] = i;
         knob.labels[i] = g_strdup(labels[i]);
+        knob.is_ordered &= i == 0 || number_in_label(labels[i]) > number_in_label(labels[i - 1]);
     }
     space->knobs[space->knob_count++] = knob;
 }

@@ -13,6 +13,7 @@ typedef struct {
     int count;
     int64_t *values; /* neighbours in this list are neighbours to the search */
     char **labels;   /* NULL for numbers; else a word for each value, and values are 0, 1, ... */
+    bool is_ordered; /* numbers, or labels that are rising numbers such as 0.1 and 0.5 */
     bool rebuilds;   /* a change needs a new build, which costs as much as dozens of trials */
 } Knob;
 
@@ -55,6 +56,9 @@ void space_add_knob(Space *space, const char *name, const int64_t *values, int c
                     bool rebuilds);
 void space_add_word_knob(Space *space, const char *name, const char *const *labels, int count,
                          bool rebuilds);
+
+/* NAN unless the label is a number. */
+double number_in_label(const char *label);
 
 /* The position of the knob of that name, or -1. */
 int space_find_knob(const Space *space, const char *name);

@@ -199,6 +199,23 @@ static void add_word_knob(Declaration *declaration, const char *name, const GPtr
                         (int)texts->len, true);
 }
 
+static int by_number(gconstpointer a, gconstpointer b) {
+    double first = number_in_label(*(char *const *)a), second = number_in_label(*(char *const *)b);
+    return (first > second) - (first < second);
+}
+
+/* Decimals are sorted as whole numbers are, so that the search can follow a slope along them. */
+static void sort_decimals(Space *space, GPtrArray *texts) {
+    const char *first = texts->pdata[0];
+    for (guint i = 0; i < texts->len; i++)
+        if (isnan(number_in_label(texts->pdata[i])))
+            return;
+    guint place = 0;
+    g_ptr_array_sort(texts, by_number);
+    g_ptr_array_find(texts, first, &place);
+    space->start.choice[space->knob_count] = place;
+}
+
 bool knobs_add(Declaration *declaration, const Directive *origin, const char *name,
                const char *text, GError **error) {
     if (declaration->space->knob_count == MAX_KNOBS)
@@ -214,6 +231,8 @@ bool knobs_add(Declaration *declaration, const Directive *origin, const char *na
         return fail(error, HONE_INPUT,
                     "%s mixes compiler flags with other values; write \"\" for no flags", name);
     declaration->notes[declaration->space->knob_count] = (KnobNote){origin, values.flags > 0, NULL};
+    if (declaration->any_text && values.words > 0)
+        sort_decimals(declaration->space, texts);
     if (values.flags > 0 || values.words > 0)
         add_word_knob(declaration, name, texts);
     else

@@ -132,6 +132,15 @@ static void an_edit_to_a_dependency_has_the_winner_checked_again(G_GNUC_UNUSED v
     assert_winner(folder, "X='2'\n");
 }
 
+/* They are sorted for the search, which must not change the default or how they are spelt. */
+static void decimals_stay_as_they_were_written(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) folder = scratch_new();
+    write_job(folder, "@knob X = 0.50, 2, 1e-3, 0.1\n@minimize x\n" REPORT("x=$X"));
+    g_autoptr(json_t) trials = tune_and_list(folder);
+    assert_string_equal(row_text(trial_with(trials, "X", "0.50"), "chosen_by"), "default");
+    assert_winner(folder, "X='1e-3'\n");
+}
+
 static void a_run_may_time_itself(G_GNUC_UNUSED void **state) {
     g_autoptr(Scratch) folder = scratch_new();
     write_job(folder,
@@ -190,6 +199,7 @@ int main(void) {
         cmocka_unit_test(a_build_serves_all_the_settings_that_share_it),
         cmocka_unit_test(values_stay_text_all_the_way_to_a_build),
         cmocka_unit_test(an_edit_to_a_dependency_has_the_winner_checked_again),
+        cmocka_unit_test(decimals_stay_as_they_were_written),
         cmocka_unit_test(a_run_may_time_itself),
         cmocka_unit_test(a_setting_of_the_users_is_measured_first),
         cmocka_unit_test(the_examples_tune),

@@ -90,7 +90,7 @@ static void mistakes_are_located(void **state) {
     static const char *const CASES[][3] = {
         {"bad.formula", "--json", "bad.formula:2:19: "},
         {"blur.formula", "--size=M=3", "no size \"M\"; the sizes are: N"},
-        {"blur.formula", "--size=N=3,4", "--dim takes several"},
+        {"blur.formula", "--size=N=three", "with one whole number"},
         {"blur.formula", "--size=N=1", "blur.formula:6:"},
         {"blur.formula", "--dim=N=8,1", "--dim: with N=1, "},
         {"blur.formula", "--shape=x=9", "change a size with --size"},

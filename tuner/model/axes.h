@@ -42,7 +42,7 @@ typedef struct {
 
 /* Whether its values have no order to learn from: they are words, or there are just two. */
 static inline bool knob_is_switch(const Knob *knob) {
-    return knob->labels || knob->count <= 2;
+    return !knob->is_ordered || knob->count <= 2;
 }
 
 /* The space is borrowed. */

@@ -14,7 +14,7 @@ Config move_anywhere(Search *search) {
 }
 
 static int other_value(Search *search, const Knob *knob, int at) {
-    if (!knob->labels && g_rand_boolean(search->random)) {
+    if (knob->is_ordered && g_rand_boolean(search->random)) {
         /* Steps of every scale, so that a range of thousands is both crossed and refined. */
         int scale = 1 << random_below(search, MAX(1, (int)g_bit_storage(knob->count) - 3));
         int step = 1 + random_below(search, scale);
