@@ -4,9 +4,9 @@
 
 #include "schedules/operators/operator.h"
 
-/* One that only just breaks a limit ranks this far behind the best, and further by this much for
- * each whole bound of excess. */
-static const double LEAST_PENALTY = 1.1, PENALTY_SLOPE = 8;
+/* Its cost rises from the limit without a step, by this much for each whole bound of excess, so
+ * that the search keeps near the limit. Whatever it saves, it ranks behind the best. */
+static const double PENALTY_SLOPE = 3, LEAST_PENALTY = 1.01, LEAST_SLOPE = 0.5;
 
 void limits_note(Tuning *tuning, Entry entry, const json_t *metrics) {
     const Goal *goal = tuning_goal(tuning);
@@ -34,8 +34,9 @@ void limits_teach(const Tuning *tuning) {
         const Breach *breach = &g_array_index(tuning->breaches, Breach, i);
         double usual = row_number(tuning->default_metrics, goal->metric);
         double cost = goal_cost(goal, breach->value, usual) / goal_cost(goal, usual, usual);
+        double penalty = 1 + PENALTY_SLOPE * breach->excess;
+        double least = tuning_cost(tuning) * (LEAST_PENALTY + LEAST_SLOPE * breach->excess);
         search_tell(breach->entry.search->strategy, &breach->entry.config,
-                    (any_fits ? fmax(cost, tuning_cost(tuning)) : 1) *
-                        (LEAST_PENALTY + PENALTY_SLOPE * breach->excess));
+                    any_fits ? fmax(cost * penalty, least) : penalty);
     }
 }
