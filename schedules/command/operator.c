@@ -16,6 +16,7 @@ static void add_knobs(const Problem *problem, Space *space) {
     const UserCommand *command = command_of(&problem->workload);
     bool any = false;
     declared_add_knobs(problem, space);
+    space->has_no_sizes = true;
     for (int i = 0; i < space->knob_count; i++)
         any |= command->is_built_in[i];
     for (int i = 0; i < space->knob_count; i++)

@@ -39,6 +39,9 @@ struct Space {
     /* Whether the first of them is a guess at the speed, as a share of the default's. */
     bool guesses;
 
+    /* Its numbers are levels, exponents and the like, so a power of two is nothing special. */
+    bool has_no_sizes;
+
     /* Of Config, or NULL: good points that lie far from the default, for a search to look around.
      */
     GArray *landmarks;

@@ -5,8 +5,9 @@
 #include "schedules/operators/operator.h"
 
 /* Its cost rises from the limit without a step, by this much for each whole bound of excess, so
- * that the search keeps near the limit. Whatever it saves, it ranks behind the best. */
-static const double PENALTY_SLOPE = 3, LEAST_PENALTY = 1.01, LEAST_SLOPE = 0.5;
+ * that the search keeps near the limit. Whatever it saves, it ranks behind the best, and so steeply
+ * that a plain of quick settings past the limit cannot hold the search. */
+static const double PENALTY_SLOPE = 8, LEAST_PENALTY = 1.01, LEAST_SLOPE = 5;
 
 void limits_note(Tuning *tuning, Entry entry, const json_t *metrics) {
     const Goal *goal = tuning_goal(tuning);

@@ -30,7 +30,7 @@ static void classify_numbers(Axes *axes, int i) {
     axes->is_factor[i] = true;
     axes->factors++;
     axes->product_range += log((double)greatest / (double)least);
-    axes->is_size[i] = round > 0 && round < knob->count;
+    axes->is_size[i] = round > 1 && round < knob->count && !axes->space->has_no_sizes;
     axes->sizes += axes->is_size[i];
 }
 
