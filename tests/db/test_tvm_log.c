@@ -21,7 +21,8 @@ static void tasks_become_workloads_or_notices(G_GNUC_UNUSED void **state) {
         "conv2d n=1 h=9 w=9 c=8 f=12 kernel=1x1 groups=2",
     };
     g_autoptr(GString) notices = g_string_new(NULL);
-    g_autoptr(GArray) found = tvm_log_workloads(LOG, &(Observer){note, notices, false}, NULL);
+    g_autoptr(GArray) found =
+        tvm_log_workloads(LOG, &(Observer){.listener = note, .context = notices}, NULL);
     assert_int_equal(found->len, G_N_ELEMENTS(expected));
     for (guint i = 0; i < found->len; i++) {
         Workload workload;
