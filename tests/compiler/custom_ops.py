@@ -335,6 +335,10 @@ def pytorch():
     for name in "custom.exported.pt2", "custom.decomposed.pt2", "custom.traced.pt":
         run, _ = compiled(*options, path=TORCH / name)
         check(run(a, b), *expected)
+    # The operator's default, which is not saved, need not be the declared value.
+    Path("axpy.c").write_text(FILES["axpy.c"] + "\n#pragma hone scalar beta f32 = 2\n")
+    Path("m.onnx").write_bytes((TORCH / "custom.exported.pt2").read_bytes())
+    refused("give the operator no default", *options)
 
 
 if __name__ == "__main__":

@@ -217,17 +217,19 @@ static void conform(Binding *binding, int index) {
     const DeclaredInput *declared = declared_result(binding, index);
     if (binding->actuals[index].value)
         conform_argument(binding, index);
-    else if (formal->preset)
+    else if (formal->preset && !binding->call->may_write) /* PyTorch's default may be another */
         binding->actuals[index].value =
             build_from_elements(b, formal->dtype, &(Shape){0},
                                 (Expr[]){dim_translate(b->interner, formal->preset, NULL)});
     else if (takes_argument(binding, index))
-        build_fail(b, HONE_INPUT, "%s:%d declares %s, but the node has no %s for it%s",
-                   formal->file, formal->line, formal->name,
-                   binding->call->may_write ? "argument" : "input or attribute",
-                   binding->call->may_write && formal->shape.rank == 0
-                       ? "; PyTorch does not save an argument that has its default value"
-                       : "");
+        build_fail(
+            b, HONE_INPUT, "%s:%d declares %s, but the node has no %s for it%s", formal->file,
+            formal->line, formal->name,
+            binding->call->may_write ? "argument" : "input or attribute",
+            binding->call->may_write && formal->shape.rank == 0
+                ? "; PyTorch does not save an argument that has its default value, so give the "
+                  "operator no default, or make the value a constant of the definition"
+                : "");
     if (declared && ((declared->dtype && declared->dtype != formal->dtype) ||
                      (declared->rank >= 0 && declared->rank != formal->shape.rank)))
         refuse_mismatch(binding, index, true, "");
