@@ -67,7 +67,7 @@ static void mutate_attribute(GRand *rand, AttributeProto *attribute) {
 static void mutate_node(GRand *rand, const ModelProto *model, NodeProto *node) {
     int choice = g_rand_int_range(rand, 0, 8);
     if (choice == 0) {
-        g_auto(Catalogue) catalogue = catalogue_new(model);
+        g_auto(Catalogue) catalogue = catalogue_new(NULL, model);
         guint count;
         g_autofree void **names = g_hash_table_get_keys_as_array(catalogue.rows, &count);
         node->op_type = PICK(names, count);
