@@ -71,7 +71,6 @@ static bool race(Session *session, Candidate *candidates, int count, RacePlan pl
         /* With no round disturbed, a candidate has lost by more than the load can explain. */
         if (!result->busy || !result->disturbed)
             return true;
-        session->order->report.disturbed = true;
         if (attempt == RACE_ATTEMPTS || plan.seconds > 0.05)
             return true; /* a long race makes up for it in rounds, and needs a clear winner */
         g_usleep(BUSY_PAUSE_MICROSECONDS);

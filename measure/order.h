@@ -26,7 +26,6 @@ typedef struct {
 
     char compiler[256];
     char failure[1024]; /* why the workload cannot be measured, if it cannot */
-    bool disturbed;     /* other processes took the cores */
     int builds;         /* those of the schedules that were not in the cache */
     double seconds;
     double setup_seconds; /* of turning to the workload; 0 if there was no need */

@@ -36,13 +36,12 @@ json_t *message_write_report(const Report *report) {
     json_t *results = json_array();
     for (int i = 0; i < report->done; i++)
         json_array_append_new(results, write_measurement(&report->results[i]));
-    return json_pack("{so so so so so so sb si sf sf sf}", "baseline",
-                     write_measurement(&report->baseline), "peaks",
-                     write_measurement(&report->peaks), "race", write_measurement(&report->race),
-                     "results", results, "compiler", text_or_null(report->compiler), "failure",
-                     text_or_null(report->failure), "disturbed", report->disturbed, "builds",
-                     report->builds, "seconds", report->seconds, "setup_seconds",
-                     report->setup_seconds, "build_seconds", report->build_seconds);
+    return json_pack(
+        "{so so so so so so si sf sf sf}", "baseline", write_measurement(&report->baseline),
+        "peaks", write_measurement(&report->peaks), "race", write_measurement(&report->race),
+        "results", results, "compiler", text_or_null(report->compiler), "failure",
+        text_or_null(report->failure), "builds", report->builds, "seconds", report->seconds,
+        "setup_seconds", report->setup_seconds, "build_seconds", report->build_seconds);
 }
 
 static bool is_duration(double seconds) {
@@ -134,22 +133,20 @@ bool message_read_report(json_t *answer, Order *order, GError **error) {
     Report *report = &order->report;
     json_t *json = json_object_get(answer, "report");
     const char *compiler, *failure;
-    int deliveries, disturbed;
+    int deliveries;
     memset(report, 0, sizeof *report);
     if (json_unpack(answer, "{si}", "abandoned", &deliveries) == 0) {
         abandon(order, deliveries);
         return true;
     }
-    if (json_unpack(json, "{ss ss sb si sF sF sF}", "compiler", &compiler, "failure", &failure,
-                    "disturbed", &disturbed, "builds", &report->builds, "seconds", &report->seconds,
-                    "setup_seconds", &report->setup_seconds, "build_seconds",
-                    &report->build_seconds) != 0 ||
+    if (json_unpack(json, "{ss ss si sF sF sF}", "compiler", &compiler, "failure", &failure,
+                    "builds", &report->builds, "seconds", &report->seconds, "setup_seconds",
+                    &report->setup_seconds, "build_seconds", &report->build_seconds) != 0 ||
         !is_duration(report->seconds) || !is_duration(report->setup_seconds) ||
         !is_duration(report->build_seconds) || !read_measurements(json, order)) {
         memset(report, 0, sizeof *report);
         return fail(error, HONE_INPUT, "a worker's answer is malformed");
     }
-    report->disturbed = disturbed;
     copy_text(report->compiler, sizeof report->compiler, compiler);
     copy_text(report->failure, sizeof report->failure, failure);
     return true;

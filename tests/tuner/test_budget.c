@@ -32,7 +32,7 @@ typedef struct {
     Order *waiting;
     OrderKind first_kind; /* after the defaults */
     GPtrArray *tried;     /* of char: each setting's text, in order */
-    int attempts[SCRIPTED], trials_of_large, trials_of_small;
+    int attempts[SCRIPTED], trials_of_large, trials_of_small, busy_notices;
     double last_anchor_cost, final_anchor_cost;
 } Fake;
 
@@ -114,6 +114,10 @@ static void fake_clear(Fake *fake) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fake, fake_clear)
 
+static void count_notice(void *fake, G_GNUC_UNUSED hone_event event, const char *text) {
+    ((Fake *)fake)->busy_notices += strstr(text, "is busy") != NULL;
+}
+
 /* With `as_model` its layers are weighed by their times; the program itself is never looked at. */
 static void tune(Fake *fake, const Scratch *folder, bool both, bool as_model, int64_t trials) {
     fake->workers = (Workers){.group = group, .submit = submit, .collect = collect};
@@ -130,6 +134,7 @@ static void tune(Fake *fake, const Scratch *folder, bool both, bool as_model, in
     g_autofree char *path = g_build_filename(folder, "hone.db", NULL);
     g_autoptr(json_t) command = json_object();
     JobInput input = {"input", tasks, as_model ? (const Program *)fake : NULL};
+    Observer observer = {.listener = count_notice, .context = fake};
     JobOptions options = {&(JobSetting){&fake->target, 1, &input},
                           1,
                           1,
@@ -138,7 +143,8 @@ static void tune(Fake *fake, const Scratch *folder, bool both, bool as_model, in
                           .started = g_get_monotonic_time(),
                           .trials = trials,
                           .db_path = path,
-                          .command = command};
+                          .command = command,
+                          .observer = &observer};
     g_autoptr(GError) error = NULL;
     json_decref(job_run(&options, &error));
     assert_no_error(error);
@@ -251,6 +257,7 @@ static void what_was_busy_is_measured_again_first(G_GNUC_UNUSED void **state) {
     g_auto(Fake) fake = {.script = {{.in_trial = 0.8, 0.8}, {.in_trial = 1.4, 0.5}}, .load = 1000};
     tune(&fake, folder, false, false, 6);
     assert_int_equal(assert_best(folder, true, 0.8, 6), 6);
+    assert_int_equal(fake.busy_notices, 1);
 
     /* The load had hidden the second setting. */
     fake.load = 0;
@@ -258,6 +265,7 @@ static void what_was_busy_is_measured_again_first(G_GNUC_UNUSED void **state) {
     tune(&fake, folder, false, false, 8);
     assert_int_equal(fake.first_kind, ORDER_FINAL);
     assert_int_equal(assert_best(folder, false, 0.5e-3, 14), 0);
+    assert_int_equal(fake.busy_notices, 1);
     assert_int_equal(winner(&fake, folder), 1);
 }
 

@@ -153,6 +153,13 @@ bool batch_record(Order *order, GError **error) {
     return true;
 }
 
+static bool any_is_busy(const Report *report) {
+    bool busy = report->baseline.busy || report->race.busy;
+    for (int i = 0; i < report->done; i++)
+        busy = busy || report->results[i].busy;
+    return busy;
+}
+
 static void notice_busy(Job *job) {
     if (job->last_busy_notice &&
         g_get_monotonic_time() - job->last_busy_notice < BUSY_NOTICE_MICROSECONDS)
@@ -168,7 +175,7 @@ static void learn_times(Batch *batch) {
     const Report *report = &batch->order.report;
     Job *job = batch->job;
     Tuning *tuning = batch->tuning;
-    if (report->disturbed)
+    if (any_is_busy(report))
         notice_busy(job);
     if (report->setup_seconds > 0)
         tuning->setup_seconds = report->setup_seconds;
