@@ -127,6 +127,8 @@ const Command COMMANDS[] = {
      "hone run out --inputs in.npz -o out.npz\nhone run out -i x=image.npy -o logits.npy",
      1, 1,
      OPTIONS(&FOLDER, &ARRAYS, &ARRAY,
+             &(Option){"seed", "N", "Seed of the model's random numbers", RANGE(0, INT64_MAX),
+                       .otherwise = "from the clock"},
              &(Option){"output", "FILE.npz", "Save the outputs; an .npy holds a lone one",
                        .letter = 'o'})},
     {"bench", "DIR", "Time a compiled folder",

@@ -63,6 +63,8 @@ static json_t *run(hone *h, const hone_option *options, GError **error) {
     g_autoptr(GPtrArray) files = option_files(options, folder);
     if (output && !check_not_input(output, files, error))
         return NULL;
+    if (option_text(options, "seed"))
+        folder_seed(folder, (uint64_t)option_integer(options, "seed", 0));
     g_autoptr(GPtrArray) inputs = option_arrays(options, folder, &h->observer, error);
     if (!inputs || !folder_bind(folder, inputs, error) || !folder_run(folder, NULL, error))
         return NULL;

@@ -11,6 +11,7 @@ static StepWriter *const WRITERS[NODE_LIMIT] = {
     [NODE_SORT_ROWS] = write_sort_rows,
     [NODE_NONZERO] = write_nonzero,
     [NODE_NMS] = write_nms,
+    [NODE_DRAW] = write_draw,
     [NODE_BIND] = write_bind,
     [NODE_CHECK] = write_check,
     [NODE_IF] = write_if,

@@ -67,6 +67,7 @@ typedef struct {
     GArray *kernels;    /* of Kernel */
     GArray *usages;     /* of Usage */
     GArray *spares;     /* of Usage: for free sizes far from those that are tuned for */
+    bool transforms;    /* needs hone_fourier.c */
     bool sorts;         /* needs hone_order.c */
 } Emitter;
 

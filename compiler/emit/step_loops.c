@@ -130,6 +130,12 @@ void write_bind(Step *step) {
     code_line(step->code, "%s = %s;", step_dim(step, step->node->binds[0]), value);
 }
 
+void write_draw(Step *step) {
+    Value *key = step->node->outputs[0];
+    code_line(step->code, "*(uint64_t *)(%s) = hone_draw(m, %d, %s);",
+              step_output(step, key, &key->shape), step->index, step_dim(step, step->node->body));
+}
+
 void write_check(Step *step) {
     code_line(step->code, "if (!%s)", evaluate_body(step));
     code_line(step->code, "    return hone_refuse(m, \"%%s\", %s);",

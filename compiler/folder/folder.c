@@ -247,6 +247,16 @@ bool folder_bind(Folder *folder, const GPtrArray *arrays, GError **error) {
     return true;
 }
 
+/* A library without the function is from a hone that refused random operators. */
+void folder_seed(Folder *folder, uint64_t seed) {
+    g_autofree char *name = g_strconcat(row_text(folder->manifest, "name"), "_seed", NULL);
+    void *symbol = dlsym(folder->library, name);
+    void (*set)(void *model, uint64_t seed);
+    memcpy(&set, &symbol, sizeof symbol);
+    if (set)
+        set(folder->model, seed);
+}
+
 bool folder_run(Folder *folder, double *step_seconds, GError **error) {
     int status = step_seconds
                      ? folder->profile(folder->model, folder->inputs, folder->outputs, step_seconds)

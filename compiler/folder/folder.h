@@ -40,6 +40,9 @@ void *folder_symbol(const Folder *folder, const char *name, GError **error);
 /* Takes the inputs of later runs from `arrays`, by name. They must outlive those runs. */
 bool folder_bind(Folder *folder, const GPtrArray *arrays, GError **error);
 
+/* Starts the model's random numbers again. */
+void folder_seed(Folder *folder, uint64_t seed);
+
 /* Unless `step_seconds` is NULL, the time of each of the manifest's steps is added to it. */
 bool folder_run(Folder *folder, double *step_seconds, GError **error);
 

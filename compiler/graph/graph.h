@@ -52,6 +52,16 @@ typedef enum {
      * taken exceeds the overlap. Binds count, at most batches * classes * n. */
     NODE_NMS,
 
+    /* x[rows,n,parts] -> y[rows,bins,parts], f32 or f64, where 1 part is a real number and 2 a
+     * complex one: the first bins of each row's Fourier transform, or if `body`, a constant bool,
+     * of the inverse. `domain` holds the transform's length, to which a row is cut or padded with
+     * zeros. If y is real, x is the first half of a spectrum whose other half mirrors it. */
+    NODE_FOURIER,
+
+    /* -> a u64 scalar: a key for random numbers, which is new each time that the node runs. `body`,
+     * a constant, is the node's own seed, or if negative its stream of the handle's seed. */
+    NODE_DRAW,
+
     /* Binds its one symbol to `body`, an i64 without axes. No outputs. */
     NODE_BIND,
 
@@ -131,6 +141,7 @@ struct Graph {
     GPtrArray *regions;      /* every Region ever made */
     GPtrArray *data_files;   /* of char: the files beside the model that constants came from */
     GHashTable *ties;        /* from an input's symbol to the Dim that a run checks it to equal */
+    int streams;             /* of random numbers, so far: see NODE_DRAW */
 };
 
 Graph *graph_new(void);

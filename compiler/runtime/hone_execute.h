@@ -243,6 +243,18 @@ void hone_run_alone(int kernel, hone_call *call) {
     hone_with_threads(run_lone_team, &(lone_call){kernel, call});
 }
 
+static uint64_t scramble(uint64_t x) {
+    x += UINT64_C(0x9e3779b97f4a7c15);
+    x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
+    return x ^ x >> 31;
+}
+
+uint64_t hone_draw(hone_model *m, int step, int64_t stream) {
+    uint64_t origin = scramble((stream < 0 ? scramble(m->seed) : 0) + (uint64_t)stream);
+    return scramble(origin + m->draws[step]++);
+}
+
 int hone_closest(const int64_t *sizes, int count, const int64_t *candidates, int rows) {
     enum { ONE_TILE = 9, OUTGROWN = 64 };
     int best = 0;

@@ -62,7 +62,9 @@ static int allocate_workspace(hone_model *m) {
     m->buffers = calloc(program->buffer_count + program->input_count + 1, sizeof *m->buffers);
     m->inputs = calloc(program->input_count + 1, sizeof *m->inputs);
     m->symbols = calloc(program->symbol_count + 1, sizeof *m->symbols);
-    if (!m->scratch.data || !m->arena || !m->buffers || !m->inputs || !m->symbols)
+    m->draws = calloc(program->step_count + 1, sizeof *m->draws);
+    m->seed = scramble((uint64_t)(seconds_now() * 1e9)) ^ (uintptr_t)m;
+    if (!m->scratch.data || !m->arena || !m->buffers || !m->inputs || !m->symbols || !m->draws)
         return hone_refuse(m, "there is not enough memory for the model's %zu bytes of tensors",
                            program->arena_bytes + scratch_bytes);
     return 0;
@@ -79,6 +81,7 @@ static __attribute__((noinline)) void free_model(hone_model *m) {
     free(m->buffers);
     free(m->inputs);
     free(m->symbols);
+    free(m->draws);
     free(m);
 }
 
@@ -109,6 +112,13 @@ HONE_EXPORT HONE_ANY_CPU void HONE_SYMBOL(close)(hone_model *m) {
 
 HONE_EXPORT HONE_ANY_CPU const char *HONE_SYMBOL(error)(const hone_model *m) {
     return m ? m->error : open_error ? open_error : "";
+}
+
+HONE_EXPORT HONE_ANY_CPU void HONE_SYMBOL(seed)(hone_model *m, uint64_t seed) {
+    if (!m)
+        return;
+    m->seed = seed;
+    memset(m->draws, 0, hone_this_program.step_count * sizeof *m->draws);
 }
 
 static const char *dtype_name(int32_t dtype) {

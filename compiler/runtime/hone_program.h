@@ -39,6 +39,8 @@ typedef struct {
     hone_buffer scratch;
     char **inputs;
     int64_t *symbols; /* the sizes known only at run time */
+    uint64_t seed;
+    uint64_t *draws; /* for each step: the keys that it has drawn since the seed was set */
 
     /* Of the run in progress. */
     hone_team *team;
@@ -117,6 +119,7 @@ typedef struct {
 #define hone_run_loop HONE_SYMBOL(hone_run_loop)
 #define hone_run_kernel HONE_SYMBOL(hone_run_kernel)
 #define hone_run_alone HONE_SYMBOL(hone_run_alone)
+#define hone_draw HONE_SYMBOL(hone_draw)
 #define hone_closest HONE_SYMBOL(hone_closest)
 
 HONE_INTERNAL extern const hone_program hone_this_program;
@@ -142,6 +145,10 @@ HONE_INTERNAL int hone_run_kernel(hone_model *m, int kernel, hone_call *call);
 
 /* Without a handle, on a team of its own. The call brings its scratch. */
 HONE_INTERNAL void hone_run_alone(int kernel, hone_call *call);
+
+/* The step's next key for random numbers. A negative stream follows the handle's seed, and any
+ * other is a seed itself. */
+HONE_INTERNAL uint64_t hone_draw(hone_model *m, int step, int64_t stream);
 
 /* The row of `candidates` closest to `sizes` by ratio. All are positive. A schedule for a few
  * rows has no room for more, so it counts as far from any larger size. */

@@ -10,6 +10,7 @@ import ctypes
 import decimal
 import json
 import numbers
+import operator
 import os
 import threading
 import weakref
@@ -110,7 +111,9 @@ def _output_array(port: dict[str, Any], tensor: _Tensor) -> NDArray[Any]:
 class Model:
     """One handle of the library. Calls on one Model take turns; separate Models run at once."""
 
-    def __init__(self, weights: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self, weights: str | os.PathLike[str] | None = None, *, seed: int | None = None
+    ) -> None:
         manifest = json.loads((_FOLDER / "manifest.json").read_text(encoding="utf-8"))
         self.inputs: list[dict[str, Any]] = manifest["inputs"]
         self.outputs: list[dict[str, Any]] = manifest["outputs"]
@@ -124,12 +127,15 @@ class Model:
         self._open = function("open", pointer, ctypes.c_char_p)
         self._close = function("close", None, pointer)
         self._run = function("run", ctypes.c_int, pointer, pointer, pointer)
+        self._seed = function("seed", None, pointer, ctypes.c_uint64)
         self._error = function("error", ctypes.c_char_p, pointer)
         self._weights = os.fsencode(_FOLDER / manifest["weights"] if weights is None else weights)
         self._lock = threading.Lock()
         self._open_handle()
         self._weights = os.path.realpath(self._weights)
         _MODELS.add(self)
+        if seed is not None:
+            self.seed(seed)
 
     def _open_handle(self) -> None:
         handle = self._open(self._weights)
@@ -144,6 +150,20 @@ class Model:
         if self._lock.locked():
             self._abandoned |= self._release.detach() is not None
         self._lock = threading.Lock()
+
+    def _need_handle(self) -> None:
+        if self._abandoned:
+            self._open_handle()
+        if not self._release.alive:
+            raise RuntimeError("the model is closed")
+
+    def seed(self, seed: int) -> None:
+        """Starts the model's random numbers again, so that the calls that follow can be repeated."""
+        if not 0 <= operator.index(seed) < 2**64:
+            raise ValueError(f"the seed must be from 0 to 2**64 - 1, not {seed}")
+        with self._lock:
+            self._need_handle()
+            self._seed(self._handle, int(seed))
 
     def __call__(self, /, *ordered: ArrayLike, **named: ArrayLike) -> dict[str, NDArray[Any]]:
         """Takes the inputs in order or by name, and returns the outputs by name."""
@@ -160,10 +180,7 @@ class Model:
             inputs[i] = _Tensor(array.ctypes.data, number, array.ndim, array.shape)
         outputs = (_Tensor * len(self.outputs))()
         with self._lock:
-            if self._abandoned:
-                self._open_handle()
-            if not self._release.alive:
-                raise RuntimeError("the model is closed")
+            self._need_handle()
             if self._run(self._handle, inputs, outputs) != 0:
                 raise ValueError(self._error(self._handle).decode(errors="replace"))
             return {

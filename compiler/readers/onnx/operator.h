@@ -42,7 +42,8 @@ typedef struct {
 /* Each ends with an empty row. */
 extern const OpRow ARITHMETIC_OPS[], ACTIVATION_OPS[], CREATION_OPS[], SHAPE_OPS[], INDEXING_OPS[],
     SELECTION_OPS[], REDUCTION_OPS[], LINEAR_OPS[], WINDOW_OPS[], NORMALIZATION_OPS[], IMAGE_OPS[],
-    CONTROL_OPS[], RECURRENT_OPS[], ATTENTION_OPS[], QUANTIZED_OPS[], PACKING_OPS[], SIGNAL_OPS[];
+    CONTROL_OPS[], RECURRENT_OPS[], ATTENTION_OPS[], QUANTIZED_OPS[], PACKING_OPS[], SIGNAL_OPS[],
+    RANDOM_OPS[];
 
 bool wants_output(const Op *op, int position);
 

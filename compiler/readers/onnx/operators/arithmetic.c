@@ -115,19 +115,6 @@ static Value *read_has_element(Builder *b, Op *op) {
     return build_scalar(b, DTYPE_BOOL, op->in[0] != NULL);
 }
 
-static Value *read_dropout(Builder *b, Op *op) {
-    attr_ignore(op, "seed");
-    Expr ratio =
-        scalar_or(op, input_or_attr(op, 1, "ratio"), expr_number(b->interner, DTYPE_F32, 0.5));
-    Expr training = scalar_or(op, op->in[2], build_dim(b, 0));
-    build_require(b, expr_or(expr_with(EXPR_EQ, training, 0), expr_with(EXPR_EQ, ratio, 0)),
-                  "dropout in training mode is random, and is not supported");
-    if (wants_output(op, 1))
-        op->out[1] =
-            build_filled(b, &op->in[0]->shape, op->version < 10 ? op->in[0]->dtype : DTYPE_BOOL, 1);
-    return op->in[0];
-}
-
 static Value *read_binarizer(Builder *b, Op *op) {
     Expr x = value_load(op->in[0]);
     Expr above = expr_lt(expr_number(b->interner, DTYPE_F32, attr_float(op, "threshold", 0)), x);
@@ -193,7 +180,6 @@ const OpRow ARITHMETIC_OPS[] = {
     {"Identity", 1, read_identity, 1, 1, 0},
     {"OptionalGetElement", 18, read_identity, 1, 1, 0},
     {"OptionalHasElement", 18, read_has_element, 0, 1, 0},
-    {"Dropout", 7, read_dropout, 1, 3, 0},
     {"ai.onnx.ml.Binarizer", 1, read_binarizer, 1, 1, 0},
     {0},
 };
