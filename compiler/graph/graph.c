@@ -73,8 +73,9 @@ Value *value_from_memory(Graph *graph, DType dtype, const Shape *shape, void *da
 
 const char *node_kind_name(NodeKind kind) {
     static const char *const NAMES[NODE_LIMIT] = {
-        "map",     "reduce", "reshape", "tuned", "scatter", "cumulate", "top_k", "sort_rows",
-        "nonzero", "nms",    "fourier", "draw",  "bind",    "check",    "if",    "loop"};
+        "map",    "reduce",    "reshape", "tuned", "scatter", "cumulate",
+        "top_k",  "sort_rows", "nonzero", "nms",   "fourier", "draw",
+        "append", "bind",      "check",   "if",    "loop"};
     return NAMES[kind];
 }
 

@@ -62,6 +62,13 @@ typedef enum {
      * a constant, is the node's own seed, or if negative its stream of the handle's seed. */
     NODE_DRAW,
 
+    /* A decoder's cache: a result of the graph that is inputs[0], an input that nothing else reads,
+     * followed along `axis` by inputs[1]. With inputs[2], an i64 for each entry of axis 0, the new
+     * part starts there instead, and zeros follow it. The one value that is not dense: its memory
+     * has as many positions along the axis as the symbol that it binds, so only the strides of a
+     * tuned node can read it. With inputs[0] alone, it is a dense copy of that. */
+    NODE_APPEND,
+
     /* Binds its one symbol to `body`, an i64 without axes. No outputs. */
     NODE_BIND,
 
@@ -83,7 +90,7 @@ typedef enum {
     NODE_LIMIT,
 } NodeKind;
 
-enum { MAX_CALL_ARGUMENTS = 18, MAX_OFFSETS = 4 };
+enum { MAX_CALL_ARGUMENTS = 20, MAX_OFFSETS = 4 };
 
 /* The inputs and outputs come in the order of workload_operands. They are taken as plain memory:
  * their own shapes may be any with the right count. Weights need not be constants. A free size may
@@ -123,6 +130,7 @@ struct Node {
     Reducer reducer;
     const char *message; /* names the node, as the text of an EXPR_CHECK does */
     Tuned *tuned;
+    int axis;
 
     Region *regions[2];
     int carried;

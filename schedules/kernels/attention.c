@@ -36,13 +36,15 @@ typedef struct {
 enum { QUERIES, KEYS, VALUES, MASKS, OUTPUTS };
 
 INLINE Rows rows_of(const hone_call *call, int which, float *operand, int64_t head) {
-    int64_t rows = which == KEYS || which == VALUES ? N : M;
-    const hone_argument plain[] = {{rows * HEADS * K}, {K}, {HEADS * K}};
+    bool shared = which == KEYS || which == VALUES;
+    int64_t rows = shared ? N : M, share = shared ? SHARE : 1;
+    const hone_argument plain[] = {{rows * HEADS / share * K}, {K}, {HEADS / share * K}};
     const hone_argument plain_mask[] = {{M * N}, {0}, {N}};
     const hone_argument *strides = call->arguments ? call->arguments + ATTENTION_STRIDES + 3 * which
                                    : which == MASKS ? plain_mask
                                                     : plain;
-    return (Rows){operand + head / HEADS * strides[0].integer + head % HEADS * strides[1].integer,
+    return (Rows){operand + head / HEADS * strides[0].integer +
+                      head % HEADS / share * strides[1].integer,
                   strides[2].integer};
 }
 
@@ -240,10 +242,10 @@ static void attention_chunk(const void *context, int64_t index, int thread) {
         attend_alone(call, head, scores, factors);
         return;
     }
-    if (*held_head(call, thread) != head) {
+    if (*held_head(call, thread) != head / SHARE) {
         pack_keys(call, rows_of(call, KEYS, OPERAND(KEY), head), keys);
         pack_values(call, rows_of(call, VALUES, OPERAND(V), head), values);
-        *held_head(call, thread) = head;
+        *held_head(call, thread) = head / SHARE;
     }
     Range block = range_part(TILES, ROW_BLOCKS, index % ROW_BLOCKS);
     for (int64_t first = block.begin; first < block.end; first += GROUP_TILES) {

@@ -9,7 +9,8 @@
  * are no rules. */
 enum {
     /* For each of q, key, v, mask and y (always five), the elements between batches, between heads
-     * and between rows. A stride of 0 broadcasts; the last axis is always contiguous. */
+     * and between rows. A stride of 0 broadcasts; the last axis is always contiguous. The heads of
+     * key and v are their own, and not those of q. */
     ATTENTION_STRIDES,
     ATTENTION_RULES = ATTENTION_STRIDES + 5 * 3,
     ATTENTION_SCALE, /* real */

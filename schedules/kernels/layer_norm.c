@@ -1,5 +1,5 @@
 /* Layer normalisation. The variance is summed round the mean, in a pass of its own, because the
- * one-pass formula loses it where the mean is large. */
+ * one-pass formula loses it where the mean is large. RMS norm takes the mean as 0. */
 #include "hone_arguments.h"
 #include "hone_kernel.h"
 
@@ -41,7 +41,7 @@ static void layer_norm_chunk(const void *context, int64_t index, int thread) {
     Range rows = range_part(M, ROW_BLOCKS, index);
     for (int64_t row = rows.begin; row < rows.end; row++) {
         const float *x = OPERAND(X) + row * N;
-        float mean = row_mean(x, N, 0, false);
+        float mean = RMS ? 0 : row_mean(x, N, 0, false);
         float factor = 1 / __builtin_sqrtf(row_mean(x, N, mean, true) + epsilon);
         int64_t column = 0;
         for (; column + LANES <= N; column += LANES)

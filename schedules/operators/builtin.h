@@ -17,9 +17,10 @@
  *                             x[n,h,w,c] -> y[n,oh,ow,c]; avg_pool divides by the cells inside the
  *                             image, or by the whole window with count_pad=1
  * softmax m n                 x[m,n] -> y[m,n], along n
- * layer_norm m n              x[m,n] scale[n] bias[n] -> y[m,n]
+ * layer_norm m n              x[m,n] scale[n] bias[n] -> y[m,n]; with rms=1 the mean is taken as 0
  * attention b heads m n k     q[b,m,heads,k] key[b,n,heads,k] v[b,n,heads,k], and with mask=1 an
  *                             additive mask[b,m,n] -> y[b,m,heads,k]: softmax(scale q.key + mask) v
+ *     With share=s, key and v have heads/s heads, each of which serves s consecutive ones of q.
  *     A call may bring other layouts, a scale and rules: see kernels/hone_arguments.h.
  */
 #pragma once
@@ -51,6 +52,8 @@ typedef enum {
     KEY_GROUPS,
     KEY_COUNT_PAD,
     KEY_MASK,
+    KEY_SHARE,
+    KEY_RMS,
     KEY_BIAS,
     KEY_RESIDUAL, /* RESIDUAL_... */
     KEY_ACT,      /* an Activation */

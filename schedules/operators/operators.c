@@ -38,6 +38,8 @@ static const Parameter GROUPS = {"groups", KEY_GROUPS, 1,   false,
                                  1,        MAX_SIZE,   0.5, .least_apart = true};
 static const Parameter COUNT_PAD = OPTION("count_pad", KEY_COUNT_PAD, 1, NULL, 0.05);
 static const Parameter MASK = OPTION("mask", KEY_MASK, 1, NULL, 0.1);
+static const Parameter SHARE = {"share", KEY_SHARE, 1, false, 1, MAX_SIZE, .change = 0.1};
+static const Parameter RMS = OPTION("rms", KEY_RMS, 1, NULL, 0.05);
 static const Parameter BIAS = OPTION("bias", KEY_BIAS, 1, NULL, 0.02);
 static const Parameter RESIDUAL = OPTION("residual", KEY_RESIDUAL, RESIDUAL_AFTER, RESIDUALS, 0.1);
 static const Parameter ACT = OPTION("act", KEY_ACT, ACT_LIMIT - 1, ACTIVATIONS, 0.05);
@@ -156,10 +158,19 @@ static int layer_norm_operands(const Workload *workload, Operand *operands) {
     return 4;
 }
 
+static bool check_attention(const Workload *workload, GError **error) {
+    const int64_t *size = workload->size;
+    if (size[KEY_HEADS] % size[KEY_SHARE])
+        return fail(error, HONE_INPUT, "share=%" PRId64 " must divide heads=%" PRId64,
+                    size[KEY_SHARE], size[KEY_HEADS]);
+    return true;
+}
+
 static int attention_operands(const Workload *workload, Operand *operands) {
     const int64_t *size = workload->size;
     Tensor queries = SHAPE(4, size[KEY_B], size[KEY_M], size[KEY_HEADS], size[KEY_K]);
-    Tensor keys = SHAPE(4, size[KEY_B], size[KEY_N], size[KEY_HEADS], size[KEY_K]);
+    Tensor keys =
+        SHAPE(4, size[KEY_B], size[KEY_N], size[KEY_HEADS] / size[KEY_SHARE], size[KEY_K]);
     int count = 0;
     operands[count++] = (Operand){"q", ROLE_INPUT, queries};
     operands[count++] = (Operand){"key", ROLE_INPUT, keys};
@@ -330,7 +341,7 @@ const Operator OP_SOFTMAX = {
 
 const Operator OP_LAYER_NORM = {
     .name = "layer_norm",
-    .parameters = PARAMETERS(&M, &N),
+    .parameters = PARAMETERS(&M, &N, &RMS),
     .free_keys = ROW_KEYS,
     .templates = TEMPLATES(&LAYER_NORM_TEMPLATE),
     .operands = layer_norm_operands,
@@ -341,9 +352,10 @@ const Operator OP_LAYER_NORM = {
 
 const Operator OP_ATTENTION = {
     .name = "attention",
-    .parameters = PARAMETERS(&B, &HEADS, &M, &N, &K, &MASK),
+    .parameters = PARAMETERS(&B, &HEADS, &M, &N, &K, &MASK, &SHARE),
     .free_keys = KEY_BIT(KEY_B) | ROW_KEYS,
     .templates = TEMPLATES(&ATTENTION_TEMPLATE),
+    .check = check_attention,
     .operands = attention_operands,
     .flops = attention_flops,
     .tolerance = {.relative = 1e-4, .absolute = 1e-5},

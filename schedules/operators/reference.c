@@ -197,7 +197,7 @@ void layer_norm_reference(const Workload *workload, const Tensor *operands, int6
     int64_t n = workload->size[KEY_N];
     const float *x = floats(operands, 0) + row * n;
     double mean = 0, variance = 0;
-    for (int64_t j = 0; j < n; j++)
+    for (int64_t j = 0; j < n && !workload->size[KEY_RMS]; j++)
         mean += x[j] / (double)n;
     for (int64_t j = 0; j < n; j++)
         variance += (x[j] - mean) * (x[j] - mean) / (double)n;
@@ -208,8 +208,9 @@ void layer_norm_reference(const Workload *workload, const Tensor *operands, int6
 
 void attention_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y) {
     const int64_t *size = workload->size;
-    int64_t heads = size[KEY_HEADS], n = size[KEY_N], k = size[KEY_K];
-    int64_t query = row / heads, first_key = (query / size[KEY_M] * n * heads + row % heads) * k;
+    int64_t heads = size[KEY_HEADS] / size[KEY_SHARE], n = size[KEY_N], k = size[KEY_K];
+    int64_t query = row / size[KEY_HEADS], head = row % size[KEY_HEADS] / size[KEY_SHARE];
+    int64_t first_key = (query / size[KEY_M] * n * heads + head) * k;
     g_autofree double *scores = g_new(double, n);
     for (int64_t j = 0; j < n; j++)
         scores[j] =

@@ -107,7 +107,7 @@ static const float *row_of(const Run *run, const Node *node, int operand, Positi
 static double score_of(const Run *run, const Node *node, const int64_t *size, Position at,
                        int64_t j) {
     const float *query = row_of(run, node, 0, at);
-    const float *key = row_of(run, node, 1, (Position){at.batch, at.head, j});
+    const float *key = row_of(run, node, 1, (Position){at.batch, at.head / size[KEY_SHARE], j});
     const float *mask = size[KEY_MASK] ? row_of(run, node, 3, at) : NULL;
     const Expr *arguments = node->tuned->arguments;
     int64_t rules = arguments[ATTENTION_RULES]->low;
@@ -138,7 +138,8 @@ static void attend(const Run *run, const Node *node, const int64_t *size, Positi
     bool zeroed =
         (masked && flags & HONE_ZERO_MASKED_ROWS) || (isnan(sum) && flags & HONE_ZERO_NAN_ROWS);
     for (int64_t j = 0; j < size[KEY_N]; j++) {
-        const float *value = row_of(run, node, 2, (Position){at.batch, at.head, j});
+        const float *value =
+            row_of(run, node, 2, (Position){at.batch, at.head / size[KEY_SHARE], j});
         for (int64_t i = 0; i < size[KEY_K]; i++)
             y[i] += (float)(zeroed ? 0 : weights[j] / sum) * value[i];
     }
@@ -160,7 +161,7 @@ static void run_layer_norm(const Run *run, const Node *node, const int64_t *size
     int64_t n = size[KEY_N];
     for (int64_t row = 0; row < size[KEY_M]; row++, x += n, y += n) {
         double mean = 0, variance = expr_real(node->tuned->arguments[0]);
-        for (int64_t j = 0; j < n; j++)
+        for (int64_t j = 0; j < n && !size[KEY_RMS]; j++)
             mean += x[j] / (double)n;
         for (int64_t j = 0; j < n; j++)
             variance += (x[j] - mean) * (x[j] - mean) / (double)n;
