@@ -5,6 +5,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import microsoft
 import numpy as np
 import onnx
 from bundle import Bundle, graph_of, node
@@ -139,6 +140,7 @@ def main() -> None:
         "checked_values": checked_values(),
         "slices": slices(),
     }
+    bundles |= microsoft.bundles()
     nodes = {"pad": 12, "resize": 10, "boxes": 6, "recurrent": 4, "einsum": 5, "sized_by_data": 14}
     bundles |= {family: random_bundle(family, 0, count) for family, count in nodes.items()}
     for name, bundle in bundles.items():

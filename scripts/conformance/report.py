@@ -20,7 +20,7 @@ def replace_block(page: Path, name: str, lines: list[str]) -> None:
 
 def operator_table(sources: Path, cases: list[Case], verdicts: dict[str, Verdict]) -> list[str]:
     versions = defaultdict(list)
-    for source in sources.glob("*.c"):
+    for source in sources.rglob("*.c"):
         for name, since in TABLE_ROW.findall(source.read_text()):
             versions[name].append(int(since))
     total: Counter[str] = Counter()

@@ -20,3 +20,19 @@ Value *build_dequantize(Builder *b, Value *x, Quantization q) {
     Expr steps = expr_sub(expr_cast(in[0], DTYPE_I32), expr_cast(in[2], DTYPE_I32));
     return build_map(b, &shape, expr_mul(expr_cast(steps, DTYPE_F32), expr_cast(in[1], DTYPE_F32)));
 }
+
+Quantization build_fitted_quantization(Builder *b, Value *x) {
+    unsigned all = (1U << x->shape.rank) - 1;
+    Expr low = expr_with(EXPR_MIN, value_load(build_reduce(b, REDUCE_MIN, x, all, false)), 0);
+    Expr high = expr_with(EXPR_MAX, value_load(build_reduce(b, REDUCE_MAX, x, all, false)), 0);
+    Expr step = expr_select(expr_eq(low, high), expr_like(low, 1),
+                            expr_with(EXPR_DIV, expr_sub(high, low), UINT8_MAX));
+    Value *scale = build_map(b, &(Shape){0}, step);
+    Expr zero = expr_unary(EXPR_ROUND, expr_unary(EXPR_NEG, expr_div(low, value_load(scale))));
+    return (Quantization){scale, build_map(b, &(Shape){0}, expr_cast(zero, DTYPE_U8))};
+}
+
+Value *build_dynamically_quantized(Builder *b, Value *x) {
+    Quantization q = build_fitted_quantization(b, x);
+    return build_dequantize(b, build_quantize(b, x, q), q);
+}

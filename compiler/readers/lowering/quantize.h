@@ -19,3 +19,9 @@ Value *build_quantize_within(Builder *b, Value *x, Quantization q, double low, d
 
 /* f32 */
 Value *build_dequantize(Builder *b, Value *x, Quantization q);
+
+/* The scale and zero point with which u8 just covers all of x, and 0. */
+Quantization build_fitted_quantization(Builder *b, Value *x);
+
+/* x after a trip through those 8 bits, so that a product of it sums integers. */
+Value *build_dynamically_quantized(Builder *b, Value *x);

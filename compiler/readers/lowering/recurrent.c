@@ -1,5 +1,7 @@
 #include "compiler/readers/lowering/recurrent.h"
 
+#include "compiler/readers/lowering/quantize.h"
+
 typedef struct {
     const Recurrence *layer;
     Shape shape; /* of a state */
@@ -73,7 +75,8 @@ static void build_step(Builder *b, Dim counter, Value *const *state, Value **res
     const Unrolling *u = context;
     const Recurrence *layer = u->layer;
     Dim step = layer->reverse ? expr_sub(dim_affine(u->steps, 1, -1), counter) : counter;
-    Value *product = affine(b, state[0], u->weights, u->bias), **result = results + 2;
+    Value *last = layer->quantizes_state ? build_dynamically_quantized(b, state[0]) : state[0];
+    Value *product = affine(b, last, u->weights, u->bias), **result = results + 2;
     Expr running = is_running(b, u, step), hidden = value_load(state[0]), next;
     if (layer->cell == CELL_LSTM) {
         Expr cell = value_load(state[1]);

@@ -24,6 +24,7 @@ typedef struct {
     GateFunction functions[3];      /* for the gates, the candidate and an LSTM's output */
     double clip;                    /* bounds what enters a gate, unless 0 */
     bool reverse;
+    bool quantizes_state;     /* to 8 bits, for each step's product */
     bool reset_after_product; /* GRU */
     bool coupled_forget;      /* LSTM: the forget gate is 1 less the input gate */
 } Recurrence;

@@ -1,13 +1,18 @@
 #include "compiler/readers/onnx/catalogue.h"
 
+#include "compiler/readers/onnx/operators/microsoft/microsoft.h"
+
 #include <string.h>
 
 enum { NAMES_SHOWN = 3 };
 
 static const OpRow *const FAMILIES[] = {
-    ARITHMETIC_OPS, ACTIVATION_OPS, CREATION_OPS,  SHAPE_OPS,         INDEXING_OPS, SELECTION_OPS,
-    REDUCTION_OPS,  LINEAR_OPS,     WINDOW_OPS,    NORMALIZATION_OPS, IMAGE_OPS,    CONTROL_OPS,
-    RECURRENT_OPS,  ATTENTION_OPS,  QUANTIZED_OPS, PACKING_OPS,       SIGNAL_OPS,   RANDOM_OPS,
+    ARITHMETIC_OPS,       ACTIVATION_OPS,    CREATION_OPS,   SHAPE_OPS,
+    INDEXING_OPS,         SELECTION_OPS,     REDUCTION_OPS,  LINEAR_OPS,
+    WINDOW_OPS,           NORMALIZATION_OPS, IMAGE_OPS,      CONTROL_OPS,
+    RECURRENT_OPS,        ATTENTION_OPS,     QUANTIZED_OPS,  PACKING_OPS,
+    SIGNAL_OPS,           RANDOM_OPS,        FUSED_NORM_OPS, FUSED_LAYER_OPS,
+    PACKED_ATTENTION_OPS, QLINEAR_OPS,
 };
 
 static const char *plain_domain(const char *domain) {

@@ -70,6 +70,10 @@ int main(void) {
         FIXTURE("boxes"),
         FIXTURE("recurrent"),
         FIXTURE("einsum"),
+        FIXTURE("fused_norms"),
+        FIXTURE("fused_layers"),
+        FIXTURE("packed_attention"),
+        FIXTURE("qlinear"),
         FIXTURE("sized_by_data"),
         cmocka_unit_test(bad_values_name_their_node_and_leave_the_model_working),
     };

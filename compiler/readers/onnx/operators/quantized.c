@@ -56,16 +56,10 @@ static Value *read_dequantize(Builder *b, Op *op) {
 }
 
 static Value *read_dynamic_quantize(Builder *b, Op *op) {
-    Value *x = op->in[0];
-    unsigned all = (1U << x->shape.rank) - 1;
-    Expr low = expr_with(EXPR_MIN, value_load(build_reduce(b, REDUCE_MIN, x, all, false)), 0);
-    Expr high = expr_with(EXPR_MAX, value_load(build_reduce(b, REDUCE_MAX, x, all, false)), 0);
-    Expr step = expr_select(expr_eq(low, high), expr_like(low, 1),
-                            expr_with(EXPR_DIV, expr_sub(high, low), UINT8_MAX));
-    op->out[1] = build_map(b, &(Shape){0}, step);
-    Expr zero = expr_unary(EXPR_ROUND, expr_unary(EXPR_NEG, expr_div(low, value_load(op->out[1]))));
-    op->out[2] = build_map(b, &(Shape){0}, expr_cast(zero, DTYPE_U8));
-    return to_integers(b, build_binary(b, EXPR_DIV, x, op->out[1]), op->out[2]);
+    Quantization q = build_fitted_quantization(b, op->in[0]);
+    op->out[1] = q.scale;
+    op->out[2] = q.zero_point;
+    return build_quantize(b, op->in[0], q);
 }
 
 static Value *integer_matmul(Builder *b, Value *x, Value *x_zero, Value *w, Value *w_zero) {

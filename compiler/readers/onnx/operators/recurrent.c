@@ -1,4 +1,5 @@
 /* RNN, GRU and LSTM. */
+#include "compiler/readers/lowering/quantize.h"
 #include "compiler/readers/onnx/operator.h"
 #include "compiler/readers/onnx/operators/activations.h"
 
@@ -58,12 +59,13 @@ static void take_weights(Builder *b, Op *op, Recurrence *layer, int direction, i
     layer->state_bias = build_narrow(b, bias, 0, width, expr_sub(size_along(b, bias, 0), width));
 }
 
-static Value *read_recurrent(Builder *b, Op *op) {
+static Value *read_directions(Builder *b, Op *op, bool quantizes_state) {
     int way = attr_choice(op, "direction", "forward", "reverse", "bidirectional");
     int directions = way == BIDIRECTIONAL ? 2 : 1, batch_first = attr_int(op, "layout", 0) != 0;
     attr_ignore(op, "hidden_size");
     Recurrence layer = {.cell = op->variant,
                         .lengths = op->in[IN_LENGTHS],
+                        .quantizes_state = quantizes_state,
                         .clip = attr_float(op, "clip", 0),
                         .reset_after_product = attr_int(op, "linear_before_reset", 0),
                         .coupled_forget = attr_int(op, "input_forget", 0)};
@@ -93,9 +95,38 @@ static Value *read_recurrent(Builder *b, Op *op) {
     return op->out[0];
 }
 
+static Value *read_recurrent(Builder *b, Op *op) {
+    return read_directions(b, op, false);
+}
+
+/* Stored as [directions,features,gates * hidden], with a scale and a zero point for each direction
+ * or for each of its columns. */
+static Value *real_weights(Builder *b, Op *op, int input, int scale) {
+    Value *parameters[2];
+    for (int i = 0; i < 2; i++) {
+        if (!build_expect(b, scale + i < op->inputs && op->in[scale + i], "input %d is missing",
+                          scale + i))
+            return b->nothing;
+        parameters[i] = build_unsqueeze(b, build_flatten(b, op->in[scale + i], 1), 2);
+    }
+    expect_rank(b, op->in[input], 3, 3, "the weights");
+    return build_dequantize(b, build_move_axis(b, op->in[input], 1, 2),
+                            (Quantization){parameters[0], parameters[1]});
+}
+
+/* The whole sequence is quantised at once, and the state at each step. */
+static Value *read_quantized_lstm(Builder *b, Op *op) {
+    enum { IN_W_SCALE = IN_PEEPHOLES + 1, IN_R_SCALE = IN_W_SCALE + 2 };
+    op->in[IN_X] = build_dynamically_quantized(b, op->in[IN_X]);
+    op->in[IN_W] = real_weights(b, op, IN_W, IN_W_SCALE);
+    op->in[IN_R] = real_weights(b, op, IN_R, IN_R_SCALE);
+    return b->error ? b->nothing : read_directions(b, op, true);
+}
+
 const OpRow RECURRENT_OPS[] = {
     {"RNN", 7, read_recurrent, 3, 6, CELL_SIMPLE},
     {"GRU", 7, read_recurrent, 3, 6, CELL_GRU},
     {"LSTM", 7, read_recurrent, 3, 8, CELL_LSTM},
+    {"com.microsoft.DynamicQuantizeLSTM", 1, read_quantized_lstm, 3, 12, CELL_LSTM},
     {0},
 };
