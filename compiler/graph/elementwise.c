@@ -126,6 +126,13 @@ Value *build_cast(Builder *b, Value *x, DType dtype) {
     return map_over(b, x, expr_cast(value_load(x), dtype));
 }
 
+Value *build_conversion(Builder *b, Value *x, DType dtype) {
+    Value *y = build_cast(b, x, dtype);
+    if (!b->error && y->dtype != x->dtype && y->node && y->node->input_count == 1)
+        y->node->converts = true;
+    return y;
+}
+
 Value *build_where(Builder *b, Value *condition, Value *yes, Value *no) {
     Expr in[3];
     Shape shape = build_broadcast(b, (Value *[]){condition, yes, no}, 3, in);

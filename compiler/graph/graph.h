@@ -128,6 +128,7 @@ struct Node {
     Expr body, finish, target;
     Shape domain;
     Reducer reducer;
+    bool converts;       /* a Map that is a cast written by the model, until the first pass */
     const char *message; /* names the node, as the text of an EXPR_CHECK does */
     Tuned *tuned;
     int axis;

@@ -25,6 +25,10 @@ static bool kernel_agrees(const Geometry *g) {
 
 /* NULL if no workload fits. */
 static Value *tuned_pooling(Builder *b, const Operator *op, Value *x, Geometry g, bool count_pad) {
+    if (dtype_is_half(x->dtype)) {
+        Value *y = tuned_pooling(b, op, build_cast(b, x, DTYPE_F32), g, count_pad);
+        return y ? build_cast(b, y, x->dtype) : NULL;
+    }
     if (x->dtype != DTYPE_F32 || g.rank > 2 || (cover_last_window(&g) && count_pad) ||
         !kernel_agrees(&g))
         return NULL;

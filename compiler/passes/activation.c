@@ -50,10 +50,23 @@ static bool agrees(Expr f, Expr reference, Expr x, bool exactly) {
     return !exactly || value_at(f, x, INFINITY) == value_at(reference, x, INFINITY);
 }
 
+/* A model in f16 or bf16 holds GELU's constants rounded to that type. */
+static Expr restore_constant(Expr x, G_GNUC_UNUSED void *context) {
+    const double exact[] = {M_SQRT2, M_SQRT1_2, sqrt(M_2_PI), 0.044715, 0.044715 * sqrt(M_2_PI)};
+    for (size_t i = 0; x->op == EXPR_CONST && i < G_N_ELEMENTS(exact); i++) {
+        Expr number = expr_like(x, exact[i]);
+        if (expr_real(x) == expr_real(expr_cast(number, DTYPE_F16)) ||
+            expr_real(x) == expr_real(expr_cast(number, DTYPE_BF16)))
+            return number;
+    }
+    return x;
+}
+
 static Activation identify(Expr f, Expr x) {
     Signature found = signature_of(f, x);
     if (found.foreign || found.operations > MAX_ACTIVATION_SIZE)
         return ACT_NONE;
+    f = expr_rewrite(f, restore_constant, NULL);
     for (Activation act = ACT_RELU; act < ACT_LIMIT; act++) {
         Expr reference = expr_activation(act, x);
         Signature wanted = signature_of(reference, x);

@@ -6,6 +6,7 @@
 /* The first row stands for the graph as it was read. */
 static const Pass PASSES[] = {
     {.name = "read"},
+    {"halves", .whole = widen_halves},
     {"layout", .rewrite = choose_layout},
     {"duplicates", .merges_duplicates = true},
     {"norms", .rewrite = recognise_norms},

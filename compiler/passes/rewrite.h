@@ -19,6 +19,9 @@ Absorber fold_affine, absorb_epilogues, absorb_requantization;
 /* A NodeRewrite that remembers the region's earlier nodes in `seen`, whose keys are GBytes. */
 Value *find_duplicate(Builder *b, Node *node, GHashTable *seen);
 
+/* Moves arithmetic on f16 and bf16 to f32. */
+void widen_halves(Builder *b);
+
 /* Weighs every node against the rest, and changes some in place. */
 void lift_nests(Builder *b);
 

@@ -94,8 +94,8 @@ static Value *read_cast(Builder *b, Op *op) {
     /* These two concern only 8-bit floats. */
     attr_ignore(op, "saturate");
     attr_ignore(op, "round_mode");
-    return build_cast(b, op->in[0],
-                      op->in[1] ? op->in[1]->dtype : attr_dtype(op, "to", DTYPE_NONE));
+    return build_conversion(b, op->in[0],
+                            op->in[1] ? op->in[1]->dtype : attr_dtype(op, "to", DTYPE_NONE));
 }
 
 static Value *read_bit_cast(Builder *b, Op *op) {

@@ -115,16 +115,21 @@ static Aten duplicate(const AtenCall *c) {
     return aten_in_format(c, arg_tensor(c, 0), 1);
 }
 
+static Value *converted(const AtenCall *c, DType dtype) {
+    return dtype_is_float(dtype) ? build_conversion(c->b, aten_value(c->b, c->at[0]), dtype)
+                                 : aten_operand(c->b, c->at[0], dtype);
+}
+
 static Aten to_copy(const AtenCall *c) {
     DType dtype = arg_dtype(c, 1, arg_tensor(c, 0)->dtype);
-    return aten_in_format(c, aten_operand(c->b, c->at[0], dtype), 6);
+    return aten_in_format(c, converted(c, dtype), 6);
 }
 
 /* Without a change of type, `to` gives the tensor itself. */
 static Aten convert(const AtenCall *c, DType dtype, int copy) {
     Value *x = arg_tensor(c, 0);
     if (c->b->error || x->dtype != dtype || c->at[0].tensor->wrapped || arg_flag(c, copy))
-        return aten_in_format(c, aten_operand(c->b, c->at[0], dtype), copy + 1);
+        return aten_in_format(c, converted(c, dtype), copy + 1);
     return arg_given(c, copy + 1) ? ATEN(c->b, "aten::contiguous", c->at[0], c->at[copy + 1])
                                   : c->at[0];
 }
