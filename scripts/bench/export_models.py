@@ -84,15 +84,14 @@ def vit() -> Export:
     )
 
 
-def distilgpt2() -> Export:
-    model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
-    heads, width, new, past = model.config.n_head, model.config.n_embd, 3, 5
-    parts = [f"{i}.{part}" for i in range(model.config.n_layer) for part in ("key", "value")]
+def cached_decoder(model: torch.nn.Module, layers: int, heads: int, head_size: int) -> Export:
+    new, past = 3, 5
+    parts = [f"{i}.{part}" for i in range(layers) for part in ("key", "value")]
     inputs = {
         "input_ids": torch.randint(1000, (1, new)),
         "attention_mask": torch.ones(1, past + new, dtype=torch.int64),
         "position_ids": torch.arange(past, past + new)[None],
-    } | {f"past.{part}": torch.randn(1, heads, past, width // heads) for part in parts}
+    } | {f"past.{part}": torch.randn(1, heads, past, head_size) for part in parts}
     free_axes = {
         "input_ids": {1: "seq"},
         "attention_mask": {1: "total"},
@@ -100,6 +99,12 @@ def distilgpt2() -> Export:
     } | {f"past.{part}": {2: "past"} for part in parts}
     outputs = ["logits"] + [f"present.{part}" for part in parts]
     return Export(CachedDecoder(model), inputs, outputs, free_axes)
+
+
+def distilgpt2() -> Export:
+    model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
+    config = model.config
+    return cached_decoder(model, config.n_layer, config.n_head, config.n_embd // config.n_head)
 
 
 MODELS: dict[str, Callable[[], Export]] = {
