@@ -5,6 +5,7 @@
 #include "compiler/program_graph.h"
 #include "compiler/readers/formats.h"
 #include "compiler/readers/overrides.h"
+#include "compiler/readers/remedies.h"
 #include "schedules/nest/workload.h"
 
 bool program_is_model(const char *path) {
@@ -57,8 +58,10 @@ Program *program_from_model(const char *path, const ModelOptions *options, const
     b.overrides = overrides;
     program->ops = options && options->ops ? custom_ops_ref(options->ops) : NULL;
     read(&b, path, overrides, observer);
-    if (!finish_graph(&b, read, observer, error))
+    if (!finish_graph(&b, read, observer, error)) {
+        refusal_add_remedy(read, error);
         return fail_null_within(error, "%s%s", path, after_path(error));
+    }
     program->samples = overrides_samples(overrides, program->graph);
     program->unlisted = overrides_unlisted(overrides, program->graph);
     return g_steal_pointer(&program);

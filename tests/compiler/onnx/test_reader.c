@@ -58,6 +58,22 @@ static void refusals_name_the_cause(void **state) {
     }
 }
 
+static void refusals_suggest_one_way_forward(void **state) {
+    static const char *const CASES[][2] = {
+        {"strings", "turn text into numbers outside the model, and export the rest"},
+        {"new_attribute", "--op NAME=FILE gives an operator your own definition"},
+        {"old_opset", "use onnx.version_converter"},
+        {"unknown", "or a kernel's .c file"},
+        {"deep_calls", "split it into several"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
+        g_autoptr(GError) error = NULL;
+        assert_null(read_model(*state, CASES[i][0], &error));
+        assert_contains(error->message, CASES[i][1]);
+        assert_true(g_str_has_suffix(error->message, CASES[i][1]));
+    }
+}
+
 static void every_truncation_is_refused(void **state) {
     g_autofree char *whole = NULL, *path = g_build_filename(*state, "cut.onnx", NULL);
     size_t size;
@@ -102,6 +118,7 @@ static void unusual_files_give_the_same_constant(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(refusals_name_the_cause),
+        cmocka_unit_test(refusals_suggest_one_way_forward),
         cmocka_unit_test(every_truncation_is_refused),
         cmocka_unit_test(unusual_files_give_the_same_constant),
     };
