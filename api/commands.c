@@ -131,6 +131,17 @@ const Command COMMANDS[] = {
                        .otherwise = "from the clock"},
              &(Option){"output", "FILE.npz", "Save the outputs; an .npy holds a lone one",
                        .letter = 'o'})},
+    {"check", "DIR --expected FILE", "Compare a compiled folder's outputs with expected arrays",
+     "hone check out --inputs in.npz --expected out.npz\n"
+     "hone check out -i x=image.npy --expected logits.npy --max-error 0.01\n"
+     "hone check out --inputs a.npz --expected a_out.npz --inputs b.npz --expected b_out.npz",
+     1, 1,
+     OPTIONS(&FOLDER, &ARRAYS, &ARRAY,
+             &(Option){"expected", "FILE.npz", "The right outputs, by name; several pair with --inputs",
+                       .repeats = true, .missing = "name the right outputs with --expected FILE.npz"},
+             &(Option){"max-error", "0.001", "The greatest relative L2 error that passes",
+                       .otherwise = "1e-4; 1e-2 for f16 and bf16"},
+             &(Option){"only", "NAME", "Compare only this output", .repeats = true})},
     {"bench", "DIR", "Time a compiled folder",
      "hone bench out --profile\nhone bench out --dim batch=1 --dim seq=128 --time 10s",
      1, 1,

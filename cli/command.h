@@ -19,8 +19,8 @@ typedef hone_status Call(hone *h, const hone_option *options, char **json);
 
 /* Most commands are a call, and a way to print its answer for people. */
 typedef void Print(const json_t *answer);
-Print print_tune, print_compile, print_run, print_bench, print_tasks, print_explain, print_diff,
-    print_report, print_import, print_prune, print_replay, print_target, print_worker;
+Print print_tune, print_compile, print_run, print_check, print_bench, print_tasks, print_explain,
+    print_diff, print_report, print_import, print_prune, print_replay, print_target, print_worker;
 
 /* These stream, or have formats of their own. A failure is reported with hone_error, unless that is
  * empty because the command has said why itself. */

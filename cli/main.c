@@ -21,6 +21,7 @@ static const struct {
     {"tune", hone_tune, print_tune, NULL},
     {"compile", hone_compile, print_compile, NULL},
     {"run", hone_run, print_run, NULL},
+    {"check", hone_check, print_check, NULL},
     {"bench", hone_bench, print_bench, NULL},
     {"tasks", hone_tasks, print_tasks, NULL},
     {"explain", hone_explain, print_explain, NULL},

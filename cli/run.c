@@ -1,4 +1,4 @@
-/* What bench and run print. */
+/* What bench, run and check print. */
 #include "base/spelling.h"
 #include "cli/command.h"
 
@@ -56,10 +56,10 @@ void print_bench(const json_t *answer) {
 }
 
 /* Activations span too many magnitudes for a fixed number of decimals. */
-static void show_significant_digits(json_t *row, const char *field) {
+static void show_significant_digits(json_t *row, const char *field, int digits) {
     const json_t *value = json_object_get(row, field);
     if (json_is_number(value))
-        json_object_set_new(row, field, json_sprintf("%.6g", json_number_value(value)));
+        json_object_set_new(row, field, json_sprintf("%.*g", digits, json_number_value(value)));
 }
 
 void print_run(const json_t *answer) {
@@ -69,9 +69,9 @@ void print_run(const json_t *answer) {
     json_array_foreach(rows, index, row) {
         g_autofree char *shape = json_dumps(json_object_get(row, "shape"), JSON_COMPACT);
         json_object_set_new(row, "shape", json_string(shape));
-        show_significant_digits(row, "min");
-        show_significant_digits(row, "mean");
-        show_significant_digits(row, "max");
+        show_significant_digits(row, "min", 6);
+        show_significant_digits(row, "mean", 6);
+        show_significant_digits(row, "max", 6);
     }
     table_print(rows, (const Column[]){{"name", "output", CELL_TEXT},
                                        {"dtype", "type", CELL_TEXT},
@@ -81,4 +81,27 @@ void print_run(const json_t *answer) {
                                        {"max", "max", CELL_TEXT},
                                        {"not_finite", "not finite", CELL_COUNT},
                                        {0}});
+}
+
+void print_check(const json_t *answer) {
+    static const Column COLUMNS[] = {{"expected", "expected", CELL_TEXT},
+                                     {"name", "output", CELL_TEXT},
+                                     {"error", "error", CELL_TEXT},
+                                     {"max_error", "limit", CELL_TEXT},
+                                     {"greatest_difference", "greatest difference", CELL_TEXT},
+                                     {"problem", "result", CELL_TEXT},
+                                     {0}};
+    g_autoptr(json_t) rows = json_deep_copy(json_object_get(answer, "outputs"));
+    bool one_file = true;
+    size_t index;
+    json_t *row;
+    json_array_foreach(rows, index, row) {
+        one_file &= row_same(row, json_array_get(rows, 0), "expected");
+        show_significant_digits(row, "error", 3);
+        show_significant_digits(row, "max_error", 3);
+        show_significant_digits(row, "greatest_difference", 3);
+        if (row_flag(row, "passed"))
+            json_object_set_new(row, "problem", json_string("ok"));
+    }
+    table_print(rows, COLUMNS + one_file);
 }

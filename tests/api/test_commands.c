@@ -20,16 +20,16 @@ static void a_call_takes_the_options_that_are_listed(G_GNUC_UNUSED void **state)
     static const struct {
         const char *name;
         hone_status (*call)(hone *, const hone_option *, char **);
-    } CALLS[] = {{"tune", hone_tune},          {"tasks", hone_tasks},
-                 {"compile", hone_compile},    {"run", hone_run},
-                 {"bench", hone_bench},        {"best", hone_best},
-                 {"trials", hone_trials},      {"jobs", hone_jobs},
-                 {"explain", hone_explain},    {"diff", hone_diff},
-                 {"report", hone_report},      {"export", hone_export},
-                 {"import", hone_import},      {"prune", hone_prune},
-                 {"replay", hone_replay},      {"target", hone_target},
-                 {"worker", hone_worker},      {"pool_status", hone_pool_status},
-                 {"pool_init", hone_pool_init}};
+    } CALLS[] = {{"tune", hone_tune},           {"tasks", hone_tasks},
+                 {"compile", hone_compile},     {"run", hone_run},
+                 {"bench", hone_bench},         {"best", hone_best},
+                 {"trials", hone_trials},       {"jobs", hone_jobs},
+                 {"explain", hone_explain},     {"diff", hone_diff},
+                 {"report", hone_report},       {"export", hone_export},
+                 {"import", hone_import},       {"prune", hone_prune},
+                 {"replay", hone_replay},       {"target", hone_target},
+                 {"worker", hone_worker},       {"pool_status", hone_pool_status},
+                 {"pool_init", hone_pool_init}, {"check", hone_check}};
     hone *h = hone_new();
     for (size_t i = 0; i < G_N_ELEMENTS(CALLS); i++) {
         g_autoptr(json_t) options = options_of(CALLS[i].name);
