@@ -50,15 +50,20 @@ typedef struct {
     bool smaller;         /* ranges below the typical size count too */
 } Ranges;
 
-static const Ranges *ranges_of(const Tuned *tuned) {
+/* A `crowded` program has so many distinct layers that the finer ranges would take minutes. */
+static const Ranges *ranges_of(const Tuned *tuned, bool crowded) {
     static const Ranges MATRIX = {{1, 3, 9, 40, 192}, true}, HEADS = {{1, 9, 192}, true};
     static const Ranges IMAGE = {{3, 40, 192, 768}, false}, ROWS = {{192}, false};
+    static const Ranges ONE_ROW = {{1}, true}, ANY = {{0}, false};
     const int64_t *size = tuned->workload.size;
+    bool image = size[KEY_H] > 1 || tuned->free[KEY_H];
+    if (crowded && !image)
+        return size[KEY_K] && !size[KEY_B] ? &ONE_ROW : &ANY;
     if (size[KEY_B])
         return &HEADS;
     if (!size[KEY_K] && size[KEY_GROUPS] != 1)
         return &ROWS;
-    return size[KEY_H] > 1 || tuned->free[KEY_H] ? &IMAGE : &MATRIX;
+    return image ? &IMAGE : &MATRIX;
 }
 
 static unsigned range_bit(const Ranges *ranges, const Workload *workload) {
@@ -74,16 +79,16 @@ static void probe_symbol(const Program *program, const Tuned *tuned, Dim symbol,
                          unsigned *served, GArray *workloads) {
     g_autofree int64_t *sizes = g_memdup2(
         program->samples->pdata[0], interner_symbol_count(symbol->interner) * sizeof(int64_t));
+    const Ranges *ranges = ranges_of(tuned, program->crowded);
     /* The tallest tile that is still wide enough to be efficient. */
     const int64_t tile = isa->registers >= 32 ? 9 : 6;
     const int64_t probes[] = {1, tile, 3, 3 * tile, 11 * tile, 57 * tile};
     for (size_t i = 0; i < G_N_ELEMENTS(probes); i++) {
         sizes[symbol->number] = CLAMP(probes[i], symbol->low, symbol->high);
         Workload workload;
-        if (!tuned_workload_at(tuned, sizes, &workload) ||
-            *served & range_bit(ranges_of(tuned), &workload))
+        if (!tuned_workload_at(tuned, sizes, &workload) || *served & range_bit(ranges, &workload))
             continue;
-        *served |= range_bit(ranges_of(tuned), &workload);
+        *served |= range_bit(ranges, &workload);
         g_array_append_val(workloads, workload);
     }
 }
@@ -92,7 +97,7 @@ void add_spare_workloads(const Program *program, const Node *node, const Isa *is
                          GArray *workloads) {
     if (!program->unlisted || !tuned_free_keys(node->tuned) || !tuned_is_builtin(node->tuned))
         return;
-    const Ranges *ranges = ranges_of(node->tuned);
+    const Ranges *ranges = ranges_of(node->tuned, program->crowded);
     unsigned served = 0;
     for (guint i = 0; i < workloads->len; i++) {
         unsigned bit = range_bit(ranges, &g_array_index(workloads, Workload, i));
@@ -109,6 +114,18 @@ void add_spare_workloads(const Program *program, const Node *node, const Isa *is
 static void collect_tuned(Node *node, void *nodes) {
     if (node->tuned)
         g_ptr_array_add(nodes, node);
+}
+
+static void collect_free_workload(Node *node, void *spellings) {
+    if (node->tuned && tuned_is_builtin(node->tuned) && tuned_free_keys(node->tuned))
+        g_hash_table_add(spellings, workload_format(&node->tuned->workload));
+}
+
+bool graph_is_crowded(const Graph *graph) {
+    enum { MANY_LAYERS = 24 };
+    g_autoptr(GHashTable) spellings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    region_walk(graph->main, collect_free_workload, spellings);
+    return g_hash_table_size(spellings) > MANY_LAYERS;
 }
 
 GPtrArray *program_layers(const Program *program, const Isa *isa) {

@@ -15,3 +15,6 @@ void add_spare_workloads(const Program *program, const Node *node, const Isa *is
 /* For each tuned node in the order of the program, a GArray of its workloads and then its spares.
  */
 GPtrArray *program_layers(const Program *program, const Isa *isa);
+
+/* Whether so many distinct layers have free sizes that they get fewer spares. */
+bool graph_is_crowded(const Graph *graph);

@@ -1,5 +1,6 @@
 /* Programs from models and from workloads, and the tasks in them. */
 #include "base/spelling.h"
+#include "compiler/free_sizes.h"
 #include "compiler/graph/edit.h"
 #include "compiler/passes/passes.h"
 #include "compiler/program_graph.h"
@@ -63,6 +64,7 @@ Program *program_from_model(const char *path, const ModelOptions *options, const
         return fail_null_within(error, "%s%s", path, after_path(error));
     }
     program->samples = overrides_samples(overrides, program->graph);
+    program->crowded = graph_is_crowded(program->graph);
     program->unlisted = overrides_unlisted(overrides, program->graph);
     return g_steal_pointer(&program);
 }

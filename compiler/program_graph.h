@@ -13,6 +13,7 @@ struct Program {
      * in the order of --dim's lists. Sizes that --dim does not name have a typical value. */
     GPtrArray *samples;
     bool *unlisted; /* for each symbol, whether it is one of those; NULL for none */
+    bool crowded;   /* see graph_is_crowded */
 };
 
 /* The distinct workloads of a tuned node over the samples, as a GArray of Workload; never empty. */

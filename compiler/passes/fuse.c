@@ -35,8 +35,16 @@ static bool reads_once(const Node *reader, Expr load) {
            expr_mul(value_count(reader->outputs[0]), terms) == value_count(load->value);
 }
 
+/* A norm reads x - mean twice, and the subtraction is quicker than a trip through memory. */
+static bool only_centres(const Node *map) {
+    Expr body = map->body;
+    return body->op == EXPR_SUB && is_elementwise(body->args[0], &map->outputs[0]->shape) &&
+           body->args[1]->op == EXPR_LOAD && body->args[1]->axes != body->axes &&
+           producer_of(body->args[1]->value, NODE_REDUCE);
+}
+
 static bool should_fuse(const Fusion *fusion, const Node *map, Expr load) {
-    if (is_cheap(map->body))
+    if (is_cheap(map->body) || (!fusion->elementwise_only && only_centres(map)))
         return true;
     const Value *storage = map->outputs[0];
     int loads = body_load_count(fusion->body, storage) + body_load_count(fusion->finish, storage);

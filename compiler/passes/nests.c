@@ -11,6 +11,7 @@ enum {
     LEAST_POINTS = 100000, /* times terms */
     MOST_NESTS = 24,
     FEW_OPERATIONS = 16,
+    SLOW_FUNCTION_OPERATIONS = 64,
     FLOPS_PER_OPERATION = 16, /* that a kernel does in the time of a loop's operation or byte */
 };
 static const double LEAST_SHARE = 0.01;
@@ -52,6 +53,21 @@ static double bytes_of(const Value *value, const int64_t *sample, double most_el
            dtype_info(value->dtype)->size;
 }
 
+/* Plain loops call libm for these, one element at a time. */
+static void count_slow_function(Expr x, void *count) {
+    bool logs_or_turns =
+        x->op == EXPR_LOG || x->op == EXPR_SIN || x->op == EXPR_COS || x->op == EXPR_POW;
+    bool grows = x->op == EXPR_EXP || x->op == EXPR_TANH || x->op == EXPR_SIGMOID;
+    *(int *)count +=
+        x->axes && dtype_is_float(x->dtype) && (logs_or_turns || (grows && x->dtype == DTYPE_F64));
+}
+
+static int slow_functions(const Node *node) {
+    int count = 0;
+    expr_walk(node->body, count_slow_function, &count);
+    return count;
+}
+
 static double estimate_time(const Node *node, const int64_t *sample) {
     Workload workload;
     if (node->tuned)
@@ -64,7 +80,8 @@ static double estimate_time(const Node *node, const int64_t *sample) {
     double bytes = bytes_of(node->outputs[0], sample, INFINITY);
     for (int i = 0; i < node->input_count; i++)
         bytes += bytes_of(node->inputs[i], sample, points_of(node, sample));
-    return fmax(bytes, nest_operations((Nest[]){node_nest(node)}, sample));
+    return fmax(bytes, nest_operations((Nest[]){node_nest(node)}, sample)) +
+           points_of(node, sample) * slow_functions(node) * SLOW_FUNCTION_OPERATIONS;
 }
 
 static void time_node(const Node *node, const int64_t *sample, double calls, void *context) {
@@ -78,20 +95,10 @@ static bool is_heavy(const Node *node, const int64_t *sample) {
     return is_loop(node) && points_of(node, sample) >= LEAST_POINTS;
 }
 
-/* Plain loops call libm for these, one element at a time. */
-static void find_slow_function(Expr x, void *found) {
-    bool logs_or_turns =
-        x->op == EXPR_LOG || x->op == EXPR_SIN || x->op == EXPR_COS || x->op == EXPR_POW;
-    bool grows = x->op == EXPR_EXP || x->op == EXPR_TANH || x->op == EXPR_SIGMOID;
-    *(bool *)found |=
-        x->axes && dtype_is_float(x->dtype) && (logs_or_turns || (grows && x->dtype == DTYPE_F64));
-}
-
 /* Such a Map runs in place, at the speed of memory. */
 static bool only_streams(const Node *node) {
-    bool slow = false;
-    expr_walk(node->body, find_slow_function, &slow);
-    if (slow || node->kind != NODE_MAP || expr_operations(node->body) > FEW_OPERATIONS)
+    if (slow_functions(node) || node->kind != NODE_MAP ||
+        expr_operations(node->body) > FEW_OPERATIONS)
         return false;
     g_autoptr(GPtrArray) loads = expr_collect(node->body, EXPR_LOAD);
     for (guint i = 0; i < loads->len; i++) {

@@ -19,7 +19,8 @@ typedef struct {
      * i32. */
     int64_t terms;
     /* If not 0, a filter is cells x channels, and a panel holds as many whole groups as fit, with
-     * their filters rotated for each turn. grouped.c says how. */
+     * their filters rotated for each turn. grouped.c says how. With points and no turns, see
+     * hone_pack_line.h. */
     int64_t channels, turns;
 } hone_packing;
 
@@ -38,7 +39,11 @@ static inline int64_t hone_panel_groups(hone_packing p) {
     return p.width / (p.columns > p.channels ? p.columns : p.channels);
 }
 
+static inline size_t hone_line_floats(hone_packing p);
+
 static inline size_t hone_packed_bytes(hone_packing p) {
+    if (p.points && p.channels)
+        return hone_line_floats(p) * sizeof(float);
     if (p.turns)
         return ((p.groups - 1) / hone_panel_groups(p) + 1) * p.depth * p.width * sizeof(float);
     int64_t panels = (p.columns + p.width - 1) / p.width;
@@ -126,8 +131,8 @@ static inline float *hone_pack_panels(hone_packing p, const float *weights, floa
 
 /* Each channel's share of a filter's sum of squares, over all filters; 1 on average. Weights that
  * are not finite give NaN. */
-static inline void hone_pack_gains(hone_packing p, const float *filter, float *gains) {
-    int64_t cells = p.kernel * p.kernel;
+static inline void hone_pack_gains(hone_packing p, int64_t cells, const float *filter,
+                                   float *gains) {
     __builtin_memset(gains, 0, p.depth * sizeof(float));
     for (int64_t f = 0; f < p.columns; f++, filter += cells * p.depth) {
         double total = 0;
@@ -145,7 +150,7 @@ static inline void hone_pack_floats(hone_packing p, const float *weights, float 
     if (!p.points)
         return;
     hone_packing plain = {1, p.columns, p.kernel * p.kernel * p.depth, p.width, 0, 0, 0, 0, 0};
-    hone_pack_gains(p, weights, hone_pack_panels(plain, weights, packed));
+    hone_pack_gains(p, p.kernel * p.kernel, weights, hone_pack_panels(plain, weights, packed));
 }
 
 /* One group's lanes of a panel. A cell has a line for each channel of a run, and each turn. */
@@ -221,9 +226,13 @@ static inline void hone_pack_integers(hone_packing p, const int8_t *filter, uint
     }
 }
 
+#include "hone_pack_line.h"
+
 static inline void hone_pack(hone_packing p, const void *weights, void *packed) {
     if (p.terms)
         hone_pack_integers(p, weights, packed);
+    else if (p.points && p.channels)
+        hone_pack_line(p, weights, packed);
     else if (p.turns)
         hone_pack_groups(p, weights, packed);
     else

@@ -266,9 +266,10 @@ const Operator OP_CONV2D = {
                              &RESIDUAL, &ACT),
     .free_keys = IMAGE_KEYS,
     .integer_form = &OP_CONV2D_INT8,
-    .templates = TEMPLATES(&DOT_TEMPLATE, &FEW_CHANNELS_TEMPLATE, &FEW_FILTERS_TEMPLATE,
-                           &GEMM_TEMPLATE, &DEPTHWISE_TEMPLATE, &GROUPED_TEMPLATE,
-                           &WINOGRAD_TEMPLATE, &DIRECT_TEMPLATE, &NEST_TEMPLATE),
+    .templates =
+        TEMPLATES(&DOT_TEMPLATE, &FEW_CHANNELS_TEMPLATE, &FEW_FILTERS_TEMPLATE, &GEMM_TEMPLATE,
+                  &DEPTHWISE_TEMPLATE, &GROUPED_TEMPLATE, &WINOGRAD_TEMPLATE,
+                  &WINOGRAD_LINE_TEMPLATE, &DIRECT_TEMPLATE, &NEST_TEMPLATE),
     .check = check_conv2d,
     .operands = conv2d_operands,
     .flops = product_flops,

@@ -37,6 +37,8 @@ static const struct {
                           "groups=48)" WINDOW EPILOGUE},
     {&WINOGRAD_TEMPLATE, "conv2d n=%2 h=%20 w=%20 c=(%40|259) f=%70 kernel=(3x3|3x3|5x5) "
                          "pad=(0|1|2|0x1x3x0)" EPILOGUE},
+    {&WINOGRAD_LINE_TEMPLATE, "conv2d n=%2 h=1 w=(%40|%400) c=(%40|259) f=%70 kernel=1x(%5|%13) "
+                              "dilation=1x(1|%7) pad=(0|0x%9|0x%20x0x1)" EPILOGUE},
     {&INTEGER_TEMPLATE, "dense m=(1|%7|%70) n=(%9|%150) k=(%20|%700|64|1024)" REQUANTIZE},
     {&INTEGER_TEMPLATE,
      "conv2d n=%2 h=%9 w=%17 c=(3|6|42) f=(6|66) groups=(1|1|3)" WINDOW REQUANTIZE},
