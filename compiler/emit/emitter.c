@@ -2,19 +2,13 @@
 
 /* A reshape has no step. */
 static StepWriter *const WRITERS[NODE_LIMIT] = {
-    [NODE_MAP] = write_map,
-    [NODE_REDUCE] = write_reduce,
-    [NODE_TUNED] = write_tuned,
-    [NODE_SCATTER] = write_scatter,
-    [NODE_CUMULATE] = write_cumulate,
-    [NODE_TOP_K] = write_top_k,
-    [NODE_SORT_ROWS] = write_sort_rows,
-    [NODE_NONZERO] = write_nonzero,
-    [NODE_NMS] = write_nms,
-    [NODE_DRAW] = write_draw,
-    [NODE_BIND] = write_bind,
-    [NODE_CHECK] = write_check,
-    [NODE_IF] = write_if,
+    [NODE_MAP] = write_map,         [NODE_REDUCE] = write_reduce,
+    [NODE_BITS] = write_bits,       [NODE_TUNED] = write_tuned,
+    [NODE_SCATTER] = write_scatter, [NODE_CUMULATE] = write_cumulate,
+    [NODE_TOP_K] = write_top_k,     [NODE_SORT_ROWS] = write_sort_rows,
+    [NODE_NONZERO] = write_nonzero, [NODE_NMS] = write_nms,
+    [NODE_DRAW] = write_draw,       [NODE_BIND] = write_bind,
+    [NODE_CHECK] = write_check,     [NODE_IF] = write_if,
     [NODE_LOOP] = write_loop,
 };
 
@@ -124,8 +118,11 @@ static void write_outputs(Step *step) {
             step_copy(step, copy, data, value_bytes(value));
             data = copy;
         }
-        code_line(step->code, "m->outputs[%u] = (hone_tensor){%s, %d, %d, {%s}};", i, data,
-                  value->dtype, value->shape.rank, scope_dims(step->scope, &value->shape));
+        Dim rank =
+            g_hash_table_lookup(step->emitter->program->graph->output_ranks, GUINT_TO_POINTER(i))
+                ?: expr_int(value->interner, value->shape.rank);
+        code_line(step->code, "m->outputs[%u] = (hone_tensor){%s, %d, %s, {%s}};", i, data,
+                  value->dtype, step_dim(step, rank), scope_dims(step->scope, &value->shape));
     }
 }
 

@@ -85,3 +85,9 @@ void step_copy(Step *step, const char *to, const char *from, Dim bytes) {
     if (!expr_is(bytes, 0))
         code_line(step->code, "__builtin_memcpy(%s, %s, %s);", to, from, step_dim(step, bytes));
 }
+
+void write_bits(Step *step) {
+    Value *x = step->node->inputs[0], *output = step->node->outputs[0];
+    const char *to = step_output(step, output, &output->shape);
+    step_copy(step, to, step_address(step, x), value_bytes(x));
+}

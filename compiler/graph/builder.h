@@ -127,6 +127,7 @@ Value *build_unary(Builder *b, ExprOp op, Value *x);
 Value *build_binary(Builder *b, ExprOp op, Value *x, Value *y);
 Value *build_with(Builder *b, ExprOp op, Value *x, double number);
 Value *build_cast(Builder *b, Value *x, DType dtype);
+Value *build_bit_cast(Builder *b, Value *x, DType dtype);
 
 /* A cast that the model itself spells. Any other to f16 or bf16 may be left out by the passes. */
 Value *build_conversion(Builder *b, Value *x, DType dtype);

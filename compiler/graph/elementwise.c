@@ -133,6 +133,21 @@ Value *build_conversion(Builder *b, Value *x, DType dtype) {
     return y;
 }
 
+/* No Map can do this for floats, since a load may change the bits of a NaN. */
+Value *build_bit_cast(Builder *b, Value *x, DType dtype) {
+    if (!builder_ready(b, x, dtype_info(dtype)) ||
+        !build_expect(b, dtype_info(x->dtype)->size == dtype_info(dtype)->size,
+                      "the types differ in size"))
+        return b->nothing;
+    if (x->dtype == dtype || (!dtype_is_float(x->dtype) && !dtype_is_float(dtype)))
+        return build_cast(b, x, dtype);
+    int64_t sizes[MAX_RANK];
+    if (x->data && shape_is_static(&x->shape, sizes))
+        return build_constant(b, dtype, x->shape.rank, sizes, x->bytes);
+    return builder_emit(b, (Node){.kind = NODE_BITS, .inputs = &x, .operands = 1}, dtype,
+                        &x->shape);
+}
+
 Value *build_where(Builder *b, Value *condition, Value *yes, Value *no) {
     Expr in[3];
     Shape shape = build_broadcast(b, (Value *[]){condition, yes, no}, 3, in);

@@ -34,7 +34,8 @@ Graph *graph_new(void) {
                      .values = g_ptr_array_new_with_free_func(value_free),
                      .regions = g_ptr_array_new_with_free_func(region_free),
                      .data_files = g_ptr_array_new_with_free_func(g_free),
-                     .ties = g_hash_table_new(NULL, NULL)};
+                     .ties = g_hash_table_new(NULL, NULL),
+                     .output_ranks = g_hash_table_new(NULL, NULL)};
     graph->main = region_new(graph);
     return graph;
 }
@@ -48,6 +49,7 @@ void graph_free(Graph *graph) {
     g_ptr_array_unref(graph->regions);
     g_ptr_array_unref(graph->data_files);
     g_hash_table_unref(graph->ties);
+    g_hash_table_unref(graph->output_ranks);
     interner_free(graph->interner);
     g_free(graph);
 }
@@ -73,9 +75,9 @@ Value *value_from_memory(Graph *graph, DType dtype, const Shape *shape, void *da
 
 const char *node_kind_name(NodeKind kind) {
     static const char *const NAMES[NODE_LIMIT] = {
-        "map",    "reduce",    "reshape", "tuned", "scatter", "cumulate",
-        "top_k",  "sort_rows", "nonzero", "nms",   "fourier", "draw",
-        "append", "bind",      "check",   "if",    "loop"};
+        "map",      "reduce", "reshape",   "bits",    "tuned", "scatter",
+        "cumulate", "top_k",  "sort_rows", "nonzero", "nms",   "fourier",
+        "draw",     "append", "bind",      "check",   "if",    "loop"};
     return NAMES[kind];
 }
 

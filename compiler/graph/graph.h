@@ -24,6 +24,9 @@ typedef enum {
     /* The memory of inputs[0] under another shape of the same count. */
     NODE_RESHAPE,
 
+    /* A copy of the bytes of inputs[0], as another type of the same size. */
+    NODE_BITS,
+
     /* A kernel of schedules/: see Tuned. */
     NODE_TUNED,
 
@@ -151,6 +154,9 @@ struct Graph {
     GPtrArray *data_files;   /* of char: the files beside the model that constants came from */
     GHashTable *ties;        /* from an input's symbol to the Dim that a run checks it to equal */
     int streams;             /* of random numbers, so far: see NODE_DRAW */
+
+    /* From the position of a result whose rank varies to that rank, a Dim. Further axes are 1. */
+    GHashTable *output_ranks;
 };
 
 Graph *graph_new(void);

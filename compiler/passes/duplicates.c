@@ -17,8 +17,10 @@ static GBytes *identity_of(const Node *node) {
     APPEND(key, node->kind);
     APPEND(key, node->reducer);
     append_dims(key, &node->domain);
-    if (node->output_count)
+    if (node->output_count) {
         append_dims(key, &node->outputs[0]->shape);
+        APPEND(key, node->outputs[0]->dtype);
+    }
     for (int i = 0; i < node->operands; i++)
         APPEND(key, node->inputs[i]);
     if (node->tuned) {

@@ -99,11 +99,7 @@ static Value *read_cast(Builder *b, Op *op) {
 }
 
 static Value *read_bit_cast(Builder *b, Op *op) {
-    DType from = op->in[0]->dtype, to = attr_dtype(op, "to", DTYPE_NONE);
-    build_expect(b, dtype_info(from)->size == dtype_info(to)->size, "the types differ in size");
-    if (from != to && (dtype_is_float(from) || dtype_is_float(to)))
-        return build_fail(b, HONE_UNSUPPORTED, "only integers' bits can be reinterpreted");
-    return build_cast(b, op->in[0], to);
+    return build_bit_cast(b, op->in[0], attr_dtype(op, "to", DTYPE_NONE));
 }
 
 static Value *read_identity(G_GNUC_UNUSED Builder *b, Op *op) {

@@ -64,7 +64,18 @@ static int64_t fixed_size(Builder *b, Value *x, int axis, const char *what) {
     return b->error ? 1 : size;
 }
 
-/* Turns a wanted size, or automatic padding, into widths to crop from the full result. */
+/* How much of the surplus is cropped from the start. A deficit is made up at the end. */
+static Dim leading_crop(Dim surplus, Padding padding) {
+    Dim half = expr_with(EXPR_FLOOR_DIV, dim_affine(surplus, 1, padding != PAD_SAME_UPPER), 2);
+    return expr_with(EXPR_MAX, half, 0);
+}
+
+static Value *add_channel_bias(Builder *b, Value *y, Value *bias) {
+    return bias ? build_binary(b, EXPR_ADD, y, build_along(b, bias, 1, y->shape.rank)) : y;
+}
+
+/* Turns a wanted size, or automatic padding, into widths to crop from the full result. Those that
+ * depend on a free size are cropped afterwards. */
 static Value *read_conv_transpose(Builder *b, Op *op) {
     Value *x = op->in[0], *w = op->in[1];
     int spatial = x->shape.rank - 2;
@@ -72,22 +83,32 @@ static Value *read_conv_transpose(Builder *b, Op *op) {
     int64_t extra[MAX_SPATIAL] = {0}, wanted[MAX_RANK] = {0};
     attr_per_axis(op, "output_padding", spatial, 0, extra);
     int skipped = attr_ints(op, "output_shape").count == spatial + 2 ? 2 : 0;
-    bool sized = attr_per_axis(op, "output_shape", spatial + skipped, 0, wanted);
+    bool sized = attr_per_axis(op, "output_shape", spatial + skipped, 0, wanted), late = false;
+    Dim before[MAX_RANK], after[MAX_RANK];
+    for (int axis = 0; axis < MAX_RANK; axis++)
+        before[axis] = after[axis] = build_dim(b, 0);
     for (int d = 0; d < spatial && !b->error; d++) {
         if (sized || window.padding != PAD_EXPLICIT) {
             window.kernel[d] = fixed_size(b, w, 2 + d, "the kernel");
-            int64_t crop = window_span(&window, d) + extra[d] - window.stride[d];
-            if (sized)
-                crop += fixed_size(b, x, 2 + d, "with output_shape, the input") * window.stride[d] -
-                        wanted[skipped + d];
-            window.before[d] =
-                MAX(window.padding == PAD_SAME_UPPER ? crop / 2 : crop - crop / 2, 0);
-            window.after[d] = crop - window.before[d];
+            Dim surplus = dim_affine(x->shape.dims[2 + d], sized ? window.stride[d] : 0,
+                                     window_span(&window, d) + extra[d] - window.stride[d] -
+                                         wanted[skipped + d]);
+            Dim first = leading_crop(surplus, window.padding), last = expr_sub(surplus, first);
+            if (!dim_is_static(first, &window.before[d]) ||
+                !dim_is_static(last, &window.after[d])) {
+                window.before[d] = window.after[d] = 0;
+                before[2 + d] = dim_affine(first, -1, 0);
+                after[2 + d] = dim_affine(last, -1, 0);
+                late = true;
+            }
         }
         window.after[d] -= extra[d];
     }
     window.padding = PAD_EXPLICIT;
-    return build_conv_transpose(b, x, w, op->in[2], &window, attr_positive(op, "group", 1));
+    Value *y = build_conv_transpose(b, x, w, late ? NULL : op->in[2], &window,
+                                    attr_positive(op, "group", 1));
+    return late ? add_channel_bias(b, build_pad(b, y, before, after, build_dim(b, 0)), op->in[2])
+                : y;
 }
 
 static Value *read_deform_conv(Builder *b, Op *op) {
@@ -95,8 +116,7 @@ static Value *read_deform_conv(Builder *b, Op *op) {
     Value *y =
         build_deform_conv(b, op->in[0], op->in[1], op->in[2], op->in[4], &window,
                           attr_positive(op, "group", 1), attr_positive(op, "offset_group", 1));
-    return op->in[3] ? build_binary(b, EXPR_ADD, y, build_along(b, op->in[3], 1, y->shape.rank))
-                     : y;
+    return add_channel_bias(b, y, op->in[3]);
 }
 
 static Value *read_causal_conv(Builder *b, Op *op) {
