@@ -13,7 +13,7 @@ static const char RESERVED_NAMES[] =
     "inline int long mutable namespace new not nullptr operator or private protected public "
     "register restrict return short signed sizeof static struct switch template this throw true "
     "try typedef typename typeof union unsigned using virtual void volatile while xor "
-    "NULL errno hone hone_tensor hone_team linux main size_t unix ";
+    "NULL errno hone hone_cache hone_tensor hone_team linux main size_t unix ";
 
 bool compile_check_name(const char *name, GError **error) {
     if (!g_regex_match_simple("^[A-Za-z][A-Za-z0-9_]*\\z", name, G_REGEX_RAW, 0) ||

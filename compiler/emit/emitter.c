@@ -7,9 +7,9 @@ static StepWriter *const WRITERS[NODE_LIMIT] = {
     [NODE_SCATTER] = write_scatter, [NODE_CUMULATE] = write_cumulate,
     [NODE_TOP_K] = write_top_k,     [NODE_SORT_ROWS] = write_sort_rows,
     [NODE_NONZERO] = write_nonzero, [NODE_NMS] = write_nms,
-    [NODE_DRAW] = write_draw,       [NODE_BIND] = write_bind,
-    [NODE_CHECK] = write_check,     [NODE_IF] = write_if,
-    [NODE_LOOP] = write_loop,
+    [NODE_DRAW] = write_draw,       [NODE_APPEND] = write_append,
+    [NODE_BIND] = write_bind,       [NODE_CHECK] = write_check,
+    [NODE_IF] = write_if,           [NODE_LOOP] = write_loop,
 };
 
 char *value_describe(const Value *value) {
@@ -172,6 +172,7 @@ Emitter *emitter_run(const Program *program, const Plan *plan, const CompileOpti
                          .steps = array_of(sizeof(StepInfo), step_info_clear),
                          .loops = g_ptr_array_new_with_free_func(g_free),
                          .kernels = array_of(sizeof(Kernel), kernel_clear),
+                         .caches = array_of(sizeof(CacheInfo), NULL),
                          .usages = array_of(sizeof(Usage), NULL),
                          .spares = array_of(sizeof(Usage), NULL)};
     for (guint i = 0; i < graph->main->parameters->len; i++)
@@ -197,6 +198,7 @@ void emitter_free(Emitter *emitter) {
     g_array_unref(emitter->steps);
     g_ptr_array_unref(emitter->loops);
     g_array_unref(emitter->kernels);
+    g_array_unref(emitter->caches);
     g_array_unref(emitter->usages);
     g_array_unref(emitter->spares);
     g_free(emitter);

@@ -16,6 +16,11 @@ typedef struct {
     bool own_threads; /* it or one of those calls a kernel that opens OpenMP regions itself */
 } StepInfo;
 
+/* An output that extends an input along an axis. */
+typedef struct {
+    int input, output, axis;
+} CacheInfo;
+
 /* One build of a template. */
 typedef struct {
     char *name; /* of its functions and its file */
@@ -65,6 +70,7 @@ typedef struct {
     GArray *steps;      /* of StepInfo */
     GPtrArray *loops;   /* of char: the bodies of the distinct loop functions */
     GArray *kernels;    /* of Kernel */
+    GArray *caches;     /* of CacheInfo */
     GArray *usages;     /* of Usage */
     GArray *spares;     /* of Usage: for free sizes far from those that are tuned for */
     bool transforms;    /* needs hone_fourier.c */

@@ -25,6 +25,16 @@ static json_t *ports_json(const GPtrArray *names, const GPtrArray *values) {
     return ports;
 }
 
+static json_t *caches_json(const GArray *caches) {
+    json_t *list = json_array();
+    for (guint i = 0; i < caches->len; i++) {
+        const CacheInfo *cache = &g_array_index(caches, CacheInfo, i);
+        json_array_append_new(list, json_pack("{si si si}", "input", cache->input, "output",
+                                              cache->output, "axis", cache->axis));
+    }
+    return list;
+}
+
 static void add_dim(json_t *dims, const Program *program, Dim dim) {
     if (dim->op != EXPR_SYMBOL)
         return;
@@ -113,6 +123,7 @@ json_t *manifest_new(const Emitter *emitter, const hone_weights_header *weights,
         {"compiler", text_or_null(compiler)},
         {"inputs", ports_json(graph->input_names, graph->main->parameters)},
         {"outputs", ports_json(graph->output_names, graph->main->results)},
+        {"caches", caches_json(emitter->caches)},
         {"dims", dims_json(emitter->program)},
         {"flops", json_real(flops)},
         {"weights_bytes", json_integer((json_int_t)weights->bytes)},

@@ -4,11 +4,18 @@
 
 #include "ir/dim.h"
 
-typedef enum { PLACE_NONE, PLACE_ARENA, PLACE_BUFFER, PLACE_INPUT, PLACE_WEIGHTS } PlaceKind;
+typedef enum {
+    PLACE_NONE,
+    PLACE_ARENA,
+    PLACE_BUFFER,
+    PLACE_INPUT,
+    PLACE_WEIGHTS,
+    PLACE_CACHE
+} PlaceKind;
 
 typedef struct {
     PlaceKind kind;
-    uint64_t at; /* an offset, or the number of a buffer or input */
+    uint64_t at; /* an offset, or the number of a buffer, input or cache */
 } Place;
 
 typedef struct {

@@ -95,6 +95,11 @@ static void define_input(Code *code, const Emitter *emitter, guint index) {
               value->shape.rank, axes ?: "{0}");
 }
 
+static void define_cache(Code *code, const Emitter *emitter, guint index) {
+    const CacheInfo *cache = &g_array_index(emitter->caches, CacheInfo, index);
+    code_line(code, "{%d, %d},", cache->input, cache->axis);
+}
+
 static void define_step(Code *code, const Emitter *emitter, guint index) {
     const StepInfo *step = &g_array_index(emitter->steps, StepInfo, index);
     code_line(code, "{step_%u, %s, %s, %d, %d},", index, c_string(code, step->node),
@@ -140,6 +145,7 @@ static void define_program(Code *code, const Emitter *emitter, const hone_weight
     code_line(code, ".output_count = %u,", main->results->len);
     code_line(code, ".fill_outputs = fill_outputs,");
     define_table(code, emitter, "input", main->parameters->len, define_input);
+    define_table(code, emitter, "cache_port", emitter->caches->len, define_cache);
     define_table(code, emitter, "step", emitter->steps->len, define_step);
     define_table(code, emitter, "kernel", emitter->kernels->len, define_kernel);
     code_line(code, "};");

@@ -6,7 +6,8 @@ const char *place_address(Step *step, Place place) {
     static const char *const AROUND[][2] = {[PLACE_ARENA] = {"m->arena + ", ""},
                                             [PLACE_BUFFER] = {"m->buffers[", "].data"},
                                             [PLACE_INPUT] = {"m->inputs[", "]"},
-                                            [PLACE_WEIGHTS] = {"m->weights + ", ""}};
+                                            [PLACE_WEIGHTS] = {"m->weights + ", ""},
+                                            [PLACE_CACHE] = {"m->caches[", "].data"}};
     return code_format(step->code, "%s%" PRIu64 "%s", AROUND[place.kind][0], place.at,
                        AROUND[place.kind][1]);
 }

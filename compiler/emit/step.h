@@ -46,5 +46,5 @@ void step_copy(Step *step, const char *to, const char *from, Dim bytes);
 /* Writes the statements of a step: one for each kind of node. */
 typedef void StepWriter(Step *step);
 StepWriter write_map, write_reduce, write_scatter, write_cumulate, write_bind, write_check,
-    write_tuned, write_top_k, write_sort_rows, write_nonzero, write_nms, write_fourier, write_draw,
-    write_if, write_loop, write_bits;
+    write_tuned, write_top_k, write_sort_rows, write_nonzero, write_nms, write_append,
+    write_fourier, write_draw, write_if, write_loop, write_bits;

@@ -41,6 +41,16 @@ static void describe_ports(Code *code, const char *title, const GPtrArray *names
     }
 }
 
+static void describe_caches(Code *code, const GArray *caches) {
+    if (caches->len)
+        code_line(code, " * Caches, in order:");
+    for (guint i = 0; i < caches->len; i++) {
+        const CacheInfo *cache = &g_array_index(caches, CacheInfo, i);
+        code_line(code, " *     output %d extends input %d along axis %d", cache->output,
+                  cache->input, cache->axis);
+    }
+}
+
 static void declare_direct_functions(Code *code, const Emitter *emitter) {
     code_blank(code);
     code_line(code,
@@ -71,12 +81,14 @@ static bool write_header(const Staging *staging, const Emitter *emitter, GError 
     g_auto(Code) direct = code_new();
     describe_ports(&ports, "Inputs", graph->input_names, graph->main->parameters);
     describe_ports(&ports, "Outputs", graph->output_names, graph->main->results);
+    describe_caches(&ports, emitter->caches);
     if (emitter_exports(emitter))
         export_declare_call(&direct, emitter);
     if (emitter->program->from_workloads)
         declare_direct_functions(&direct, emitter);
     const Field fields[] = {{"MARK", GENERATED_MARK},
                             {"NAME", emitter->options->name},
+                            {"CACHES", code_format(&ports, "%u", emitter->caches->len)},
                             {"PORTS", ports.text->str},
                             {"DIRECT", direct.text->str},
                             {0}};

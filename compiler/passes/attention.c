@@ -5,7 +5,8 @@
 #include <math.h>
 
 enum { QUERY, KEY, VALUE, MASK, OUTPUT };
-G_STATIC_ASSERT((int)ATTENTION_LEAST < MAX_CALL_ARGUMENTS && (int)MASK < MAX_OFFSETS);
+enum { MOST_SHARERS = 256 };
+G_STATIC_ASSERT((int)ATTENTION_CAP < MAX_CALL_ARGUMENTS && (int)MASK < MAX_OFFSETS);
 
 typedef struct {
     Tuned tuned;
@@ -80,14 +81,56 @@ static void attach_flagged_mask(Builder *b, Kernel *kernel, const Scores *scores
 }
 
 /* Reads a product's operand, which holds [batch,head,rows,columns], or else its transpose. */
-static void attach_matrices(Builder *b, Kernel *kernel, int operand, Value *value, Shape shape) {
+static Expr load_matrices(Builder *b, int operand, Value *value, Shape shape) {
     Shape stored = shape;
     Index index = shape_axes(&shape);
     if (operand == KEY) {
         stored = *SHAPE(shape.dims[BATCH], shape.dims[HEAD], shape.dims[COLUMN], shape.dims[ROW]);
         index = (Index){{index.at[BATCH], index.at[HEAD], index.at[COLUMN], index.at[ROW]}};
     }
-    attach(b, kernel, operand, expr_load(build_alias(b, value, &stored), index.at), shape);
+    return expr_load(build_alias(b, value, &stored), index.at);
+}
+
+/* x at one of the `share` consecutive heads that the head's axis now stands for. */
+static Expr at_member(Expr x, const Shape *shape, int64_t share, Expr member) {
+    Index index = shape_axes(shape);
+    Expr group = expr_axis(HEAD, expr_with(EXPR_FLOOR_DIV, shape->dims[HEAD], (double)share));
+    index.at[HEAD] = expr_add(dim_affine(group, share, 0), member);
+    return expr_substitute(x, index.at, shape->rank);
+}
+
+/* Whether each run of `share` heads is one head, repeated. */
+static bool repeats_heads(Expr x, const Shape *shape, int64_t share) {
+    Expr member = expr_axis(shape->rank, expr_int(x->interner, share));
+    x = at_member(x, shape, share, member);
+    for (int step = 0; step < MOST_STEPS && x->axes & member->axes; step++) {
+        bool scaled = (x->op == EXPR_MUL || x->op == EXPR_DIV) && !x->args[1]->axes;
+        x = scaled || x->op == EXPR_CAST ? x->args[0] : unfold(x);
+    }
+    return !(x->axes & member->axes);
+}
+
+static int64_t count_sharers(Expr keys, Expr values, const Shape *shape) {
+    int64_t heads = shape->dims[HEAD]->low;
+    for (int64_t share = MIN(heads, MOST_SHARERS); share > 1; share--)
+        if (heads % share == 0 && repeats_heads(keys, shape, share) &&
+            repeats_heads(values, shape, share))
+            return share;
+    return 1;
+}
+
+static void attach_keys_and_values(Builder *b, Kernel *kernel, Value *keys, Value *values,
+                                   Shape shape) {
+    Expr loads[] = {[KEY] = load_matrices(b, KEY, keys, shape),
+                    [VALUE] = load_matrices(b, VALUE, values, shape)};
+    if (b->error)
+        return;
+    int64_t share = count_sharers(loads[KEY], loads[VALUE], &shape);
+    kernel->tuned.workload.size[KEY_SHARE] = share;
+    Shape own = shape;
+    own.dims[HEAD] = expr_with(EXPR_FLOOR_DIV, shape.dims[HEAD], (double)share);
+    for (int operand = KEY; operand <= VALUE; operand++)
+        attach(b, kernel, operand, at_member(loads[operand], &shape, share, build_dim(b, 0)), own);
 }
 
 /* The heads of a product: its last batch axis, or the constant factor of its only one. */
@@ -112,7 +155,8 @@ static bool has_sizes(Interner *interner, const Node *product, const Shape *grid
 static int rules_of(const Scores *scores, int zeroing) {
     int hiding = scores->mixed ? HONE_HIDE_FLAGGED : HONE_HIDE_MASKED;
     return zeroing | (is_always_zero(scores->hidden) ? 0 : hiding) |
-           (scores->least > -INFINITY ? HONE_LIMIT_SCORES : 0);
+           (scores->least > -INFINITY ? HONE_LIMIT_SCORES : 0) |
+           (scores->capped ? HONE_CAP_SCORES : 0);
 }
 
 /* The kernel writes [batch,row,head,depth], the order that the next layer nearly always wants. */
@@ -146,7 +190,7 @@ Value *recognise_attention(Builder *b, Node *node) {
         return NULL;
     Scores scores = find_scores(b, softmax, zeroing, &grid);
     if (!scores.product || !has_sizes(b->interner, scores.product, &grid, depth) ||
-        !isfinite(scores.scale) || scores.scale <= 0)
+        !isfinite(scores.scale) || scores.scale <= 0 || !isfinite(scores.cap) || scores.cap <= 0)
         return NULL;
     Kernel kernel = {.tuned = tuned_new(&OP_ATTENTION), .scale = scores.scale};
     const Key keys[] = {KEY_B, KEY_HEADS, KEY_M, KEY_N, KEY_K};
@@ -161,9 +205,10 @@ Value *recognise_attention(Builder *b, Node *node) {
         kernel.tuned.arguments[i] = build_dim(b, 0);
     kernel.tuned.arguments[ATTENTION_RULES] = build_dim(b, rules);
     kernel.tuned.arguments[ATTENTION_LEAST] = expr_number(b->interner, DTYPE_F32, scores.least);
-    attach_matrices(b, &kernel, QUERY, scores.product->inputs[0], queries);
-    attach_matrices(b, &kernel, KEY, scores.product->inputs[1], *SHAPE(batch, heads, n, depth));
-    attach_matrices(b, &kernel, VALUE, node->inputs[1], *SHAPE(batch, heads, n, depth));
+    kernel.tuned.arguments[ATTENTION_CAP] = expr_number(b->interner, DTYPE_F32, scores.cap);
+    attach(b, &kernel, QUERY, load_matrices(b, QUERY, scores.product->inputs[0], queries), queries);
+    attach_keys_and_values(b, &kernel, scores.product->inputs[1], node->inputs[1],
+                           *SHAPE(batch, heads, n, depth));
     if (rules & HONE_HIDE_FLAGGED)
         attach_flagged_mask(b, &kernel, &scores, grid);
     else if (kernel.tuned.workload.size[KEY_MASK])

@@ -27,12 +27,12 @@ static Scores analyse_load(Analysis *analysis, Expr load) {
         return (Scores){0};
     analysis->readers = 1;
     if (product && reads_grid(&analysis->grid, load))
-        return (Scores){product,
-                        1,
-                        -INFINITY,
-                        expr_like(load, 0),
-                        expr_number(load->interner, DTYPE_BOOL, false),
-                        false};
+        return (Scores){.product = product,
+                        .scale = 1,
+                        .least = -INFINITY,
+                        .mask = expr_like(load, 0),
+                        .hidden = expr_number(load->interner, DTYPE_BOOL, false),
+                        .cap = 1};
     Expr behind = unfold(load);
     return behind == load ? (Scores){0} : analyse(analysis, behind);
 }
@@ -65,7 +65,8 @@ static Scores carry(Expr x, int side, Scores scores) {
         return scores;
     }
     if (other->op == EXPR_CONST && (x->op == EXPR_MUL || (x->op == EXPR_DIV && !side)))
-        scores.scale *= x->op == EXPR_MUL ? constant : 1 / constant;
+        *(scores.capped ? &scores.cap : &scores.scale) *=
+            x->op == EXPR_MUL ? constant : 1 / constant;
     else if (x->op == EXPR_ADD || (x->op == EXPR_SUB && !side))
         scores.mixed = true;
     else
@@ -74,9 +75,20 @@ static Scores carry(Expr x, int side, Scores scores) {
     return scores;
 }
 
+/* Nothing but a scale may come before it. */
+static Scores carry_tanh(Scores scores) {
+    if (!scores.product || scores.capped || scores.mixed || !expr_is(scores.hidden, 0) ||
+        scores.least > -INFINITY)
+        return (Scores){0};
+    scores.capped = true;
+    return scores;
+}
+
 static Scores analyse(Analysis *analysis, Expr x) {
     if (x->op == EXPR_LOAD)
         return analyse_load(analysis, x);
+    if (x->op == EXPR_TANH)
+        return carry_tanh(analyse(analysis, x->args[0]));
     int first = x->op == EXPR_SELECT;
     for (int side = first; x->op >= EXPR_ADD && x->op <= EXPR_SELECT && side < first + 2; side++) {
         Analysis branch = *analysis;

@@ -10,12 +10,15 @@ enum { BATCH, HEAD, ROW, COLUMN };
 /* How many Maps are looked through. */
 enum { MOST_STEPS = 12 };
 
-/* max(least, hidden ? mask : scale * query.key + mask) */
+/* max(least, hidden ? mask : scale * query.key + mask), or the same with
+ * cap * tanh(scale * query.key) */
 typedef struct {
     const Node *product; /* NULL where an expression is not of this form */
     double scale, least;
     Expr mask, hidden;
     bool mixed; /* the mask may be 0 where it hides, or not 0 where it does not */
+    bool capped;
+    double cap;
 } Scores;
 
 /* The softmax that makes the weights, or NULL. `zeroing` gets the rule, if any, by

@@ -22,6 +22,11 @@ static int axis_count(Expr x) {
     return x ? __builtin_popcount(x->axes) : 0;
 }
 
+/* How an embedding's table is stored says nothing of the best order for its rows. */
+static bool looks_up_constant(Expr load) {
+    return load_offset(load)->uses & USES_LOAD && value_is_foldable(load->value);
+}
+
 static Expr read_source(Expr x, void *context) {
     Survey *survey = context;
     if (x->op != EXPR_LOAD)
@@ -33,7 +38,8 @@ static Expr read_source(Expr x, void *context) {
         return x;
     }
     Expr source = unfold(x);
-    if (source->op == EXPR_LOAD && axis_count(source) > axis_count(survey->guide))
+    if (source->op == EXPR_LOAD && !looks_up_constant(source) &&
+        axis_count(source) > axis_count(survey->guide))
         survey->guide = source;
     return source;
 }

@@ -1,4 +1,4 @@
-/* Layer norm and softmax, where a model spells them out in reductions and arithmetic. */
+/* Layer norm, RMS norm and softmax, where a model spells them out in reductions and arithmetic. */
 #include "compiler/passes/rewrite.h"
 
 enum { MOST_UNFOLDINGS = 4 };
@@ -69,6 +69,35 @@ static Value *as_layer_norm(Builder *b, const Shape *shape, Expr centred, Expr r
     return build_layer_norm(b, build_map(b, shape, x), NULL, NULL, -rows.width, expr_real(epsilon));
 }
 
+/* Whether it is x times itself. */
+static bool is_square(Expr square, Expr x) {
+    return x && argument(square, EXPR_MUL, 0) == x && argument(square, EXPR_MUL, 1) == x;
+}
+
+static Value *as_rms_norm(Builder *b, const Shape *shape, Expr x, Expr radicand) {
+    Rows rows = {shape, 0};
+    Expr epsilon = argument(radicand, EXPR_ADD, 1);
+    if (!epsilon || epsilon->op != EXPR_CONST ||
+        !is_square(row_term(&rows, argument(radicand, EXPR_ADD, 0), REDUCE_SUM, true), x))
+        return NULL;
+    int first = shape->rank - rows.width;
+    Dim length = shape_product(b->interner, shape, first, shape->rank);
+    Tuned tuned = tuned_new(&OP_LAYER_NORM);
+    tuned_set(&tuned, KEY_M, shape_product(b->interner, shape, 0, first));
+    tuned_set(&tuned, KEY_N, length);
+    tuned.workload.size[KEY_RMS] = true;
+    tuned.arguments[0] = epsilon;
+    if (!tuned_is_valid(&tuned))
+        return NULL;
+    Value *operands[] = {build_map(b, shape, x), build_map(b, SHAPE(length), expr_like(x, 1)),
+                         build_map(b, SHAPE(length), expr_like(x, 0))};
+    return build_tuned(b, &tuned, operands, 3, shape);
+}
+
+static Value *as_norm(Builder *b, const Shape *shape, Expr x, Expr radicand) {
+    return as_layer_norm(b, shape, x, radicand) ?: as_rms_norm(b, shape, x, radicand);
+}
+
 static Value *as_softmax(Builder *b, const Shape *shape, Expr power, Expr sum) {
     Rows rows = {shape, 1};
     Expr exponent = argument(power, EXPR_EXP, 0);
@@ -94,10 +123,10 @@ Value *recognise_norms(Builder *b, Node *node) {
     const Shape *shape = &node->outputs[0]->shape;
     Value *found = NULL;
     if (body->op == EXPR_DIV) {
-        found = as_layer_norm(b, shape, body->args[0], argument(body->args[1], EXPR_SQRT, 0));
+        found = as_norm(b, shape, body->args[0], argument(body->args[1], EXPR_SQRT, 0));
         return found ? found : as_softmax(b, shape, body->args[0], body->args[1]);
     }
     for (int side = 0; body->op == EXPR_MUL && !found && side < 2; side++)
-        found = as_layer_norm(b, shape, body->args[side], under_inverse_root(body->args[!side]));
+        found = as_norm(b, shape, body->args[side], under_inverse_root(body->args[!side]));
     return found;
 }

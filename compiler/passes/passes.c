@@ -12,6 +12,7 @@ static const Pass PASSES[] = {
     {"norms", .rewrite = recognise_norms},
     {"fold", .rewrite = fold_constants},
     {"attention", .rewrite = recognise_attention},
+    {"caches", .whole = find_caches},
     {"elementwise", .rewrite = fuse_elementwise},
     /* Again, for values whose several readers the first round has made one. */
     {"elementwise", .rewrite = fuse_elementwise},
@@ -28,6 +29,7 @@ static const Pass PASSES[] = {
     {"gates", .rewrite = gate_weights},
     {"fuse", .rewrite = fuse_maps},
     {"fuse", .rewrite = fuse_maps},
+    {"tables", .rewrite = transpose_tables},
     {"padding", .rewrite = fold_padding},
     {"fold", .rewrite = fold_constants},
     {"duplicates", .merges_duplicates = true},

@@ -25,6 +25,10 @@ void widen_halves(Builder *b);
 /* Weighs every node against the rest, and changes some in place. */
 void lift_nests(Builder *b);
 
+/* Turns a decoder's caches into appends, and changes the strides of their readers in place. */
+void find_caches(Builder *b);
+NodeRewrite transpose_tables;
+
 /* A pass does one of the four. */
 typedef struct {
     const char *name;

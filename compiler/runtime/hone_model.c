@@ -4,8 +4,8 @@
 #define _GNU_SOURCE
 #endif
 
+#include "hone_caches.h"
 #include "hone_cpu.h"
-#include "hone_execute.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -60,11 +60,13 @@ static int allocate_workspace(hone_model *m) {
     m->scratch = (hone_buffer){allocate(scratch_bytes), scratch_bytes};
     m->arena = allocate(program->arena_bytes);
     m->buffers = calloc(program->buffer_count + program->input_count + 1, sizeof *m->buffers);
+    m->caches = calloc(program->cache_port_count + 1, sizeof *m->caches);
     m->inputs = calloc(program->input_count + 1, sizeof *m->inputs);
     m->symbols = calloc(program->symbol_count + 1, sizeof *m->symbols);
     m->draws = calloc(program->step_count + 1, sizeof *m->draws);
     m->seed = scramble((uint64_t)(seconds_now() * 1e9)) ^ (uintptr_t)m;
-    if (!m->scratch.data || !m->arena || !m->buffers || !m->inputs || !m->symbols || !m->draws)
+    if (!m->scratch.data || !m->arena || !m->buffers || !m->caches || !m->inputs || !m->symbols ||
+        !m->draws)
         return hone_refuse(m, "there is not enough memory for the model's %zu bytes of tensors",
                            program->arena_bytes + scratch_bytes);
     return 0;
@@ -76,6 +78,9 @@ static __attribute__((noinline)) void free_model(hone_model *m) {
         munmap(m->weights, program->weights.bytes);
     for (int i = 0; m->buffers && i < program->buffer_count + program->input_count; i++)
         free(m->buffers[i].data);
+    for (int i = 0; m->caches && i < program->cache_port_count; i++)
+        free(m->caches[i].own.data);
+    free(m->caches);
     free(m->scratch.data);
     free(m->arena);
     free(m->buffers);
@@ -160,7 +165,17 @@ static int points_into(const void *pointer, const char *block, size_t bytes) {
     return (uintptr_t)pointer - (uintptr_t)block < bytes;
 }
 
+static int cache_of(int input) {
+    for (int i = 0; i < hone_this_program.cache_port_count; i++)
+        if (hone_this_program.cache_ports[i].input == input)
+            return i;
+    return -1;
+}
+
 static int is_handle_memory(const hone_model *m, const void *pointer) {
+    for (int i = 0; i < hone_this_program.cache_port_count; i++)
+        if (points_into(pointer, m->caches[i].own.data, m->caches[i].own.capacity))
+            return 1;
     for (int i = 0; i < hone_this_program.buffer_count; i++)
         if (points_into(pointer, m->buffers[i].data, m->buffers[i].capacity))
             return 1;
@@ -182,9 +197,13 @@ static int take_input(hone_model *m, int index, const hone_tensor *given) {
     if (bytes > 0 && !given->data)
         return hone_refuse(m, "input '%s' has no data", input->name);
     m->inputs[index] = bytes > 0 ? given->data : m->arena;
+    int cache = cache_of(index);
+    if (cache >= 0 && take_past(m, cache, given, &bytes))
+        return 1;
 
-    /* An output of the last run, fed back as a decoder's cache is: this run would overwrite it. */
-    if (bytes > 0 && is_handle_memory(m, given->data)) {
+    /* This run would overwrite an output of the last, except a cache that it only extends. */
+    int stays = cache >= 0 && given->data == m->caches[cache].own.data;
+    if (bytes > 0 && !stays && is_handle_memory(m, given->data)) {
         hone_buffer *spare = &m->buffers[hone_this_program.buffer_count + index];
         m->node = input->name;
         if (hone_append(m, spare, 0, given->data, (size_t)bytes))
@@ -202,13 +221,14 @@ static void run_program(void *context) {
 }
 
 static int run_model(hone_model *m, const hone_tensor *inputs, hone_tensor *outputs,
-                     double *seconds) {
+                     hone_cache *caches, double *seconds) {
     const hone_program *program = &hone_this_program;
     if (!m)
         return 1;
     if ((!inputs && program->input_count > 0) || (!outputs && program->output_count > 0))
         return hone_refuse(m, "the array of inputs or of outputs is NULL");
     m->error[0] = '\0';
+    m->given_caches = caches;
     memset(m->symbols, -1, program->symbol_count * sizeof *m->symbols);
     for (int i = 0; i < program->input_count; i++)
         if (take_input(m, i, &inputs[i]))
@@ -216,16 +236,25 @@ static int run_model(hone_model *m, const hone_tensor *inputs, hone_tensor *outp
     m->outputs = outputs;
     m->seconds = seconds;
     hone_with_threads(run_program, m);
+    for (int i = 0; caches && !m->status && i < program->cache_port_count; i++)
+        caches[i].room = m->caches[i].room;
     return m->status;
 }
 
 HONE_EXPORT int HONE_SYMBOL(run)(hone_model *m, const hone_tensor *inputs, hone_tensor *outputs) {
-    return run_model(m, inputs, outputs, NULL);
+    return run_model(m, inputs, outputs, NULL, NULL);
+}
+
+HONE_EXPORT int HONE_SYMBOL(decode)(hone_model *m, const hone_tensor *inputs, hone_tensor *outputs,
+                                    hone_cache *caches) {
+    if (m && !caches && hone_this_program.cache_port_count > 0)
+        return hone_refuse(m, "the array of caches is NULL");
+    return run_model(m, inputs, outputs, caches, NULL);
 }
 
 HONE_EXPORT int HONE_SYMBOL(profile)(hone_model *m, const hone_tensor *inputs, hone_tensor *outputs,
                                      double *seconds) {
-    return run_model(m, inputs, outputs, seconds);
+    return run_model(m, inputs, outputs, NULL, seconds);
 }
 
 HONE_EXPORT HONE_ANY_CPU int HONE_SYMBOL(step_count)(void) {

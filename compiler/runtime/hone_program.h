@@ -32,11 +32,26 @@ typedef struct {
     size_t capacity;
 } hone_buffer;
 
+/* As in the model's header. */
+typedef struct {
+    int64_t room;
+    void *memory;
+    size_t bytes;
+} hone_cache;
+
+typedef struct {
+    hone_buffer own;
+    char *data; /* of the output */
+    int64_t past_length;
+    int64_t room; /* of the input until the cache is extended, and then of the output */
+} hone_cache_state;
+
 typedef struct {
     char *weights;
     char *arena;          /* every tensor of a fixed size, at offsets planned by the compiler */
     hone_buffer *buffers; /* the other tensors, and then a spare for each input */
     hone_buffer scratch;
+    hone_cache_state *caches;
     char **inputs;
     int64_t *symbols; /* the sizes known only at run time */
     uint64_t seed;
@@ -46,6 +61,7 @@ typedef struct {
     hone_team *team;
     const char *node;
     hone_tensor *outputs;
+    hone_cache *given_caches; /* NULL if all are dense */
     double *seconds;
     int status;
     char error[1024];
@@ -61,6 +77,17 @@ typedef struct {
         const char *name; /* of the symbol */
     } axes[HONE_MAX_RANK];
 } hone_input;
+
+typedef struct {
+    int input, axis;
+} hone_cache_port;
+
+/* What a run adds to a cache. */
+typedef struct {
+    const char *data;      /* dense; NULL if the cache never grows */
+    int64_t count;         /* of positions */
+    const int64_t *starts; /* for each entry of axis 0; NULL for the end of the past */
+} hone_addition;
 
 typedef struct {
     int (*run)(hone_model *);
@@ -104,7 +131,9 @@ typedef struct {
     int threads;
     size_t arena_bytes;
     int buffer_count, symbol_count, input_count, output_count, step_count, kernel_count;
+    int cache_port_count;
     const hone_input *inputs;
+    const hone_cache_port *cache_ports;
     const hone_step *steps;
     const hone_kernel *kernels;
     int (*fill_outputs)(hone_model *);
@@ -115,6 +144,7 @@ typedef struct {
 #define hone_refuse HONE_SYMBOL(hone_refuse)
 #define hone_reserve HONE_SYMBOL(hone_reserve)
 #define hone_append HONE_SYMBOL(hone_append)
+#define hone_extend HONE_SYMBOL(hone_extend)
 #define hone_run_steps HONE_SYMBOL(hone_run_steps)
 #define hone_run_loop HONE_SYMBOL(hone_run_loop)
 #define hone_run_kernel HONE_SYMBOL(hone_run_kernel)
@@ -136,6 +166,10 @@ HONE_INTERNAL int hone_reserve(hone_model *m, hone_buffer *buffer, int element_b
 /* Stores a block after `count` others of its size, which are kept. */
 HONE_INTERNAL int hone_append(hone_model *m, hone_buffer *buffer, int64_t count, const void *block,
                               size_t bytes);
+
+/* Makes a cache's output, of this shape, from its input and the addition. */
+HONE_INTERNAL int hone_extend(hone_model *m, int index, const int64_t *shape,
+                              const hone_addition *addition);
 
 HONE_INTERNAL int hone_run_steps(hone_model *m, int first, int end);
 HONE_INTERNAL int hone_run_loop(hone_model *m, const hone_loop *loop);

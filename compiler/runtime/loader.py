@@ -9,11 +9,14 @@ import contextlib
 import ctypes
 import decimal
 import json
+import math
+import mmap
 import numbers
 import operator
 import os
 import threading
 import weakref
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,13 +43,9 @@ _TYPES: dict[str, tuple[int, str]] = {
 }
 
 
-class _Tensor(ctypes.Structure):
-    _fields_ = (
-        ("data", ctypes.c_void_p),
-        ("dtype", ctypes.c_int32),
-        ("rank", ctypes.c_int32),
-        ("shape", ctypes.c_int64 * 8),
-    )
+# hone_tensor and hone_cache.
+_TENSOR = np.dtype([("data", "u8"), ("dtype", "i4"), ("rank", "i4"), ("shape", "i8", 8)])
+_CACHE = np.dtype([("room", "i8"), ("memory", "u8"), ("bytes", "u8")])
 
 
 def _is_real(element: Any, whole: bool) -> bool:
@@ -83,6 +82,9 @@ def _convert(name: str, value: ArrayLike, wanted: np.dtype[Any]) -> NDArray[Any]
 def _input_array(port: dict[str, Any], value: ArrayLike) -> NDArray[Any]:
     """Lists and numbers take the input's type. An array must have it, so no precision is lost."""
     wanted = np.dtype(_TYPES[port["dtype"]][1])
+    if type(value) is np.ndarray and value.dtype == wanted and value.flags.carray:
+        if value.ndim == len(port["shape"]):
+            return value
     # In a list for bf16, 1 could be a number or its bits.
     is_bf16 = port["dtype"] == "bf16"
     if hasattr(value, "dtype") or is_bf16:
@@ -101,11 +103,238 @@ def _input_array(port: dict[str, Any], value: ArrayLike) -> NDArray[Any]:
     return np.require(array, wanted, ["C", "A"])
 
 
-def _output_array(port: dict[str, Any], tensor: _Tensor) -> NDArray[Any]:
+def _output_array(dtype: np.dtype[Any], data: int, shape: Sequence[int]) -> NDArray[Any]:
     """A copy, since the library reuses its memory on the next run."""
-    array = np.empty(tuple(tensor.shape[: tensor.rank]), _TYPES[port["dtype"]][1])
-    ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
+    array = np.empty(shape, dtype)
+    ctypes.memmove(array.ctypes.data, data, array.nbytes)
     return array
+
+
+# A decoder's caches grow in a file in memory, the store. The arrays that a call returns lie in a
+# private mapping of it, a snapshot: it costs no copy, yet what is written to it goes nowhere else.
+# When they come back, and Linux says that none of their pages was written, the library appends to
+# the store, past all that any snapshot shows.
+
+_LIBC = ctypes.CDLL(None)
+_LIBC.mmap.restype = ctypes.c_ssize_t
+_LIBC.mmap.argtypes = (ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long)
+_LIBC.munmap.argtypes = (ctypes.c_void_p, ctypes.c_size_t)
+
+_SPARE_POSITIONS = 256
+_MOST_STORES = 3
+# The top three bits of an entry of /proc/self/pagemap.
+_ABSENT_PAGE, _FILE_PAGE, _PAGE_STATE = 0, 5, 61
+
+
+class _Mapping:
+    def __init__(self, file: int, size: int, flags: int) -> None:
+        self.size, self._unmap = size, _LIBC.munmap
+        self.address: int = _LIBC.mmap(None, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, file, 0)
+        if self.address == -1:
+            raise OSError("cannot map a cache")
+
+    def __del__(self) -> None:
+        if self.address != -1:
+            self._unmap(self.address, self.size)
+
+    def stack(self, layout: _Layout, length: int) -> NDArray[Any]:
+        """The caches along a new first axis. The array keeps the mapping alive."""
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (self.address, False),
+            "typestr": layout.typestr,
+            "shape": (layout.count, *layout.before, length, *layout.after),
+            "strides": layout.strides,
+        }
+        return np.asarray(self)
+
+
+class _Layout:
+    """Of `count` caches of one shape, side by side, with room to grow."""
+
+    def __init__(
+        self, count: int, dtype: np.dtype[Any], shape: Sequence[int], axis: int, room: int
+    ):
+        self.count, self.typestr, self.room = count, dtype.str, room
+        self.before, self.after = tuple(shape[:axis]), tuple(shape[axis + 1 :])
+        sizes = (*self.before, room, *self.after)
+        self.strides = tuple(dtype.itemsize * math.prod(sizes[i:]) for i in range(len(sizes) + 1))
+        self.offsets = np.arange(count, dtype="u8") * np.uint64(self.strides[0])
+
+    def holds(self, shape: Sequence[int], spare: int) -> bool:
+        axis = len(self.before)
+        others = (tuple(shape[:axis]), tuple(shape[axis + 1 :]))
+        return others == (self.before, self.after) and shape[axis] + spare <= self.room
+
+
+class _Snapshot(_Mapping):
+    store: weakref.ref[_Store]
+    length: int
+    shape: tuple[int, ...]
+    arrays: list[weakref.ref[NDArray[Any]]]
+
+    def is_shown_by(self, arrays: Sequence[Any]) -> bool:
+        same = all(map(operator.is_, arrays, [array() for array in self.arrays]))
+        return same and {array.shape for array in arrays} == {self.shape}
+
+
+class _Store:
+    forks = 0  # After a fork, neither process knows what snapshots the other has.
+
+    def __init__(self, layout: _Layout) -> None:
+        self.layout, self.forks = layout, _Store.forks
+        size = layout.count * layout.strides[0]
+        self._pagemap = self._own(os.open("/proc/self/pagemap", os.O_RDONLY))
+        self._file = self._own(os.memfd_create("hone cache"))
+        os.ftruncate(self._file, size)
+        self.mapping = _Mapping(self._file, size, mmap.MAP_SHARED)
+        self.addresses = layout.offsets + np.uint64(self.mapping.address)
+        self._pages = np.empty(-(-size // mmap.PAGESIZE), "u8")
+        self._snapshots: list[weakref.ref[_Snapshot]] = []  # the longest last
+        probe = _Mapping(self._file, size, mmap.MAP_PRIVATE)
+        ctypes.memset(probe.address, 1, 1)
+        if not self.was_written(probe):
+            raise OSError("this system does not tell which pages were written")
+
+    def _own(self, file: int) -> int:
+        weakref.finalize(self, os.close, file)
+        return file
+
+    def was_written(self, snapshot: _Mapping) -> bool:
+        pages, first = self._pages, snapshot.address // mmap.PAGESIZE
+        if os.preadv(self._pagemap, [pages.data], 8 * first) != pages.nbytes:
+            return True
+        if int(pages.max()) >> _PAGE_STATE == _ABSENT_PAGE:
+            return False
+        states = pages >> np.uint64(_PAGE_STATE)
+        return bool(((states != _ABSENT_PAGE) & (states != _FILE_PAGE)).any())
+
+    def shown(self) -> int:
+        """The positions that some snapshot still shows."""
+        while self._snapshots:
+            if snapshot := self._snapshots[-1]():
+                return snapshot.length
+            self._snapshots.pop()
+        return 0
+
+    def take_snapshot(self, length: int) -> list[NDArray[Any]]:
+        try:
+            snapshot = _Snapshot(self._file, self.mapping.size, mmap.MAP_PRIVATE)
+        except OSError:
+            return [array.copy() for array in self.mapping.stack(self.layout, length)]
+        arrays = list(snapshot.stack(self.layout, length))
+        snapshot.store, snapshot.length, snapshot.shape = weakref.ref(self), length, arrays[0].shape
+        snapshot.arrays = list(map(weakref.ref, arrays))
+        self._snapshots.append(weakref.ref(snapshot))
+        return arrays
+
+
+class _Caches:
+    """The caches of a model that look alike, and the latest stores that they were kept in."""
+
+    def __init__(self, manifest: dict[str, Any], numbers: list[int]) -> None:
+        caches = [manifest["caches"][number] for number in numbers]
+        self.inputs: list[int] = [cache["input"] for cache in caches]
+        self.outputs: list[int] = [cache["output"] for cache in caches]
+        self._rows = (np.array(self.inputs), np.array(self.outputs), np.array(numbers))
+        self._axis: int = caches[0]["axis"]
+        self._rank = len(manifest["outputs"][self.outputs[0]]["shape"])
+        self._dtype = np.dtype(_TYPES[manifest["outputs"][self.outputs[0]]["dtype"]][1])
+        # Along the first axis, there are the inputs that a model only hands on.
+        self._spare = _SPARE_POSITIONS if self._axis else 0
+        self._appends = True  # or else the last run changed positions of the past
+        # Of the run in progress, which these keep mapped.
+        self._source: _Store | None = None
+        self._target: _Store | None = None
+        self.stores: list[_Store] = []
+
+    def _free_store(self, shape: Sequence[int]) -> _Store | None:
+        """One that no snapshot shows; None where the system has none to give."""
+        self.stores = [store for store in self.stores if store.forks == _Store.forks]
+        for store in self.stores:
+            if store.layout.holds(shape, self._spare // 4) and not store.shown():
+                return store
+        if not math.prod(shape):
+            return None
+        length = shape[self._axis]
+        room = length + (self._spare and max(self._spare, length // 2))
+        try:
+            store = _Store(_Layout(len(self.inputs), self._dtype, shape, self._axis, room))
+        except (OSError, AttributeError):
+            return None
+        self.stores = [store, *self.stores[: _MOST_STORES - 1]]
+        return store
+
+    def pass_back(self, values: Sequence[Any], inputs: NDArray[Any], caches: NDArray[Any]) -> bool:
+        """Fills in the inputs, if they are the arrays of one snapshot."""
+        self._source = self._target = None
+        arrays = [values[i] for i in self.inputs]
+        snapshot = getattr(getattr(arrays[0], "base", None), "base", None)
+        store = snapshot.store() if isinstance(snapshot, _Snapshot) else None
+        rows, _, numbers = self._rows
+        usable = store in self.stores and store.forks == _Store.forks if store else False
+        if not (snapshot and store and usable and snapshot.is_shown_by(arrays)):
+            caches["room"][numbers] = 0
+            self._appends = True
+            return False
+        if store.was_written(snapshot):
+            inputs["data"][rows] = store.layout.offsets + np.uint64(snapshot.address)
+        else:
+            inputs["data"][rows] = store.addresses
+            self._source = store
+            newest = store.shown() == snapshot.length
+            if self._appends and newest and store.layout.holds(snapshot.shape, self._spare // 16):
+                self._target = store
+        inputs["shape"][rows, : self._rank] = snapshot.shape
+        caches["room"][numbers] = store.layout.room
+        return True
+
+    def offer_memory(self, inputs: NDArray[Any], caches: NDArray[Any]) -> None:
+        rows, _, numbers = self._rows
+        if not self._target:
+            self._target = self._free_store(inputs["shape"][rows[0], : self._rank].tolist())
+        # Memory that is too small gets a dense output in the handle's.
+        caches["memory"][numbers] = self._target.addresses if self._target else caches.ctypes.data
+        caches["bytes"][numbers] = self._target.layout.strides[0] if self._target else 0
+
+    def collect(self, outputs: NDArray[Any], caches: NDArray[Any]) -> list[NDArray[Any]]:
+        _, rows, numbers = self._rows
+        store, shapes = self._target, outputs["shape"][rows, : self._rank]
+        data, shape = outputs["data"][rows], shapes[0].tolist()
+        length, alike = shape[self._axis], shapes.tobytes() == shapes[0].tobytes() * len(rows)
+        stored = store and data.tobytes() == store.addresses.tobytes()
+        if store and stored and alike and store.layout.holds(shape, 0):
+            return store.take_snapshot(length)
+        if store and store is self._source and store.layout.holds(shape, 0):
+            self._appends = False
+        views = list(map(self._view, data.tolist(), shapes.tolist(), caches["room"][numbers]))
+        store = self._free_store(shape) if alike else None
+        if not store:
+            return [view.copy() for view in views]
+        for place, view in zip(store.mapping.stack(store.layout, length), views):
+            place[...] = view
+        return store.take_snapshot(length)
+
+    def _view(self, data: int, shape: list[int], room: int) -> NDArray[Any]:
+        spaced = [*shape[: self._axis], int(room), *shape[self._axis + 1 :]]
+        memory = (ctypes.c_char * (math.prod(spaced) * self._dtype.itemsize)).from_address(data)
+        return np.ndarray(spaced, self._dtype, memory)[tuple(map(slice, shape))]
+
+
+def _group_caches(manifest: dict[str, Any]) -> list[_Caches]:
+    groups: dict[tuple[Any, ...], list[int]] = {}
+    for number, cache in enumerate(manifest["caches"]):
+        port = manifest["outputs"][cache["output"]]
+        fixed = [size if isinstance(size, int) else None for size in port["shape"]]
+        groups.setdefault((port["dtype"], cache["axis"], *fixed), []).append(number)
+    return [_Caches(manifest, numbers) for numbers in groups.values()]
+
+
+def _tensors(ports: list[dict[str, Any]]) -> NDArray[Any]:
+    tensors = np.zeros(len(ports), _TENSOR)
+    tensors["dtype"] = [_TYPES[port["dtype"]][0] for port in ports]
+    tensors["rank"] = [len(port["shape"]) for port in ports]
+    return tensors
 
 
 class Model:
@@ -126,16 +355,34 @@ class Model:
         pointer = ctypes.c_void_p
         self._open = function("open", pointer, ctypes.c_char_p)
         self._close = function("close", None, pointer)
-        self._run = function("run", ctypes.c_int, pointer, pointer, pointer)
+        self._run = function("decode", ctypes.c_int, pointer, pointer, pointer, pointer)
         self._seed = function("seed", None, pointer, ctypes.c_uint64)
         self._error = function("error", ctypes.c_char_p, pointer)
         self._weights = os.fsencode(_FOLDER / manifest["weights"] if weights is None else weights)
         self._lock = threading.Lock()
+        self._lay_out(manifest)
         self._open_handle()
         self._weights = os.path.realpath(self._weights)
         _MODELS.add(self)
         if seed is not None:
             self.seed(seed)
+
+    def _lay_out(self, manifest: dict[str, Any]) -> None:
+        """Works out once what every call needs."""
+        self._input_names = [port["name"] for port in self.inputs]
+        self._output_names = [port["name"] for port in self.outputs]
+        caches = np.zeros(len(manifest["caches"]), _CACHE)
+        self._tables = (_tensors(self.inputs), _tensors(self.outputs), caches)
+        self._addresses = [table.ctypes.data for table in self._tables]
+        self._caches = _group_caches(manifest)
+        pasts = {cache["input"] for cache in manifest["caches"]}
+        presents = {cache["output"] for cache in manifest["caches"]}
+        self._plain_inputs = [i for i in range(len(self.inputs)) if i not in pasts]
+        self._plain_outputs = [
+            (i, np.dtype(_TYPES[port["dtype"]][1]))
+            for i, port in enumerate(self.outputs)
+            if i not in presents
+        ]
 
     def _open_handle(self) -> None:
         handle = self._open(self._weights)
@@ -167,39 +414,67 @@ class Model:
 
     def __call__(self, /, *ordered: ArrayLike, **named: ArrayLike) -> dict[str, NDArray[Any]]:
         """Takes the inputs in order or by name, and returns the outputs by name."""
-        names = [port["name"] for port in self.inputs]
-        if len(ordered) > len(names) or set(named) != set(names[len(ordered) :]):
+        names = self._input_names[len(ordered) :]
+        values = [*ordered, *(named[name] for name in names if name in named)]
+        if not len(values) == len(ordered) + len(named) == len(self.inputs):
             raise TypeError(
-                f"the inputs are {names}; got {len(ordered)} in order and {list(named)} by name"
+                f"the inputs are {self._input_names}; "
+                f"got {len(ordered)} in order and {list(named)} by name"
             )
-        values = [*ordered, *(named[name] for name in names[len(ordered) :])]
-        arrays = [_input_array(port, values[i]) for i, port in enumerate(self.inputs)]
-        inputs = (_Tensor * len(arrays))()
-        for i, array in enumerate(arrays):
-            number = _TYPES[self.inputs[i]["dtype"]][0]
-            inputs[i] = _Tensor(array.ctypes.data, number, array.ndim, array.shape)
-        outputs = (_Tensor * len(self.outputs))()
         with self._lock:
             self._need_handle()
-            if self._run(self._handle, inputs, outputs) != 0:
+            arrays = self._pass_inputs(values)
+            if self._run(self._handle, *self._addresses) != 0:
                 raise ValueError(self._error(self._handle).decode(errors="replace"))
-            return {
-                port["name"]: _output_array(port, outputs[i]) for i, port in enumerate(self.outputs)
-            }
+            del arrays
+            return dict(zip(self._output_names, self._collect_outputs()))
+
+    def _pass_inputs(self, values: list[ArrayLike]) -> list[NDArray[Any]]:
+        """Returns arrays that must outlast the run."""
+        inputs, _, caches = self._tables
+        plain = self._plain_inputs.copy()
+        for group in self._caches:
+            if not group.pass_back(values, inputs, caches):
+                plain += group.inputs
+        arrays = [_input_array(self.inputs[i], values[i]) for i in plain]
+        data, shapes = inputs["data"], inputs["shape"]
+        for i, array in zip(plain, arrays):
+            data[i] = array.ctypes.data
+            shapes[i, : array.ndim] = array.shape
+        for group in self._caches:
+            group.offer_memory(inputs, caches)
+        return arrays
+
+    def _collect_outputs(self) -> list[Any]:
+        _, outputs, caches = self._tables
+        arrays: list[Any] = [None] * len(outputs)
+        for i, dtype in self._plain_outputs:
+            data, _, rank, shape = outputs[i].item()
+            arrays[i] = _output_array(dtype, data, shape[:rank])
+        for group in self._caches:
+            for i, array in zip(group.outputs, group.collect(outputs, caches)):
+                arrays[i] = array
+        return arrays
 
     def close(self) -> None:
         """Frees the handle now, rather than when the Model is collected."""
         with self._lock:
             self._abandoned = False
+            self._caches = []
             self._release()
 
 
 _MODELS: weakref.WeakSet[Model] = weakref.WeakSet()
 
 
+def _count_fork() -> None:
+    _Store.forks += 1
+
+
 def _after_fork() -> None:
+    _count_fork()
     for model in _MODELS:
         model._after_fork()
 
 
-os.register_at_fork(after_in_child=_after_fork)
+os.register_at_fork(before=_count_fork, after_in_parent=_count_fork, after_in_child=_after_fork)

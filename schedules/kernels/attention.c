@@ -4,8 +4,8 @@
 #define ROWS M
 #define USUAL_ROWS USUAL_M
 #define FREE_ROWS FREE_M
-#include "hone_arguments.h"
-#include "hone_softmax.h"
+#include "hone_few_queries.h"
+#include "hone_masked_keys.h"
 #include "hone_tile.h"
 
 #define KEY_PANELS CEIL_DIV(N, PANEL_WIDTH)
@@ -24,29 +24,8 @@
 /* A last panel with no more than one vector of keys, as in a short sequence, is left at that. */
 #define NARROW_END (TILE_VECTORS > 1 && (N - 1) % PANEL_WIDTH < LANES)
 
-#define RULES (call->arguments ? call->arguments[ATTENTION_RULES].integer : 0)
-#define SCALE (call->arguments ? call->arguments[ATTENTION_SCALE].real : 1 / __builtin_sqrtf(K))
-
-/* One head's rows of an operand. */
-typedef struct {
-    float *first;
-    int64_t stride;
-} Rows;
-
-enum { QUERIES, KEYS, VALUES, MASKS, OUTPUTS };
-
-INLINE Rows rows_of(const hone_call *call, int which, float *operand, int64_t head) {
-    bool shared = which == KEYS || which == VALUES;
-    int64_t rows = shared ? N : M, share = shared ? SHARE : 1;
-    const hone_argument plain[] = {{rows * HEADS / share * K}, {K}, {HEADS / share * K}};
-    const hone_argument plain_mask[] = {{M * N}, {0}, {N}};
-    const hone_argument *strides = call->arguments ? call->arguments + ATTENTION_STRIDES + 3 * which
-                                   : which == MASKS ? plain_mask
-                                                    : plain;
-    return (Rows){operand + head / HEADS * strides[0].integer +
-                      head % HEADS / share * strides[1].integer,
-                  strides[2].integer};
-}
+/* The same as the variable, but a constant where it can be. */
+#define NEEDED (MAY_SKIP_KEYS ? needed : N)
 
 /* Four keys by four of their elements. */
 INLINE void transpose_quads(const float *const *keys, int64_t k, float scale, float *to) {
@@ -93,13 +72,14 @@ struct Work {
     Rows rows;    /* the queries, or the outputs from this panel's column on */
     const float *panel;
     float *scores, *factors; /* of the rows from `first_row` on */
-    int64_t first_row;
+    int64_t first_row, needed;
 };
 
 INLINE void compute_tile(const hone_call *call, const Work *work, int64_t row, const int rows,
                          const int vectors, int64_t columns) {
     float *scores = work->scores + (row - work->first_row) * SCORE_STRIDE;
     float *outer = work->rows.first + row * work->rows.stride;
+    int64_t needed = work->needed;
     Tile tile;
     tile_zero(&tile, rows, vectors);
     if (work->scoring) {
@@ -108,7 +88,7 @@ INLINE void compute_tile(const hone_call *call, const Work *work, int64_t row, c
         tile_store(&tile, rows, vectors, scores, SCORE_STRIDE, columns);
         return;
     }
-    tile_multiply_rows(&tile, rows, vectors, scores, SCORE_STRIDE, work->panel, PANEL_WIDTH, N,
+    tile_multiply_rows(&tile, rows, vectors, scores, SCORE_STRIDE, work->panel, PANEL_WIDTH, NEEDED,
                        !FREE_N && USUAL_N % UNROLL == 0, NULL);
     UNROLLED
     for (int i = 0; i < rows; i++) {
@@ -119,15 +99,16 @@ INLINE void compute_tile(const hone_call *call, const Work *work, int64_t row, c
     tile_store(&tile, rows, vectors, outer, work->rows.stride, columns);
 }
 
-static __attribute__((noinline)) void score(const hone_call *call, Range tiles, Rows queries,
-                                            const float *keys, float *scores) {
-    for (int64_t panel = 0; panel < KEY_PANELS; panel++) {
+static __attribute__((noinline)) void score(const hone_call *call, Range tiles, int64_t needed,
+                                            Rows queries, const float *keys, float *scores) {
+    for (int64_t panel = 0; panel < CEIL_DIV(NEEDED, PANEL_WIDTH); panel++) {
         Work work = {true,
                      queries,
                      keys + panel * K * PANEL_WIDTH,
                      scores + panel * PANEL_WIDTH,
                      NULL,
-                     tile_first_row(call, tiles.begin)};
+                     tile_first_row(call, tiles.begin),
+                     needed};
         for (int64_t tile = tiles.begin; tile < tiles.end; tile++) {
             if (NARROW_END && panel == KEY_PANELS - 1)
                 dispatch_tile(call, &work, tile, 1, LANES);
@@ -137,56 +118,40 @@ static __attribute__((noinline)) void score(const hone_call *call, Range tiles, 
     }
 }
 
-INLINE void mask_scores(const hone_call *call, int64_t head, int64_t query, float *row) {
-#if MASK
-    Rows masks = rows_of(call, MASKS, OPERAND(MASK), head);
-    const float *mask = masks.first + query * masks.stride;
-    if (RULES & (HONE_HIDE_MASKED | HONE_HIDE_FLAGGED)) {
-        const float *flags = RULES & HONE_HIDE_FLAGGED ? mask + N : mask;
-        for (int64_t j = 0; j < N; j += LANES) {
-            ivec shown = vec_load_part(flags + j, N - j) == 0;
-            vec_store(row + j,
-                      (vec)((ivec)vec_load(row + j) & shown) + vec_load_part(mask + j, N - j));
-        }
-    } else {
-        for (int64_t j = 0; j < N; j += LANES)
-            vec_store(row + j, vec_load(row + j) + vec_load_part(mask + j, N - j));
-    }
-#endif
-    if (RULES & HONE_LIMIT_SCORES)
-        for (int64_t j = 0; j < N; j += LANES)
-            vec_store(row + j,
-                      vec_max(vec_splat(call->arguments[ATTENTION_LEAST].real), vec_load(row + j)));
-}
-
 /* Turns a row of scores into weights, but for the factor that it returns. Weights of 0 still
  * multiply the values, so that a NaN among those comes through. */
-INLINE float weigh_scores(const hone_call *call, float *row, float largest) {
+INLINE float weigh_scores(const hone_call *call, float *row, int64_t count, float largest) {
     bool masked = largest == -__builtin_inff() && RULES & HONE_ZERO_MASKED_ROWS;
-    float sum = row_exponentials(row, row, N, masked ? 0 : largest);
+    float sum = row_exponentials(row, row, count, masked ? 0 : largest);
     if (sum != sum && RULES & HONE_ZERO_NAN_ROWS) {
-        zero_floats(row, N);
+        zero_floats(row, count);
         return 0;
     }
     return sum == 0 ? 0 : 1 / sum;
 }
 
 /* In two loops over the rows, so that one row's wait for its largest score overlaps the next's. */
-static void exponentiate(const hone_call *call, int64_t head, Range rows, float *scores,
-                         float *factors) {
+INLINE void exponentiate(const hone_call *call, int64_t head, Range rows, int64_t count,
+                         float *scores, float *factors) {
     for (int64_t i = 0; i < rows.end - rows.begin; i++) {
-        mask_scores(call, head, rows.begin + i, scores + i * SCORE_STRIDE);
-        factors[i] = row_largest(scores + i * SCORE_STRIDE, N);
+        mask_scores(call, head, rows.begin + i, (Range){0, count}, scores + i * SCORE_STRIDE);
+        factors[i] = row_largest(scores + i * SCORE_STRIDE, count);
     }
     for (int64_t i = 0; i < rows.end - rows.begin; i++)
-        factors[i] = weigh_scores(call, scores + i * SCORE_STRIDE, factors[i]);
+        factors[i] = weigh_scores(call, scores + i * SCORE_STRIDE, count, factors[i]);
 }
 
-static __attribute__((noinline)) void weigh(const hone_call *call, Range tiles, Rows outputs,
-                                            const float *values, float *scores, float *factors) {
+static __attribute__((noinline)) void weigh(const hone_call *call, Range tiles, int64_t needed,
+                                            Rows outputs, const float *values, float *scores,
+                                            float *factors) {
     for (int64_t column = 0; column < K; column += PANEL_WIDTH) {
-        Work work = {false,   {outputs.first + column, outputs.stride}, values + column * N, scores,
-                     factors, tile_first_row(call, tiles.begin)};
+        Work work = {false,
+                     {outputs.first + column, outputs.stride},
+                     values + column * N,
+                     scores,
+                     factors,
+                     tile_first_row(call, tiles.begin),
+                     needed};
         for (int64_t tile = tiles.begin; tile < tiles.end; tile++) {
             if (K % PANEL_WIDTH && column + PANEL_WIDTH > K)
                 dispatch_tile(call, &work, tile, CEIL_DIV(K % PANEL_WIDTH, LANES), K % PANEL_WIDTH);
@@ -196,73 +161,50 @@ static __attribute__((noinline)) void weigh(const hone_call *call, Range tiles, 
     }
 }
 
-/* A decoder's one query reads each key and value once, so copying them would be most of the work.
- */
-static void attend_alone(const hone_call *call, int64_t head, float *scores, float *factor) {
-    const float *query = rows_of(call, QUERIES, OPERAND(Q), head).first;
-    Rows keys = rows_of(call, KEYS, OPERAND(KEY), head);
-    float scale = SCALE;
-    for (int64_t j = 0; j < N; j++) {
-        vec sum = {0};
-        for (int64_t k = 0; k < K; k += LANES)
-            sum += vec_load_part(query + k, K - k) *
-                   vec_load_part(keys.first + j * keys.stride + k, K - k);
-        scores[j] = vec_sum(sum) * scale;
-    }
-    exponentiate(call, head, (Range){0, 1}, scores, factor);
+/* Which keys and values a thread's panels hold. */
+typedef struct {
+    int64_t key_head;
+    Verdict verdict;
+} Held;
 
-    enum { STRIP = 8 }; /* vectors of the output that are summed at a time */
-    Rows values = rows_of(call, VALUES, OPERAND(V), head);
-    float *output = rows_of(call, OUTPUTS, OPERAND(Y), head).first;
-    for (int64_t k = 0; k < K; k += STRIP * LANES) {
-        vec sums[STRIP] = {{0}};
-        for (int64_t j = 0; j < N; j++) {
-            UNROLLED
-            for (int i = 0; i < STRIP; i++)
-                sums[i] +=
-                    scores[j] * vec_load_part(values.first + j * values.stride + k + i * LANES,
-                                              K - k - i * LANES);
-        }
-        UNROLLED
-        for (int i = 0; i < STRIP; i++)
-            vec_store_part(output + k + i * LANES, sums[i] * *factor, K - k - i * LANES);
-    }
-}
-
-INLINE int64_t *held_head(const hone_call *call, int thread) {
-    return (int64_t *)((float *)call->scratch + thread * THREAD_FLOATS);
+INLINE Held *held_by(const hone_call *call, int thread) {
+    return (Held *)((float *)call->scratch + thread * THREAD_FLOATS);
 }
 
 static void attention_chunk(const void *context, int64_t index, int thread) {
     const hone_call *call = context;
     int64_t head = index / ROW_BLOCKS;
-    float *keys = (float *)held_head(call, thread) + LINE_FLOATS, *values = keys + KEY_FLOATS;
+    Held *held = held_by(call, thread);
+    float *keys = (float *)held + LINE_FLOATS, *values = keys + KEY_FLOATS;
     float *scores = values + VALUE_FLOATS, *factors = scores + GROUP_ROWS * SCORE_STRIDE;
-    if (M == 1) {
-        attend_alone(call, head, scores, factors);
-        return;
-    }
-    if (*held_head(call, thread) != head / SHARE) {
+    if (held->key_head != head / SHARE) {
         pack_keys(call, rows_of(call, KEYS, OPERAND(KEY), head), keys);
         pack_values(call, rows_of(call, VALUES, OPERAND(V), head), values);
-        *held_head(call, thread) = head / SHARE;
+        *held = (Held){head / SHARE, UNCHECKED};
     }
     Range block = range_part(TILES, ROW_BLOCKS, index % ROW_BLOCKS);
     for (int64_t first = block.begin; first < block.end; first += GROUP_TILES) {
         Range tiles = {first, LESSER(first + GROUP_TILES, block.end)};
         Range rows = {tile_first_row(call, tiles.begin), tile_first_row(call, tiles.end)};
-        score(call, tiles, rows_of(call, QUERIES, OPERAND(Q), head), keys, scores);
-        exponentiate(call, head, rows, scores, factors);
-        weigh(call, tiles, rows_of(call, OUTPUTS, OPERAND(Y), head), values, scores, factors);
+        int64_t needed = MAY_SKIP_KEYS ? needed_keys(call, head, rows, &held->verdict) : N;
+        needed = LESSER(ROUND_UP(ROUND_UP(needed, LANES), UNROLL), N);
+        score(call, tiles, needed, rows_of(call, QUERIES, OPERAND(Q), head), keys, scores);
+        exponentiate(call, head, rows, NEEDED, scores, factors);
+        weigh(call, tiles, needed, rows_of(call, OUTPUTS, OPERAND(Y), head), values, scores,
+              factors);
     }
 }
 
 size_t KERNEL(scratch_bytes)(const hone_call *call) {
-    return THREADS * THREAD_FLOATS * sizeof(float);
+    return HAS_FEW_QUERIES ? few_queries_bytes(call) : THREADS * THREAD_FLOATS * sizeof(float);
 }
 
 void KERNEL(run)(const hone_call *call) {
+    if (HAS_FEW_QUERIES) {
+        attend_few_queries(call);
+        return;
+    }
     for (int thread = 0; thread < THREADS; thread++)
-        *held_head(call, thread) = -1;
+        held_by(call, thread)->key_head = -1;
     hone_parallel_for(call->team, B * HEADS * ROW_BLOCKS, attention_chunk, call);
 }

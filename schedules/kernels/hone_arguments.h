@@ -15,6 +15,7 @@ enum {
     ATTENTION_RULES = ATTENTION_STRIDES + 5 * 3,
     ATTENTION_SCALE, /* real */
     ATTENTION_LEAST, /* real */
+    ATTENTION_CAP,   /* real */
 };
 
 /* What a model asks of attention beyond softmax(scale q.key + mask) v. With none of these rules, a
@@ -27,6 +28,7 @@ enum {
     HONE_LIMIT_SCORES = 4,     /* masked scores below ATTENTION_LEAST are raised to it */
     HONE_ZERO_MASKED_ROWS = 8, /* a row of nothing but -inf has weights of 0 */
     HONE_ZERO_NAN_ROWS = 16,   /* so has any row whose weights would be NaN */
+    HONE_CAP_SCORES = 32,      /* before the mask, a score becomes ATTENTION_CAP * tanh(score) */
 };
 
 #endif

@@ -74,6 +74,8 @@ class Bundle:
 
     def run_alone(self, added: onnx.NodeProto) -> list[Array]:
         outputs = [helper.make_empty_tensor_value_info(name) for name in added.output]
+        if added.op_type == "MultiHeadAttention":  # the type of its scores cannot be inferred
+            outputs[-1].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
         graph = helper.make_graph([added], "one", self.graph.input, outputs, self.graph.initializer)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4

@@ -5,6 +5,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import decoders
 import microsoft
 import numpy as np
 import onnx
@@ -141,6 +142,7 @@ def main() -> None:
         "slices": slices(),
     }
     bundles |= microsoft.bundles()
+    bundles |= decoders.bundles()
     nodes = {"pad": 12, "resize": 10, "boxes": 6, "recurrent": 4, "einsum": 5, "sized_by_data": 14}
     bundles |= {family: random_bundle(family, 0, count) for family, count in nodes.items()}
     for name, bundle in bundles.items():

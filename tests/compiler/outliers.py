@@ -79,9 +79,11 @@ def product(a, b):
     return (a[..., None] * b[..., None, :, :]).sum(-2)
 
 
-def attention(queries):
-    keys, size = 11, 8
+def attention(queries, keys=11, rounds=12):
+    size = 8
     shown = RANDOM.random((queries, keys)) < 0.6
+    if keys > 11:  # so many that the kernel skips the last, or takes them in parts
+        shown &= np.arange(keys) < np.arange(queries)[:, None] + 40
     shown[:, -1], shown[1:2] = False, False  # a key that no query sees, and a query that sees none
     added = np.where(shown, 0, -np.inf).astype("f4")
     masks = {
@@ -129,7 +131,7 @@ def attention(queries):
     constants |= {"shown": shown, "added": added}
     model = compile_graph(body, shapes_of(inputs), [f"y_{name}" for name in forms], constants)
     assert count_in_manifest("steps", "what", "attention") == len(forms)
-    sweep(model, inputs, reference, 12)
+    sweep(model, inputs, reference, rounds)
 
 
 def windows(x, size, pad, fill):
@@ -226,6 +228,8 @@ def products():
 GROUPS = {
     "attention": lambda: attention(7),
     "decoding": lambda: attention(1),
+    "causal": lambda: attention(30, 100, 2),
+    "long_decoding": lambda: attention(2, 300, 3),
     "images": images,
     "no_data": no_data,
     "products": products,

@@ -11,7 +11,8 @@ static void sweep(void **group) {
     { name, sweep, NULL, NULL, name }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {GROUP("attention"), GROUP("decoding"), GROUP("images"),
-                                       GROUP("no_data"), GROUP("products")};
+    const struct CMUnitTest tests[] = {GROUP("attention"),     GROUP("decoding"), GROUP("causal"),
+                                       GROUP("long_decoding"), GROUP("images"),   GROUP("no_data"),
+                                       GROUP("products")};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

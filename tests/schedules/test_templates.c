@@ -48,7 +48,10 @@ static const struct {
      "conv2d n=%2 h=%20 w=%20 c=(%40|227|259) f=%70 kernel=3x3 pad=(0|1|0x1x3x0)" REQUANTIZE},
     {&POOLING_TEMPLATE, "(max_pool|avg_pool|avg_pool count_pad=1) n=%2 h=%9 w=%9 c=%140" WINDOW},
     {&SOFTMAX_TEMPLATE, "softmax m=%9 n=(%9|%300)"},
-    {&LAYER_NORM_TEMPLATE, "layer_norm m=%9 n=(%9|%300)"},
+    {&LAYER_NORM_TEMPLATE, "layer_norm m=%9 n=(%9|%300) rms=(0|1)"},
+    {&ATTENTION_TEMPLATE,
+     "attention b=%2 (heads=6 share=2|heads=3 share=3|heads=14 share=7|heads=4 share=4) "
+     "m=(1|%9|%20) n=(%40|%600) k=(%90|64) mask=(0|1)"},
     {&ATTENTION_TEMPLATE, "attention b=%2 heads=%3 m=1 n=%70 k=(%90|64) mask=(0|1)"},
     {&ATTENTION_TEMPLATE, "attention b=%2 heads=%3 m=%40 n=%70 k=(%40|64) mask=(0|1)"},
     {&GROUPED_TEMPLATE,

@@ -115,6 +115,8 @@ static double score_of(const Run *run, const Node *node, const int64_t *size, Po
     double score = 0;
     for (int64_t i = 0; i < size[KEY_K]; i++)
         score += (double)query[i] * key[i] * expr_real(arguments[ATTENTION_SCALE]);
+    if (rules & HONE_CAP_SCORES)
+        score = expr_real(arguments[ATTENTION_CAP]) * tanh(score);
     if (mask) {
         bool hidden = (rules & HONE_HIDE_MASKED && mask[j] != 0) ||
                       (rules & HONE_HIDE_FLAGGED && mask[size[KEY_N] + j] != 0);
@@ -277,6 +279,27 @@ static void run_loop(Run *run, const Node *node) {
         assign(run, node->outputs[i], state[i + 1]);
 }
 
+/* Leaves no room to spare. */
+static Value *run_append(Run *run, const Node *node) {
+    Value *past = known(run, node->inputs[0]);
+    Shape shape = sized(run, &node->outputs[0]->shape);
+    int64_t length = run->symbols[node->binds[0]->number] = shape.dims[node->axis]->low;
+    if (node->operands == 1)
+        return past;
+    assert_int_equal(node->operands, 2); /* ragged caches are not interpreted */
+    Interner *interner = run->graph->interner;
+    int64_t blocks = shape_product(interner, &shape, 0, node->axis)->low;
+    int64_t size = shape_product(interner, &shape, node->axis + 1, shape.rank)->low;
+    float *data = g_new(float, blocks *length *size), *to = data;
+    for (int64_t part = 0; part < 2 * blocks; part++) {
+        const Value *from = known(run, node->inputs[part % 2]);
+        int64_t count = from->shape.dims[node->axis]->low * size;
+        for (int64_t i = 0; i < count; i++)
+            *to++ = floats(from)[part / 2 * count + i];
+    }
+    return value_from_memory(run->graph, DTYPE_F32, &shape, data);
+}
+
 static void run_node(Run *run, const Node *node) {
     if (node->kind == NODE_CHECK || node->kind == NODE_BIND) {
         Expr x = expr_rewrite(node->body, settle_leaf, run);
@@ -288,6 +311,8 @@ static void run_node(Run *run, const Node *node) {
         run_region(run, branch);
         for (int i = 0; i < node->output_count && !run->failed; i++)
             assign(run, node->outputs[i], known(run, branch->results->pdata[i]));
+    } else if (node->kind == NODE_APPEND) {
+        run->known[node->outputs[0]->id] = run_append(run, node);
     } else if (node->kind == NODE_LOOP) {
         run_loop(run, node);
     } else {

@@ -73,6 +73,8 @@ int main(void) {
         FIXTURE("fused_norms"),
         FIXTURE("fused_layers"),
         FIXTURE("packed_attention"),
+        FIXTURE("grouped_queries"),
+        FIXTURE("multi_head"),
         FIXTURE("qlinear"),
         FIXTURE("sized_by_data"),
         cmocka_unit_test(bad_values_name_their_node_and_leave_the_model_working),

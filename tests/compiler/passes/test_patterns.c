@@ -1,5 +1,6 @@
 /* What real networks become. Every case also compares the answers before and after. */
 #include "compiler/passes/passes.h"
+#include "compiler/readers/lowering/heads.h"
 #include "schedules/operators/operator.h"
 #include "tests/support/interpreter.h"
 
@@ -186,6 +187,42 @@ static void cached_attention_keeps_masked_rows_at_zero(G_GNUC_UNUSED void **stat
                    "mask=1");
 }
 
+static void rms_norm_is_recognised_in_each_spelling(G_GNUC_UNUSED void **state) {
+    for (int spelling = 0; spelling < 3; spelling++) {
+        g_auto(Sketch) s = sketch_new(0);
+        Builder *b = s.b;
+        Value *x = sketch_input(&s, "n,3,8");
+        Value *power =
+            build_with(b, EXPR_ADD, build_mean(b, build_with(b, EXPR_POW, x, 2), 4, true), 0.1);
+        Value *root = build_unary(b, EXPR_SQRT, power);
+        Value *forms[] = {
+            build_binary(b, EXPR_DIV, x, root),
+            mul(&s, x, build_binary(b, EXPR_DIV, build_scalar(b, DTYPE_F32, 1), root)),
+            mul(&s, build_with(b, EXPR_POW, power, -0.5), x)};
+        assert_becomes(&s, mul(&s, sketch_weights(&s, "8"), forms[spelling]), "layer_norm",
+                       "rms=1");
+    }
+}
+
+static void capped_attention_shares_the_heads_of_a_cache(G_GNUC_UNUSED void **state) {
+    g_auto(Sketch) s = sketch_new(0);
+    Builder *b = s.b;
+    Value *parts[] = {sketch_input(&s, "batch,2,past,4"), sketch_input(&s, "batch,2,seq,4")};
+    Value *cache = build_concat(b, parts, 2, 2),
+          *keys = build_share_heads(b, cache, 1, build_dim(b, 6));
+    build_output(b, "cache", cache);
+    Value *scores = build_capped(b, scores_of(&s, sketch_input(&s, "batch,6,seq,4"), keys), 0.5);
+    Value *y = build_move_axis(b, build_matmul(b, build_softmax(b, scores, -1), keys), 1, 2);
+    assert_becomes(&s, y, "append attention", "share=3");
+}
+
+static void a_repeated_table_is_read_along_its_rows(G_GNUC_UNUSED void **state) {
+    g_auto(Sketch) s = sketch_new(0);
+    Value *table = build_move_axis(s.b, sketch_input(&s, "8,1,seq"), 0, 2);
+    Value *x = sketch_input(&s, "3,seq,8");
+    assert_becomes(&s, mul(&s, x, table), "map map", "f32[1,seq,8]");
+}
+
 /* x again, in a shape that has been through another type, and some arithmetic there. */
 static Value *reshaped_through(Sketch *s, Value *x, DType dtype) {
     Builder *b = s->b;
@@ -258,6 +295,9 @@ int main(void) {
         cmocka_unit_test(activations_are_found_in_other_spellings),
         cmocka_unit_test(near_misses_are_not_activations),
         cmocka_unit_test(spelled_out_norms_are_recognised),
+        cmocka_unit_test(rms_norm_is_recognised_in_each_spelling),
+        cmocka_unit_test(capped_attention_shares_the_heads_of_a_cache),
+        cmocka_unit_test(a_repeated_table_is_read_along_its_rows),
         cmocka_unit_test(self_attention_needs_no_copies),
         cmocka_unit_test(cached_attention_keeps_masked_rows_at_zero),
         cmocka_unit_test(sizes_may_pass_through_other_types),

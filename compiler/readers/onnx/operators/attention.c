@@ -1,31 +1,18 @@
 /* Attention and its relatives, spelt out in products and softmax for the passes to recognise. */
 #include "compiler/readers/lowering/heads.h"
+#include "compiler/readers/lowering/rotary.h"
 #include "compiler/readers/onnx/operator.h"
 
 #include <math.h>
 
 static const int64_t SWAP_HEADS[] = {0, 2, 1, 3};
 
-/* [batch,length,heads * size] -> [batch,length,heads,size] */
-static Value *unpack_heads(Builder *b, Value *x, Dim heads) {
-    expect_rank(b, x, 3, 3, "an input with packed heads");
-    return build_reshape(b, x,
-                         SHAPE(size_along(b, x, 0), size_along(b, x, 1), heads,
-                               expr_floor_div(size_along(b, x, 2), heads)));
-}
-
-static Value *pack_heads(Builder *b, Value *x) {
-    return build_reshape(b, x,
-                         SHAPE(size_along(b, x, 0), size_along(b, x, 1),
-                               expr_mul(size_along(b, x, 2), size_along(b, x, 3))));
-}
-
 /* An input as [batch,heads,length,size]; the attribute counts its heads if they are packed. */
 static Value *heads_first(Op *op, Value *x, const char *attribute) {
     attr_ignore(op, attribute);
     if (x->shape.rank == 4)
         return x;
-    x = unpack_heads(op->b, x, build_dim(op->b, attr_positive(op, attribute, 0)));
+    x = build_split_heads(op->b, x, build_dim(op->b, attr_positive(op, attribute, 0)));
     return build_transpose(op->b, x, SWAP_HEADS);
 }
 
@@ -102,11 +89,7 @@ static Value *read_attention(Builder *b, Op *op) {
     int64_t shown = attr_int(op, "qk_matmul_output_mode", PRODUCT);
     if (!build_expect(b, shown >= 0 && shown < STAGES, "qk_matmul_output_mode is out of range"))
         return b->nothing;
-    double cap = attr_float(op, "softcap", 0);
-    if (cap > 0)
-        x = build_with(b, EXPR_MUL, build_unary(b, EXPR_TANH, build_with(b, EXPR_DIV, x, cap)),
-                       cap);
-    stages[CAPPED] = x;
+    x = stages[CAPPED] = build_capped(b, x, attr_float(op, "softcap", 0));
     Value *mask = attention_mask(b, op, stages[PRODUCT]);
     x = stages[MASKED] = mask ? build_binary(b, EXPR_ADD, x, mask) : x;
     DType real = x->dtype, precise = dtype_promote(real, attr_dtype(op, "softmax_precision", real));
@@ -116,7 +99,8 @@ static Value *read_attention(Builder *b, Op *op) {
     v = build_share_heads(b, build_widened(b, v), 1, size_along(b, q, 1));
     Value *y = build_zero_masked_rows(b, build_matmul(b, x, v), mask);
     y = build_cast(b, y, q->dtype);
-    return op->in[IN_Q]->shape.rank == 4 ? y : pack_heads(b, build_transpose(b, y, SWAP_HEADS));
+    return op->in[IN_Q]->shape.rank == 4 ? y
+                                         : build_join_heads(b, build_transpose(b, y, SWAP_HEADS));
 }
 
 /* Passes x through the graph in an attribute, if the node has it. */
@@ -143,32 +127,18 @@ static Value *read_flex_attention(Builder *b, Op *op) {
 static Value *read_rotary_embedding(Builder *b, Op *op) {
     bool packed = op->in[0]->shape.rank != 4, interleaved = attr_int(op, "interleaved", 0);
     attr_ignore(op, "num_heads");
-    Value *x = packed ? unpack_heads(b, op->in[0], build_dim(b, attr_positive(op, "num_heads", 0)))
-                      : op->in[0];
+    Value *x =
+        packed ? build_split_heads(b, op->in[0], build_dim(b, attr_positive(op, "num_heads", 0)))
+               : op->in[0];
     int64_t given = attr_int(op, "rotary_embedding_dim", 0);
     int time = packed ? 1 : 2;
-    Dim size = size_along(b, x, 3),
-        half = expr_with(EXPR_FLOOR_DIV, given > 0 ? build_dim(b, given) : size, 2);
-    Dim turned = dim_affine(half, 2, 0);
-    build_require(b, expr_le(turned, size), "rotary_embedding_dim exceeds the size of a head");
-    Index i = shape_axes(&x->shape), other = i;
-    Expr pair = interleaved ? expr_with(EXPR_FLOOR_DIV, i.at[3], 2) : expr_mod(i.at[3], half),
-         factors[2];
-    Expr first = interleaved ? expr_with(EXPR_EQ, expr_with(EXPR_MOD, i.at[3], 2), 0)
-                             : expr_lt(i.at[3], half);
-    for (int f = 0; f < 2; f++) {
-        Value *table = op->in[3] ? build_gather(b, op->in[1 + f], op->in[3], 0) : op->in[1 + f];
-        Expr entry =
-            build_load_as(b, table, SHAPE(size_along(b, x, 0), size_along(b, x, time), half));
-        factors[f] = expr_substitute(entry, (Expr[]){i.at[0], i.at[time], pair}, 3);
+    Dim width = given > 0 ? build_dim(b, given) : size_along(b, x, 3);
+    Rotation rotation = {op->in[1], op->in[2], expr_with(EXPR_FLOOR_DIV, width, 2), interleaved};
+    if (op->in[3]) {
+        rotation.cos = build_gather(b, rotation.cos, op->in[3], 0);
+        rotation.sin = build_gather(b, rotation.sin, op->in[3], 0);
     }
-    Dim apart = interleaved ? build_dim(b, 1) : half;
-    other.at[3] = expr_select(first, expr_add(i.at[3], apart), expr_sub(i.at[3], apart));
-    Expr own = expr_mul(value_load(x), factors[0]),
-         crossed = expr_mul(expr_load(x, other.at), factors[1]);
-    Expr rotated = expr_select(first, expr_sub(own, crossed), expr_add(own, crossed));
-    Value *y =
-        build_map(b, &x->shape, expr_guard(expr_lt(i.at[3], turned), rotated, value_load(x)));
+    Value *y = build_rotated(b, x, time, &rotation);
     return build_reshape(b, y, &op->in[0]->shape);
 }
 
@@ -209,8 +179,8 @@ static Value *linear_operand(Builder *b, Op *op, int input, Dim heads) {
     if (!build_expect(b, op->in[input], "the update rule needs input %d", input))
         return b->nothing;
     build_same_dim(b, size_along(b, op->in[input], 1), size_along(b, op->in[0], 1), "the lengths");
-    return unpack_heads(b, build_cast(b, op->in[input], DTYPE_F32),
-                        heads ? heads : size_along(b, op->in[input], 2));
+    return build_split_heads(b, build_cast(b, op->in[input], DTYPE_F32),
+                             heads ? heads : size_along(b, op->in[input], 2));
 }
 
 static Value *read_linear_attention(Builder *b, Op *op) {

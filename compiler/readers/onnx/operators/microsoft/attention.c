@@ -1,4 +1,5 @@
 /* Self-attention that includes its projection: one matrix makes the queries, keys and values. */
+#include "compiler/readers/lowering/heads.h"
 #include "compiler/readers/onnx/operators/microsoft/microsoft.h"
 
 #include <float.h>
@@ -79,9 +80,9 @@ static Expr is_visible(Builder *b, Value *mask, const Shape *grid) {
     return expr_lt(expr_like(entry, 0), entry);
 }
 
-/* What the masks add to the scores, or NULL. Padding lowers a score by a finite amount, so a
- * query that sees only padding still attends to it, but never to the future. */
-static Value *score_mask(Builder *b, Op *op, Value *mask, const Value *scores) {
+/* Padding lowers a score by a finite amount, so a query that sees only padding still attends to it,
+ * but never to the future. */
+Value *build_score_mask(Builder *b, Op *op, Value *mask, const Value *scores, Dim past) {
     double filter = attr_float(op, "mask_filter_value", USUAL_FILTER);
     bool causal = attr_int(op, "unidirectional", 0);
     if (b->error || (!mask && !causal))
@@ -94,18 +95,13 @@ static Value *score_mask(Builder *b, Op *op, Value *mask, const Value *scores) {
     if (mask)
         term = expr_select(is_visible(b, mask, &grid), term, expr_like(term, filter));
     Index i = shape_axes(&grid);
+    /* The last query sees every key, even where there are more new keys than queries. */
+    Expr sees = expr_le(i.at[3], expr_add(i.at[2], past));
+    if (expr_add(past, dims[2]) != dims[3])
+        sees = expr_or(sees, expr_eq(i.at[2], dim_affine(dims[2], 1, -1)));
     if (causal)
-        term = expr_select(expr_le(i.at[3], expr_add(i.at[2], expr_sub(dims[3], dims[2]))), term,
-                           expr_like(term, -FLT_MAX));
+        term = expr_select(sees, term, expr_like(term, -FLT_MAX));
     return build_map(b, &grid, term);
-}
-
-static Value *scaled_scores(Builder *b, Op *op, Value *q, Value *k) {
-    Expr scale = expr_number(b->interner, DTYPE_F64, attr_float(op, "scale", 0));
-    if (expr_is(scale, 0))
-        scale = expr_with(EXPR_POW, expr_cast(size_along(b, q, 3), DTYPE_F64), -0.5);
-    Value *x = build_matmul(b, q, build_move_axis(b, k, 3, 2));
-    return build_map(b, &x->shape, expr_mul(value_load(x), expr_cast(scale, x->dtype)));
 }
 
 static Value *attend(Builder *b, Op *op, Value *projected, Extras extras, DType dtype) {
@@ -120,12 +116,12 @@ static Value *attend(Builder *b, Op *op, Value *projected, Extras extras, DType 
     split_heads(b, op, projected, parts);
     if (extras.past || wants_output(op, 1))
         op->out[1] = build_cast(b, extend_past(b, extras.past, parts), dtype);
-    Value *x = scaled_scores(b, op, parts[QUERIES], parts[KEYS]);
-    x = build_plus(b, build_plus(b, x, extras.score_bias), score_mask(b, op, extras.mask, x));
+    Value *x = build_scores(b, parts[QUERIES], parts[KEYS], attr_float(op, "scale", 0));
+    Dim past = expr_sub(size_along(b, x, 3), size_along(b, x, 2));
+    x = build_plus(b, build_plus(b, x, extras.score_bias),
+                   build_score_mask(b, op, extras.mask, x, past));
     Value *y = build_matmul(b, build_softmax(b, x, -1), parts[VALUES]);
-    y = build_transpose(b, y, SWAP_HEADS);
-    Dim width = expr_mul(size_along(b, y, 2), size_along(b, y, 3));
-    y = build_reshape(b, y, SHAPE(size_along(b, y, 0), size_along(b, y, 1), width));
+    y = build_join_heads(b, build_transpose(b, y, SWAP_HEADS));
     return build_cast(b, y, dtype);
 }
 

@@ -1,0 +1,202 @@
+"""A decoder's caches grow in place, and still behave as arrays of their own.
+
+Usage: caches.py FORM, in an empty folder, with $HONE set.
+"""
+
+import importlib
+import os
+import subprocess
+import sys
+from typing import Any
+
+import numpy as np
+import onnx
+import onnx.parser
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Step = dict[str, Array]
+
+RANDOM = np.random.default_rng(0)
+HEADS, SHARE, SIZE = 2, 3, 16
+PAST = f"float[b,{HEADS},past,{SIZE}] ks, float[b,{HEADS},past,{SIZE}] vs"
+
+# As exporters spell it, and then cross-attention, whose keys and values are only handed on.
+SPELLED = f"""(float[b,{HEADS * SHARE},m,{SIZE}] q, float[b,{HEADS},m,{SIZE}] k,
+    float[b,{HEADS},m,{SIZE}] v, {PAST}, float[b,{HEADS * SHARE},5,{SIZE}] e) => () {{
+    two = Constant<value = int64[1] {{2}}>()
+    copies = Constant<value = int64[5] {{1, 1, {SHARE}, 1, 1}}>()
+    merged = Constant<value = int64[4] {{0, {HEADS * SHARE}, -1, {SIZE}}}>()
+    keys = Concat<axis=2>(ks, k) values = Concat<axis=2>(vs, v)
+    k1 = Unsqueeze(keys, two) k2 = Expand(k1, copies) k3 = Reshape(k2, merged)
+    v1 = Unsqueeze(values, two) v2 = Expand(v1, copies) v3 = Reshape(v2, merged)
+    t = Transpose<perm=[0,1,3,2]>(k3) s = MatMul(q, t) p = Softmax(s) y = MatMul(p, v3)
+    et = Transpose<perm=[0,1,3,2]>(e) es = MatMul(q, et) ep = Softmax(es) z = MatMul(ep, e)
+    same = Identity(e) }}"""
+
+FUSED = f"""(float[b,m,{HEADS * SHARE * SIZE}] q, float[b,m,{HEADS * SIZE}] k,
+    float[b,m,{HEADS * SIZE}] v, {PAST}, int32[b] last, int32 total) => () {{
+    y, keys, values = com.microsoft.GroupQueryAttention
+        <num_heads={HEADS * SHARE}, kv_num_heads={HEADS}, scale=1.0>(q, k, v, ks, vs, last, total) }}"""
+
+
+def rand(*shape: int) -> Array:
+    return RANDOM.standard_normal(shape).astype("f4") / 2
+
+
+def open_model(graph: str, outputs: str) -> Any:
+    header = '<ir_version: 8, opset_import: ["": 16, "com.microsoft": 1]> g '
+    model = onnx.parser.parse_model(header + graph)
+    model.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, outputs.split()))
+    onnx.save(model, "m.onnx")
+    options = ["--threads=2", "--dim=b=1", "--dim=m=1", "--dim=past=64", "-oout"]
+    subprocess.run([os.environ["HONE"], "compile", "m.onnx", *options], check=True)
+    sys.path.insert(0, "out")
+    return importlib.import_module("model").Model
+
+
+def attend(q: Array, keys: Array, values: Array) -> Array:
+    keys, values = (x.repeat(q.shape[1] // x.shape[1], 1) for x in (keys, values))
+    powers = np.exp(q @ keys.swapaxes(2, 3))
+    return powers / powers.sum(-1, keepdims=True) @ values
+
+
+def start(batch: int = 1, length: int = 0) -> Step:
+    caches = {name: rand(batch, HEADS, length, SIZE) for name in ("keys", "values")}
+    return caches | {"same": rand(batch, HEADS * SHARE, 5, SIZE)}
+
+
+def copied(arrays: Step) -> Step:
+    return {name: array.copy() for name, array in arrays.items()}
+
+
+def assert_same(found: Step, wanted: Step) -> None:
+    for name, array in wanted.items():
+        np.testing.assert_array_equal(found[name], array, name)
+
+
+def step(model: Any, past: Step, length: int = 1) -> Step:
+    before = copied(past)
+    q, k, v = (rand(len(past["keys"]), n, length, SIZE) for n in (HEADS * SHARE, HEADS, HEADS))
+    found = model(q, k, v, ks=past["keys"], vs=past["values"], e=past["same"])
+    keys, values = (np.concatenate([before[n], x], 2) for n, x in (("keys", k), ("values", v)))
+    assert_same(found, {"keys": keys, "values": values, "same": before["same"]})
+    assert_same(past, before)
+    np.testing.assert_allclose(found["y"], attend(q, keys, values), atol=1e-5)
+    np.testing.assert_allclose(found["z"], attend(q, before["same"], before["same"]), atol=1e-5)
+    return found
+
+
+def file_behind(array: Array) -> str:
+    """The inode of the mapping that holds it; 0 for ordinary memory."""
+    with open("/proc/self/maps") as maps:
+        for fields in map(str.split, maps):
+            first, end = (int(x, 16) for x in fields[0].split("-"))
+            if first <= array.ctypes.data < end:
+                return fields[4]
+    raise AssertionError("the array is not mapped")
+
+
+def old_outputs_stay_as_they_were(model: Any) -> None:
+    steps = [step(model, start(2), 3)]
+    for length in [1] * 5 + [400, 1, 2]:
+        steps.append(step(model, steps[-1], length))
+    wanted = list(map(copied, steps))
+    if os.path.exists("/proc/self/pagemap"):
+        for name in "keys", "values", "same":
+            files = {file_behind(outputs[name]) for outputs in steps[:6]}
+            assert len(files) == 1 and files != {"0"}, "the caches were copied"
+    for outputs in steps * 2:
+        step(model, step(model, outputs))
+    for outputs, copies in zip(steps, wanted, strict=True):
+        assert_same(outputs, copies)
+
+
+def changes_go_nowhere_else(model: Any) -> None:
+    for changed in range(2):
+        steps = [step(model, start(1, 9))]
+        steps.append(step(model, steps[0]))
+        other = copied(steps[1 - changed])
+        for name in "values", "same":
+            steps[changed][name][0, 1, 2] = 3
+        assert_same(steps[1 - changed], other)
+        for outputs in steps:
+            step(model, step(model, outputs))
+
+
+def any_arrays_may_come_back(model: Any, other_handle: Any) -> None:
+    past = step(model, start(2, 7))
+    step(model, step(other_handle, past))
+    step(model, past | {"keys": past["values"], "values": past["keys"]})
+    step(model, past | {name: past[name][:, :, :4] for name in ("keys", "values")})
+    step(model, past | {"values": past["values"][::-1]})
+    step(model, {name: array[[1, 1, 0]] for name, array in past.items()})
+    step(model, {name: array[:0] for name, array in past.items()})
+    wanted = copied(past)
+    with np.testing.assert_raises_regex(ValueError, "already"):
+        model(*(rand(2, n, m, SIZE) for n, m in ((6, 1), (2, 2), (2, 2))), *past_of(past))
+    model.close()
+    assert_same(past, wanted)
+
+
+def past_of(outputs: Step) -> list[Array]:
+    return [outputs[name] for name in ("keys", "values", "same")]
+
+
+def a_child_keeps_its_caches(model: Any) -> None:
+    past = step(model, step(model, start(1, 4)))
+    wanted, (wait, go) = copied(past), os.pipe()
+    if (child := os.fork()) == 0:
+        os.read(wait, 1)
+        assert_same(past, wanted)
+        step(model, step(model, past))
+        os._exit(0)
+    kept = [step(model, past)]
+    del past
+    for _ in range(4):
+        kept = [step(model, start(1, 8))]
+    wanted = copied(kept[0])
+    os.write(go, b"!")
+    assert os.waitpid(child, 0)[1] == 0
+    assert_same(kept[0], wanted)
+
+
+def spelled() -> None:
+    new_model = open_model(SPELLED, "y z keys values same")
+    model = new_model()
+    old_outputs_stay_as_they_were(model)
+    changes_go_nowhere_else(model)
+    a_child_keeps_its_caches(model)
+    any_arrays_may_come_back(model, new_model())
+
+
+def fused_step(model: Any, past: Step, starts: list[int]) -> Step:
+    before, batch, total = copied(past), len(starts), max(starts) + 1
+    q, k, v = (rand(batch, n, 1, SIZE) for n in (HEADS * SHARE, HEADS, HEADS))
+    rows = (x.reshape(batch, 1, -1) for x in (q, k, v))
+    found = model(*rows, past["keys"], past["values"], starts, total)
+    assert_same(past, before)
+    for i, at in enumerate(starts):
+        for name, new in ("keys", k), ("values", v):
+            wanted = np.zeros((HEADS, max(total, before[name].shape[2]), SIZE), "f4")
+            wanted[:, :at], wanted[:, at] = before[name][i, :, :at], new[i, :, 0]
+            np.testing.assert_array_equal(found[name][i], wanted)
+        y = attend(q[i, None], *(found[name][i, None, :, : at + 1] for name in ("keys", "values")))
+        np.testing.assert_allclose(found["y"][i].ravel(), y.ravel(), atol=1e-5)
+    return found
+
+
+def fused() -> None:
+    """Sequences may be shorter than the past, whose rows then change."""
+    model = open_model(FUSED, "y keys values")()
+    steps = [start(2, 3)]
+    for starts in [3, 3], [4, 4], [5, 5], [6, 2], [7, 3], [2, 2], [3, 3], [8, 8]:
+        steps.append(fused_step(model, steps[-1], starts))
+    assert len({file_behind(outputs["keys"]) for outputs in steps[1:4]}) == 1
+    for starts, message in ([10, 10], "does not lie in the past"), ([-1, 3], "seqlens_k must be"):
+        with np.testing.assert_raises_regex(ValueError, message):
+            fused_step(model, steps[-1], starts)
+
+
+if __name__ == "__main__":
+    {"spelled": spelled, "fused": fused}[sys.argv[1]]()
