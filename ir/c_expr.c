@@ -135,6 +135,14 @@ static const char *saturated(Scope *scope, Expr x, const char *real) {
     Code *code = scope->code;
     Expr low = expr_lowest(x->interner, x->dtype), high = expr_highest(x->interner, x->dtype);
     DType from = x->args[0]->dtype;
+    /* Clamped first, a vector keeps one width until its last step. */
+    if (dtype_info(x->dtype)->size <= 2) {
+        const char *least = c_real(code, from, expr_real(low)),
+                   *most = c_real(code, from, expr_real(high));
+        return code_format(code, "(%s)(int32_t)(%s > %s ? (%s < %s ? %s : %s) : %s == %s ? %s : 0)",
+                           c_arithmetic_type(x->dtype), real, least, real, most, real, most, real,
+                           real, least);
+    }
     return code_format(code, "(%s != %s ? 0 : %s <= %s ? %s : %s >= %s ? %s : (%s)%s)", real, real,
                        real, c_real(code, from, expr_real(low)), constant_text(code, low), real,
                        c_real(code, from, expr_real(high)), constant_text(code, high),

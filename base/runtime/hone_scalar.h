@@ -102,21 +102,25 @@ HONE_INLINE float hone_tanhf(float x) {
     return __builtin_copysignf(m / (m + 2), x);
 }
 
-/* Near 0 its series, and elsewhere formula 7.1.26 of Abramowitz and Stegun. */
+/* The fits of hone_lanes_real.h: erf(x) / x - 1 up to 1, and then the fourth root of 1 - erf(x). */
 HONE_INLINE float hone_erff(float x) {
-    float size = __builtin_fabsf(x) > 4 ? 4 : __builtin_fabsf(x), square = size * size;
-    float series = hone_fma(square, -1.0F / 1320, 1.0F / 216);
-    series = hone_fma(series, square, -1.0F / 42);
-    series = hone_fma(series, square, 1.0F / 10);
-    series = hone_fma(series, square, -1.0F / 3);
-    float near = hone_fma(series, square, 1) * size * 1.12837917F;
-    float t = 1 / hone_fma(size, 0.3275911F, 1);
-    float tail = hone_fma(t, 1.061405429F, -1.453152027F);
-    tail = hone_fma(tail, t, 1.421413741F);
-    tail = hone_fma(tail, t, -0.284496736F);
-    tail = hone_fma(tail, t, 0.254829592F);
-    float far = hone_fma(-tail * t, hone_expf(-square), 1);
-    return __builtin_copysignf(size < 0.5F ? near : far, x);
+    float size = __builtin_fabsf(x) > 4 ? 4 : __builtin_fabsf(x);
+    float square = size * size, past = size - 1;
+    float near = hone_fma(square, 7.806903e-05F, -0.0007997853F);
+    near = hone_fma(near, square, 0.005187162F);
+    near = hone_fma(near, square, -0.026853347F);
+    near = hone_fma(near, square, 0.11283579F);
+    near = hone_fma(near, square, -0.37612626F);
+    near = hone_fma(hone_fma(near, square, 0.12837917F), size, size);
+    float root = hone_fma(past, -0.00019188135F, 0.0020178768F);
+    root = hone_fma(root, past, -0.006576306F);
+    root = hone_fma(root, past, -0.0028432824F);
+    root = hone_fma(root, past, 0.050440997F);
+    root = hone_fma(root, past, 0.004395346F);
+    root = hone_fma(root, past, -0.4154904F);
+    root = hone_fma(root, past, 0.62976956F);
+    float far = hone_fma(-root * root, root * root, 1);
+    return __builtin_copysignf(size < 1 ? near : far, x);
 }
 
 #endif

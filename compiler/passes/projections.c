@@ -25,41 +25,79 @@ static bool stays_in_rows(const Tuned *attention, int part, int64_t width) {
     return reach->high <= width;
 }
 
+/* An 8-bit layer has its scales before its bias, and its quantisation last. */
+static bool is_integer(const Node *dense) {
+    return dense->tuned->workload.op == &OP_DENSE_INT8;
+}
+
+static Value *bias_of(const Node *dense) {
+    return dense->tuned->workload.size[KEY_BIAS] ? dense->inputs[2 + is_integer(dense)] : NULL;
+}
+
+static Value *quant_of(const Node *dense) {
+    return is_integer(dense) ? dense->inputs[dense->operands - 1] : NULL;
+}
+
 static const Node *mergeable_dense(const Node *attention, int part) {
     const Node *dense = tuned_producer(attention->inputs[part], &OP_DENSE);
+    dense = dense ? dense : tuned_producer(attention->inputs[part], &OP_DENSE_INT8);
     if (!dense || dense->outputs[0]->readers != 1)
         return NULL;
     const int64_t *size = dense->tuned->workload.size;
     bool plain = !size[KEY_ACT] && !size[KEY_RESIDUAL] && dense->inputs[1]->data &&
-                 dense->inputs[1]->readers == 1 && (!size[KEY_BIAS] || dense->inputs[2]->data);
+                 dense->inputs[1]->readers == 1 &&
+                 (!bias_of(dense) || value_is_foldable(bias_of(dense)));
     for (int other = 0; other < 4 && other < attention->operands; other++)
         plain &= other == part || value_storage(attention->inputs[other]) != dense->outputs[0];
     return plain && stays_in_rows(attention->tuned, part, width_of(dense)) ? dense : NULL;
 }
 
+static Value *stacked_weights(Builder *b, const Node *values, const Node *const *parts,
+                              int64_t width) {
+    DType dtype = values->inputs[1]->dtype;
+    int64_t k = values->tuned->workload.size[KEY_K], row = k * (int64_t)dtype_info(dtype)->size;
+    char *weights = g_malloc_n(width, row), *next = weights;
+    for (int part = 0; part < PARTS; part++)
+        if (parts[part])
+            next = mempcpy(next, parts[part]->inputs[1]->data, width_of(parts[part]) * row);
+    return value_from_memory(b->graph, dtype, SHAPE(build_dim(b, width), build_dim(b, k)), weights);
+}
+
+static Value *scale_of(const Node *dense) {
+    return dense->inputs[2];
+}
+
+/* A vector of each part's columns, with zeros for a part that has none. */
+static Value *stacked_columns(Builder *b, const Node *const *parts, Value *(*of)(const Node *)) {
+    Value *vectors[PARTS];
+    int count = 0;
+    for (int part = 0; part < PARTS; part++) {
+        if (!parts[part])
+            continue;
+        Shape shape = *SHAPE(build_dim(b, width_of(parts[part])));
+        vectors[count++] = of(parts[part])
+                               ? build_alias(b, of(parts[part]), &shape)
+                               : build_map(b, &shape, expr_number(b->interner, DTYPE_F32, 0));
+    }
+    return build_concat(b, vectors, count, 0);
+}
+
 static Value *build_merged(Builder *b, const Node *values, const Node *const *parts,
                            int64_t width) {
     Tuned tuned = *values->tuned;
-    int64_t k = tuned.workload.size[KEY_K], column = 0;
-    float *weights = g_new(float, width *k), *bias = g_new0(float, width);
-    for (int part = 0; part < PARTS; part++) {
-        const Node *dense = parts[part];
-        if (!dense)
-            continue;
-        memcpy(weights + column * k, dense->inputs[1]->data, width_of(dense) * k * sizeof(float));
-        if (dense->tuned->workload.size[KEY_BIAS]) {
-            memcpy(bias + column, dense->inputs[2]->data, width_of(dense) * sizeof(float));
-            tuned.workload.size[KEY_BIAS] = true;
-        }
-        column += width_of(dense);
-    }
     tuned.workload.size[KEY_N] = width;
-    Dim n = build_dim(b, width);
-    Value *operands[3] = {values->inputs[0]};
-    operands[1] = value_from_memory(b->graph, DTYPE_F32, SHAPE(n, build_dim(b, k)), weights);
-    operands[2] = value_from_memory(b->graph, DTYPE_F32, SHAPE(n), bias);
-    return build_tuned_as(b, values, &tuned, operands, 2 + (int)tuned.workload.size[KEY_BIAS],
-                          SHAPE(tuned_size(b->interner, &tuned, KEY_M), n));
+    for (int part = 0; part < PARTS; part++)
+        tuned.workload.size[KEY_BIAS] |= parts[part] && bias_of(parts[part]);
+    Value *operands[MAX_OPERANDS] = {values->inputs[0], stacked_weights(b, values, parts, width)};
+    int count = 2;
+    if (is_integer(values))
+        operands[count++] = stacked_columns(b, parts, scale_of);
+    if (tuned.workload.size[KEY_BIAS])
+        operands[count++] = stacked_columns(b, parts, bias_of);
+    if (is_integer(values))
+        operands[count++] = quant_of(values);
+    return build_tuned_as(b, values, &tuned, operands, count,
+                          SHAPE(tuned_size(b->interner, &tuned, KEY_M), build_dim(b, width)));
 }
 
 static void widen_strides(Dim *strides, int64_t from, int64_t to) {
@@ -71,6 +109,7 @@ static void widen_strides(Dim *strides, int64_t from, int64_t to) {
 
 static bool same_input(const Node *x, const Node *y) {
     return x && y && value_storage(x->inputs[0]) == value_storage(y->inputs[0]) &&
+           quant_of(x) == quant_of(y) &&
            x->tuned->workload.size[KEY_K] == y->tuned->workload.size[KEY_K];
 }
 

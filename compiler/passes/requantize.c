@@ -1,6 +1,7 @@
 /* What follows the exact sums of an 8-bit layer moves into its kernel: scale, bias, clamps, a
- * quantised residual and the rounding back to 8 bits. The pass reads outwards from the sums, one
- * operation at a time, and keeps what it has read in the form that operators/builtin.h gives. */
+ * quantised residual and the rounding back to 8 bits; or for a real result, a real residual and an
+ * activation. The pass reads outwards from the sums, one operation at a time, and keeps what it has
+ * read in the form that operators/builtin.h gives. */
 #include "compiler/graph/integer.h"
 #include "compiler/passes/rewrite.h"
 #include "schedules/kernels/hone_quant.h"
@@ -17,6 +18,7 @@ typedef struct {
     Expr scale, bias;
     double quant[QUANT_COUNT];
     Value *residual;
+    Activation activation;
     bool rounded; /* to 8 bits, before any residual */
 } Chain;
 
@@ -167,14 +169,32 @@ static bool take_later_residual(Chain *chain) {
     return true;
 }
 
+/* What may end a layer whose result stays in f32, as dynamic quantisation leaves it. */
+static void take_real_ending(Chain *c) {
+    Expr x = operand(c, EXPR_ADD), applied = NULL;
+    if (x && is_affine(c) && is_elementwise(x, c->shape)) {
+        c->residual = x->value;
+        advance(c, EXPR_ADD);
+    }
+    c->activation = activation_around(c->body, c->result, &applied);
+    c->result = c->activation ? applied : c->result;
+}
+
+static int residual_kind(const Chain *c) {
+    if (!c->residual)
+        return RESIDUAL_NONE;
+    return c->residual->dtype == DTYPE_F32 ? RESIDUAL_REAL
+           : c->rounded                    ? RESIDUAL_AFTER
+                                           : RESIDUAL_BEFORE;
+}
+
 static Value *build_requantized(Builder *b, const Node *producer, const Chain *c) {
     Tuned tuned = *producer->tuned;
     int64_t *size = tuned.workload.size;
     size[KEY_OUT] = c->result->dtype == DTYPE_F32 ? OUT_F32 : OUT_SAME;
     size[KEY_BIAS] = !expr_is(c->bias, 0);
-    size[KEY_RESIDUAL] = !c->residual ? RESIDUAL_NONE
-                         : c->rounded ? RESIDUAL_AFTER
-                                      : RESIDUAL_BEFORE;
+    size[KEY_RESIDUAL] = residual_kind(c);
+    size[KEY_ACT] = c->activation;
     Value *operands[MAX_OPERANDS] = {producer->inputs[0], producer->inputs[1],
                                      build_map(b, &c->per_channel, c->scale)};
     int count = 3;
@@ -211,5 +231,7 @@ void absorb_requantization(Builder *b, const Node *producer, const Shape *shape,
     take_real_operations(&c);
     if (take_quantize(&c))
         take_later_residual(&c);
+    else
+        take_real_ending(&c);
     body_replace(body, c.result, value_load(build_requantized(b, producer, &c)));
 }

@@ -3,8 +3,9 @@
 #ifndef HONE_NAMES_H
 #define HONE_NAMES_H
 
-/* RESIDUAL: whether it is added before the activation or after it. */
-enum { RESIDUAL_NONE, RESIDUAL_BEFORE, RESIDUAL_AFTER };
+/* RESIDUAL: whether it is added before the activation or after it. Only 8-bit workloads,
+ * whose residual is otherwise of 8 bits too, take a real one. */
+enum { RESIDUAL_NONE, RESIDUAL_BEFORE, RESIDUAL_AFTER, RESIDUAL_REAL };
 
 typedef enum {
     ACT_NONE,

@@ -12,7 +12,7 @@
 typedef struct {
     void *y;
     const float *scales, *biases;
-    const Element *residual;
+    const void *residual;
     float quant[QUANT_COUNT];
     int32_t x_zero, y_zero;
     vec scale, bias; /* of the channels in hand */
@@ -75,8 +75,10 @@ INLINE void output_store(Output output, int64_t at, vec sum, int64_t count) {
     if (RESIDUAL == RESIDUAL_AFTER)
         u = (vec_clamp(u, quant[QUANT_SUM_LOW], quant[QUANT_SUM_HIGH]) + ROUNDER - ROUNDER) *
             quant[QUANT_SUM_SCALE];
-    if (RESIDUAL)
-        u += (vec_from_integers(elements_load(output.residual + at, count)) -
+    if (RESIDUAL == RESIDUAL_REAL)
+        u += vec_load_part((const float *)output.residual + at, count);
+    else if (RESIDUAL)
+        u += (vec_from_integers(elements_load((const Element *)output.residual + at, count)) -
               quant[QUANT_RESIDUAL_ZERO]) *
              quant[QUANT_RESIDUAL_SCALE];
     u = vec_clamp(u, quant[QUANT_LOW], quant[QUANT_HIGH]);
@@ -94,7 +96,21 @@ INLINE void output_store_sums(Output output, int64_t at, ivec sum, int64_t count
         output_store(output, at, vec_from_integers(sum), count);
 }
 
+/* An activation runs over the stored tile, for the reason that hone_epilogue.h gives. */
+static __attribute__((noinline, unused)) void output_activate(float *y, int64_t rows,
+                                                              int64_t stride, int64_t count) {
+    for (; rows > 0; rows--, y += stride) {
+        int64_t j = 0;
+        for (; j + LANES <= count; j += LANES)
+            vec_store(y + j, ACTIVATE(vec_load(y + j)));
+        if (j < count)
+            vec_store_part(y + j, ACTIVATE(vec_load_part(y + j, count - j)), count - j);
+    }
+}
+
 INLINE void output_settle(Output output, int64_t at, int64_t rows, int64_t stride, int64_t count) {
+    if (ACT != ACT_NONE)
+        output_activate((float *)output.y + at, rows, stride, count);
 }
 
 #endif

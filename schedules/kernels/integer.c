@@ -151,6 +151,8 @@ INLINE void compute_tile(const hone_call *call, const Work *work, int64_t row, c
             output_store_sums(output, (row + i) * BATCHES * COLUMNS + channel + j * LANES,
                               tile.sums[i][j], columns - j * LANES);
     }
+    output_settle(work->output, row * BATCHES * COLUMNS + channel, rows, BATCHES * COLUMNS,
+                  columns);
 }
 
 size_t KERNEL(scratch_bytes)(const hone_call *call) {

@@ -13,6 +13,7 @@
  *         u = round(clamp(u, sum_low, sum_high)) * sum_scale      if residual=after
  *         u = clamp(u + (residual - residual_zero) * residual_scale, low, high)
  *     and y is u for out=f32, or round(u) + y_zero saturated to x's type. Ties round to even.
+ *     With out=f32, residual=real adds an f32 residual as it is, and act follows the clamp.
  * max_pool, avg_pool n h w c kernel ...
  *                             x[n,h,w,c] -> y[n,oh,ow,c]; avg_pool divides by the cells inside the
  *                             image, or by the whole window with count_pad=1

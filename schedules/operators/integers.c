@@ -24,8 +24,9 @@ int integer_operands(const Workload *workload, Operand *operands, Tensor x, Tens
         operands[count++] = (Operand){"scale", ROLE_INPUT, channels};
     if (size[KEY_BIAS])
         operands[count++] = (Operand){"bias", ROLE_INPUT, channels};
+    DType residual = size[KEY_RESIDUAL] == RESIDUAL_REAL ? DTYPE_F32 : stored;
     if (size[KEY_RESIDUAL])
-        operands[count++] = (Operand){"residual", ROLE_INPUT, typed(y, stored)};
+        operands[count++] = (Operand){"residual", ROLE_INPUT, typed(y, residual)};
     operands[count++] = (Operand){"quant", ROLE_INPUT, {DTYPE_F32, 1, {QUANT_COUNT}, NULL}};
     operands[count++] = (Operand){"y", ROLE_OUTPUT, typed(y, outputs[size[KEY_OUT]])};
     return count;
@@ -36,6 +37,8 @@ bool integer_check(const Workload *workload, GError **error) {
     if (size[KEY_OUT] == OUT_I32 && (size[KEY_BIAS] || size[KEY_RESIDUAL]))
         return fail(error, HONE_INPUT,
                     "out=i32 gives the bare sums, so it takes no bias or residual");
+    if (size[KEY_OUT] != OUT_F32 && (size[KEY_ACT] || size[KEY_RESIDUAL] == RESIDUAL_REAL))
+        return fail(error, HONE_INPUT, "with 8-bit inputs, act and residual=real need out=f32");
     return product_terms(workload) <= MAX_INTEGER_TERMS ||
            fail(error, HONE_INPUT, "a sum of %.0f products could overflow 32 bits; the limit is %d",
                 product_terms(workload), MAX_INTEGER_TERMS);
@@ -98,7 +101,9 @@ void integer_requantize(const Workload *workload, const Tensor *operands, int64_
         if (size[KEY_RESIDUAL] == RESIDUAL_AFTER)
             u = rintf(CLAMP(u, quant[QUANT_SUM_LOW], quant[QUANT_SUM_HIGH])) *
                 quant[QUANT_SUM_SCALE];
-        if (size[KEY_RESIDUAL])
+        if (size[KEY_RESIDUAL] == RESIDUAL_REAL)
+            u += ((const float *)residual->data)[row * columns + j];
+        else if (size[KEY_RESIDUAL])
             u += ((float)dtype_load(residual->dtype, residual->data, row * columns + j) -
                   quant[QUANT_RESIDUAL_ZERO]) *
                  quant[QUANT_RESIDUAL_SCALE];

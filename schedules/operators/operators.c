@@ -9,6 +9,7 @@
 enum { MAX_SIZE = INT32_MAX, MAX_WINDOW = 1 << 16 };
 
 static const char *const RESIDUALS[] = {"none", "before", "after", NULL};
+static const char *const INTEGER_RESIDUALS[] = {"none", "before", "after", "real", NULL};
 static const char *const ACTIVATIONS[] = {"none",        "relu",      "relu6", "sigmoid",
                                           "tanh",        "silu",      "gelu",  "gelu_tanh",
                                           "hardsigmoid", "hardswish", NULL};
@@ -42,6 +43,8 @@ static const Parameter SHARE = {"share", KEY_SHARE, 1, false, 1, MAX_SIZE, .chan
 static const Parameter RMS = OPTION("rms", KEY_RMS, 1, NULL, 0.05);
 static const Parameter BIAS = OPTION("bias", KEY_BIAS, 1, NULL, 0.02);
 static const Parameter RESIDUAL = OPTION("residual", KEY_RESIDUAL, RESIDUAL_AFTER, RESIDUALS, 0.1);
+static const Parameter INTEGER_RESIDUAL =
+    OPTION("residual", KEY_RESIDUAL, RESIDUAL_REAL, INTEGER_RESIDUALS, 0.1);
 static const Parameter ACT = OPTION("act", KEY_ACT, ACT_LIMIT - 1, ACTIVATIONS, 0.05);
 static const Parameter DTYPE = {"dtype",       KEY_DTYPE,      1, true, STORED_U8, STORED_I8,
                                 .change = 0.1, .words = STORED};
@@ -280,12 +283,13 @@ const Operator OP_CONV2D = {
 
 const Operator OP_DENSE_INT8 = {
     .name = "dense",
-    .parameters = PARAMETERS(&M, &N, &K, &BIAS, &RESIDUAL, &DTYPE, &OUT),
+    .parameters = PARAMETERS(&M, &N, &K, &BIAS, &INTEGER_RESIDUAL, &ACT, &DTYPE, &OUT),
     .free_keys = KEY_BIT(KEY_M),
     .templates = TEMPLATES(&INTEGER_TEMPLATE),
     .check = integer_check,
     .operands = dense_operands,
     .flops = product_flops,
+    .tolerance = {.relative = 1e-5, .absolute = 1e-5}, /* integer outputs are exact */
     .fill = integer_fill,
     .reference = dense_integer_reference,
 };
@@ -293,13 +297,14 @@ const Operator OP_DENSE_INT8 = {
 const Operator OP_CONV2D_INT8 = {
     .name = "conv2d",
     .parameters = PARAMETERS(&N, &H, &W, &C, &F, &KERNEL, &STRIDE, &PAD, &DILATION, &GROUPS, &BIAS,
-                             &RESIDUAL, &DTYPE, &OUT),
+                             &INTEGER_RESIDUAL, &ACT, &DTYPE, &OUT),
     .free_keys = IMAGE_KEYS,
     .templates =
         TEMPLATES(&INTEGER_DEPTHWISE_TEMPLATE, &INTEGER_WINOGRAD_TEMPLATE, &INTEGER_TEMPLATE),
     .check = check_conv2d,
     .operands = conv2d_operands,
     .flops = product_flops,
+    .tolerance = {.relative = 1e-5, .absolute = 1e-5}, /* integer outputs are exact */
     .fill = integer_fill,
     .reference = conv2d_integer_reference,
 };

@@ -135,13 +135,20 @@ static double integer_dot(const Tensor *operands, int zero, int64_t x_at, int64_
     return (double)sum;
 }
 
+static void finish_integers(const Workload *workload, const Tensor *operands, int64_t row,
+                            double *y) {
+    integer_requantize(workload, operands, row, y);
+    for (int64_t j = 0; j < operands[1].shape[0]; j++)
+        y[j] = activate(workload->size[KEY_ACT], y[j]);
+}
+
 void dense_integer_reference(const Workload *workload, const Tensor *operands, int64_t row,
                              double *y) {
     int64_t n = workload->size[KEY_N], k = workload->size[KEY_K];
     int zero = (int)integer_quant(workload, operands)[QUANT_X_ZERO];
     for (int64_t j = 0; j < n; j++)
         y[j] = integer_dot(operands, zero, row * k, j * k, k);
-    integer_requantize(workload, operands, row, y);
+    finish_integers(workload, operands, row, y);
 }
 
 void conv2d_integer_reference(const Workload *workload, const Tensor *operands, int64_t row,
@@ -157,7 +164,7 @@ void conv2d_integer_reference(const Workload *workload, const Tensor *operands, 
             y[f] += integer_dot(operands, zero, at + f / filters * channels,
                                 (f * cells + cell) * channels, channels);
     }
-    integer_requantize(workload, operands, row, y);
+    finish_integers(workload, operands, row, y);
 }
 
 void pooling_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y) {

@@ -80,6 +80,7 @@ static void assert_refused(const char *text, const char *message) {
 static void what_cannot_be_exact_is_refused(G_GNUC_UNUSED void **state) {
     assert_refused("dense m=2 n=3 k=65794 dtype=i8", "could overflow 32 bits");
     assert_refused("dense m=2 n=3 k=4 bias=1 dtype=u8 out=i32", "takes no bias");
+    assert_refused("dense m=2 n=3 k=4 act=gelu dtype=u8", "need out=f32");
     assert_refused("dense m=2 n=3 k=4 dtype=u8 dtype=i8", "given twice");
     assert_refused("softmax m=2 n=3 dtype=u8", "dense and conv2d also u8 or i8");
 }

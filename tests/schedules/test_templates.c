@@ -16,7 +16,8 @@ enum { RUN_TIME_VARIANTS = 6, OUTLIER_RUNS = 4 };
     " bias=(0|1) residual=(none|before|after) "                                                    \
     "act=(none|none|relu|relu6|sigmoid|tanh|silu|gelu|gelu_tanh|hardsigmoid|hardswish)"
 #define REQUANTIZE                                                                                 \
-    " dtype=(u8|i8) (out=i32|out=f32 bias=1|residual=before|bias=1|bias=1 residual=after)"
+    " dtype=(u8|i8) (out=i32|out=f32 bias=1|residual=before|bias=1|bias=1 residual=after|"         \
+    "out=f32 bias=1 act=gelu|out=f32 residual=real act=silu)"
 #define WINDOW " kernel=%4x%4 stride=%3x%2 pad=(0|1|2x1|0x1x2x0) dilation=(1|1|2x1|1x3)"
 #define ANY_WINDOW                                                                                 \
     " kernel=(3x3|%4x%4|%7x%7|1x%20) stride=(1|1|2|%3x%3) pad=(0|1|%3x%9|0x1x2x0) "                \
