@@ -185,6 +185,8 @@ static void add_program_file(GArray *files, const Emitter *emitter, guint own_lo
     g_auto(Code) code = start_file(emitter);
     if (emitter->sorts)
         code_line(&code, "#include \"include/hone_order.h\"");
+    if (emitter->transforms)
+        code_line(&code, "#include \"include/hone_fourier.h\"");
     include_loop_headers(&code);
     for (guint i = 0; i < emitter->loops->len; i++) {
         if (i < own_loops)
@@ -202,6 +204,12 @@ static void add_program_file(GArray *files, const Emitter *emitter, guint own_lo
     add_file(files, emitter, "", &code);
 }
 
+static void add_optional_file(GArray *files, const Emitter *emitter, const char *suffix) {
+    g_auto(Code) code = start_file(emitter);
+    code_line(&code, "#include \"include/hone%s.c\"", suffix);
+    add_file(files, emitter, suffix, &code);
+}
+
 /* These files are the same for every model of one name and target, so the cache has them. */
 static void add_runtime_files(GArray *files, const Emitter *emitter) {
     g_auto(Code) code = start_file(emitter);
@@ -210,11 +218,10 @@ static void add_runtime_files(GArray *files, const Emitter *emitter) {
         code_line(&code, "#define HONE_CPU_NEEDS \"%s\"", needs);
     code_line(&code, "#include \"include/hone_model.c\"");
     add_file(files, emitter, "_runtime", &code);
-    if (!emitter->sorts)
-        return;
-    g_auto(Code) order = start_file(emitter);
-    code_line(&order, "#include \"include/hone_order.c\"");
-    add_file(files, emitter, "_order", &order);
+    if (emitter->sorts)
+        add_optional_file(files, emitter, "_order");
+    if (emitter->transforms)
+        add_optional_file(files, emitter, "_fourier");
 }
 
 /* A file for each, so that a program takes from the static library only what it calls. */

@@ -27,6 +27,7 @@ static double loop_operations(const Node *node, const int64_t *sample) {
     case NODE_SORT_ROWS:
     case NODE_NONZERO:
     case NODE_NMS:
+    case NODE_FOURIER:
         return shape_points(&node->inputs[0]->shape, sample);
     default:
         return 0;

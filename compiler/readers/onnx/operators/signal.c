@@ -1,4 +1,5 @@
-/* Windows, Fourier transforms and mel filters. Transforms are direct sums in f64. */
+/* Windows, Fourier transforms and mel filters. */
+#include "compiler/readers/lowering/fourier.h"
 #include "compiler/readers/onnx/operator.h"
 
 static Expr angle_of(Expr step, Dim period) {
@@ -23,35 +24,6 @@ static Value *read_window(Builder *b, Op *op) {
     return build_map(b, SHAPE(size), expr_cast(y, attr_dtype(op, "output_datatype", DTYPE_F32)));
 }
 
-/* x[outer,n,inner,1 or 2] -> [outer,bins,inner,2], or for the inverse of one side, 1 in place of 2.
- */
-static Value *fourier(Builder *b, Value *x, Dim length, bool inverse, bool one_sided) {
-    require_between(b, length, 1, INT32_MAX, "the length of the transform is out of range");
-    Dim parts = size_along(b, x, 3), side = dim_affine(expr_with(EXPR_FLOOR_DIV, length, 2), 1, 1);
-    require_between(b, parts, 1, 2, "the last axis must hold a real or a complex number");
-    bool to_real = inverse && one_sided;
-    Shape shape = *SHAPE(size_along(b, x, 0), one_sided && !inverse ? side : length,
-                         size_along(b, x, 2), build_dim(b, to_real ? 1 : 2));
-    Shape domain = *SHAPE(expr_min(size_along(b, x, 1), to_real ? side : length), parts);
-    Expr angle = angle_of(expr_axis(0, length), length);
-    Value *cosines = build_map(b, SHAPE(length), expr_unary(EXPR_COS, angle));
-    Value *sines = build_map(b, SHAPE(length),
-                             expr_with(EXPR_MUL, expr_unary(EXPR_SIN, angle), inverse ? 1 : -1));
-    Index i = shape_axes(&shape), r = domain_axes(&shape, &domain);
-    Expr turn = expr_mod(expr_mul(i.at[1], r.at[0]), length);
-    /* Real times sine adds to the imaginary part, and imaginary times sine takes from the real. */
-    Expr factor = expr_select(expr_eq(i.at[3], r.at[1]), expr_load(cosines, &turn),
-                              expr_mul(expr_load(sines, &turn), expr_sub(i.at[3], r.at[1])));
-    if (to_real) {
-        Expr unpaired = expr_with(EXPR_EQ, expr_mod(dim_affine(r.at[0], 2, 0), length), 0);
-        factor = expr_select(unpaired, factor, expr_with(EXPR_MUL, factor, 2));
-    }
-    Expr term = expr_mul(expr_load(x, (Expr[]){i.at[0], r.at[0], i.at[2], r.at[1]}), factor);
-    Expr total = expr_total(b->interner, DTYPE_F64);
-    return build_reduction(b, &shape, &domain, REDUCE_SUM, term,
-                           expr_cast(inverse ? expr_div(total, length) : total, x->dtype));
-}
-
 static Value *read_dft(Builder *b, Op *op) {
     Value *x = op->in[0], *listed = input_or_attr(op, 2, "axis");
     bool inverse = attr_int(op, "inverse", 0), one_sided = attr_int(op, "onesided", 0);
@@ -66,7 +38,7 @@ static Value *read_dft(Builder *b, Op *op) {
     Shape rows = shape_around_axis(b, &shape, axes.at[0]);
     shape_append(b, &rows, parts);
     Dim length = inverse && one_sided ? dim_affine(rows.dims[1], 2, -2) : rows.dims[1];
-    Value *y = fourier(b, build_reshape(b, x, &rows),
+    Value *y = build_fourier(b, build_reshape(b, x, &rows),
                        op->in[1] ? scalar_dim(op, op->in[1]) : length, inverse, one_sided);
     for (int d = 0; d < shape.rank; d++)
         shape.dims[d] = axes_choose(&axes, d, (Dim[]){size_along(b, y, 1)}, shape.dims[d]);
@@ -84,21 +56,7 @@ static Value *read_stft(Builder *b, Op *op) {
     if (window && op->in[3])
         build_same_dim(b, length, scalar_dim(op, op->in[3]),
                        "the lengths of the window and the frame");
-    require_between(b, step, 1, MAX_DIM, "the step between frames is not positive");
-    build_require(b, expr_inside(length, dim_affine(samples, 1, 1)),
-                  "a frame does not fit the signal");
-    Dim count = dim_affine(expr_floor_div(expr_sub(samples, length), step), 1, 1);
-    Shape shape = *SHAPE(x->shape.dims[0], count, length, x->shape.dims[2]);
-    Index i = shape_axes(&shape);
-    Expr sample =
-        expr_load(x, (Expr[]){i.at[0], expr_add(expr_mul(i.at[1], step), i.at[2]), i.at[3]});
-    if (window)
-        sample = expr_mul(sample, expr_load(build_reshape(b, window, SHAPE(length)), &i.at[2]));
-    Value *frames = build_reshape(
-        b, build_map(b, &shape, sample),
-        SHAPE(expr_mul(shape.dims[0], count), length, build_dim(b, 1), shape.dims[3]));
-    Value *y = fourier(b, frames, length, false, attr_int(op, "onesided", 1));
-    return build_reshape(b, y, SHAPE(shape.dims[0], count, size_along(b, y, 1), build_dim(b, 2)));
+    return build_stft(b, x, step, length, window, attr_int(op, "onesided", 1));
 }
 
 /* The mel scale, without its constant factor, which cancels. */
