@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.export import Dim
 from torch.nn import functional as F
 from torch.utils import _pytree
+from torchvision.ops import nms, roi_align
 
 CASES: dict[str, Callable[[], Case]] = {}
 
@@ -442,6 +443,52 @@ def fast_path() -> Case:
     padding, order = torch.tensor([[0, 0, 0], [0, 0, 1]]).bool(), torch.ones(3, 3).triu(1).bool()
     module = Function(attend, *layers, heads).requires_grad_(False)
     return Case(module, (torch.randn(2, 3, 8), padding, order))
+
+
+@on([2, 90], [12], [3, 5, 6], tolerance=1e-4)
+def spectra(x: Tensor, window: Tensor, cube: Tensor) -> Any:
+    hann = torch.hann_window(16)
+    z = torch.stft(x, 16, 4, window=hann, return_complex=True)
+    short = torch.stft(x[0], 15, 5, 12, window, False, normalized=True, return_complex=True)
+    plane = torch.fft.rfft2(cube, norm="ortho")
+    return (
+        *(torch.view_as_real(z), z.abs() ** 2, z.real, z.imag, z[:, 1:-1, 1:].angle()),
+        torch.view_as_real(short.transpose(0, 1).conj() * short[0, :, None] + 2),
+        torch.istft(torch.polar(z.abs(), z.real), 16, 4, window=hann),
+        torch.fft.irfft(torch.fft.rfft(x, 53) / 2, 60, norm="forward"),
+        torch.fft.irfft2(plane * cube[..., :4], (4, 7)),
+        torch.view_as_real(torch.fft.ifft(torch.fft.fftn(cube), dim=1)),
+        torch.view_as_complex(cube[..., :2] * 1).exp().imag,
+    )
+
+
+@on([2, 3, 9, 8], [7, 4], [7], [2, 12, 20])
+def boxes(image: Tensor, corners: Tensor, scores: Tensor, columns: Tensor) -> Any:
+    start = corners[:, :2].abs()
+    found = torch.cat([start, start + 3 + corners[:, 2:].abs()], 1)
+    rois = torch.cat([(scores[:, None] > 0).float(), found], 1)
+    return (
+        roi_align(image, rois, (2, 3), 1.5, 2, aligned=True),
+        roi_align(image, rois, 2),
+        nms(found, scores, 0.4),
+        F.fold(columns, (7, 7), (3, 2), dilation=(1, 2), padding=(1, 0), stride=(2, 1)),
+    )
+
+
+@on([1], tolerance=0.03)
+def noise(x: Tensor) -> Any:
+    """The mean and deviation of large samples, which any sound generator gives."""
+    count, weights = 200000, torch.tensor([1.0, 0.0, 3.0])
+    x = x.expand(count) * 0
+    samples = (
+        *(torch.rand(count), torch.rand_like(x), torch.randn(count), torch.randn_like(x) * 2),
+        *(torch.randint(-1, 4, (count,)), torch.randint_like(x, 3), torch.bernoulli(x + 0.75)),
+        *((x + 5).normal_(3, 2), (x + 5).uniform_(1, 2), (x + 1).bernoulli_()),
+        torch.normal(x + 1, 0.5),
+        torch.multinomial(weights, count, True),
+        torch.multinomial((weights + 1).expand(count, 3), 2).sum(1),
+    )
+    return torch.stack([torch.stack([y.float().mean(), y.float().std()]) for y in samples])
 
 
 class Counter(nn.Module):

@@ -9,8 +9,10 @@ Value *build_fourier(Builder *b, Value *x, Dim length, bool inverse, bool one_si
     if (!build_expect(b, dtype_is_float(x->dtype), "the signal must hold floats"))
         return b->nothing;
     const Dim *in = x->shape.dims;
-    Dim side = dim_affine(expr_with(EXPR_FLOOR_DIV, length, 2), 1, 1), rows = expr_mul(in[0], in[2]);
-    Dim bins = one_sided && !inverse ? side : length, parts = build_dim(b, 2 - (inverse && one_sided));
+    Dim side = dim_affine(expr_with(EXPR_FLOOR_DIV, length, 2), 1, 1),
+        rows = expr_mul(in[0], in[2]);
+    Dim bins = one_sided && !inverse ? side : length,
+        parts = build_dim(b, 2 - (inverse && one_sided));
     Value *signal =
         build_alias(b, build_move_axis(b, build_widened(b, x), 1, 2), SHAPE(rows, in[1], in[3]));
     Node node = {.kind = NODE_FOURIER,
@@ -42,4 +44,15 @@ Value *build_stft(Builder *b, Value *x, Dim step, Dim length, Value *window, boo
         SHAPE(expr_mul(shape.dims[0], count), length, build_dim(b, 1), shape.dims[3]));
     Value *y = build_fourier(b, frames, length, false, one_sided);
     return build_reshape(b, y, SHAPE(shape.dims[0], count, size_along(b, y, 1), build_dim(b, 2)));
+}
+
+Value *build_overlap_add(Builder *b, Value *frames, Dim step) {
+    if (!expect_rank(b, frames, 3, 3, "the frames"))
+        return b->nothing;
+    const Dim *dims = frames->shape.dims;
+    Shape shape = *SHAPE(dims[0], expr_add(expr_mul(dim_affine(dims[1], 1, -1), step), dims[2]));
+    Index i = shape_axes(&frames->shape);
+    i.at[1] = expr_add(expr_mul(i.at[1], step), i.at[2]);
+    return build_scatter(b, build_filled(b, &shape, frames->dtype, 0), &frames->shape, i.at, 0,
+                         value_load(frames), REDUCE_SUM);
 }

@@ -10,3 +10,6 @@ Value *build_fourier(Builder *b, Value *x, Dim length, bool inverse, bool one_si
 
 /* x[batch,samples,1 or 2] and window[length] or NULL -> [batch,frames,bins,2] */
 Value *build_stft(Builder *b, Value *x, Dim step, Dim length, Value *window, bool one_sided);
+
+/* frames[batch,count,length] -> [batch,samples]: their sum, when each starts a step later. */
+Value *build_overlap_add(Builder *b, Value *frames, Dim step);

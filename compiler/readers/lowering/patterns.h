@@ -11,3 +11,7 @@ Value *build_triangle(Builder *b, Value *x, Expr k, bool upper);
 
 /* numpy.tile, with one count for each axis. */
 Value *build_tile(Builder *b, Value *x, const Dim *repeats);
+
+/* x[n,c * cells,places] -> [n,c,image]: adds each block to the image where a window finds it. */
+Value *build_fold(Builder *b, Value *x, const Shape *image, const Shape *block,
+                  const Window *window);

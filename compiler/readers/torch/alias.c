@@ -41,6 +41,10 @@ Value *aten_read(Builder *b, Aten x) {
     if (!build_expect(b, x.kind == ATEN_TENSOR, "a tensor is expected"))
         return b->nothing;
     const AtenTensor *root = root_of(x.tensor);
+    if (x.tensor->imaginary)
+        return build_fail(b, HONE_UNSUPPORTED,
+                          "a complex tensor is not supported here; torch.view_as_real gives its "
+                          "parts as a real one");
     if (x.tensor->superseded)
         return build_fail(b, HONE_UNSUPPORTED,
                           "a tensor is read after its shape was changed in place; use the result "

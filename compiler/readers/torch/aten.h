@@ -11,6 +11,7 @@ typedef struct AtenTensor AtenTensor;
 struct AtenTensor {
     Value *value;              /* may be out of date: read it with aten_read */
     Quantization quantization; /* if its scale is not NULL, `value` holds the stored integers */
+    Value *imaginary;          /* if not NULL, the tensor is complex, and `value` its real part */
     bool wrapped;              /* a Python number held as a 0-d tensor, and promoted as a number */
     bool contiguous;           /* known to be row-major, so that reshaping it gives a view */
     bool read_only;            /* a weight: a write would have to outlast the run, so it fails */

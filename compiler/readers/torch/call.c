@@ -1,6 +1,6 @@
 /* From an operator's name and arguments to its row of the table. */
 #include "compiler/readers/torch/custom.h"
-#include "compiler/readers/torch/operator.h"
+#include "compiler/readers/torch/operators/complex.h"
 
 #include <string.h>
 
@@ -8,7 +8,8 @@ extern const AtenOperator ATEN_ACTIVATIONS[], ATEN_ARITHMETIC[], ATEN_ATTENTION[
     ATEN_COMPOSITES[], ATEN_CREATION[], ATEN_IMAGES[], ATEN_INDEXING[], ATEN_LINEAR[], ATEN_MATH[],
     ATEN_NORMALIZATION[], ATEN_PARTS[], ATEN_RECURRENT[], ATEN_REDUCTIONS[], ATEN_SCRIPT[],
     ATEN_SIZES[], ATEN_VIEWS[], ATEN_WINDOWS[], ATEN_QUANTIZED[], ATEN_QUANTIZED_DECOMPOSED[],
-    ATEN_QUANTIZED_FUNCTIONS[], ATEN_QUANTIZED_LAYERS[], ATEN_RANDOM[];
+    ATEN_QUANTIZED_FUNCTIONS[], ATEN_QUANTIZED_LAYERS[], ATEN_RANDOM[], ATEN_COMPLEX[],
+    ATEN_FOURIER[], ATEN_VISION[];
 
 const AtenOperator *const ATEN_TABLES[] = {
     ATEN_ACTIVATIONS,
@@ -23,6 +24,9 @@ const AtenOperator *const ATEN_TABLES[] = {
     ATEN_NORMALIZATION,
     ATEN_PARTS,
     ATEN_RANDOM,
+    ATEN_COMPLEX,
+    ATEN_FOURIER,
+    ATEN_VISION,
     ATEN_RECURRENT,
     ATEN_REDUCTIONS,
     ATEN_SCRIPT,
@@ -89,11 +93,10 @@ void aten_require_known(Builder *b, const char *const *names, int count) {
             unknown->str);
 }
 
-static bool any_quantized(const Aten *arguments, int count, bool in_list) {
+static bool any_is(bool (*test)(Aten), const Aten *arguments, int count, bool in_list) {
     for (int i = 0; i < count; i++)
-        if (aten_is_quantized(arguments[i]) ||
-            (arguments[i].kind == ATEN_LIST && !in_list &&
-             any_quantized(arguments[i].items, arguments[i].count, true)))
+        if (test(arguments[i]) || (arguments[i].kind == ATEN_LIST && !in_list &&
+                                   any_is(test, arguments[i].items, arguments[i].count, true)))
             return true;
     return false;
 }
@@ -126,8 +129,13 @@ Aten aten_call(Builder *b, const char *name, const Aten *arguments, const char *
         AtenCall c = {.b = b, .op = at.row, .name = interner_text(b->interner, listed)};
         if (!parameters_bind(&c, arguments, names, count))
             continue;
-        bool quantized = !(c.op->flags & TAKES_QUANTIZED) && any_quantized(arguments, count, false);
-        Aten made = quantized ? aten_run_quantized(&c) : aten_run(&c);
+        bool quantized =
+            !(c.op->flags & TAKES_QUANTIZED) && any_is(aten_is_quantized, arguments, count, false);
+        bool is_complex =
+            !(c.op->flags & TAKES_COMPLEX) && any_is(aten_is_complex, arguments, count, false);
+        Aten made = is_complex  ? aten_run_complex(&c)
+                    : quantized ? aten_run_quantized(&c)
+                                : aten_run(&c);
         made = in_place ? store_in_place(&c, made) : made;
         return b->error ? (Aten){0} : made;
     }

@@ -12,6 +12,7 @@ enum {
     VIEW_OR_COPY = 2,    /* a view if the first argument is contiguous; otherwise either */
     TAKES_QUANTIZED = 8, /* runs as it is on quantised tensors */
     MOVES_ELEMENTS = 16, /* the result's elements are the first argument's, not computed ones */
+    TAKES_COMPLEX = 64,  /* runs as it is on complex tensors */
 };
 
 typedef struct {

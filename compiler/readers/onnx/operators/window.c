@@ -1,4 +1,5 @@
 /* Convolutions and pooling: operators that slide a window over x[n,c,...]. */
+#include "compiler/readers/lowering/patterns.h"
 #include "compiler/readers/lowering/sample.h"
 #include "compiler/readers/onnx/operator.h"
 
@@ -229,31 +230,11 @@ static Value *read_max_unpool(Builder *b, Op *op) {
 }
 
 static Value *read_col2im(Builder *b, Op *op) {
-    Value *x = op->in[0];
-    Shape image = build_to_shape(b, op->in[1]), block = build_to_shape(b, op->in[2]),
-          places = image;
+    Shape image = build_to_shape(b, op->in[1]), block = build_to_shape(b, op->in[2]);
     Window window = attr_window(op, image.rank);
     if (!build_expect(b, block.rank == image.rank, "the image and the block differ in rank"))
         return b->nothing;
-    for (int d = 0; d < image.rank; d++) {
-        require_between(b, block.dims[d], 1, INT32_MAX, "a block size is out of range");
-        Dim room = expr_sub(dim_affine(image.dims[d], 1, window.before[d] + window.after[d] - 1),
-                            dim_affine(block.dims[d], window.dilation[d], -window.dilation[d]));
-        require_between(b, room, 0, MAX_DIM, "the block does not fit the image");
-        places.dims[d] = dim_affine(expr_with(EXPR_FLOOR_DIV, room, window.stride[d]), 1, 1);
-    }
-    Dim cells = shape_count(b->interner, &block);
-    Shape shape = *SHAPE(size_along(b, x, 0), expr_floor_div(size_along(b, x, 1), cells));
-    Shape domain = *SHAPE(shape.dims[0], shape.dims[1], cells, shape_count(b->interner, &places));
-    shape_extend(b, &shape, &image, 0, image.rank);
-    x = build_reshape(b, x, &domain);
-    Index i = shape_axes(&domain), cell = shape_unravel(&block, i.at[2]),
-          place = shape_unravel(&places, i.at[3]);
-    for (int d = 0; d < image.rank; d++)
-        i.at[2 + d] = expr_add(dim_affine(place.at[d], window.stride[d], -window.before[d]),
-                               dim_affine(cell.at[d], window.dilation[d], 0));
-    return build_scatter(b, build_filled(b, &shape, x->dtype, 0), &domain, i.at, 0, value_load(x),
-                         REDUCE_SUM);
+    return build_fold(b, op->in[0], &image, &block, &window);
 }
 
 const OpRow WINDOW_OPS[] = {

@@ -95,7 +95,7 @@ static Aten look_up(const Frame *frame, const char *name) {
         build_fail(frame->b, HONE_INPUT, "nothing defines the value '%s'", name);
         return (Aten){0};
     }
-    if (found->kind == ATEN_TENSOR)
+    if (found->kind == ATEN_TENSOR && !found->tensor->imaginary)
         check_against_file(frame, name, found->tensor->value);
     return *found;
 }
@@ -132,6 +132,15 @@ static const char PLAIN_KINDS[] =
     "as_sym_ints as_float as_floats as_sym_float as_sym_floats as_bool as_bools as_sym_bool "
     "as_sym_bools as_string as_strings";
 
+/* A Python number such as 1j. */
+static Aten read_complex(const Frame *frame, const json_t *number) {
+    Aten made =
+        aten_tensor(frame->b, aten_value(frame->b, read_item(frame, member(number, "real"), true)));
+    made.tensor->imaginary = aten_value(frame->b, read_item(frame, member(number, "imag"), true));
+    made.tensor->wrapped = true;
+    return made;
+}
+
 Aten frame_read(const Frame *frame, const json_t *argument) {
     enum { STRIDED = 7 };
     static const int C10_MEMORY_FORMATS[] = {0, 0, 2, 3, 1};
@@ -145,6 +154,8 @@ Aten frame_read(const Frame *frame, const json_t *argument) {
         return (Aten){ATEN_DTYPE, .dtype = exported_dtype(b, content)};
     if (g_str_equal(kind, "as_memory_format"))
         return aten_int(b, C10_MEMORY_FORMATS[CLAMP(number, 0, 4)]);
+    if (g_str_equal(kind, "as_complex"))
+        return read_complex(frame, content);
     if (g_str_equal(kind, "as_device"))
         return aten_string(b, text_of(member(content, "type")));
     if (g_str_equal(kind, "as_none") || (g_str_equal(kind, "as_layout") && number == STRIDED))
