@@ -5,6 +5,7 @@
 #include "api/options.h"
 #include "compiler/folder/direct.h"
 #include "compiler/folder/samples.h"
+#include "compiler/size_sums.h"
 #include "measure/clock.h"
 #include "measure/load.h"
 #include "measure/timing.h"
@@ -60,10 +61,21 @@ static bool was_compiled_for(const Folder *folder, const char *name, const char 
     return false;
 }
 
+/* The name of the size that is spelled INPUT:AXIS, or else the spelling itself. */
+static char *dimension_name(const Folder *folder, char *spelling) {
+    int64_t axis = 0;
+    g_autofree char *input = axis_split(g_strstrip(spelling), &axis);
+    const json_t *shape = input ? json_object_get(folder_find_input(folder, input), "shape") : NULL;
+    axis += axis < 0 ? (int64_t)json_array_size(shape) : 0;
+    const char *name = json_string_value(json_array_get(shape, (size_t)axis));
+    return g_strdup(name && !has_free_dimension(folder, spelling) ? name : spelling);
+}
+
 static bool add_dimension(const Folder *folder, const char *text, json_t *sizes, GError **error) {
     const char *sign = strrchr(text, '=');
     int64_t size;
-    g_autofree char *name = g_strndup(text, sign ? sign - text : 0);
+    g_autofree char *spelling = g_strndup(text, sign ? sign - text : 0);
+    g_autofree char *name = dimension_name(folder, spelling);
     bool listed = sign && was_compiled_for(folder, name, sign + 1, &size);
     if (!sign || !(listed || parse_size(sign + 1, &size)))
         return fail(error, HONE_USAGE, "--dim takes one size here, as in seq=128, not '%s'", text);

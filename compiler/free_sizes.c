@@ -1,8 +1,29 @@
 #include "compiler/free_sizes.h"
 
 #include "compiler/graph/edit.h"
+#include "compiler/size_sums.h"
 
 enum { TYPICAL_BATCH = 1, TYPICAL_LENGTH = 128, TYPICAL_IMAGE = 224, TYPICAL_COUNT = 64 };
+
+const char *free_size_name(const Graph *graph, const char *spelling) {
+    for (int i = 0; i < interner_symbol_count(graph->interner); i++)
+        if (g_strcmp0(interner_symbol(graph->interner, i)->text, spelling) == 0)
+            return interner_symbol(graph->interner, i)->text;
+    int64_t axis = 0;
+    g_autofree char *input = axis_split(spelling, &axis);
+    guint position = 0;
+    if (!input)
+        return NULL;
+    if (!g_ptr_array_find_with_equal_func(graph->input_names, input, g_str_equal, &position))
+        for (position = 0;
+             position < graph->input_names->len && !input_is_called("", (int)position, input);)
+            position++;
+    if (position == graph->input_names->len)
+        return NULL;
+    const Shape *shape = &((const Value *)graph->main->parameters->pdata[position])->shape;
+    axis += axis < 0 ? shape->rank : 0;
+    return axis >= 0 && axis < shape->rank ? shape->dims[axis]->text : NULL;
+}
 
 static void collect_symbol(Expr x, void *symbols) {
     if (x->op == EXPR_SYMBOL)

@@ -3,6 +3,9 @@
 
 #include "compiler/program_graph.h"
 
+/* The name of the free size that --dim calls NAME or INPUT:AXIS; NULL if there is none. */
+const char *free_size_name(const Graph *graph, const char *spelling);
+
 /* The likeliest value of every symbol. These are the sizes that get tuned. */
 int64_t *typical_sizes(const Graph *graph);
 

@@ -7,6 +7,7 @@
 #include "compiler/readers/formats.h"
 #include "compiler/readers/overrides.h"
 #include "compiler/readers/remedies.h"
+#include "compiler/sample_sizes.h"
 #include "schedules/nest/workload.h"
 
 bool program_is_model(const char *path) {
@@ -27,6 +28,8 @@ void program_free(Program *program) {
     graph_free(program->graph);
     g_clear_pointer(&program->samples, g_ptr_array_unref);
     g_free(program->unlisted);
+    g_clear_pointer(&program->sums, g_array_unref);
+    g_clear_pointer(&program->repeats, g_array_unref);
     g_clear_pointer(&program->ops, custom_ops_unref);
     g_free(program);
 }
@@ -66,6 +69,8 @@ Program *program_from_model(const char *path, const ModelOptions *options, const
     program->samples = overrides_samples(overrides, program->graph);
     program->crowded = graph_is_crowded(program->graph);
     program->unlisted = overrides_unlisted(overrides, program->graph);
+    if (read != formula_read)
+        program_fit_samples(program);
     return g_steal_pointer(&program);
 }
 
@@ -152,7 +157,9 @@ void graph_walk(const Graph *graph, const int64_t *sample, NodeVisitor *visit, v
 
 void program_walk(const Program *program, NodeVisitor *visit, void *context) {
     for (guint i = 0; i < program->samples->len; i++)
-        graph_walk(program->graph, program->samples->pdata[i], visit, context);
+        walk_region(program->graph->main, program->samples->pdata[i],
+                    program->repeats ? g_array_index(program->repeats, double, i) : 1, visit,
+                    context);
 }
 
 typedef struct {

@@ -12,8 +12,10 @@ struct Program {
     /* Of int64_t arrays, at least one: the value of every symbol at each set of sizes to tune for,
      * in the order of --dim's lists. Sizes that --dim does not name have a typical value. */
     GPtrArray *samples;
-    bool *unlisted; /* for each symbol, whether it is one of those; NULL for none */
-    bool crowded;   /* see graph_is_crowded */
+    bool *unlisted;  /* for each symbol, whether it is one of those; NULL for none */
+    GArray *repeats; /* of double: how often each sample runs beside the others; NULL for 1 */
+    GArray *sums;    /* of SizeSum over the symbols' numbers; may be NULL */
+    bool crowded;    /* see graph_is_crowded */
 };
 
 /* The distinct workloads of a tuned node over the samples, as a GArray of Workload; never empty. */

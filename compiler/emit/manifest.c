@@ -1,5 +1,6 @@
 #include "compiler/emit/support.h"
 #include "compiler/plan/coverage.h"
+#include "compiler/size_sums.h"
 
 enum { MANIFEST_FORMAT = 1 };
 
@@ -61,6 +62,23 @@ static json_t *dims_json(const Program *program) {
         if (interner_symbol(interner, i)->text)
             add_dim(dims, program, interner_symbol(interner, i));
     return dims;
+}
+
+static json_t *sums_json(const Program *program) {
+    json_t *sums = json_array();
+    const Interner *interner = program->graph->interner;
+    for (guint i = 0; program->sums && i < program->sums->len; i++) {
+        const SizeSum *sum = &g_array_index(program->sums, SizeSum, i);
+        json_t *terms = json_object();
+        for (int term = 0; term < sum->count; term++) {
+            g_autoptr(json_t) name = dim_json(interner_symbol(interner, sum->terms[term]));
+            json_object_set_new(terms, json_string_value(name), json_integer(sum->factors[term]));
+        }
+        json_array_append_new(
+            sums, json_pack("{so so sI}", "dim", dim_json(interner_symbol(interner, sum->total)),
+                            "terms", terms, "constant", (json_int_t)sum->constant));
+    }
+    return sums;
 }
 
 static json_t *functions_json(const Emitter *emitter, guint usage) {
@@ -125,6 +143,7 @@ json_t *manifest_new(const Emitter *emitter, const hone_weights_header *weights,
         {"outputs", ports_json(graph->output_names, graph->main->results)},
         {"caches", caches_json(emitter->caches)},
         {"dims", dims_json(emitter->program)},
+        {"dim_sums", sums_json(emitter->program)},
         {"flops", json_real(flops)},
         {"weights_bytes", json_integer((json_int_t)weights->bytes)},
         {"arena_bytes", json_integer((json_int_t)emitter->memory.arena_bytes)},

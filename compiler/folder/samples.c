@@ -1,5 +1,7 @@
 #include "compiler/folder/samples.h"
 
+#include "compiler/size_sums.h"
+
 #include <inttypes.h>
 
 bool tensor_make_sample(Tensor *tensor, GRand *random, GError **error) {
@@ -17,19 +19,22 @@ Tensor port_tensor(const json_t *port) {
                     .rank = (int)json_array_size(json_object_get(port, "shape"))};
 }
 
-static bool learn_sizes(const json_t *port, const Tensor *tensor, json_t *sizes, GError **error) {
+/* Axes of one name may differ, and the model says whether these may. */
+static bool learn_sizes(const json_t *port, const Tensor *tensor, const json_t *asked,
+                        json_t *sizes, GError **error) {
     for (int axis = 0; tensor && axis < tensor->rank; axis++) {
         const char *name = json_string_value(json_array_get(json_object_get(port, "shape"), axis));
         if (!name)
             continue;
-        const json_t *known = json_object_get(sizes, name);
+        const json_t *known = json_object_get(asked, name);
         if (known && json_integer_value(known) != tensor->shape[axis])
             return fail(error, HONE_USAGE,
                         "%s=%" PRId64 " in the input '%s' contradicts %s=%" JSON_INTEGER_FORMAT
-                        " from --dim or another input",
+                        " from --dim",
                         name, tensor->shape[axis], port_name(port), name,
                         json_integer_value(known));
-        json_object_set_new(sizes, name, json_integer(tensor->shape[axis]));
+        if (!json_object_get(sizes, name))
+            json_object_set_new(sizes, name, json_integer(tensor->shape[axis]));
     }
     return true;
 }
@@ -65,6 +70,48 @@ static int64_t choose_size(const Folder *folder, const json_t *dimension, json_t
     return row_integer(sizes, name);
 }
 
+static bool read_sum(const json_t *entry, GPtrArray *names, SizeSum *sum) {
+    guint total = 0, term = 0;
+    bool sound =
+        g_ptr_array_find_with_equal_func(names, row_text(entry, "dim") ?: "", g_str_equal, &total);
+    *sum = (SizeSum){.total = (int)total, .constant = row_integer(entry, "constant")};
+    const char *name;
+    json_t *factor;
+    json_object_foreach(json_object_get(entry, "terms"), name, factor) {
+        if (sum->count == MOST_SUM_TERMS || json_integer_value(factor) < 1 ||
+            !g_ptr_array_find_with_equal_func(names, name, g_str_equal, &term))
+            return false;
+        sum->terms[sum->count] = (int)term;
+        sum->factors[sum->count++] = json_integer_value(factor);
+    }
+    return sound;
+}
+
+/* Gives the sizes that are not yet known values that meet the manifest's sums. */
+static void complete_sums(const Folder *folder, json_t *sizes) {
+    json_t *dims = (json_t *)folder_list(folder, "dims"), *entry;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_autofree int64_t *values = g_new(int64_t, json_object_size(dims) + 1);
+    g_autofree bool *given = g_new(bool, json_object_size(dims) + 1);
+    const char *name;
+    json_object_foreach(dims, name, entry) {
+        const json_t *known = json_object_get(sizes, name);
+        given[names->len] = known;
+        values[names->len] = json_integer_value(known ?: compiled_size(dims, name, sizes));
+        g_ptr_array_add(names, (void *)name);
+    }
+    g_autoptr(GArray) sums = g_array_new(FALSE, FALSE, sizeof(SizeSum));
+    size_t index;
+    json_array_foreach(folder_list(folder, "dim_sums"), index, entry) {
+        SizeSum sum;
+        if (read_sum(entry, names, &sum))
+            g_array_append_val(sums, sum);
+    }
+    sums_complete(sums, values, given, (int)names->len);
+    for (guint i = 0; sums->len && i < names->len; i++)
+        json_object_set_new(sizes, names->pdata[i], json_integer(values[i]));
+}
+
 /* Whether the input says at which of its sizes a kernel is to run. */
 static bool is_listed_size(const Folder *folder, const json_t *port) {
     Tensor tensor = port_tensor(port);
@@ -76,10 +123,12 @@ bool folder_make_samples(const Folder *folder, GPtrArray *arrays, json_t *sizes,
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     size_t index;
     const json_t *port, *ports = folder_list(folder, "inputs");
+    g_autoptr(json_t) asked = json_copy(sizes);
     json_array_foreach(ports, index, port) {
-        if (!learn_sizes(port, arrays_find(arrays, port_name(port)), sizes, error))
+        if (!learn_sizes(port, arrays_find(arrays, port_name(port)), asked, sizes, error))
             return false;
     }
+    complete_sums(folder, sizes);
     json_array_foreach(ports, index, port) {
         const Tensor *given = arrays_find(arrays, port_name(port));
         if (given && given->data)

@@ -10,7 +10,8 @@ bool tensor_make_sample(Tensor *tensor, GRand *random, GError **error);
 /* Completes `arrays` with a sample for each input that it lacks or holds without data.
  *
  * `sizes` is an object that maps free dimensions to sizes, and is completed too: a dimension is as
- * large as in the arrays, else as in `sizes`, else the first size it was compiled for, else 1. */
+ * large as in the arrays, else as in `sizes`, else what the manifest's sums make it, else the
+ * first size it was compiled for, else 1. */
 bool folder_make_samples(const Folder *folder, GPtrArray *arrays, json_t *sizes, GError **error);
 
 /* An input's type and rank, with every size 0. */

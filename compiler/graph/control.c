@@ -1,11 +1,10 @@
-/* If and Loop: regions, and the shapes that come out of them. */
-#include "compiler/graph/edit.h"
+/* Loops and the shapes that come out of them, and what branches share with them. */
+#include "compiler/graph/control.h"
 
 /* A body whose sizes change is built again, with all the loops inside it. */
 enum { MOST_REGIONS = 20000 };
 
-/* Symbols from the number `first` on are bound inside the region. */
-static bool is_inner(Dim dim, int first) {
+bool dim_is_inner(Dim dim, int first) {
     g_autoptr(GPtrArray) symbols = expr_collect(dim, EXPR_SYMBOL);
     for (guint i = 0; i < symbols->len; i++)
         if (((Dim)symbols->pdata[i])->number >= first)
@@ -13,24 +12,24 @@ static bool is_inner(Dim dim, int first) {
     return false;
 }
 
-static Dim fresh_size(Builder *b, GPtrArray *binds) {
+Dim build_bound_size(Builder *b, GPtrArray *binds) {
     Dim symbol = expr_symbol(b->interner, NULL, 0, MAX_DIM);
     g_ptr_array_add(binds, (void *)symbol);
     return symbol;
 }
 
-static Value *as_condition(Builder *b, Value *x) {
+Value *build_condition(Builder *b, Value *x) {
     if (!x)
         return build_scalar(b, DTYPE_BOOL, true);
     build_require(b, expr_with(EXPR_EQ, value_count(x), 1), "a condition must have one element");
     return build_cast(b, build_alias(b, x, &(Shape){0}), DTYPE_BOOL);
 }
 
-static bool is_always(const Value *condition, bool truth) {
+bool condition_is_always(const Value *condition, bool truth) {
     return condition->data && (*(const uint8_t *)condition->data != 0) == truth;
 }
 
-static bool check_alike(Builder *b, const Value *x, const Value *y, const char *what) {
+bool build_expect_alike(Builder *b, const Value *x, const Value *y, const char *what) {
     if (!builder_ready(b, x, y))
         return false;
     if (x->shape.rank != y->shape.rank)
@@ -42,13 +41,11 @@ static bool check_alike(Builder *b, const Value *x, const Value *y, const char *
                         dtype_info(x->dtype)->name, dtype_info(y->dtype)->name);
 }
 
-static Region *region_with_results(Builder *b, int count) {
+Region *build_region(Builder *b) {
     if (b->graph->regions->len > MOST_REGIONS)
         build_fail(b, HONE_UNSUPPORTED, "loops and branches need more than %d bodies",
                    MOST_REGIONS);
-    Region *region = region_new(b->graph);
-    g_ptr_array_set_size(region->results, count);
-    return region;
+    return region_new(b->graph);
 }
 
 static Value **results_of(const Region *region) {
@@ -67,39 +64,6 @@ static void append_with_outputs(Builder *b, Node fields, const GPtrArray *binds,
             outputs[i] = b->nothing;
 }
 
-void build_if(Builder *b, Value *condition, BranchBuilder *branch, void *context, int count,
-              Value **outputs) {
-    const char *name = b->name;
-    Value *test = builder_ready(b, condition) ? as_condition(b, condition) : b->nothing;
-    if (test->data) {
-        branch(b, is_always(test, true), outputs, context);
-        b->name = name;
-        return;
-    }
-    Node node = {.kind = NODE_IF, .inputs = &test, .operands = 1};
-    Region *outer = b->region;
-    int first_inner = interner_symbol_count(b->interner);
-    for (int side = 0; side < 2; side++) {
-        b->region = node.regions[side] = region_with_results(b, count);
-        if (!b->error)
-            branch(b, side == 0, results_of(b->region), context);
-        b->name = name;
-    }
-    b->region = outer;
-    g_autoptr(GPtrArray) binds = g_ptr_array_new();
-    for (int i = 0; i < count; i++) {
-        const Value *yes = results_of(node.regions[0])[i], *no = results_of(node.regions[1])[i];
-        if (!check_alike(b, yes, no, "the results of the two branches"))
-            break;
-        Shape shape = yes->shape;
-        for (int axis = 0; axis < shape.rank; axis++)
-            if (shape.dims[axis] != no->shape.dims[axis] || is_inner(shape.dims[axis], first_inner))
-                shape.dims[axis] = fresh_size(b, binds);
-        outputs[i] = value_new(b->graph, yes->dtype, &shape);
-    }
-    append_with_outputs(b, node, binds, outputs, count);
-}
-
 typedef struct {
     const LoopSpec *spec;
     Node node;
@@ -111,7 +75,8 @@ typedef struct {
 static void trace_body(Builder *b, Loop *loop) {
     const LoopSpec *spec = loop->spec;
     const char *name = b->name;
-    Region *outer = b->region, *body = region_with_results(b, 1 + spec->carried + spec->scans);
+    Region *outer = b->region, *body = build_region(b);
+    g_ptr_array_set_size(body->results, 1 + spec->carried + spec->scans);
     for (int i = 0; i < spec->carried; i++)
         g_ptr_array_add(body->parameters,
                         value_new(b->graph, spec->initial[i]->dtype, &loop->shapes[i]));
@@ -120,7 +85,7 @@ static void trace_body(Builder *b, Loop *loop) {
         spec->body(b, loop->node.counter, (Value *const *)body->parameters->pdata, results_of(body),
                    spec->context);
     b->name = name;
-    results_of(body)[0] = as_condition(b, results_of(body)[0]);
+    results_of(body)[0] = build_condition(b, results_of(body)[0]);
     b->region = outer;
     builder_accepts(b, (const void *const *)body->results->pdata, (int)body->results->len);
 }
@@ -131,12 +96,12 @@ static bool generalise_shapes(Builder *b, Loop *loop) {
     for (int i = 0; i < loop->spec->carried; i++) {
         const Value *first = loop->spec->initial[i];
         const Value *next = results_of(loop->node.regions[0])[1 + i];
-        if (!check_alike(b, first, next, "the first and next values of a loop"))
+        if (!build_expect_alike(b, first, next, "the first and next values of a loop"))
             return false;
         Dim *dims = loop->shapes[i].dims;
         for (int axis = 0; axis < first->shape.rank; axis++)
             if (dims[axis] == first->shape.dims[axis] && dims[axis] != next->shape.dims[axis]) {
-                dims[axis] = fresh_size(b, loop->binds);
+                dims[axis] = build_bound_size(b, loop->binds);
                 changed = true;
             }
     }
@@ -149,7 +114,8 @@ static Value *stacked_scan(Builder *b, Loop *loop, const Value *scan, Dim trips)
         return build_fail(b, HONE_UNSUPPORTED, "a scan has more than %d dimensions", MAX_RANK);
     for (int axis = 0; axis < scan->shape.rank; axis++) {
         Dim dim = scan->shape.dims[axis];
-        shape.dims[axis + 1] = is_inner(dim, loop->first_inner) ? fresh_size(b, loop->binds) : dim;
+        shape.dims[axis + 1] =
+            dim_is_inner(dim, loop->first_inner) ? build_bound_size(b, loop->binds) : dim;
     }
     return value_new(b->graph, scan->dtype, &shape);
 }
@@ -159,11 +125,12 @@ static void make_loop_outputs(Builder *b, Loop *loop, Value **outputs) {
     Value **results = results_of(loop->node.regions[0]);
     for (int i = 0; i < spec->carried; i++)
         outputs[i] = value_new(b->graph, spec->initial[i]->dtype, &loop->shapes[i]);
-    bool counted = is_always(loop->node.inputs[0], true) && is_always(results[0], true);
+    bool counted =
+        condition_is_always(loop->node.inputs[0], true) && condition_is_always(results[0], true);
     build_expect(b, spec->trips || !counted, "the loop never ends");
     Dim trips = expr_with(EXPR_MAX, loop->node.trips, 0);
     if (spec->scans && !counted)
-        trips = fresh_size(b, loop->binds);
+        trips = build_bound_size(b, loop->binds);
     for (int i = spec->carried; i < spec->carried + spec->scans; i++)
         outputs[i] = stacked_scan(b, loop, results[1 + i], trips);
 }
@@ -172,7 +139,7 @@ void build_loop(Builder *b, const LoopSpec *spec, Value **outputs) {
     g_autoptr(GPtrArray) binds = g_ptr_array_new();
     g_autofree Shape *shapes = g_new0(Shape, spec->carried + 1);
     g_autofree Value **operands = g_new0(Value *, spec->carried + 1);
-    operands[0] = as_condition(b, spec->condition);
+    operands[0] = build_condition(b, spec->condition);
     for (int i = 0; i < spec->carried && builder_ready(b, spec->initial[i]); i++) {
         operands[i + 1] = spec->initial[i];
         shapes[i] = spec->initial[i]->shape;

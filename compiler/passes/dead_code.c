@@ -1,4 +1,4 @@
-/* Dead code. Checks, and nodes that bind symbols, always stay. */
+/* Dead code. Checks, the Ifs that hold them, and nodes that bind symbols, always stay. */
 #include "compiler/passes/rewrite.h"
 
 typedef struct {
@@ -16,10 +16,16 @@ static void use(Liveness *liveness, Value *value, const void *reader) {
     }
 }
 
+static void note_check(Node *node, void *found) {
+    *(bool *)found |= node->kind == NODE_CHECK;
+}
+
 static bool is_needed(const Liveness *liveness, const Node *node) {
     bool needed = node->kind == NODE_CHECK || node->bind_count;
     for (int i = 0; i < node->output_count; i++)
         needed |= liveness->live[node->outputs[i]->id];
+    for (int side = 0; side < 2 && !needed && node->kind == NODE_IF; side++)
+        region_walk(node->regions[side], note_check, &needed);
     return needed;
 }
 

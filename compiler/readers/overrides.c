@@ -1,6 +1,7 @@
 #include "compiler/readers/overrides.h"
 
 #include "compiler/free_sizes.h"
+#include "compiler/size_sums.h"
 #include "schedules/user/size_lists.h"
 
 #include <inttypes.h>
@@ -227,7 +228,30 @@ static void apply_all(Builder *b, const InputOverrides *overrides, const Declare
                 fix_symbol(inputs, count, declared[i].symbols[axis], inputs[i].sizes[axis]);
 }
 
-static Value *add_input(Builder *b, const DeclaredInput *input, const GArray *dims) {
+/* Whether --dim names that axis of the input at `position`. */
+static bool is_listed(const GArray *dims, const DeclaredInput *input, int position, int axis) {
+    for (guint i = 0; i < dims->len; i++) {
+        int64_t at = 0;
+        g_autofree char *name = axis_split(g_array_index(dims, Override, i).name, &at);
+        if (name && input_is_called(input->name, position, name) &&
+            (at == axis || at == axis - input->rank))
+            return true;
+    }
+    return false;
+}
+
+static Dim keyed_symbol(Builder *b, const char *name, int key, GHashTable *keyed) {
+    if (!key)
+        return build_symbol(b, name);
+    if (!g_hash_table_contains(keyed, GINT_TO_POINTER(key)))
+        g_hash_table_insert(
+            keyed, GINT_TO_POINTER(key),
+            (void *)expr_symbol(b->interner, interner_text(b->interner, name), 0, MAX_DIM));
+    return g_hash_table_lookup(keyed, GINT_TO_POINTER(key));
+}
+
+static Value *add_input(Builder *b, const DeclaredInput *input, const GArray *dims,
+                        GHashTable *keyed) {
     if (input->rank < 0)
         return build_fail(b, HONE_USAGE,
                           "the model does not give the shape of input \"%s\"; add --shape %s=SIZES",
@@ -236,10 +260,13 @@ static Value *add_input(Builder *b, const DeclaredInput *input, const GArray *di
     for (int axis = 0; axis < MIN(input->rank, MAX_RANK); axis++) {
         g_autofree char *made_up = g_strdup_printf("%s_%d", input->name, axis);
         const char *symbol = input->symbols[axis];
-        bool freed = input->example && find_named(dims, made_up);
-        shape.dims[axis] = input->sizes[axis] >= 0 && !freed
-                               ? build_dim(b, input->sizes[axis])
-                               : build_symbol(b, symbol && *symbol ? symbol : made_up);
+        bool freed =
+            input->example && (find_named(dims, made_up) ||
+                               is_listed(dims, input, (int)b->graph->input_names->len, axis));
+        shape.dims[axis] =
+            input->sizes[axis] >= 0 && !freed
+                ? build_dim(b, input->sizes[axis])
+                : keyed_symbol(b, symbol && *symbol ? symbol : made_up, input->keys[axis], keyed);
     }
     return build_input(b, input->name, input->dtype ? input->dtype : DTYPE_F32, &shape);
 }
@@ -247,12 +274,13 @@ static Value *add_input(Builder *b, const DeclaredInput *input, const GArray *di
 static void check_dims_exist(Builder *b, const GArray *dims) {
     g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
     for (int i = 0; i < interner_symbol_count(b->interner); i++)
-        if (interner_symbol(b->interner, i)->text)
+        if (interner_symbol(b->interner, i)->text &&
+            !g_ptr_array_find(names, interner_symbol(b->interner, i)->text, NULL))
             g_ptr_array_add(names, (void *)interner_symbol(b->interner, i)->text);
     g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
     for (guint i = 0; i < dims->len; i++) {
         const char *name = g_array_index(dims, Override, i).name;
-        if (!g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+        if (!free_size_name(b->graph, name))
             build_fail(b, HONE_USAGE, "--dim: there is no free dimension \"%s\"; %s%s", name,
                        *list ? "the free ones are: " : "every size is fixed", list);
     }
@@ -262,18 +290,49 @@ void reader_add_inputs(Builder *b, const InputOverrides *overrides, const Declar
                        int count, Value **values) {
     g_autofree DeclaredInput *resolved = g_memdup2(inputs, count * sizeof *inputs);
     apply_all(b, overrides, inputs, resolved, count);
+    g_autoptr(GHashTable) keyed = g_hash_table_new(NULL, NULL);
     for (int i = 0; i < count; i++)
-        values[i] = add_input(b, &resolved[i], overrides->dims);
+        values[i] = add_input(b, &resolved[i], overrides->dims, keyed);
     if (!overrides->lenient)
         check_dims_exist(b, overrides->dims);
 }
 
+void reader_try_inputs(Builder *b, const InputOverrides *overrides, const DeclaredInput *inputs,
+                       int count, Value **values) {
+    InputOverrides lenient = *overrides;
+    lenient.lenient = true;
+    reader_add_inputs(b, &lenient, inputs, count, values);
+}
+
+/* For each symbol, the last --dim that names it, or NULL. */
+static const Override **lists_of_symbols(const InputOverrides *overrides, const Graph *graph) {
+    int symbols = interner_symbol_count(graph->interner);
+    const Override **lists = g_new0(const Override *, symbols + 1);
+    for (guint entry = 0; overrides && entry < overrides->dims->len; entry++) {
+        const Override *list = &g_array_index(overrides->dims, Override, entry);
+        const char *name = free_size_name(graph, list->name);
+        for (int i = 0; name && i < symbols; i++)
+            if (g_strcmp0(interner_symbol(graph->interner, i)->text, name) == 0)
+                lists[i] = list;
+    }
+    return lists;
+}
+
 bool *overrides_unlisted(const InputOverrides *overrides, const Graph *graph) {
     int symbols = interner_symbol_count(graph->interner);
+    g_autofree const Override **lists = lists_of_symbols(overrides, graph);
     bool *unlisted = g_new(bool, symbols + 1);
     for (int i = 0; i < symbols; i++)
-        unlisted[i] = !find_named(overrides->dims, interner_symbol(graph->interner, i)->text);
+        unlisted[i] = !lists[i];
     return unlisted;
+}
+
+/* The first symbol that has the list of this one. */
+static int first_with_list(const Override **lists, int symbol) {
+    int first = 0;
+    while (lists[first] != lists[symbol])
+        first++;
+    return first;
 }
 
 static void follow_ties(const Graph *graph, int64_t *sizes) {
@@ -287,24 +346,24 @@ static void follow_ties(const Graph *graph, int64_t *sizes) {
 /* Every combination of the sizes; or, if those are too many, the lists side by side. */
 GPtrArray *overrides_samples(const InputOverrides *overrides, const Graph *graph) {
     int symbols = interner_symbol_count(graph->interner), combinations = 1, longest = 1;
-    g_autofree const Override **lists = g_new0(const Override *, symbols + 1);
-    for (int i = 0; overrides && i < symbols; i++) {
-        lists[i] = find_named(overrides->dims, interner_symbol(graph->interner, i)->text);
-        if (lists[i]) {
+    g_autofree const Override **lists = lists_of_symbols(overrides, graph);
+    for (int i = 0; i < symbols; i++)
+        if (lists[i] && first_with_list(lists, i) == i) {
             combinations = MIN(combinations * lists[i]->count, MAX_SAMPLES + 1);
             longest = MAX(longest, lists[i]->count);
         }
-    }
     bool combined = combinations <= MAX_SAMPLES;
     GPtrArray *samples = g_ptr_array_new_with_free_func(g_free);
     for (int sample = 0; sample < (combined ? combinations : longest); sample++) {
         int64_t *sizes = typical_sizes(graph);
         for (int i = symbols - 1, rest = sample; i >= 0; i--)
-            if (lists[i]) {
+            if (lists[i] && first_with_list(lists, i) == i) {
                 int count = lists[i]->count;
                 sizes[i] = lists[i]->sizes[combined ? rest % count : MIN(sample, count - 1)];
                 rest /= count;
             }
+        for (int i = 0; i < symbols; i++)
+            sizes[i] = sizes[lists[i] ? first_with_list(lists, i) : i];
         follow_ties(graph, sizes);
         g_ptr_array_add(samples, sizes);
     }

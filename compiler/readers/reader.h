@@ -15,10 +15,15 @@ typedef struct {
     int64_t sizes[MAX_RANK];       /* negative where free */
     const char *symbols[MAX_RANK]; /* the name of a free size, or NULL */
     bool example; /* the sizes are only an example's: --shape changes them, and --dim frees them */
+    int keys[MAX_RANK]; /* unless 0, only axes with the same key are the same size */
 } DeclaredInput;
 
 /* Applies the overrides and adds all the graph's inputs, in order. Call it once. */
 void reader_add_inputs(Builder *b, const InputOverrides *overrides, const DeclaredInput *inputs,
+                       int count, Value **values);
+
+/* The same for a graph that will be thrown away, whose sizes may yet be renamed. */
+void reader_try_inputs(Builder *b, const InputOverrides *overrides, const DeclaredInput *inputs,
                        int count, Value **values);
 
 /* A reader builds the model in the file, from reader_add_inputs to build_output. It fails through

@@ -6,8 +6,8 @@
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static const DeclaredInput INPUTS[] = {
-    {"ids", DTYPE_I64, 2, {-1, -1}, {"batch", "seq"}, false},
-    {"a=b", DTYPE_NONE, 3, {-1, -1, 8}, {"batch", NULL}, false},
+    {"ids", DTYPE_I64, 2, {-1, -1}, {"batch", "seq"}, false, {0}},
+    {"a=b", DTYPE_NONE, 3, {-1, -1, 8}, {"batch", NULL}, false, {0}},
 };
 
 /* The inputs as the graph's text gives them, or the error. */

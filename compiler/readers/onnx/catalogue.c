@@ -19,6 +19,7 @@ static const OpRow *const FAMILIES[] = {
     NORMALIZATION_OPS,
     IMAGE_OPS,
     CONTROL_OPS,
+    SEQUENCE_OPS,
     RECURRENT_OPS,
     ATTENTION_OPS,
     QUANTIZED_OPS,

@@ -1,7 +1,7 @@
 /* What the code that reads one operator sees, and the tables that enrol it. */
 #pragma once
 
-#include "compiler/readers/lowering/shapes.h"
+#include "compiler/readers/onnx/items.h"
 #include "compiler/readers/onnx/tensors.h"
 
 typedef struct Scope Scope;
@@ -15,6 +15,7 @@ typedef struct Op {
     ModelFiles *files;
     const NodeProto *node;
     const Scope *scope;
+    Choices *choices;
     int version; /* of the operator set */
     int variant; /* from the table */
     Value **in;  /* NULL where an optional input is left out */
@@ -42,8 +43,11 @@ typedef struct {
 /* Each ends with an empty row. */
 extern const OpRow ARITHMETIC_OPS[], ACTIVATION_OPS[], CREATION_OPS[], SHAPE_OPS[], INDEXING_OPS[],
     SELECTION_OPS[], REDUCTION_OPS[], LINEAR_OPS[], WINDOW_OPS[], NORMALIZATION_OPS[], IMAGE_OPS[],
-    CONTROL_OPS[], RECURRENT_OPS[], ATTENTION_OPS[], QUANTIZED_OPS[], PACKING_OPS[], SIGNAL_OPS[],
-    RANDOM_OPS[];
+    CONTROL_OPS[], SEQUENCE_OPS[], RECURRENT_OPS[], ATTENTION_OPS[], QUANTIZED_OPS[], PACKING_OPS[],
+    SIGNAL_OPS[], RANDOM_OPS[];
+
+/* Whether that input of the row, which may be NULL, need not be a tensor. */
+bool takes_item(const OpRow *row, int position);
 
 bool wants_output(const Op *op, int position);
 
@@ -111,6 +115,9 @@ Subgraph attr_subgraph(Op *op, const char *name, int inputs, int outputs);
 
 /* Builds the subgraph's nodes. Every result is filled in, also after a failure. */
 void read_subgraph(const Subgraph *subgraph, Value *const *arguments, Value **results);
+
+/* The same, where the results need not be tensors. */
+void read_subgraph_items(const Subgraph *subgraph, Value *const *arguments, Value **results);
 
 /* ---- Shared by families ---- */
 

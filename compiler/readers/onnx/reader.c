@@ -2,13 +2,17 @@
 #include "compiler/readers/reader.h"
 
 #include "compiler/readers/onnx/catalogue.h"
+#include "compiler/readers/onnx/declared.h"
 #include "compiler/readers/onnx/order.h"
+#include "compiler/readers/onnx/size_names.h"
 
 typedef struct {
     Builder *b;
     ModelFiles *files;
     const Catalogue *catalogue;
     int nodes_read, depth;
+    Choices choices;
+    Trial *trial; /* NULL unless the model is being read on trial */
 } Reader;
 
 struct Scope {
@@ -39,15 +43,22 @@ static void define(Scope *scope, const char *name, Value *value) {
         g_hash_table_insert(scope->values, (void *)name, value);
 }
 
+/* Makes the builder's error, if any, one that no branch defers. */
+static void blame_file(Reader *reader) {
+    reader->choices.malformed |= reader->b->error != NULL;
+}
+
 static Value *look_up(const Scope *scope, const char *name) {
     void *value = NULL;
     for (const Scope *at = scope; *name; at = at->outer) {
-        if (!at)
+        if (!at) {
+            scope->reader->choices.malformed |= !scope->reader->b->error;
             return build_fail(scope->reader->b, HONE_INPUT, "nothing defines the value '%s'", name);
+        }
         if (g_hash_table_lookup_extended(at->values, name, NULL, &value))
             break;
     }
-    return value;
+    return choices_resolve(&scope->reader->choices, value);
 }
 
 static Value *look_up_result(const Scope *scope, const char *name) {
@@ -92,27 +103,14 @@ static void apply_row(Op *op, const OpRow *row) {
     attr_refuse_unknown(op);
 }
 
-static bool declare_input(const ValueInfoProto *info, DeclaredInput *input, GError **error);
-
-static void declare_from(ValueInfoProto *const *infos, size_t count, const char *name,
-                         DeclaredInput *declared) {
-    for (size_t i = 0; i < count && declared->rank < 0; i++)
-        if (g_strcmp0(infos[i]->name, name) == 0)
-            declare_input(infos[i], declared, NULL);
-}
-
 /* What the file says of a value, here or where a function's caller receives it. */
 static DeclaredInput declaration_in(const Scope *scope, const char *name) {
-    DeclaredInput declared = {.rank = -1};
-    if (scope->graph) {
-        declare_from(scope->graph->output, scope->graph->n_output, name, &declared);
-        declare_from(scope->graph->value_info, scope->graph->n_value_info, name, &declared);
-        return declared;
-    }
+    if (scope->graph)
+        return declared_value(scope->graph, name);
     for (int i = 0; i < scope->caller->outputs; i++)
         if (g_str_equal(scope->function->output[i], name))
             return declaration_in(scope->caller->scope, scope->caller->node->output[i]);
-    return declared;
+    return (DeclaredInput){.rank = -1};
 }
 
 static void call_custom(Op *op, const CustomOp *custom) {
@@ -120,6 +118,59 @@ static void call_custom(Op *op, const CustomOp *custom) {
     for (int i = 0; i < op->outputs; i++)
         declared[i] = declaration_in(op->scope, op->node->output[i]);
     apply_custom(op, custom, declared);
+}
+
+typedef struct {
+    const Op *op;
+    Definition definition;
+} Call;
+
+static void apply_definition(Op *op, const Definition *definition);
+
+static void apply_to_option(G_GNUC_UNUSED Builder *b, G_GNUC_UNUSED bool branch, Value **results,
+                            void *context) {
+    const Call *call = context;
+    Op op = *call->op;
+    g_autofree Value **in = op.in =
+        g_memdup2(op.in, (op.inputs + FIXED_OPERANDS) * sizeof(Value *));
+    g_autofree Value **out = op.out = g_new0(Value *, op.outputs + FIXED_OPERANDS);
+    for (int i = 0; i < op.inputs; i++)
+        in[i] = choices_resolve(op.choices, in[i]);
+    apply_definition(&op, &call->definition);
+    for (int i = 0; i < op.outputs; i++)
+        results[i] = out[i];
+}
+
+/* Returns whether the inputs are ready for the operator. If one depends on a branch, the operator
+ * has been applied to each of its options instead. */
+static bool prepare_inputs(Op *op, const Definition *definition) {
+    Trial *trial = op->scope->reader->trial;
+    for (int i = 0; i < op->inputs; i++) {
+        const Item *item = item_of(op->in[i]);
+        if (item && item->kind == ITEM_EITHER) {
+            build_choice(op->b, op->choices, item->test, apply_to_option, &(Call){op, *definition},
+                         op->outputs, op->out);
+            return false;
+        }
+        build_expect(op->b, !item || takes_item(definition->row, i), "input %d must be a tensor",
+                     i);
+        if (trial && op->in[i] && !item)
+            trial_simplify(trial, op->in[i]);
+    }
+    return !op->b->error;
+}
+
+static void apply_definition(Op *op, const Definition *definition) {
+    if (definition->function)
+        call_function(op, definition->function);
+    else if (!prepare_inputs(op, definition))
+        return;
+    else if (definition->custom)
+        call_custom(op, definition->custom);
+    else if (definition->row)
+        apply_row(op, definition->row);
+    else
+        build_fail(op->b, HONE_UNSUPPORTED, "the operator is not supported");
 }
 
 static void read_node(Scope *scope, const NodeProto *node) {
@@ -132,6 +183,7 @@ static void read_node(Scope *scope, const NodeProto *node) {
              .files = reader->files,
              .node = node,
              .scope = scope,
+             .choices = &reader->choices,
              .version = definition.version,
              .in = in,
              .out = out,
@@ -143,14 +195,12 @@ static void read_node(Scope *scope, const NodeProto *node) {
     name_node(op.b, node);
     for (int i = 0; i < op.inputs; i++)
         in[i] = look_up(scope, node->input[i]);
-    if (definition.custom)
-        call_custom(&op, definition.custom);
-    else if (definition.function)
-        call_function(&op, definition.function);
-    else if (definition.row)
-        apply_row(&op, definition.row);
-    else
-        build_fail(op.b, HONE_UNSUPPORTED, "the operator is not supported");
+    guint first = op.b->region->nodes->len;
+    apply_definition(&op, &definition);
+    if (reader->trial && !op.b->error)
+        trial_learn(reader->trial, op.b->region, first);
+    if (g_strcmp0(node->op_type, "Constant") == 0)
+        blame_file(reader);
     for (int i = 0; i < op.outputs; i++) {
         build_expect(op.b, out[i] || !wants_output(&op, i), "it has no output %d", i);
         define(scope, node->output[i], out[i]);
@@ -170,6 +220,7 @@ static void read_nodes(Scope *scope, NodeProto *const *nodes, size_t count) {
     if (reader->b->error)
         return;
     g_autoptr(GPtrArray) order = order_nodes(reader->b, nodes, count);
+    blame_file(reader);
     reader->nodes_read += count;
     reader->depth++;
     for (guint i = 0; i < order->len && !reader->b->error; i++)
@@ -199,84 +250,81 @@ Subgraph attr_subgraph(Op *op, const char *name, int inputs, int outputs) {
     return (Subgraph){graph, holder};
 }
 
-void read_subgraph(const Subgraph *subgraph, Value *const *arguments, Value **results) {
+void read_subgraph_items(const Subgraph *subgraph, Value *const *arguments, Value **results) {
     const GraphProto *graph = subgraph->graph;
     Reader *reader = subgraph->holder->scope->reader;
     g_auto(Scope) scope = scope_new(reader, subgraph->holder->scope);
     scope.graph = graph;
-    read_initializers(&scope, graph);
+    if (!reader->b->error) {
+        read_initializers(&scope, graph);
+        blame_file(reader);
+    }
     for (size_t i = 0; i < graph->n_input; i++)
         define(&scope, graph->input[i]->name, arguments[i]);
+    if (reader->trial)
+        trial_enter(reader->trial);
     read_nodes(&scope, graph->node, graph->n_node);
+    if (reader->trial)
+        trial_leave(reader->trial);
     name_node(reader->b, subgraph->holder->node);
     for (size_t i = 0; i < graph->n_output; i++)
         results[i] = look_up_result(&scope, graph->output[i]->name);
 }
 
-static bool declare_input(const ValueInfoProto *info, DeclaredInput *input, GError **error) {
-    *input = (DeclaredInput){.name = or_empty(info->name), .rank = -1};
-    if (!info->type || info->type->value_case == ONNX__TYPE_PROTO__VALUE__NOT_SET)
-        return true;
-    if (info->type->value_case != ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE)
-        return fail(error, HONE_UNSUPPORTED,
-                    "sequences, maps, optionals and sparse tensors are not supported");
-    const Onnx__TypeProto__Tensor *type = info->type->tensor_type;
-    if (type->elem_type != DTYPE_NONE && !check_element_type(type->elem_type, error))
-        return false;
-    input->dtype = type->elem_type;
-    if (!type->shape)
-        return true;
-    if (type->shape->n_dim > MAX_RANK)
-        return fail(error, HONE_UNSUPPORTED, "it has more than %d dimensions", MAX_RANK);
-    input->rank = type->shape->n_dim;
-    for (int i = 0; i < input->rank; i++) {
-        const Onnx__TensorShapeProto__Dimension *dim = type->shape->dim[i];
-        bool sized = dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
-        bool named = dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM;
-        input->sizes[i] = sized ? dim->dim_value : -1;
-        /* Some converters call every unknown size "?", without meaning that they are equal. */
-        if (named && *dim->dim_param && !g_str_equal(dim->dim_param, "?"))
-            input->symbols[i] = dim->dim_param;
-    }
-    return true;
+void read_subgraph(const Subgraph *subgraph, Value *const *arguments, Value **results) {
+    read_subgraph_items(subgraph, arguments, results);
+    for (size_t i = 0; i < subgraph->graph->n_output; i++)
+        results[i] = item_tensor(subgraph->holder->b, results[i]);
 }
 
-/* Older files list their weights among the inputs too; those stay constants. */
-static void read_inputs(Scope *scope, const GraphProto *graph, const InputOverrides *overrides) {
+static void add_output(const Scope *scope, const char *name) {
     Builder *b = scope->reader->b;
-    g_autofree DeclaredInput *inputs = g_new0(DeclaredInput, graph->n_input + 1);
-    g_autofree Value **values = g_new0(Value *, graph->n_input + 1);
-    int count = 0;
-    for (size_t i = 0; i < graph->n_input && !b->error; i++) {
-        const char *name = or_empty(graph->input[i]->name);
-        g_autoptr(GError) error = NULL;
-        if (!g_hash_table_contains(scope->values, name) &&
-            !declare_input(graph->input[i], &inputs[count++], &error))
-            build_fail(b, error->code, "input '%s': %s", name, error->message);
-    }
-    if (b->error)
-        return;
-    reader_add_inputs(b, overrides, inputs, count, values);
-    for (int i = 0; i < count; i++) {
-        build_expect(b, !g_hash_table_contains(scope->values, inputs[i].name),
-                     "two inputs are named '%s'", inputs[i].name);
-        define(scope, inputs[i].name, values[i]);
-    }
+    g_autofree char *label = g_strdup_printf("the model's output '%s'", name);
+    builder_name(b, label);
+    Dim rank = NULL;
+    Value *value = item_output(b, look_up_result(scope, name), &rank);
+    if (rank)
+        g_hash_table_insert(b->graph->output_ranks, GUINT_TO_POINTER(b->graph->main->results->len),
+                            (void *)rank);
+    build_output(b, name, value);
 }
 
-static void read_main_graph(Reader *reader, const GraphProto *graph,
-                            const InputOverrides *overrides) {
-    g_auto(Scope) scope = scope_new(reader, NULL);
+/* `values` are those of the inputs, which the builder's graph has already. */
+static void read_main_graph(Reader reader, const GArray *inputs, Value *const *values) {
+    const GraphProto *graph = reader.catalogue->model->graph;
+    g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
+    reader.choices.taken = taken;
+    g_auto(Scope) scope = scope_new(&reader, NULL);
     scope.graph = graph;
-    build_expect(reader->b, graph->n_output > 0, "the model has no outputs");
+    build_expect(reader.b, graph->n_output > 0, "the model has no outputs");
     read_initializers(&scope, graph);
-    read_inputs(&scope, graph, overrides);
-    read_nodes(&scope, graph->node, graph->n_node);
-    builder_name(reader->b, "the model's outputs");
-    for (size_t i = 0; i < graph->n_output && !reader->b->error; i++) {
-        const char *name = or_empty(graph->output[i]->name);
-        build_output(reader->b, name, look_up_result(&scope, name));
+    for (guint i = 0; i < inputs->len; i++) {
+        const char *name = g_array_index(inputs, DeclaredInput, i).name;
+        build_expect(reader.b, !g_hash_table_contains(scope.values, name),
+                     "two inputs are named '%s'", name);
+        define(&scope, name, values[i]);
     }
+    read_nodes(&scope, graph->node, graph->n_node);
+    for (size_t i = 0; i < graph->n_output && !reader.b->error; i++)
+        add_output(&scope, or_empty(graph->output[i]->name));
+}
+
+/* A model that fails its trial is read with its names as they are. */
+static void sort_out_names(Reader reader, GArray *inputs, const Observer *observer) {
+    g_autoptr(GArray) separate = g_array_copy(inputs);
+    if (!separate_sizes((DeclaredInput *)separate->data, (int)inputs->len))
+        return;
+    g_autoptr(Graph) graph = graph_new();
+    interner_observe(graph->interner, observer);
+    Builder *real = reader.b, b = builder_new(graph);
+    b.overrides = real->overrides;
+    g_autofree Value **values = g_new0(Value *, inputs->len + 1);
+    reader_try_inputs(&b, b.overrides, (DeclaredInput *)separate->data, (int)inputs->len, values);
+    g_autoptr(Trial) trial = reader.trial = trial_new(graph);
+    reader.b = &b;
+    read_main_graph(reader, inputs, values);
+    if (builder_finish(&b, NULL))
+        trial_conclude(trial, (DeclaredInput *)inputs->data, real->interner);
 }
 
 static void warn_of_newer_opset(const ModelProto *model, const Observer *observer) {
@@ -310,7 +358,13 @@ void onnx_read(Builder *b, const char *path, const InputOverrides *overrides,
     if (!catalogue_check(b, &catalogue))
         return;
     warn_of_newer_opset(model, observer);
-    read_main_graph(&(Reader){.b = b, .files = &files, .catalogue = &catalogue}, model->graph,
-                    overrides);
+    g_autoptr(GArray) inputs = declared_inputs(b, model->graph);
+    if (b->error)
+        return;
+    Reader reader = {.b = b, .files = &files, .catalogue = &catalogue};
+    sort_out_names(reader, inputs, observer);
+    g_autofree Value **values = g_new0(Value *, inputs->len + 1);
+    reader_add_inputs(b, overrides, (DeclaredInput *)inputs->data, (int)inputs->len, values);
+    read_main_graph(reader, inputs, values);
     list_data_files(&files, b->graph);
 }

@@ -102,15 +102,6 @@ static Value *read_bit_cast(Builder *b, Op *op) {
     return build_bit_cast(b, op->in[0], attr_dtype(op, "to", DTYPE_NONE));
 }
 
-static Value *read_identity(G_GNUC_UNUSED Builder *b, Op *op) {
-    return op->in[0];
-}
-
-/* Inputs are never optionals, so only one that is left out is empty. */
-static Value *read_has_element(Builder *b, Op *op) {
-    return build_scalar(b, DTYPE_BOOL, op->in[0] != NULL);
-}
-
 static Value *read_binarizer(Builder *b, Op *op) {
     Expr x = value_load(op->in[0]);
     Expr above = expr_lt(expr_number(b->interner, DTYPE_F32, attr_float(op, "threshold", 0)), x);
@@ -173,9 +164,6 @@ const OpRow ARITHMETIC_OPS[] = {
     {"Cast", 6, read_cast, 1, 1, 0},
     {"CastLike", 15, read_cast, 2, 2, 0},
     {"BitCast", 26, read_bit_cast, 1, 1, 0},
-    {"Identity", 1, read_identity, 1, 1, 0},
-    {"OptionalGetElement", 18, read_identity, 1, 1, 0},
-    {"OptionalHasElement", 18, read_has_element, 0, 1, 0},
     {"ai.onnx.ml.Binarizer", 1, read_binarizer, 1, 1, 0},
     {0},
 };

@@ -10,14 +10,14 @@ static bool expect_inputs_from(Op *op, int first) {
 
 static void build_branch(G_GNUC_UNUSED Builder *b, bool branch, Value **results, void *context) {
     const Subgraph *branches = context;
-    read_subgraph(&branches[branch], NULL, results);
+    read_subgraph_items(&branches[branch], NULL, results);
 }
 
 static Value *read_if(Builder *b, Op *op) {
     Subgraph branches[] = {attr_subgraph(op, "else_branch", 0, op->outputs),
                            attr_subgraph(op, "then_branch", 0, op->outputs)};
     if (!b->error)
-        build_if(b, op->in[0], build_branch, branches, op->outputs, op->out);
+        build_choice(b, op->choices, op->in[0], build_branch, branches, op->outputs, op->out);
     return op->out[0];
 }
 
@@ -38,7 +38,7 @@ static void build_trip(Builder *b, Dim counter, Value *const *carried, Value **r
     arguments[1] = loop_argument(b, graph->input[1], expr_number(b->interner, DTYPE_BOOL, 1));
     for (size_t i = 2; i < graph->n_input; i++)
         arguments[i] = carried[i - 2];
-    read_subgraph(body, arguments, results);
+    read_subgraph_items(body, arguments, results);
 }
 
 static Value *read_loop(Builder *b, Op *op) {
@@ -54,7 +54,7 @@ static Value *read_loop(Builder *b, Op *op) {
                      .scans = op->outputs - carried,
                      .body = build_trip,
                      .context = &body};
-    build_loop(b, &loop, op->out);
+    build_item_loop(b, &loop, op->out);
     return op->out[0];
 }
 
