@@ -30,6 +30,7 @@ static const Pass PASSES[] = {
     {"fuse", .rewrite = fuse_maps},
     {"fuse", .rewrite = fuse_maps},
     {"tables", .rewrite = transpose_tables},
+    {"partials", .rewrite = split_extremes},
     {"padding", .rewrite = fold_padding},
     {"fold", .rewrite = fold_constants},
     {"duplicates", .merges_duplicates = true},

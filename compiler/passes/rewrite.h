@@ -10,6 +10,8 @@ typedef Value *NodeRewrite(Builder *b, Node *node);
 NodeRewrite choose_layout, fold_constants, recognise_norms, recognise_attention, fuse_elementwise,
     merge_projections, skip_unused_rows, gate_weights, fuse_maps, fold_padding, remove_round_trips;
 
+NodeRewrite split_extremes;
+
 /* Moves some of what lies around a load of the producer into a new tuned node, and replaces that
  * part of the body. It is offered each load in a Map that alone uses a tuned node's result, element
  * for element. `shape` is the Map's. */

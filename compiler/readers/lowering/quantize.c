@@ -21,10 +21,18 @@ Value *build_dequantize(Builder *b, Value *x, Quantization q) {
     return build_map(b, &shape, expr_mul(expr_cast(steps, DTYPE_F32), expr_cast(in[1], DTYPE_F32)));
 }
 
+/* The greatest of -x and of x: one node, so that the passes can make it one trip through memory. */
+static Value *build_reaches(Builder *b, Value *x) {
+    Shape sides = *SHAPE(build_dim(b, 2));
+    Expr sign = expr_cast(dim_affine(shape_axes(&sides).at[0], 2, -1), x->dtype);
+    Expr term = expr_mul(expr_load(x, domain_axes(&sides, &x->shape).at), sign);
+    return build_reduction(b, &sides, &x->shape, REDUCE_MAX, term, NULL);
+}
+
 Quantization build_fitted_quantization(Builder *b, Value *x) {
-    unsigned all = (1U << x->shape.rank) - 1;
-    Expr low = expr_with(EXPR_MIN, value_load(build_reduce(b, REDUCE_MIN, x, all, false)), 0);
-    Expr high = expr_with(EXPR_MAX, value_load(build_reduce(b, REDUCE_MAX, x, all, false)), 0);
+    Value *reaches = build_reaches(b, x);
+    Expr low = expr_with(EXPR_MIN, expr_unary(EXPR_NEG, build_element(b, reaches, 0)), 0);
+    Expr high = expr_with(EXPR_MAX, build_element(b, reaches, 1), 0);
     Expr step = expr_select(expr_eq(low, high), expr_like(low, 1),
                             expr_with(EXPR_DIV, expr_sub(high, low), UINT8_MAX));
     Value *scale = build_map(b, &(Shape){0}, step);

@@ -141,10 +141,37 @@ static void a_pool_between_equal_scales_stays_in_integers(G_GNUC_UNUSED void **s
     assert_true(expr_is(last->body->args[1], 99));
 }
 
+/* With run-time scales, signed weights about 0, and f32 between the layers. */
+static Value *dynamic_layer(Sketch *s, Value *x) {
+    Builder *b = s->b;
+    Quantization q = {build_scalar(b, DTYPE_F32, 0.01), build_scalar(b, DTYPE_I8, 0)};
+    Value *w = build_dequantize(b, build_quantize(b, sketch_weights(s, "16,16"), q), q);
+    Value *y = build_dense(b, build_dynamically_quantized(b, x), w);
+    return build_binary(b, EXPR_ADD, y, sketch_weights(s, "16"));
+}
+
+static void dynamic_layers_merge_and_take_real_epilogues(G_GNUC_UNUSED void **state) {
+    g_auto(Sketch) s = sketch_new(0);
+    Builder *b = s.b;
+    Value *x = sketch_input(&s, "batch,seq,16");
+    Value *q = dynamic_layer(&s, x), *k = dynamic_layer(&s, x), *v = dynamic_layer(&s, x);
+    Value *scores = build_matmul(b, q, build_move_axis(b, k, 2, 1));
+    build_output(b, "attended", build_matmul(b, build_softmax(b, scores, -1), v));
+    build_output(b, "sum", build_binary(b, EXPR_ADD, dynamic_layer(&s, x), x));
+    build_output(b, "activated", build_activation(b, ACT_GELU, dynamic_layer(&s, x)));
+    optimise_and_compare(&s);
+    g_autofree char *text = graph_format(s.graph);
+    assert_contains(text, "n=48 k=16 bias=1 dtype=u8 out=f32");
+    assert_contains(text, "bias=1 residual=real dtype=u8");
+    assert_contains(text, "bias=1 act=gelu dtype=u8");
+    assert_contains(text, ":f32[8,2] <- over=[batch * seq * 2]");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_layers_match_plain_loops),
         cmocka_unit_test(a_pool_between_equal_scales_stays_in_integers),
+        cmocka_unit_test(dynamic_layers_merge_and_take_real_epilogues),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
