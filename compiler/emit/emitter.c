@@ -8,9 +8,9 @@ static StepWriter *const WRITERS[NODE_LIMIT] = {
     [NODE_TOP_K] = write_top_k,     [NODE_SORT_ROWS] = write_sort_rows,
     [NODE_NONZERO] = write_nonzero, [NODE_NMS] = write_nms,
     [NODE_FOURIER] = write_fourier, [NODE_DRAW] = write_draw,
-    [NODE_APPEND] = write_append,   [NODE_BIND] = write_bind,
-    [NODE_CHECK] = write_check,     [NODE_IF] = write_if,
-    [NODE_LOOP] = write_loop,
+    [NODE_APPEND] = write_append,   [NODE_FOREST] = write_forest,
+    [NODE_BIND] = write_bind,       [NODE_CHECK] = write_check,
+    [NODE_IF] = write_if,           [NODE_LOOP] = write_loop,
 };
 
 char *value_describe(const Value *value) {

@@ -75,6 +75,7 @@ typedef struct {
     GArray *spares;     /* of Usage: for free sizes far from those that are tuned for */
     bool transforms;    /* needs hone_fourier.c */
     bool sorts;         /* needs hone_order.c */
+    bool has_forest;    /* needs hone_forest.h */
 } Emitter;
 
 /* Borrows its arguments. */

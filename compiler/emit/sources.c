@@ -187,6 +187,8 @@ static void add_program_file(GArray *files, const Emitter *emitter, guint own_lo
         code_line(&code, "#include \"include/hone_order.h\"");
     if (emitter->transforms)
         code_line(&code, "#include \"include/hone_fourier.h\"");
+    if (emitter->has_forest)
+        code_line(&code, "#include \"include/hone_forest.h\"");
     include_loop_headers(&code);
     for (guint i = 0; i < emitter->loops->len; i++) {
         if (i < own_loops)

@@ -47,4 +47,4 @@ void step_copy(Step *step, const char *to, const char *from, Dim bytes);
 typedef void StepWriter(Step *step);
 StepWriter write_map, write_reduce, write_scatter, write_cumulate, write_bind, write_check,
     write_tuned, write_top_k, write_sort_rows, write_nonzero, write_nms, write_append,
-    write_fourier, write_draw, write_if, write_loop, write_bits;
+    write_fourier, write_draw, write_if, write_loop, write_bits, write_forest;

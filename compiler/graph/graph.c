@@ -75,9 +75,9 @@ Value *value_from_memory(Graph *graph, DType dtype, const Shape *shape, void *da
 
 const char *node_kind_name(NodeKind kind) {
     static const char *const NAMES[NODE_LIMIT] = {
-        "map",      "reduce", "reshape",   "bits",    "tuned", "scatter",
-        "cumulate", "top_k",  "sort_rows", "nonzero", "nms",   "fourier",
-        "draw",     "append", "bind",      "check",   "if",    "loop"};
+        "map",    "reduce",    "reshape", "bits", "tuned",   "scatter", "cumulate",
+        "top_k",  "sort_rows", "nonzero", "nms",  "fourier", "draw",    "append",
+        "forest", "bind",      "check",   "if",   "loop"};
     return NAMES[kind];
 }
 

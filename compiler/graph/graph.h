@@ -72,6 +72,11 @@ typedef enum {
      * tuned node can read it. With inputs[0] alone, it is a dense copy of that. */
     NODE_APPEND,
 
+    /* x[rows,features] of f32 or f64, and the tables of hone_trees.h: the roots, tests and votes,
+     * and for f64 the limits -> f64[rows,targets]: the `reducer` (SUM, MIN or MAX) of the votes of
+     * the leaves that each row reaches. The least or greatest of none is NaN. */
+    NODE_FOREST,
+
     /* Binds its one symbol to `body`, an i64 without axes. No outputs. */
     NODE_BIND,
 

@@ -29,6 +29,9 @@ static double loop_operations(const Node *node, const int64_t *sample) {
     case NODE_NMS:
     case NODE_FOURIER:
         return shape_points(&node->inputs[0]->shape, sample);
+    case NODE_FOREST:
+        return shape_points(SHAPE(node->inputs[0]->shape.dims[0], value_count(node->inputs[1])),
+                            sample);
     default:
         return 0;
     }

@@ -27,6 +27,7 @@ class Bundle:
     def __init__(self, seed: int, opset: int = 21) -> None:
         self.random = np.random.default_rng(seed)
         self.opset = opset
+        self.more_opsets: dict[str, int] = {}
         self.inputs: dict[str, Array] = {}
         self.outputs: dict[str, Array] = {}
         self.functions: list[onnx.FunctionProto] = []
@@ -68,6 +69,7 @@ class Bundle:
 
     def model(self, graph: onnx.GraphProto) -> onnx.ModelProto:
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
+        opsets += [helper.make_opsetid(*each) for each in self.more_opsets.items()]
         return helper.make_model(
             graph, opset_imports=opsets, ir_version=IR_VERSION, functions=self.functions
         )

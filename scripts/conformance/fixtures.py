@@ -5,6 +5,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import classical
 import decoders
 import microsoft
 import numpy as np
@@ -141,6 +142,7 @@ def main() -> None:
         "checked_values": checked_values(),
         "slices": slices(),
     }
+    bundles |= classical.bundles()
     bundles |= microsoft.bundles()
     bundles |= decoders.bundles()
     nodes = {"pad": 12, "resize": 10, "boxes": 6, "recurrent": 4, "einsum": 5, "sized_by_data": 14}

@@ -32,6 +32,9 @@ static const OpRow *const FAMILIES[] = {
     QLINEAR_OPS,
     GROUPED_ATTENTION_OPS,
     MULTI_HEAD_OPS,
+    FEATURE_OPS,
+    PREDICTOR_OPS,
+    TREE_OPS,
 };
 
 static const char *plain_domain(const char *domain) {

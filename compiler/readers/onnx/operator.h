@@ -49,6 +49,9 @@ extern const OpRow ARITHMETIC_OPS[], ACTIVATION_OPS[], CREATION_OPS[], SHAPE_OPS
 /* Whether that input of the row, which may be NULL, need not be a tensor. */
 bool takes_item(const OpRow *row, int position);
 
+/* Those of ai.onnx.ml. */
+extern const OpRow FEATURE_OPS[], PREDICTOR_OPS[], TREE_OPS[];
+
 bool wants_output(const Op *op, int position);
 
 /* ---- Attributes. One of the wrong type fails the builder, and then reads as absent. ---- */

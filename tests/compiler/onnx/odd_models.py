@@ -26,6 +26,7 @@ def save(name: str, nodes: Sequence[NodeProto], opset: int = 13, **parts: Any) -
     functions = parts.pop("functions", [])
     parts.setdefault("initializer", [numpy_helper.from_array(VALUES, "w")])
     model = helper.make_model(graph(nodes, **parts), opset_imports=[helper.make_opsetid("", opset)])
+    model.opset_import.add(domain="ai.onnx.ml", version=3)
     model.functions.extend(functions)
     data: bytes = model.SerializeToString()
     Path(f"{name}.onnx").write_bytes(data)
@@ -166,7 +167,38 @@ def write_graphs() -> None:
     save("doubling_calls", [call("f40", "w")], functions=[leaf, *tree])
 
 
+def write_predictors() -> None:
+    stump: dict[str, Any] = {
+        "nodes_treeids": [0, 0],
+        "nodes_nodeids": [0, 1],
+        "nodes_featureids": [0, 0],
+        "nodes_modes": ["BRANCH_LEQ", "LEAF"],
+        "nodes_values": [0.0, 0.0],
+        "nodes_truenodeids": [1, 0],
+        "nodes_falsenodeids": [1, 0],
+        "target_treeids": [0],
+        "target_nodeids": [1],
+        "target_ids": [0],
+        "target_weights": [1.0],
+        "n_targets": 1,
+        "domain": "ai.onnx.ml",
+    }
+    for name, change in {
+        "tree_cycle": {"nodes_truenodeids": [0, 0]},
+        "tree_child": {"nodes_falsenodeids": [2, 0]},
+        "tree_feature": {"nodes_featureids": [3, 0]},
+        "tree_target": {"target_ids": [1]},
+        "tree_lists": {"nodes_values": [0.0]},
+    }.items():
+        save(name, [node("TreeEnsembleRegressor", "w", **stump | change)])
+    linear: dict[str, Any] = {"coefficients": [1.0] * 6, "domain": "ai.onnx.ml"}
+    save("named_classes", [node("LinearClassifier", "w", classlabels_strings=["a", "b"], **linear)])
+    machine = {"classlabels_ints": [0, 1], "vectors_per_class": [4, 4], "rho": [0.0]}
+    save("few_coefficients", [node("SVMClassifier", "w", **linear | machine)])
+
+
 write_damaged_files()
+write_predictors()
 write_weights()
 write_caches()
 write_graphs()

@@ -76,6 +76,10 @@ int main(void) {
         FIXTURE("grouped_queries"),
         FIXTURE("multi_head"),
         FIXTURE("qlinear"),
+        FIXTURE("features"),
+        FIXTURE("predictors"),
+        FIXTURE("trees"),
+        FIXTURE("tree_ensemble"),
         FIXTURE("sized_by_data"),
         cmocka_unit_test(bad_values_name_their_node_and_leave_the_model_working),
     };
