@@ -16,7 +16,7 @@ BENCH_OPTIONS = --hone $(BUILD)/hone --work $(BUILD)/bench $(call bench_option,t
     $(call bench_option,tune,TUNE) $(call bench_option,time,TIME) $(call bench_option,db,DB) \
     $(call bench_option,only,ONLY) $(call bench_option,isa,ISA) $(call bench_option,json,JSON)
 
-.PHONY: bench bench-models bench-dynamic bench-free bench-int8 bench-setup export-tools
+.PHONY: bench bench-models bench-dynamic bench-free bench-int8 bench-published bench-setup export-tools
 bench-setup:
 	@scripts/setup.sh bench
 	@$(MAKE) --silent $(PARALLEL) all
@@ -60,6 +60,22 @@ export-tools:
 bench-int8: bench-setup export-tools
 	@$(EXPORT_TOOLS)/bin/python -W ignore scripts/bench/export_quantized.py $(MODELS)
 	@$(EXPORT_TOOLS)/bin/python scripts/bench/int8.py $(MODELS) $(BENCH_OPTIONS)
+
+# Optimum needs an older transformers than the other tools, so it has a folder of its own.
+OPTIMUM ?= build/optimum
+
+bench-published: bench-setup $(BENCH_PYTHON) $(MODELS)/smollm-q4_0.gguf
+	@$(BENCH_PYTHON) scripts/bench/published.py $(MODELS) $(BENCH_OPTIONS) $(if $(WARM),,--cold) \
+	    $(call bench_option,llama,LLAMA) $(if $(NO_FLAGS),--no-flags)
+
+# This file is made last, so it stands for all of them.
+$(MODELS)/smollm-q4_0.gguf:
+	@$(MAKE) --silent export-tools
+	$(EXPORT_TOOLS)/bin/python -m pip install --quiet onnxruntime-genai gguf requests accelerate
+	$(EXPORT_TOOLS)/bin/python -m pip install --quiet --upgrade --no-deps --target $(OPTIMUM) \
+	    optimum-onnx==0.1.0 'optimum==2.1.*' 'transformers==4.57.*' 'tokenizers==0.22.*' \
+	    'huggingface_hub<1'
+	$(EXPORT_TOOLS)/bin/python scripts/bench/export_published.py $(MODELS) --optimum $(OPTIMUM)
 
 # Debian's oneDNN is too old to lint against, so this file is checked once `make bench` has run.
 TIDY_EXCLUDED += $(if $(wildcard $(PEERS)/include/dnnl.h),,scripts/bench/peers/onednn.c)

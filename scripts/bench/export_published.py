@@ -19,6 +19,7 @@ WHISPER = "openai/whisper-tiny"
 MINILM = "Xenova/all-MiniLM-L6-v2"
 KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+WHISPER_START = [50258, 50259, 50359, 50363]  # transcribe English, without timestamps
 WHISPER_FILES = {
     "encoder_model.onnx": "whisper-encoder.onnx",
     "decoder_with_past_model.onnx": "whisper-decoder.onnx",
@@ -76,10 +77,9 @@ def quantized(source: str, bits: int, order: Order) -> None:
 
 def smollm_genai(precision: str, order: Order) -> None:
     import onnx
-
-    options = ["-m", SMOLLM, "-o", str(order.work), "-p", precision, "-e", "cpu"]
     from huggingface_hub.constants import HF_HUB_CACHE
 
+    options = ["-m", SMOLLM, "-o", str(order.work), "-p", precision, "-e", "cpu"]
     options += ["-c", HF_HUB_CACHE, "--extra_options", "hf_token=false"]
     subprocess.run([sys.executable, "-m", "onnxruntime_genai.models.builder", *options], check=True)
     onnx.save(onnx.load(order.work / "model.onnx"), order.path)
@@ -112,6 +112,46 @@ def smollm_dynamo(order: Order) -> None:
     write(cached_decoder(model, *shape), "dynamo", order.path)
 
 
+def smollm_prompt(order: Order) -> None:
+    """The tokens of the model's own card, as a real text."""
+    import numpy as np
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer
+
+    card = Path(hf_hub_download(SMOLLM, "README.md")).read_text().partition("## Model Summary")[2]
+    ids = Tokenizer.from_file(hf_hub_download(SMOLLM, "tokenizer.json")).encode(card).ids
+    if len(ids) < 1024:
+        sys.exit(f"The card of {SMOLLM} has too few tokens for a long prompt.")
+    np.save(order.path, np.array(ids, np.int64))
+
+
+def whisper_state(order: Order) -> None:
+    """A spectrogram of noise, and the decoder's inputs once it has read its first tokens."""
+    import numpy as np
+    from onnxruntime import InferenceSession
+
+    make("whisper-decoder-merged", order)
+    features = np.random.default_rng(0).uniform(-1, 1, (1, 80, 3000)).astype(np.float32)
+    encoder = InferenceSession(order.folder / "whisper-encoder.onnx")
+    inputs = {"encoder_hidden_states": encoder.run(None, {"input_features": features})[0]}
+    decoder = InferenceSession(order.folder / "whisper-decoder-first.onnx")
+    logits, *caches = decoder.run(None, inputs | {"input_ids": np.array([WHISPER_START])})
+    names = [port.name.replace("present", "past_key_values") for port in decoder.get_outputs()[1:]]
+    inputs |= dict(zip(names, caches, strict=True)) | {"input_ids": logits[:, -1:].argmax(2)}
+    np.savez(order.path, allow_pickle=False, input_features=features, **inputs)
+
+
+def smollm_gguf(kind: str, order: Order) -> None:
+    from export_gguf import write_llama
+    from huggingface_hub import hf_hub_download
+
+    config, weights = (
+        hf_hub_download(SMOLLM, file) for file in ("config.json", "model.safetensors")
+    )
+    write_llama(Path(config), Path(weights), kind, order.path)
+
+
+# A name without an ending is an .onnx file.
 MODELS: dict[str, Callable[[Order], None]] = {
     "smollm": smollm,
     "smollm-q4": partial(quantized, "smollm", 4),
@@ -128,11 +168,14 @@ MODELS: dict[str, Callable[[Order], None]] = {
     "piper": partial(download, "rhasspy/piper-voices", PIPER_VOICE),
     "kokoro": partial(download, KOKORO, "onnx/model.onnx"),
     "kokoro-int8": partial(download, KOKORO, "onnx/model_quantized.onnx"),
+    "smollm-prompt.npy": smollm_prompt,
+    "whisper-state.npz": whisper_state,
+    **{f"smollm-{kind}.gguf": partial(smollm_gguf, kind) for kind in ("f16", "q8_0", "q4_0")},
 }
 
 
 def make(name: str, parent: Order) -> Path:
-    path = parent.folder / f"{name}.onnx"
+    path = parent.folder / (name if "." in name else f"{name}.onnx")
     if not path.exists():
         with tempfile.TemporaryDirectory(dir=parent.folder, prefix=".") as scratch:
             MODELS[name](Order(Path(scratch, path.name), parent.folder, parent.optimum))

@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 from common import warn_if_busy
@@ -136,6 +136,14 @@ class Job(Protocol):
     def __call__(self, run: Run) -> Arrays: ...
 
 
+@runtime_checkable
+class Rewinding(Protocol):
+    """A job that moves on as it runs."""
+
+    def rewind(self, run: Run) -> None:
+        """Go back to the start, untimed, before each call."""
+
+
 def memory(field_name: str) -> int:
     found = re.search(rf"{field_name}:\s*(\d+) kB", Path("/proc/self/status").read_text())
     assert found
@@ -162,18 +170,27 @@ class Server:
 
     def take(self, job: Job) -> Arrays:
         self.job = job
+        self.rewinding = job if isinstance(job, Rewinding) else None
         job.start(self.run)
-        return job(self.run)
+        return self.run_job()
+
+    def run_job(self) -> Arrays:
+        if self.rewinding:
+            self.rewinding.rewind(self.run)
+        start = time.perf_counter()
+        outputs = self.job(self.run)
+        self.last_seconds = time.perf_counter() - start
+        return outputs
 
     def turn(self) -> float:
-        if self.last_seconds < LONG_RUN_SECONDS:
-            self.job(self.run)
-        ticks = [time.perf_counter()]
-        while ticks[-1] - ticks[0] < TURN_SECONDS:
-            self.job(self.run)
-            ticks.append(time.perf_counter())
-        self.last_seconds = float(np.median(np.diff(ticks)))
-        return self.last_seconds
+        if self.last_seconds < LONG_RUN_SECONDS and not self.rewinding:
+            self.run_job()
+        times: list[float] = []
+        end = time.perf_counter() + TURN_SECONDS
+        while not times or time.perf_counter() < end:
+            self.run_job()
+            times.append(self.last_seconds)
+        return statistics.median(times)
 
     def costs(self) -> dict[str, float]:
         """Memory is what the process holds beyond Python and NumPy, mapped weights included."""
@@ -234,19 +251,25 @@ def relative_error(outputs: Arrays, reference: Arrays) -> float:
     return float(np.nan_to_num(errors, nan=np.inf, posinf=np.inf).max())
 
 
+def time_in_turn(workers: dict[str, Worker], seconds: float) -> dict[str, float]:
+    """Give the median seconds of the job that each worker has taken."""
+    warn_if_busy()
+    rounds: list[dict[str, float]] = []
+    end = time.perf_counter() + seconds
+    while workers and (len(rounds) < LEAST_ROUNDS or time.perf_counter() < end):
+        rounds.append({name: worker.ask("turn") for name, worker in workers.items()})
+    return {name: statistics.median(turns[name] for turns in rounds) for name in workers}
+
+
 def race(
     workers: dict[str, Worker], job: Job, seconds: float, reference: str = "ORT"
 ) -> dict[str, dict[str, float]]:
     """Give each worker's median seconds, its error against the reference and its costs."""
     outputs = {name: worker.ask("take", job) for name, worker in workers.items()}
-    warn_if_busy()
-    rounds: list[dict[str, float]] = []
-    end = time.perf_counter() + seconds
-    while len(rounds) < LEAST_ROUNDS or time.perf_counter() < end:
-        rounds.append({name: worker.ask("turn") for name, worker in workers.items()})
+    times = time_in_turn(workers, seconds)
     return {
         name: {
-            "seconds": statistics.median(turns[name] for turns in rounds),
+            "seconds": times[name],
             "error": relative_error(outputs[name], outputs[reference]),
             **worker.ask("costs"),
         }
