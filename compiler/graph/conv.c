@@ -36,13 +36,15 @@ static bool conv_prepare(Builder *b, Conv *conv, int64_t groups) {
     return !b->error;
 }
 
+static Expr channel_bias(Builder *b, Value *bias, Dim channels, int axis) {
+    build_same_dim(b, value_count(bias), channels, "the bias and the channels");
+    return expr_load(build_alias(b, bias, SHAPE(channels)), (Expr[]){expr_axis(axis, channels)});
+}
+
 static Value *conv_finish(Builder *b, const Conv *conv, Value *y, Value *bias) {
-    if (bias && !b->error) {
-        build_same_dim(b, value_count(bias), y->shape.dims[1], "the bias and the channels");
-        Value *list = build_alias(b, bias, SHAPE(y->shape.dims[1]));
-        Expr channel = expr_axis(1, y->shape.dims[1]);
-        y = build_map(b, &y->shape, expr_add(value_load(y), expr_load(list, &channel)));
-    }
+    if (bias && !b->error)
+        y = build_map(b, &y->shape,
+                      expr_add(value_load(y), channel_bias(b, bias, y->shape.dims[1], 1)));
     return build_cast(b, y, conv->dtype);
 }
 
@@ -115,6 +117,25 @@ static Value *conv_sums(Builder *b, Value *x, Expr zero, Value *w, const void *c
     return tuned_conv(b, conv, window_geometry(b, x, &conv.window), zero);
 }
 
+/* Each pixel's channels are summed once, where a filter of ones would sum them for every window
+ * and fill one lane. */
+static Value *window_sums(Builder *b, Value *x, Expr zero, const void *context) {
+    enum { MANY_CHANNELS = 16 };
+    const Conv *conv = context;
+    if (!expr_is(conv->groups, 1) || x->shape.dims[1]->low < MANY_CHANNELS)
+        return NULL;
+    Expr step = expr_sub(expr_cast(value_load(x), DTYPE_I32), zero);
+    Value *pixels = build_reduce(b, REDUCE_SUM, build_map(b, &x->shape, step), 1U << 1, true);
+    Geometry g = window_geometry(b, x, &conv->window);
+    Shape shape = geometry_channels_first(&g, x->shape.dims[0], conv->groups);
+    Shape kernel = shape_static(b->interner, g.rank, g.window.kernel);
+    Index at = shape_axes(&shape), cell = domain_axes(&shape, &kernel);
+    for (int axis = 0; axis < g.rank; axis++)
+        at.at[axis + 2] = geometry_position(&g, axis, at.at[axis + 2], cell.at[axis]);
+    Expr term = b->error ? NULL : expr_load_or(pixels, at.at, expr_like(zero, 0));
+    return build_reduction(b, &shape, &kernel, REDUCE_SUM, term, NULL);
+}
+
 Value *build_conv(Builder *b, Value *x, Value *w, Value *bias, const Window *window,
                   int64_t groups) {
     Conv conv = {.x = x, .w = w, .window = *window};
@@ -125,8 +146,8 @@ Value *build_conv(Builder *b, Value *x, Value *w, Value *bias, const Window *win
     Geometry g = window_geometry(b, x, &conv.window);
     if (b->error)
         return b->nothing;
-    Value *y = build_integer_product(b, conv.x, conv.w,
-                                     &(IntegerProduct){conv_sums, &conv, conv.groups, 1});
+    Value *y = build_integer_product(
+        b, conv.x, conv.w, &(IntegerProduct){conv_sums, &conv, conv.groups, 1, window_sums});
     y = y ? y : tuned_conv(b, conv, g, NULL);
     return conv_finish(b, &conv, y ? y : reference_conv(b, &conv, &g), bias);
 }
@@ -181,7 +202,7 @@ static Taps find_taps(Builder *b, const Geometry *g, const Expr *out) {
 }
 
 /* One product gives every cell's contribution at every input position; a Reduce adds them up. */
-static Value *transposed_by_dense(Builder *b, const Conv *conv, const Geometry *g) {
+static Value *transposed_by_dense(Builder *b, const Conv *conv, const Geometry *g, Value *bias) {
     Dim filters = conv->w->shape.dims[1];
     Shape kernel = shape_static(b->interner, g->rank, g->window.kernel);
     Value *cells_first = build_move_axis(b, build_move_axis(b, conv->w, 1, -1), 0, -1);
@@ -196,7 +217,10 @@ static Value *transposed_by_dense(Builder *b, const Conv *conv, const Geometry *
     index.at[g->rank + 1] = expr_add(expr_mul(cell, filters), index.at[g->rank + 1]);
     Expr load = expr_load(columns, index.at);
     Expr term = expr_guard(taps.valid, load, expr_like(load, 0));
-    return build_move_axis(b, build_reduction(b, &shape, &taps.domain, REDUCE_SUM, term, NULL), -1,
+    Expr total = expr_total(b->interner, conv->x->dtype);
+    if (bias)
+        total = expr_add(total, channel_bias(b, bias, filters, g->rank + 1));
+    return build_move_axis(b, build_reduction(b, &shape, &taps.domain, REDUCE_SUM, term, total), -1,
                            1);
 }
 
@@ -227,6 +251,7 @@ Value *build_conv_transpose(Builder *b, Value *x, Value *w, Value *bias, const W
     build_same_dim(b, x->shape.dims[1], w->shape.dims[0],
                    "the channels of the input and the weights");
     Geometry g = transposed_geometry(b, &conv);
-    Value *y = groups == 1 ? transposed_by_dense(b, &conv, &g) : reference_transposed(b, &conv, &g);
-    return conv_finish(b, &conv, y, bias);
+    if (groups == 1)
+        return conv_finish(b, &conv, transposed_by_dense(b, &conv, &g, bias), NULL);
+    return conv_finish(b, &conv, reference_transposed(b, &conv, &g), bias);
 }

@@ -73,8 +73,12 @@ static Expr missing_sums(Builder *b, Value *x, Expr zero, const Shape *weights, 
                          const IntegerProduct *product) {
     Shape ones = *weights;
     ones.dims[0] = product->groups;
-    Value *windows = product->sums(
-        b, x, zero, build_map(b, &ones, expr_number(b->interner, DTYPE_I8, 1)), product->context);
+    Value *windows =
+        product->window_sums ? product->window_sums(b, x, zero, product->context) : NULL;
+    windows =
+        windows
+            ?: product->sums(b, x, zero, build_map(b, &ones, expr_number(b->interner, DTYPE_I8, 1)),
+                             product->context);
     Index index = shape_axes(shape);
     Expr *filter = &index.at[product->channel_axis];
     *filter = expr_floor_div(*filter, expr_floor_div(weights->dims[0], product->groups));

@@ -21,6 +21,8 @@ typedef struct {
     const void *context;
     Dim groups;
     int channel_axis; /* of the result; axis 0 of the weights */
+    /* Optional: `sums` for one filter of ones in each group, by a quicker way; or NULL. */
+    Value *(*window_sums)(Builder *b, Value *x, Expr zero, const void *context);
 } IntegerProduct;
 
 /* NULL unless x is quantised as a whole, and w as a whole or by filter. */

@@ -56,8 +56,8 @@ Value *build_dense(Builder *b, Value *x, Value *w) {
         return build_cast(b, build_dense(b, build_cast(b, x, DTYPE_F32), w), x->dtype);
     int last = x->shape.rank - 1;
     Dim k = build_same_dim(b, x->shape.dims[last], w->shape.dims[1], "the inner sizes");
-    Value *exact =
-        build_integer_product(b, x, w, &(IntegerProduct){dense_sums, k, build_dim(b, 1), last});
+    Value *exact = build_integer_product(
+        b, x, w, &(IntegerProduct){dense_sums, k, build_dim(b, 1), last, NULL});
     if (exact)
         return exact;
     Shape shape;

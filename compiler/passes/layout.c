@@ -109,6 +109,24 @@ static Value *sink_through_reshape(Builder *b, Value *x, const Shape *shape) {
     return build_transpose(b, build_alias(b, grouped, &after), places);
 }
 
+/* Terms are taken in the order that they lie in, unless the result is a position among them. */
+static Shape follow_in_domain(const Node *node, Expr guide, Expr *axes) {
+    int rank = node->outputs[0]->shape.rank;
+    Shape domain = node->domain;
+    Expr alone[MAX_AXES];
+    for (int axis = 0; axis < rank + domain.rank; axis++)
+        alone[axis] = axis < rank || reducer_gives_position(node->reducer)
+                          ? expr_int(guide->interner, 0)
+                          : expr_axis(axis - rank, domain.dims[axis - rank]);
+    int64_t places[MAX_RANK];
+    follow_guide(expr_substitute(guide, alone, rank + domain.rank), domain.rank, places);
+    for (int axis = 0; axis < domain.rank; axis++) {
+        domain.dims[places[axis]] = node->domain.dims[axis];
+        axes[rank + axis] = expr_axis(rank + (int)places[axis], node->domain.dims[axis]);
+    }
+    return domain;
+}
+
 Value *choose_layout(Builder *b, Node *node) {
     if (node->kind == NODE_RESHAPE)
         return sink_through_reshape(b, node->inputs[0], &node->outputs[0]->shape);
@@ -124,12 +142,15 @@ Value *choose_layout(Builder *b, Node *node) {
     int64_t places[MAX_RANK];
     follow_guide(survey.guide, shape->rank, places);
     Shape moved = *shape;
-    Index axes = {0};
+    Expr axes[MAX_AXES];
     for (int axis = 0; axis < shape->rank; axis++) {
         moved.dims[places[axis]] = shape->dims[axis];
-        axes.at[axis] = expr_axis((int)places[axis], shape->dims[axis]);
+        axes[axis] = expr_axis((int)places[axis], shape->dims[axis]);
     }
-    Value *result = rebuild_node(b, node, &moved, expr_substitute(body, axes.at, shape->rank),
-                                 expr_substitute(node->finish, axes.at, shape->rank));
+    Node turned = *node;
+    turned.domain = follow_in_domain(node, survey.guide, axes);
+    body = expr_substitute(body, axes, shape->rank + turned.domain.rank);
+    Value *result =
+        rebuild_node(b, &turned, &moved, body, expr_substitute(node->finish, axes, shape->rank));
     return build_transpose(b, result, places);
 }

@@ -24,8 +24,8 @@ from torch.utils import _pytree
 FIXTURES = {
     "exported": "promotion f64_constants max_pool1d pools images run_time_sizes in_place indexing "
     "control weights layers sequences encoder related_sizes guarded branches counted positions "
-    "whole_steps attention_with_nan",
-    "decomposed": "in_place layers encoder",
+    "whole_steps attention_with_nan spectra boxes noise",
+    "decomposed": "in_place layers encoder spectra",
     "strict": "branches",
 }
 AS_SAVED = "weights"  # the others are deflated, to keep them small

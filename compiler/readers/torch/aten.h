@@ -42,7 +42,7 @@ typedef enum {
 /* An argument or a result. All zeros is None. */
 typedef struct Aten {
     AtenKind kind;
-    int count; /* of a list's items; in an object, the reader's own tag */
+    int count; /* of a list's items; 1 if a type is complex; in an object, the reader's own tag */
     union {
         AtenTensor *tensor;
         Expr number; /* a Dim for an int, an f64 for a float, or a bool; never has axes */

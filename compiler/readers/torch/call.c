@@ -131,8 +131,8 @@ Aten aten_call(Builder *b, const char *name, const Aten *arguments, const char *
             continue;
         bool quantized =
             !(c.op->flags & TAKES_QUANTIZED) && any_is(aten_is_quantized, arguments, count, false);
-        bool is_complex =
-            !(c.op->flags & TAKES_COMPLEX) && any_is(aten_is_complex, arguments, count, false);
+        bool is_complex = !(c.op->flags & TAKES_COMPLEX) &&
+                          any_is(aten_involves_complex, arguments, count, false);
         Aten made = is_complex  ? aten_run_complex(&c)
                     : quantized ? aten_run_quantized(&c)
                                 : aten_run(&c);

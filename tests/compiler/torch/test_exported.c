@@ -19,6 +19,10 @@ static void matches_pytorch(void **stem) {
         fixture.tolerance = 1e-13;
     if (g_str_has_prefix(*stem, "max_pool1d"))
         fixture.tolerance = 0;
+    if (g_str_has_prefix(*stem, "noise")) { /* statistics of another generator's samples */
+        fixture.tolerance = 0.06;
+        folder_seed(fixture.folder, 1);
+    }
     assert_matches(&fixture);
 }
 
@@ -133,6 +137,10 @@ int main(void) {
         FIXTURE("layers.decomposed"),
         FIXTURE("sequences.exported"),
         FIXTURE("encoder.decomposed"),
+        FIXTURE("spectra.exported"),
+        FIXTURE("spectra.decomposed"),
+        FIXTURE("boxes.exported"),
+        FIXTURE("noise.exported"),
         RESIZED("run_time_sizes.exported"),
         RESIZED("guarded.exported"),
         RESIZED("control.exported"),

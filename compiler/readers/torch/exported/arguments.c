@@ -142,7 +142,7 @@ static Aten read_complex(const Frame *frame, const json_t *number) {
 }
 
 Aten frame_read(const Frame *frame, const json_t *argument) {
-    enum { STRIDED = 7 };
+    enum { STRIDED = 7, COMPLEX64 = 10, COMPLEX128 };
     static const int C10_MEMORY_FORMATS[] = {0, 0, 2, 3, 1};
     Builder *b = frame->b;
     const json_t *content;
@@ -150,6 +150,8 @@ Aten frame_read(const Frame *frame, const json_t *argument) {
     json_int_t number = json_integer_value(content);
     if (g_str_equal(kind, "as_name"))
         return look_up(frame, text_of(content));
+    if (g_str_equal(kind, "as_scalar_type") && (number == COMPLEX64 || number == COMPLEX128))
+        return (Aten){ATEN_DTYPE, 1, .dtype = number == COMPLEX64 ? DTYPE_F32 : DTYPE_F64};
     if (g_str_equal(kind, "as_scalar_type"))
         return (Aten){ATEN_DTYPE, .dtype = exported_dtype(b, content)};
     if (g_str_equal(kind, "as_memory_format"))

@@ -6,6 +6,10 @@ bool aten_is_complex(Aten x) {
     return x.kind == ATEN_TENSOR && x.tensor->imaginary;
 }
 
+bool aten_involves_complex(Aten x) {
+    return aten_is_complex(x) || (x.kind == ATEN_DTYPE && x.count);
+}
+
 static Complex parts_of(Builder *b, Aten x) {
     if (!aten_is_complex(x)) {
         Value *re = aten_value(b, x);
@@ -137,6 +141,23 @@ static Aten on_each_part(const AtenCall *c) {
     return with_parts(c, on_part(c, 1, false), on_part(c, 1, true));
 }
 
+/* The fill is real. */
+static Aten pad(const AtenCall *c) {
+    AtenCall zeros = *c;
+    zeros.at[2] = aten_int(c->b, 0);
+    return with_parts(c, on_part(c, 1, false), on_part(&zeros, 1, true));
+}
+
+/* To a real type, the imaginary part is dropped. */
+static Aten convert(const AtenCall *c) {
+    for (int i = 1; i < MAX_PARAMETERS; i++)
+        if (c->at[i].kind == ATEN_DTYPE && !aten_involves_complex(c->at[i]))
+            return on_shape(c);
+        else if (c->at[i].kind == ATEN_INT || c->at[i].kind == ATEN_TENSOR)
+            return refuse(c, "converting a complex tensor in this way");
+    return on_each_part(c);
+}
+
 static Aten sum(const AtenCall *c) {
     return with_parts(c, on_part(c, 2, false), on_part(c, 2, true));
 }
@@ -157,9 +178,11 @@ static const struct {
     {"abs absolute", magnitude},
     {"conj _conj conj_physical", conjugate},
     {"exp", exponential},
+    {"constant_pad_nd", pad},
+    {"to _to_copy", convert},
     {"add sub", sum},
     {"mul matmul", product},
-    {"size sym_size numel sym_numel dim", on_shape},
+    {"size sym_size numel sym_numel dim _assert_tensor_metadata", on_shape},
     {"view _unsafe_view reshape flatten unflatten squeeze unsqueeze permute transpose t mT movedim "
      "expand slice narrow select index index_select alias detach resolve_conj resolve_neg "
      "contiguous clone cat stack split split_with_sizes chunk unbind flip roll neg div sum mean",

@@ -16,6 +16,7 @@ Value *complex_join(Builder *b, Complex z);
 Complex complex_split(Builder *b, Value *pairs);
 
 bool aten_is_complex(Aten x);
+bool aten_involves_complex(Aten x); /* it is such a tensor, or such a type */
 
 /* Takes over a call with a complex tensor among its arguments, unless its row has TAKES_COMPLEX. */
 Aten aten_run_complex(const AtenCall *c);
