@@ -1,4 +1,5 @@
 /* Between templates, their spaces and the records. */
+#include "schedules/operators/builtin.h"
 #include "schedules/template.h"
 
 #include <string.h>
@@ -137,7 +138,11 @@ bool schedule_from_record(const Problem *problem, const char *template, const js
 
 bool schedule_adapt(const Problem *problem, const char *template, const json_t *knobs,
                     Schedule *schedule) {
-    const Template *found = problem_find_template(problem, template, NULL);
+    /* A layer that was tuned with f32 weights keeps its schedule when they are stored narrow. */
+    bool narrowed = problem->workload.op == &OP_DENSE && problem->workload.size[KEY_WEIGHTS] &&
+                    strcmp(template, GEMM_TEMPLATE.name) == 0;
+    const Template *found =
+        narrowed ? &NARROW_TEMPLATE : problem_find_template(problem, template, NULL);
     if (!found)
         return false;
     g_autoptr(Space) space = template_space(found, problem);

@@ -52,6 +52,9 @@ bool tuned_is_valid(const Tuned *tuned);
 Value *build_tuned(Builder *b, const Tuned *tuned, Value *const *operands, int count,
                    const Shape *shape);
 
+/* The dense workload of x[...,k] and n channels, and in `shape` that of its result. */
+Tuned dense_tuned(const Value *x, Dim n, Dim k, Shape *shape);
+
 /* Makes the indices along the axes in `mask` i64s counted from the start, and returns whether they
  * are all in range. */
 Expr build_wrap_index(Builder *b, const Shape *shape, Index *index, unsigned mask);

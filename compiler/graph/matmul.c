@@ -1,7 +1,8 @@
 /* Matrix products, softmax and layer normalisation. */
 #include "compiler/graph/integer.h"
+#include "compiler/graph/strips.h"
 
-enum { FOLDABLE_DEPTH = 6 };
+enum { FOLDABLE_DEPTH = 10 };
 
 static bool folds_within(const Value *value, int depth) {
     const Node *node = value->node;
@@ -31,10 +32,10 @@ static bool promote_pair(Builder *b, Value **x, Value **y) {
     return !b->error;
 }
 
-static Tuned dense_tuned(const Value *x, const Value *w, Dim k, Shape *shape) {
+Tuned dense_tuned(const Value *x, Dim n, Dim k, Shape *shape) {
     int last = x->shape.rank - 1;
     *shape = x->shape;
-    shape->dims[last] = w->shape.dims[0];
+    shape->dims[last] = n;
     Tuned tuned = tuned_new(&OP_DENSE);
     tuned_set(&tuned, KEY_M, shape_product(x->interner, shape, 0, last));
     tuned_set(&tuned, KEY_N, shape->dims[last]);
@@ -44,7 +45,7 @@ static Tuned dense_tuned(const Value *x, const Value *w, Dim k, Shape *shape) {
 
 static Value *dense_sums(Builder *b, Value *x, Expr zero, Value *w, const void *k) {
     Shape shape;
-    Tuned tuned = dense_tuned(x, w, k, &shape);
+    Tuned tuned = dense_tuned(x, w->shape.dims[0], k, &shape);
     return build_integer_sums(b, tuned, x, zero, w, &shape);
 }
 
@@ -58,10 +59,13 @@ Value *build_dense(Builder *b, Value *x, Value *w) {
     Dim k = build_same_dim(b, x->shape.dims[last], w->shape.dims[1], "the inner sizes");
     Value *exact = build_integer_product(
         b, x, w, &(IntegerProduct){dense_sums, k, build_dim(b, 1), last, NULL});
+    Strips strips;
+    if (!exact && strips_from_quantized(b, w, &strips))
+        exact = build_strips_product(b, x, &strips, false);
     if (exact)
         return exact;
     Shape shape;
-    Tuned tuned = dense_tuned(x, w, k, &shape);
+    Tuned tuned = dense_tuned(x, w->shape.dims[0], k, &shape);
     if (x->dtype == DTYPE_F32 && tuned_is_valid(&tuned))
         return build_tuned(b, &tuned, (Value *[]){x, w}, 2, &shape);
     Index index = shape_axes(&shape);

@@ -1,5 +1,5 @@
 /* Operations that only move elements. */
-#include "compiler/graph/edit.h"
+#include "compiler/graph/strips.h"
 
 Value *build_alias(Builder *b, Value *x, const Shape *shape) {
     if (!builder_ready(b, x) || !builder_check_shape(b, shape))
@@ -261,8 +261,13 @@ Value *build_gather(Builder *b, Value *x, Value *indices, int64_t axis) {
     index.at[at] = expr_load(indices, axes.at + at);
     for (int i = at + 1; i < x->shape.rank; i++)
         index.at[i] = axes.at[i + inserted - 1];
-    if (index.at[at]->uses & ~USES_SYMBOL)
-        return build_map(b, &shape, build_load_checked(b, x, index.at, 1U << at));
+    if (index.at[at]->uses & ~USES_SYMBOL) {
+        Expr body = build_load_checked(b, x, index.at, 1U << at);
+        Strips strips;
+        if (at == 0 && strips_from_quantized(b, x, &strips))
+            body = strips_replace_loads(b, body, x, &strips);
+        return build_map(b, &shape, body);
+    }
     /* One position for the whole result is a slice, and is checked once. */
     build_require(b, build_wrap_index(b, &x->shape, &index, 1U << at), "an index is out of range");
     return build_map(b, &shape, expr_load(x, index.at));

@@ -2,6 +2,7 @@
  * dense layer or a layer norm by a constant moves into its weights and its bias. */
 #include "compiler/passes/rewrite.h"
 #include "ir/evaluate.h"
+#include "schedules/operators/strips.h"
 
 #include <math.h>
 
@@ -34,8 +35,10 @@ static bool start_affine(const Node *producer, const Shape *shape, Affine *affin
         return false;
     const Value *weights = producer->inputs[1];
     *affine = (Affine){.producer = producer, .channels = workload->size[key]};
-    affine->may_scale = weights->data &&
-                        (weights->readers <= 1 || value_count(weights)->low <= MOST_SHARED_WEIGHTS);
+    /* An embedding reads strips through constants of its own, so it is not among their readers. */
+    bool shared = weights->readers > 1 || workload->size[KEY_WEIGHTS];
+    affine->may_scale =
+        weights->data && (!shared || value_count(weights)->low <= MOST_SHARED_WEIGHTS);
     return find_channel_shape(shape, affine->channels, &affine->per_channel);
 }
 
@@ -90,8 +93,23 @@ static Expr grow(Affine *affine, const Body *body, Expr x) {
     }
 }
 
+static Value *scaled_strips(Builder *b, const Affine *affine, const Value *weights) {
+    hone_strips form = workload_strips(&affine->producer->tuned->workload);
+    void *data = g_memdup2(weights->data, g_bytes_get_size(weights->bytes));
+    for (int64_t c = 0; c < form.columns; c++) {
+        for (int64_t group = 0; group < hone_group_count(form); group++) {
+            *strips_scale(form, data, c, group) *= (float)affine->scale[c];
+            if (form.zeros == ZEROS_OFFSETS)
+                *strips_offset(form, data, c, group) *= (float)affine->scale[c];
+        }
+    }
+    return value_from_memory(b->graph, DTYPE_U8, &weights->shape, data);
+}
+
 static Value *scaled_weights(Builder *b, const Affine *affine) {
     const Value *weights = affine->producer->inputs[1];
+    if (affine->producer->tuned->workload.size[KEY_WEIGHTS])
+        return scaled_strips(b, affine, weights);
     int64_t row = value_count(weights)->low / affine->channels;
     const float *from = weights->data;
     float *to = g_new(float, row * affine->channels);

@@ -11,6 +11,7 @@ static const Pass PASSES[] = {
     {"duplicates", .merges_duplicates = true},
     {"norms", .rewrite = recognise_norms},
     {"fold", .rewrite = fold_constants},
+    {"narrow", .whole = narrow_weights},
     {"attention", .rewrite = recognise_attention},
     {"caches", .whole = find_caches},
     {"elementwise", .rewrite = fuse_elementwise},

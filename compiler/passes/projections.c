@@ -2,6 +2,7 @@
  * one, whose columns the attention then reads in parts. */
 #include "compiler/passes/rewrite.h"
 #include "schedules/kernels/hone_arguments.h"
+#include "schedules/kernels/hone_strips.h"
 
 #include <string.h>
 
@@ -47,20 +48,23 @@ static const Node *mergeable_dense(const Node *attention, int part) {
     bool plain = !size[KEY_ACT] && !size[KEY_RESIDUAL] && dense->inputs[1]->data &&
                  dense->inputs[1]->readers == 1 &&
                  (!bias_of(dense) || value_is_foldable(bias_of(dense)));
+    plain &= !size[KEY_WEIGHTS] || width_of(dense) % STRIP_WIDTH == 0;
     for (int other = 0; other < 4 && other < attention->operands; other++)
         plain &= other == part || value_storage(attention->inputs[other]) != dense->outputs[0];
     return plain && stays_in_rows(attention->tuned, part, width_of(dense)) ? dense : NULL;
 }
 
-static Value *stacked_weights(Builder *b, const Node *values, const Node *const *parts,
-                              int64_t width) {
-    DType dtype = values->inputs[1]->dtype;
-    int64_t k = values->tuned->workload.size[KEY_K], row = k * (int64_t)dtype_info(dtype)->size;
-    char *weights = g_malloc_n(width, row), *next = weights;
+static Value *stacked_weights(Builder *b, const Workload *merged, const Node *const *parts) {
+    Operand operands[MAX_OPERANDS];
+    workload_operands(merged, operands);
+    const Tensor *w = &operands[1].tensor;
+    char *weights = g_malloc(tensor_bytes(w)), *next = weights;
     for (int part = 0; part < PARTS; part++)
         if (parts[part])
-            next = mempcpy(next, parts[part]->inputs[1]->data, width_of(parts[part]) * row);
-    return value_from_memory(b->graph, dtype, SHAPE(build_dim(b, width), build_dim(b, k)), weights);
+            next = mempcpy(next, parts[part]->inputs[1]->data,
+                           g_bytes_get_size(parts[part]->inputs[1]->bytes));
+    Shape shape = shape_static(b->interner, w->rank, w->shape);
+    return value_from_memory(b->graph, w->dtype, &shape, weights);
 }
 
 static Value *scale_of(const Node *dense) {
@@ -88,7 +92,7 @@ static Value *build_merged(Builder *b, const Node *values, const Node *const *pa
     tuned.workload.size[KEY_N] = width;
     for (int part = 0; part < PARTS; part++)
         tuned.workload.size[KEY_BIAS] |= parts[part] && bias_of(parts[part]);
-    Value *operands[MAX_OPERANDS] = {values->inputs[0], stacked_weights(b, values, parts, width)};
+    Value *operands[MAX_OPERANDS] = {values->inputs[0], stacked_weights(b, &tuned.workload, parts)};
     int count = 2;
     if (is_integer(values))
         operands[count++] = stacked_columns(b, parts, scale_of);
@@ -108,9 +112,11 @@ static void widen_strides(Dim *strides, int64_t from, int64_t to) {
 }
 
 static bool same_input(const Node *x, const Node *y) {
-    return x && y && value_storage(x->inputs[0]) == value_storage(y->inputs[0]) &&
-           quant_of(x) == quant_of(y) &&
-           x->tuned->workload.size[KEY_K] == y->tuned->workload.size[KEY_K];
+    static const Key SHARED[] = {KEY_K, KEY_WEIGHTS, KEY_GROUP, KEY_ZEROS, KEY_ROUND_X};
+    bool same = x && y && value_storage(x->inputs[0]) == value_storage(y->inputs[0]);
+    for (size_t i = 0; same && i < G_N_ELEMENTS(SHARED); i++)
+        same = x->tuned->workload.size[SHARED[i]] == y->tuned->workload.size[SHARED[i]];
+    return same && quant_of(x) == quant_of(y);
 }
 
 Value *merge_projections(Builder *b, Node *node) {

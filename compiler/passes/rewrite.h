@@ -31,6 +31,9 @@ void lift_nests(Builder *b);
 void find_caches(Builder *b);
 NodeRewrite transpose_tables;
 
+/* Changes dense layers and lookups in place. */
+void narrow_weights(Builder *b);
+
 /* A pass does one of the four. */
 typedef struct {
     const char *name;

@@ -15,7 +15,7 @@ enum {
 
 typedef struct {
     const hone_transform *t;
-    int64_t size; /* that the butterflies work at */
+    int64_t size;         /* that the butterflies work at */
     int64_t group, chunk; /* rows */
     numbers roots, chirp, filter;
     double *threads; /* two sets of numbers for each */
@@ -150,7 +150,8 @@ static void clear_unpaired(numbers x, int64_t length, int64_t rows) {
 
 static void transform_group(const plan *p, int64_t first, int64_t rows, double *memory) {
     const hone_transform *t = p->t;
-    numbers x = take_numbers(&memory, p->size * rows), spare = take_numbers(&memory, p->size * rows);
+    numbers x = take_numbers(&memory, p->size * rows),
+            spare = take_numbers(&memory, p->size * rows);
     load_rows(p, first, rows, x);
     if (t->inverse)
         swap_parts(&x);

@@ -79,7 +79,7 @@ bool layer_suits_nests(const Workload *workload) {
     bool whole_vectors =
         workload->op != &OP_CONV2D ||
         (size[KEY_F] > FEW_FILTERS && (size[KEY_GROUPS] == 1 || size[KEY_GROUPS] == size[KEY_F]));
-    return workload_flops(workload) >= LEAST_FLOPS &&
+    return workload_flops(workload) >= LEAST_FLOPS && !size[KEY_WEIGHTS] &&
            (workload->op == &OP_BATCH_MATMUL ||
             (whole_vectors && workload_rows(workload) >= MANY_ROWS &&
              product_terms(workload) <= SHORT_SUM));

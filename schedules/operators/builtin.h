@@ -5,6 +5,9 @@
  * batch_matmul b m n k        x[b,m,k] w[b,k,n] -> y[b,m,n]
  * conv2d n h w c f kernel ... x[n,h,w,c] w[f,kh,kw,c/groups] -> y[n,oh,ow,f]
  *     These three may take bias[channels] and then residual[as y], in that order after w.
+ * dense with weights=...
+ *     w is in the strips of kernels/hone_strips.h. With round_x=1, each group of a row of x is
+ * first rounded to whole 127ths of its largest magnitude, or is NaN if any of it is not finite.
  * dense and conv2d with dtype=u8 or i8
  *     x and the residual have that type, and w is i8. After w come scale[channels] unless out=i32,
  *     the bias, the residual, and quant[9] as kernels/hone_quant.h lists it. With out=i32, y is the
@@ -60,7 +63,12 @@ typedef enum {
     KEY_ACT,      /* an Activation */
     KEY_DTYPE,    /* STORED_... */
     KEY_OUT,      /* OUT_... */
+    KEY_WEIGHTS,  /* WEIGHTS_... */
+    KEY_GROUP,
+    KEY_ZEROS, /* ZEROS_... */
     KEY_LIMIT,
+
+    KEY_ROUND_X = KEY_COUNT_PAD, /* no operator has both */
 } Key;
 
 extern const Operator OP_DENSE, OP_BATCH_MATMUL, OP_CONV2D, OP_MAX_POOL, OP_AVG_POOL, OP_SOFTMAX,

@@ -1,6 +1,7 @@
 /* The built-in operators. builtin.h says what each computes. */
 #include "schedules/operators/integers.h"
 #include "schedules/operators/reference.h"
+#include "schedules/operators/strips.h"
 #include "schedules/template.h"
 
 #include <inttypes.h>
@@ -14,6 +15,9 @@ static const char *const ACTIVATIONS[] = {"none",        "relu",      "relu6", "
                                           "tanh",        "silu",      "gelu",  "gelu_tanh",
                                           "hardsigmoid", "hardswish", NULL};
 static const char *const STORED[] = {"f32", "u8", "i8", NULL};
+static const char *const WEIGHT_TYPES[] = {"f32", "tied", "f16", "bf16", "u8",
+                                           "u4",  "u2",   "nf4", "fp4",  NULL};
+static const char *const ZERO_FORMS[] = {"middle", "points", "offsets", NULL};
 static const char *const OUTPUTS[] = {"same", "f32", "i32", NULL};
 
 #define SIZE(text, index, weight)                                                                  \
@@ -49,6 +53,10 @@ static const Parameter ACT = OPTION("act", KEY_ACT, ACT_LIMIT - 1, ACTIVATIONS, 
 static const Parameter DTYPE = {"dtype",       KEY_DTYPE,      1, true, STORED_U8, STORED_I8,
                                 .change = 0.1, .words = STORED};
 static const Parameter OUT = OPTION("out", KEY_OUT, OUT_I32, OUTPUTS, 0.1);
+static const Parameter WEIGHTS = OPTION("weights", KEY_WEIGHTS, WEIGHTS_FP4, WEIGHT_TYPES, 0.2);
+static const Parameter GROUP = OPTION("group", KEY_GROUP, MAX_GROUP, NULL, 0.05);
+static const Parameter ZEROS = OPTION("zeros", KEY_ZEROS, ZEROS_OFFSETS, ZERO_FORMS, 0.05);
+static const Parameter ROUND_X = OPTION("round_x", KEY_ROUND_X, 1, NULL, 1);
 G_STATIC_ASSERT((int)KEY_LIMIT <= MAX_KEYS);
 
 #define PARAMETERS(...) ((const Parameter *const[]){__VA_ARGS__, NULL})
@@ -110,8 +118,10 @@ static int product_operands(const Workload *workload, Operand *operands, Tensor 
 
 static int dense_operands(const Workload *workload, Operand *operands) {
     int64_t m = workload->size[KEY_M], n = workload->size[KEY_N], k = workload->size[KEY_K];
-    return product_operands(workload, operands, SHAPE(2, m, k),
-                            (Operand){"w", ROLE_WEIGHTS, SHAPE(2, n, k)}, SHAPE(2, m, n));
+    Tensor w =
+        workload->size[KEY_WEIGHTS] ? strips_tensor(workload_strips(workload)) : SHAPE(2, n, k);
+    return product_operands(workload, operands, SHAPE(2, m, k), (Operand){"w", ROLE_WEIGHTS, w},
+                            SHAPE(2, m, n));
 }
 
 static int batch_matmul_operands(const Workload *workload, Operand *operands) {
@@ -225,7 +235,10 @@ static void scale(Tensor *tensor, double factor) {
 
 /* Gives the sums a variance of 1, where activations bend and one tolerance suits all sizes. */
 static bool fill_product(const Workload *workload, Tensor *operands, G_GNUC_UNUSED GError **error) {
-    scale(&operands[1], 3 / sqrt(product_terms(workload)));
+    if (workload->size[KEY_WEIGHTS])
+        strips_fill(workload_strips(workload), operands[1].data);
+    else
+        scale(&operands[1], 3 / sqrt(product_terms(workload)));
     return true;
 }
 
@@ -240,10 +253,12 @@ static bool fill_wider(G_GNUC_UNUSED const Workload *workload, Tensor *operands,
 
 const Operator OP_DENSE = {
     .name = "dense",
-    .parameters = PARAMETERS(&M, &N, &K, &BIAS, &RESIDUAL, &ACT),
+    .parameters =
+        PARAMETERS(&M, &N, &K, &BIAS, &RESIDUAL, &ACT, &WEIGHTS, &GROUP, &ZEROS, &ROUND_X),
     .free_keys = KEY_BIT(KEY_M),
     .integer_form = &OP_DENSE_INT8,
-    .templates = TEMPLATES(&DOT_TEMPLATE, &GEMM_TEMPLATE, &NEST_TEMPLATE),
+    .templates = TEMPLATES(&DOT_TEMPLATE, &GEMM_TEMPLATE, &NARROW_TEMPLATE, &NEST_TEMPLATE),
+    .check = strips_check,
     .operands = dense_operands,
     .flops = product_flops,
     .tolerance = {.relative = 1e-4, .absolute = 1e-4},

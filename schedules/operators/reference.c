@@ -3,6 +3,7 @@
 #include "schedules/kernels/hone_arguments.h"
 #include "schedules/kernels/hone_quant.h"
 #include "schedules/operators/integers.h"
+#include "schedules/operators/strips.h"
 
 #include <math.h>
 
@@ -70,10 +71,26 @@ static void apply_epilogue(const Workload *workload, const Tensor *operands, int
     }
 }
 
+static void strips_reference(const Workload *workload, const float *x, const void *w, double *y) {
+    hone_strips strips = workload_strips(workload);
+    g_autofree float *weights = g_new(float, strips.depth), *rounded = g_new(float, strips.depth);
+    if (workload->size[KEY_ROUND_X]) {
+        strips_round_row(strips, x, rounded);
+        x = rounded;
+    }
+    for (int64_t j = 0; j < strips.columns; j++) {
+        strips_get_weights(strips, w, j, weights);
+        y[j] = dot(x, weights, strips.depth);
+    }
+}
+
 void dense_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y) {
     int64_t n = workload->size[KEY_N], k = workload->size[KEY_K];
-    for (int64_t j = 0; j < n; j++)
-        y[j] = dot(floats(operands, 0) + row * k, floats(operands, 1) + j * k, k);
+    if (workload->size[KEY_WEIGHTS])
+        strips_reference(workload, floats(operands, 0) + row * k, operands[1].data, y);
+    else
+        for (int64_t j = 0; j < n; j++)
+            y[j] = dot(floats(operands, 0) + row * k, floats(operands, 1) + j * k, k);
     apply_epilogue(workload, operands, row, n, y);
 }
 

@@ -63,7 +63,7 @@ ProductShape product_shape(const Problem *problem) {
 bool is_plain_product(const Problem *problem) {
     const int64_t *size = problem->workload.size;
     if (!size[KEY_GROUPS])
-        return true;
+        return !size[KEY_WEIGHTS];
     for (int side = 0; side < 4; side++)
         if (size[KEY_PAD_TOP + side])
             return false;

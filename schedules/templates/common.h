@@ -45,7 +45,7 @@ typedef struct {
 /* A dense, batch_matmul or conv2d workload as a batch of matrix products. */
 ProductShape product_shape(const Problem *problem);
 
-/* Whether a dense or conv2d workload is one product whose rows lie as they are in x. */
+/* Whether a dense or conv2d workload is one product of plain weights and the rows of x. */
 bool is_plain_product(const Problem *problem);
 
 /* The first knobs of every template built on hone_tile.h. */

@@ -1,15 +1,13 @@
 /* The templates on hone_blocks.h, which differ in where rows and weights come from. */
-#include "schedules/templates/common.h"
+#include "schedules/templates/product.h"
 
-enum { PACK = TILE_KNOBS, BLOCK_TILES, BLOCK_PANELS, BLOCK_DEPTH, KEEP, SPLIT, PREFETCH, TERMS };
-enum { USUAL_DEPTH = 768, LEAST_COPIED_DEPTH = 256, PAGE_FLOATS = 1024, OWN_FEATURES = 14 };
+enum { USUAL_DEPTH = 768, LEAST_COPIED_DEPTH = 256, PAGE_FLOATS = 1024 };
 
 static ProductShape shape_of(const Schedule *schedule) {
     return product_shape(&schedule->problem);
 }
 
-static void add_product_knobs(const Problem *problem, Space *space, const char *pack,
-                              bool can_pack) {
+void add_product_knobs(const Problem *problem, Space *space, const char *pack, bool can_pack) {
     ProductShape shape = product_shape(problem);
     tile_add_knobs(problem, shape, space);
     add_range(space, pack, 0, can_pack, AT_BUILD_TIME);
@@ -49,10 +47,9 @@ static void divide_for_threads(Schedule *schedule, ProductShape shape) {
 
 /* Small weights stream past each tile of rows, and the output is written in order. Otherwise a
  * block of rows stays in L2, and each panel is read once for it. */
-static void choose_product_default(Schedule *schedule) {
+void choose_product_blocks(Schedule *schedule) {
     ProductShape shape = shape_of(schedule);
     int64_t *knobs = schedule->knobs, l2_floats = schedule->problem.target->l2 / 4;
-    tile_choose_default(schedule, shape);
     bool small_weights = shape.columns * shape.depth <= l2_floats * 5 / 8;
     knobs[KEEP] = small_weights && shape.rows > shape.columns ? KEEP_ROWS : KEEP_PANEL;
     knobs[BLOCK_DEPTH] = small_weights || tile_count(schedule, shape) == 1 ||
@@ -67,11 +64,16 @@ static void choose_product_default(Schedule *schedule) {
     divide_for_threads(schedule, shape);
 }
 
+static void choose_product_default(Schedule *schedule) {
+    tile_choose_default(schedule, shape_of(schedule));
+    choose_product_blocks(schedule);
+}
+
 static bool product_valid(const Schedule *schedule) {
     return tile_valid(schedule, shape_of(schedule));
 }
 
-static void product_features(const Schedule *schedule, float *features) {
+void product_features(const Schedule *schedule, float *features) {
     ProductShape shape = shape_of(schedule);
     const int64_t *knobs = schedule->knobs;
     const Target *target = schedule->problem.target;
@@ -83,7 +85,7 @@ static void product_features(const Schedule *schedule, float *features) {
     double columns = (double)shape.columns / (double)column_blocks;
     double depth = (double)shape.depth / (double)depth_blocks;
     bool keeps_panel = knobs[KEEP] == KEEP_PANEL;
-    const float values[OWN_FEATURES] = {
+    const float values[PRODUCT_FEATURES - TILE_FEATURES] = {
         (float)knobs[PACK],
         (float)knobs[KEEP],
         (float)knobs[SPLIT],
@@ -144,7 +146,7 @@ const Template GEMM_TEMPLATE = {
     .add_knobs = add_gemm_knobs,
     .choose_default = choose_gemm_default,
     .valid = gemm_valid,
-    .feature_count = TILE_FEATURES + OWN_FEATURES,
+    .feature_count = PRODUCT_FEATURES,
     .features = product_features,
     .packing = panel_packing,
     .spans_panels = true,
@@ -167,7 +169,7 @@ const Template BATCH_GEMM_TEMPLATE = {
     .add_knobs = add_batch_gemm_knobs,
     .choose_default = choose_batch_gemm_default,
     .valid = product_valid,
-    .feature_count = TILE_FEATURES + OWN_FEATURES,
+    .feature_count = PRODUCT_FEATURES,
     .features = product_features,
 };
 
@@ -194,7 +196,7 @@ const Template DIRECT_TEMPLATE = {
     .add_knobs = add_direct_knobs,
     .choose_default = choose_direct_default,
     .valid = product_valid,
-    .feature_count = TILE_FEATURES + OWN_FEATURES,
+    .feature_count = PRODUCT_FEATURES,
     .features = product_features,
     .packing = panel_packing,
 };
@@ -228,7 +230,7 @@ const Template INTEGER_TEMPLATE = {
     .add_knobs = add_integer_knobs,
     .choose_default = choose_integer_default,
     .valid = product_valid,
-    .feature_count = TILE_FEATURES + OWN_FEATURES,
+    .feature_count = PRODUCT_FEATURES,
     .features = product_features,
     .packing = panel_packing,
 };

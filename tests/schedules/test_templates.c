@@ -18,6 +18,8 @@ enum { RUN_TIME_VARIANTS = 6, OUTLIER_RUNS = 4 };
 #define REQUANTIZE                                                                                 \
     " dtype=(u8|i8) (out=i32|out=f32 bias=1|residual=before|bias=1|bias=1 residual=after|"         \
     "out=f32 bias=1 act=gelu|out=f32 residual=real act=silu)"
+#define NARROW_SIZES "dense m=(1|%7|%40) n=(%20|%100) k=(%40|%500|192)"
+#define INTEGER_WEIGHTS " weights=(u8|u4|u4|u2) group=(0|16|32|48|128)"
 #define WINDOW " kernel=%4x%4 stride=%3x%2 pad=(0|1|2x1|0x1x2x0) dilation=(1|1|2x1|1x3)"
 #define ANY_WINDOW                                                                                 \
     " kernel=(3x3|%4x%4|%7x%7|1x%20) stride=(1|1|2|%3x%3) pad=(0|1|%3x%9|0x1x2x0) "                \
@@ -30,6 +32,9 @@ static const struct {
     {&GEMM_TEMPLATE, "dense m=(1|%7|%70) n=(%9|%150) k=(%20|%700|1024)" EPILOGUE},
     {&GEMM_TEMPLATE, "conv2d n=%2 h=%9 w=%9 c=%90 f=%70 kernel=1x1" EPILOGUE},
     {&DOT_TEMPLATE, "dense m=(%4|%40) n=(1|%37) k=(128|%900)" EPILOGUE},
+    {&NARROW_TEMPLATE, NARROW_SIZES " weights=(tied|f16|bf16|nf4|fp4 group=64)" EPILOGUE},
+    {&NARROW_TEMPLATE, NARROW_SIZES INTEGER_WEIGHTS " zeros=(middle|points|offsets)" EPILOGUE},
+    {&NARROW_TEMPLATE, NARROW_SIZES INTEGER_WEIGHTS " zeros=(middle|points) round_x=1" EPILOGUE},
     {&BATCH_GEMM_TEMPLATE, "batch_matmul b=%3 m=%40 n=(%70|64|48) k=%200" EPILOGUE},
     {&DIRECT_TEMPLATE, "conv2d n=%2 h=%12 w=%17 c=(%5|%170) f=%50" WINDOW EPILOGUE},
     {&DIRECT_TEMPLATE, "conv2d n=%2 h=%12 w=(40|61) c=%4 f=%50" WINDOW EPILOGUE},
@@ -173,6 +178,10 @@ static bool is_asked_for(const Template *template) {
     return !asked || g_regex_match_simple(asked, template->name, 0, 0);
 }
 
+static bool multiplies_integers(const Workload *workload) {
+    return workload->size[KEY_DTYPE] || (workload->op == &OP_DENSE && workload->size[KEY_ROUND_X]);
+}
+
 static void run_round(Toolchain *toolchain, Runner *runner, Problem problem, int round,
                       bool integers_only, GRand *random) {
     Case cases[G_N_ELEMENTS(FAMILIES)];
@@ -180,7 +189,7 @@ static void run_round(Toolchain *toolchain, Runner *runner, Problem problem, int
     int count = 0;
     for (size_t family = 0; family < G_N_ELEMENTS(FAMILIES); family++) {
         if (!is_asked_for(FAMILIES[family].template) || !pick_workload(family, random, &problem) ||
-            (integers_only && !problem.workload.size[KEY_DTYPE]))
+            (integers_only && !multiplies_integers(&problem.workload)))
             continue;
         int i = count++;
         Space *space = template_space(FAMILIES[family].template, &problem);

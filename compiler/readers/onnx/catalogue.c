@@ -35,6 +35,7 @@ static const OpRow *const FAMILIES[] = {
     FEATURE_OPS,
     PREDICTOR_OPS,
     TREE_OPS,
+    WEIGHT_ONLY_OPS,
 };
 
 static const char *plain_domain(const char *domain) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/readers/onnx/items.h"
+#include "compiler/readers/onnx/sub_byte.h"
 #include "compiler/readers/onnx/tensors.h"
 
 typedef struct Scope Scope;
@@ -43,8 +44,8 @@ typedef struct {
 /* Each ends with an empty row. */
 extern const OpRow ARITHMETIC_OPS[], ACTIVATION_OPS[], CREATION_OPS[], SHAPE_OPS[], INDEXING_OPS[],
     SELECTION_OPS[], REDUCTION_OPS[], LINEAR_OPS[], WINDOW_OPS[], NORMALIZATION_OPS[], IMAGE_OPS[],
-    CONTROL_OPS[], SEQUENCE_OPS[], RECURRENT_OPS[], ATTENTION_OPS[], QUANTIZED_OPS[], PACKING_OPS[],
-    SIGNAL_OPS[], RANDOM_OPS[];
+    CONTROL_OPS[], SEQUENCE_OPS[], RECURRENT_OPS[], ATTENTION_OPS[], QUANTIZED_OPS[],
+    WEIGHT_ONLY_OPS[], PACKING_OPS[], SIGNAL_OPS[], RANDOM_OPS[];
 
 /* Whether that input of the row, which may be NULL, need not be a tensor. */
 bool takes_item(const OpRow *row, int position);

@@ -101,6 +101,7 @@ static void apply_row(Op *op, const OpRow *row) {
     op->variant = row->variant;
     op->out[0] = row->read(op->b, op);
     attr_refuse_unknown(op);
+    sub_byte_follow(op);
 }
 
 /* What the file says of a value, here or where a function's caller receives it. */

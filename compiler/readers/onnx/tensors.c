@@ -1,5 +1,7 @@
 #include "compiler/readers/onnx/tensors.h"
 
+#include "compiler/readers/onnx/sub_byte.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,6 +53,7 @@ bool model_files_open(ModelFiles *files, const char *path, GError **error) {
     files->folder = g_path_get_dirname(path);
     files->external =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
+    files->sub_byte = g_hash_table_new(NULL, NULL);
     files->model = map_file(path, error);
     files->data_folders = find_data_folders(path);
     return files->model;
@@ -61,6 +64,7 @@ void model_files_clear(ModelFiles *files) {
     g_clear_pointer(&files->folder, g_free);
     g_clear_pointer(&files->data_folders, g_ptr_array_unref);
     g_clear_pointer(&files->external, g_hash_table_unref);
+    g_clear_pointer(&files->sub_byte, g_hash_table_unref);
 }
 
 bool check_element_type(int64_t number, GError **error) {
@@ -169,7 +173,7 @@ static GBytes *narrow(const void *values, size_t count, size_t from_size, size_t
 }
 
 static GBytes *read_typed_field(const TensorProto *proto) {
-    size_t size = dtype_info(proto->data_type)->size;
+    size_t size = dtype_info(held_type(proto->data_type).dtype)->size;
     switch (proto->data_type) {
     case DTYPE_F32:
         return g_bytes_new(proto->float_data, proto->n_float_data * size);
@@ -188,9 +192,11 @@ static GBytes *read_typed_field(const TensorProto *proto) {
 /* Describes the tensor in `shape` and returns its elements, which may be unaligned. */
 static GBytes *read_tensor(ModelFiles *files, const TensorProto *proto, Tensor *shape,
                            GError **error) {
-    if (!describe(proto->data_type, proto->dims, proto->n_dims, shape, error))
+    HeldType type = held_type(proto->data_type);
+    if (!describe(type.dtype, proto->dims, proto->n_dims, shape, error))
         return NULL;
-    size_t bytes = tensor_bytes(shape);
+    size_t bytes = tensor_bytes(shape), each = type.bits ? 8 / type.bits : 1;
+    bytes = (bytes + each - 1) / each;
     g_autoptr(GBytes) data = NULL;
     if (proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL)
         data = read_external(files, proto, bytes, error);
@@ -199,7 +205,8 @@ static GBytes *read_tensor(ModelFiles *files, const TensorProto *proto, Tensor *
     if (data && g_bytes_get_size(data) != bytes)
         return fail_null(error, HONE_INPUT, "it holds %zu bytes where its shape needs %zu",
                          g_bytes_get_size(data), bytes);
-    return g_steal_pointer(&data);
+    return data && type.bits ? sub_byte_unpack(type, data, tensor_count(shape))
+                             : g_steal_pointer(&data);
 }
 
 /* An entry's place is one flat index, or one index for each axis. Returns -1 if it is outside. */
@@ -222,7 +229,7 @@ static GBytes *read_sparse_tensor(ModelFiles *files, const Onnx__SparseTensorPro
     Tensor listed, places;
     g_autoptr(GBytes) values = read_tensor(files, proto->values, &listed, error);
     g_autoptr(GBytes) indices = values ? read_tensor(files, proto->indices, &places, error) : NULL;
-    if (!indices || !describe(listed.dtype, proto->dims, proto->n_dims, shape, error))
+    if (!indices || !describe(proto->values->data_type, proto->dims, proto->n_dims, shape, error))
         return NULL;
     int width = places.rank == 2 ? shape->rank : 1;
     if (places.dtype != DTYPE_I64 || tensor_count(&places) != tensor_count(&listed) * width)
@@ -252,7 +259,8 @@ Value *build_tensor_proto(Builder *b, ModelFiles *files, const TensorProto *prot
     Tensor shape = {0};
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) bytes = read_tensor(files, proto, &shape, &error);
-    return constant_or_failure(b, proto->name, &shape, bytes, error);
+    return sub_byte_mark(files, constant_or_failure(b, proto->name, &shape, bytes, error),
+                         held_type(proto->data_type).bits);
 }
 
 Value *build_sparse_proto(Builder *b, ModelFiles *files, const Onnx__SparseTensorProto *proto) {

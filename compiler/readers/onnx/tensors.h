@@ -10,6 +10,7 @@ typedef struct {
     char *folder;
     GPtrArray *data_folders; /* real paths of the folders that external data may lie in */
     GHashTable *external;    /* location to GBytes */
+    GHashTable *sub_byte;    /* see sub_byte.h */
 } ModelFiles;
 
 bool model_files_open(ModelFiles *files, const char *path, GError **error);

@@ -93,6 +93,8 @@ static bool run_heat(GPtrArray *ways, const DirectKernel *tuned, double seconds,
 
 static json_t *race(DirectKernel *tuned, DirectKernel *untuned, Peak *peak, double seconds,
                     GError **error) {
+    if (tuned->operands[1].tensor.dtype != DTYPE_F32)
+        return fail_null(error, HONE_UNSUPPORTED, "the peers take f32 weights alone");
     direct_kernel_run(tuned, error);
     direct_kernel_run(untuned, error);
     if (!check_agreement(tuned, operand_data(untuned, "y"), "the default one", error))

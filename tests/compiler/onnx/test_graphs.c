@@ -11,6 +11,8 @@ static void holds(void **group) {
     { name, holds, NULL, NULL, name }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {GROUP("bits"), GROUP("transposed"), GROUP("misfits"), GROUP("ranks"), GROUP("lists"), GROUP("splits"), GROUP("loops"), GROUP("names"), GROUP("decoders")};
+    const struct CMUnitTest tests[] = {GROUP("bits"),  GROUP("transposed"), GROUP("misfits"),
+                                       GROUP("ranks"), GROUP("lists"),      GROUP("splits"),
+                                       GROUP("loops"), GROUP("names"),      GROUP("decoders")};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* Quantisation to integers of 8 bits or more, and products of such integers, summed in i32. */
+/* Quantisation to integers, and products of such integers, summed in i32. */
 #include "compiler/readers/lowering/quantize.h"
 #include "compiler/readers/onnx/operator.h"
 
@@ -39,12 +39,22 @@ static Value *less_zero_point(Builder *b, Value *x, Value *zero_point, int64_t a
 
 static Value *read_quantize(Builder *b, Op *op) {
     attr_ignore(op, "saturate");
-    DType stored = attr_dtype(op, "output_dtype", DTYPE_U8);
+    HeldType stored = held_type(attr_int(op, "output_dtype", DTYPE_NONE));
+    if (!stored.bits)
+        stored = (HeldType){attr_dtype(op, "output_dtype", DTYPE_U8),
+                            sub_byte_bits(op->files, op->in[2])};
     DType real = attr_dtype(op, "precision", op->in[1]->dtype);
-    Value *zero_point = op->in[2] ? per_block(b, op, op->in[2]) : build_scalar(b, stored, 0);
+    Value *zero_point = op->in[2] ? per_block(b, op, op->in[2]) : build_scalar(b, stored.dtype, 0);
     Value *steps = build_binary(b, EXPR_DIV, build_cast(b, op->in[0], real),
                                 build_cast(b, per_block(b, op, op->in[1]), real));
-    return to_integers(b, steps, zero_point);
+    if (!stored.bits)
+        return to_integers(b, steps, zero_point);
+    int low = zero_point->dtype == DTYPE_I8 ? -(1 << (stored.bits - 1)) : 0;
+    Quantization q = {build_scalar(b, DTYPE_F32, 1), zero_point};
+    return sub_byte_mark(
+        op->files,
+        build_quantize_within(b, build_widened(b, steps), q, low, low + (1 << stored.bits) - 1),
+        stored.bits);
 }
 
 static Value *read_dequantize(Builder *b, Op *op) {

@@ -97,7 +97,8 @@ static Value *read_map(Builder *b, Op *op) {
     g_autofree Value **so_far = g_new0(Value *, op->outputs + 1);
     for (int i = 0; i < op->outputs; i++)
         op->out[i] = so_far[1 + i] = item_from_sequence(b, (Sequence){0});
-    if (length->op != EXPR_CONST || (length->high > MOST_WRITTEN_OUT && sequence_rank(&first) >= 0)) {
+    if (length->op != EXPR_CONST ||
+        (length->high > MOST_WRITTEN_OUT && sequence_rank(&first) >= 0)) {
         build_item_loop(b, &(LoopSpec){length, NULL, so_far + 1, op->outputs, 0, map_one, op},
                         op->out);
         return op->out[0];

@@ -39,7 +39,7 @@ static Value *read_dft(Builder *b, Op *op) {
     shape_append(b, &rows, parts);
     Dim length = inverse && one_sided ? dim_affine(rows.dims[1], 2, -2) : rows.dims[1];
     Value *y = build_fourier(b, build_reshape(b, x, &rows),
-                       op->in[1] ? scalar_dim(op, op->in[1]) : length, inverse, one_sided);
+                             op->in[1] ? scalar_dim(op, op->in[1]) : length, inverse, one_sided);
     for (int d = 0; d < shape.rank; d++)
         shape.dims[d] = axes_choose(&axes, d, (Dim[]){size_along(b, y, 1)}, shape.dims[d]);
     shape_append(b, &shape, size_along(b, y, 3));
