@@ -12,6 +12,7 @@ from torch.ao import quantization
 from torch.ao.nn import intrinsic
 from torch.ao.quantization.fx import _decomposed  # noqa: F401 (defines quantized_decomposed)
 from torch.nn import functional as F
+from torchao import quantization as ao
 from torchvision.models import quantization as quantizable
 
 Q, D = torch.ops.quantized, torch.ops.quantized_decomposed
@@ -212,6 +213,35 @@ for name, dtype in (
 ):
     qconfig = getattr(quantization, f"{name}_dynamic_qconfig")
     CASES[f"quantized_dynamic_{name}"] = partial(dynamic_case, qconfig, dtype)
+
+
+@enrolled
+def quantized_embedding() -> Case:
+    settings = {nn.Embedding: quantization.float_qparams_weight_only_qconfig}
+    module = quantization.quantize_dynamic(nn.Sequential(nn.Embedding(130, 32)), settings)
+    return Case(module, (torch.randint(130, (2, 5)),), TRACED)
+
+
+@enrolled
+def quantized_weights_only() -> Case:
+    """One layer for each of torchao's forms, which are tensor subclasses until decomposed."""
+    groups = ao.PerGroup(32)
+    configs = [
+        ao.Int8WeightOnlyConfig(),
+        ao.Int8WeightOnlyConfig(granularity=groups),
+        ao.IntxWeightOnlyConfig(torch.int4, groups, ao.MappingType.ASYMMETRIC),
+    ]
+    module = nn.Sequential(*(nn.Linear(64, 64) for _ in configs))
+    for layer, config in zip(module, configs, strict=True):
+        ao.quantize_(layer, config)
+    return Case(module, (torch.randn(3, 64),), ["exported"])
+
+
+@enrolled
+def quantized_int8pack() -> Case:
+    w, scales = torch.randint(-128, 128, (64, 64), dtype=torch.int8), torch.rand(64)
+    product = Function(lambda x: torch.ops.aten._weight_int8pack_mm(x, w, scales))
+    return Case(product, (torch.randn(3, 64),), EXPORTED)
 
 
 SCALES, ZERO_POINTS = torch.tensor([0.01, 0.02, 0.03, 0.04]), torch.tensor([-3, 0, 5, 20])

@@ -54,6 +54,9 @@ FIXTURES: dict[str, tuple[Callable[[], Case], list[str]]] = {
     "ties": (CASES["quantized_ties"], ["traced"]),
     "block": (CASES["quantized_block"], ["traced"]),
     "dynamic": (partial(together, "dynamic_per_channel", "dynamic_float16"), ["traced"]),
+    "embedding": (CASES["quantized_embedding"], ["traced"]),
+    "weights_only": (CASES["quantized_weights_only"], ["exported"]),
+    "int8pack": (CASES["quantized_int8pack"], ["exported"]),
     "decomposed": (CASES["quantized_decomposed"], ["exported"]),
 }
 

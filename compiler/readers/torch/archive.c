@@ -16,6 +16,7 @@ struct Archive {
     GPtrArray *names;
     GHashTable *entries; /* name to Entry */
     uint64_t limit, spent;
+    Archive *outer; /* whose limit and spending count, if not NULL */
 };
 
 static void entry_free(void *entry) {
@@ -64,6 +65,18 @@ static void list_entries(Builder *b, Archive *archive) {
     }
 }
 
+static Archive *archive_new(Builder *b, zip_t *zip, uint64_t limit, Archive *outer) {
+    g_autoptr(Archive) archive = g_new(Archive, 1);
+    *archive =
+        (Archive){.zip = zip,
+                  .names = g_ptr_array_new_null_terminated(1, NULL, TRUE),
+                  .entries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entry_free),
+                  .limit = limit,
+                  .outer = outer};
+    list_entries(b, archive);
+    return b->error ? NULL : g_steal_pointer(&archive);
+}
+
 Archive *archive_open(Builder *b, const char *path) {
     struct stat status;
     int code = 0;
@@ -74,14 +87,22 @@ Archive *archive_open(Builder *b, const char *path) {
         fail_to_open(b, path, code);
         return NULL;
     }
-    g_autoptr(Archive) archive = g_new(Archive, 1);
-    *archive =
-        (Archive){.zip = zip,
-                  .names = g_ptr_array_new_null_terminated(1, NULL, TRUE),
-                  .entries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entry_free),
-                  .limit = MAX((uint64_t)status.st_size * MAX_EXPANSION, LEAST_EXPANSION_LIMIT)};
-    list_entries(b, archive);
-    return b->error ? NULL : g_steal_pointer(&archive);
+    return archive_new(b, zip, MAX((uint64_t)status.st_size * MAX_EXPANSION, LEAST_EXPANSION_LIMIT),
+                       NULL);
+}
+
+Archive *archive_open_entry(Builder *b, Archive *outer, const char *name) {
+    GBytes *bytes = archive_read(b, outer, name);
+    if (!bytes)
+        return NULL;
+    zip_source_t *source =
+        zip_source_buffer_create(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 0, NULL);
+    zip_t *zip = source ? zip_open_from_source(source, ZIP_RDONLY, NULL) : NULL;
+    if (zip)
+        return archive_new(b, zip, 0, outer);
+    zip_source_free(source);
+    build_fail(b, HONE_INPUT, "%s is damaged; copy or save the model again", name);
+    return NULL;
 }
 
 void archive_free(Archive *archive) {
@@ -101,6 +122,7 @@ const char *const *archive_names(const Archive *archive) {
 
 /* Memory that counts against the archive's limit; NULL after a failure. */
 static char *allocate(Builder *b, Archive *archive, uint64_t size, const char *name) {
+    archive = archive->outer ?: archive;
     if (size > archive->limit - archive->spent) {
         build_fail(b, HONE_UNSUPPORTED,
                    "%s expands the archive past its limit of %" PRIu64

@@ -12,6 +12,8 @@ typedef struct Archive Archive;
 
 /* NULL after a failure. */
 Archive *archive_open(Builder *b, const char *path);
+/* An entry that is itself an archive. It must not outlive the outer one, whose limit it shares. */
+Archive *archive_open_entry(Builder *b, Archive *outer, const char *name);
 void archive_free(Archive *archive);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_free)
 

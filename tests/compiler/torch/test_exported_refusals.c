@@ -118,8 +118,7 @@ static void a_tensor_that_overruns_its_storage(G_GNUC_UNUSED void **state) {
 static void what_the_format_has_and_hone_lacks(G_GNUC_UNUSED void **state) {
     assert_edit_refused(CONFIG, "\"dtype\": 7", "\"dtype\": 10",
                         "torch.complex64 is not supported");
-    assert_edit_refused(CONFIG, "\"use_pickle\": false", "\"use_pickle\": true",
-                        "not a plain tensor");
+    assert_edit_refused(CONFIG, "\"use_pickle\": false", "\"use_pickle\": true", "is damaged");
     assert_edit_refused(CONFIG, NULL, NULL, "before torch 2.9");
     assert_edit_refused(MODEL, NULL, NULL, "torch.export.save");
     assert_edit_refused(MODEL, "\"major\": 8", "\"major\": 9", "version 9");

@@ -56,6 +56,9 @@ json_t *exported_json(Builder *b, Archive *archive, const char *name);
 /* Defines the graph's inputs that are parameters, buffers and constants. */
 void define_weights(Frame *frame, Archive *archive, const json_t *specs);
 
+/* A pickled weight, as a list of the names and the tensors that it holds. */
+Aten read_subclass(Builder *b, Archive *outer, const char *entry, const char *name);
+
 /* Adds the others to the graph, with checks of the sizes that they were exported for. */
 void define_inputs(Frame *frame, const json_t *program, const InputOverrides *overrides);
 

@@ -20,17 +20,13 @@ static json_t *read_config(Builder *b, Archive *archive, const char *folder) {
     return exported_json(b, archive, name);
 }
 
-static Value *read_payload(Weights *w, const char *folder, const json_t *payload,
-                           const char *name) {
+static Value *read_plain(Weights *w, const char *path, const json_t *meta, const char *name) {
     Builder *b = w->b;
-    const json_t *meta = member(payload, "tensor_meta");
     StoredTensor layout;
-    if (json_is_true(member(payload, "use_pickle")) || !exported_layout(meta, &layout))
+    if (!exported_layout(meta, &layout))
         return build_fail(b, HONE_UNSUPPORTED, "%s is not a plain tensor of up to %d dimensions",
                           name, MAX_RANK);
     layout.dtype = exported_dtype(b, member(meta, "dtype"));
-    g_autofree char *path =
-        g_strdup_printf("data/%s/%s", folder, text_of(member(payload, "path_name")));
     g_autofree char *described = json_dumps(meta, JSON_COMPACT);
     char *key = g_strconcat(path, described, NULL);
     Value *value = g_hash_table_lookup(w->loaded, key);
@@ -39,11 +35,22 @@ static Value *read_payload(Weights *w, const char *folder, const json_t *payload
     return value;
 }
 
-static Value *read_weight(Weights *w, const char *name) {
+static Aten read_payload(Weights *w, const char *folder, const json_t *payload, const char *name) {
+    g_autofree char *path =
+        g_strdup_printf("data/%s/%s", folder, text_of(member(payload, "path_name")));
+    if (json_is_true(member(payload, "use_pickle")))
+        return read_subclass(w->b, w->archive, path, name);
+    Aten weight = aten_tensor(w->b, read_plain(w, path, member(payload, "tensor_meta"), name));
+    weight.tensor->read_only = true;
+    return weight;
+}
+
+static Aten read_weight(Weights *w, const char *name) {
     for (size_t i = 0; i < G_N_ELEMENTS(FOLDERS); i++)
         if (member(w->configs[i], "config", name))
             return read_payload(w, FOLDERS[i], member(w->configs[i], "config", name), name);
-    return build_fail(w->b, HONE_INPUT, "the archive lacks the weight %s", name);
+    build_fail(w->b, HONE_INPUT, "the archive lacks the weight %s", name);
+    return (Aten){0};
 }
 
 static const char *weight_name(const json_t *spec) {
@@ -64,10 +71,8 @@ void define_weights(Frame *frame, Archive *archive, const json_t *specs) {
     Weights w = {b, archive, {weights, constants}, loaded};
     for (size_t i = 0; !b->error && i < json_array_size(specs); i++) {
         const char *name = weight_name(json_array_get(specs, i));
-        if (!name)
-            continue;
-        Aten weight = aten_tensor(b, read_weight(&w, name));
-        weight.tensor->read_only = true;
-        frame_define(frame, json_array_get(member(frame->graph, "inputs"), i), weight);
+        if (name)
+            frame_define(frame, json_array_get(member(frame->graph, "inputs"), i),
+                         read_weight(&w, name));
     }
 }

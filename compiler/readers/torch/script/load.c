@@ -6,7 +6,8 @@ const Pickled *load_pickle(Script *s, const char *entry) {
     if (!bytes)
         return NULL;
     g_autoptr(GError) error = NULL;
-    Pickle *pickle = pickle_read(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), &error);
+    Pickle *pickle = pickle_read(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes),
+                                 TORCHSCRIPT_GLOBALS, &error);
     if (!pickle) {
         build_fail(s->b, (hone_status)error->code, "%s: %s", entry, error->message);
         return NULL;

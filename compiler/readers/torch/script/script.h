@@ -4,7 +4,7 @@
 
 #include "compiler/readers/torch/archive.h"
 #include "compiler/readers/torch/aten.h"
-#include "compiler/readers/torch/script/pickle.h"
+#include "compiler/readers/torch/pickle.h"
 #include "compiler/readers/torch/script/syntax.h"
 
 /* A step is a term parsed or evaluated, or an item copied. ResNet-50 takes about 30,000. */

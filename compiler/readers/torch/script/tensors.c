@@ -7,49 +7,33 @@ typedef struct {
     const char *folder, *path;
 } Loader;
 
-/* An item of this kind; or after a failure, one that is empty. */
 static const Pickled *part(const Loader *l, const Pickled *whole, guint at, PickledKind kind) {
-    static const Pickled NOTHING = {.text = ""};
-    const Pickled *item = whole->items && at < whole->items->len ? whole->items->pdata[at] : NULL;
-    if (item && item->kind == kind)
-        return item;
-    script_fail(l->s, "the pickle is damaged: it misdescribes the tensor \"%s\"", l->path);
-    return &NOTHING;
+    return pickled_part(l->s->b, whole, at, kind, l->path);
 }
 
-static DType storage_type(const Loader *l, const char *name) {
-    DType dtype = aten_storage_type(name);
-    if (!dtype)
-        build_fail(l->s->b, HONE_UNSUPPORTED,
-                   "the tensor \"%s\" is in a %s, a type that hone lacks", l->path, name);
-    return dtype;
-}
-
-/* The call starts (("storage", type, key, ...), offset, sizes, strides). */
 static Aten stored_elements(const Loader *l, const Pickled *call) {
     Builder *b = l->s->b;
-    const Pickled *storage = part(l, call, 0, PICKLED_STORAGE);
-    const Pickled *sizes = part(l, call, 2, PICKLED_TUPLE);
-    const Pickled *strides = part(l, call, 3, PICKLED_TUPLE);
-    StoredTensor tensor = {.dtype = storage_type(l, part(l, storage, 1, PICKLED_GLOBAL)->text),
-                           .offset = part(l, call, 1, PICKLED_INT)->integer,
-                           .rank = sizes->items ? (int)sizes->items->len : 0};
-    if (!build_expect(b, tensor.rank <= MAX_RANK, "the tensor \"%s\" has more than %d dimensions",
-                      l->path, MAX_RANK))
+    StoredTensor tensor;
+    const char *key = pickled_tensor(b, call, l->path, &tensor);
+    if (!key)
         return (Aten){0};
-    for (int axis = 0; axis < tensor.rank; axis++) {
-        tensor.sizes[axis] = part(l, sizes, axis, PICKLED_INT)->integer;
-        tensor.strides[axis] = part(l, strides, axis, PICKLED_INT)->integer;
-    }
     if (g_str_equal(l->folder, EXAMPLES)) {
         Shape shape = shape_static(b->interner, tensor.rank, tensor.sizes);
         return aten_tensor(b, b->error ? NULL : build_filled(b, &shape, tensor.dtype, 0));
     }
-    g_autofree char *entry =
-        g_strconcat(l->folder, "/", part(l, storage, 2, PICKLED_TEXT)->text, NULL);
+    g_autofree char *entry = g_strconcat(l->folder, "/", key, NULL);
     Aten x = aten_tensor(b, archive_tensor(b, l->s->archive, entry, &tensor, l->path));
     x.tensor->contiguous = stored_row_major(&tensor);
     return x;
+}
+
+/* Only embeddings have zero points that are floats, and they are read as what they stand for. */
+static Aten embedding_table(Builder *b, Aten stored, Aten scales, Aten zero_points, int64_t axis) {
+    Value *x = build_cast(b, aten_read(b, stored), DTYPE_F32);
+    int rank = x->shape.rank;
+    x = build_binary(b, EXPR_SUB, x, build_along(b, aten_read(b, zero_points), axis, rank));
+    return aten_tensor(
+        b, build_binary(b, EXPR_MUL, x, build_along(b, aten_read(b, scales), axis, rank)));
 }
 
 /* (per_tensor_affine, scale, zero point) or (per_channel_affine, scales, zero points, axis) */
@@ -64,8 +48,11 @@ static Aten with_quantization(const Loader *l, Aten stored, const Pickled *schem
         return script_refuse(s, "an input is quantised per channel");
     Aten scales = load_value(s, part(l, scheme, 1, PICKLED_CALL), l->folder, l->path);
     Aten zero_points = load_value(s, part(l, scheme, 2, PICKLED_CALL), l->folder, l->path);
+    int64_t axis = part(l, scheme, 3, PICKLED_INT)->integer;
+    if (dtype_is_float(aten_read(s->b, zero_points)->dtype))
+        return embedding_table(s->b, stored, scales, zero_points, axis);
     return ATEN(s->b, "aten::_make_per_channel_quantized_tensor", stored, scales, zero_points,
-                aten_int(s->b, part(l, scheme, 3, PICKLED_INT)->integer));
+                aten_int(s->b, axis));
 }
 
 Aten load_tensor(Script *s, const Pickled *call, const char *folder, const char *path) {
@@ -117,6 +104,9 @@ static Aten load_convolution(Script *s, Aten state) {
 Aten load_packed(Script *s, const char *class_name, Aten state) {
     if (g_pattern_match_simple("*.quantized.Conv?dPackedParamsBase", class_name))
         return load_convolution(s, state);
+    /* An embedding's state is (version, [table], [], [bits]). */
+    if (g_str_has_suffix(class_name, ".quantized.EmbeddingPackedParamsBase"))
+        return ATEN(s->b, "quantized::embedding_bag_prepack", item_of(s, item_of(s, state, 1), 0));
     if (!g_str_has_suffix(class_name, ".quantized.LinearPackedParamsBase"))
         return script_refuse(s, "the C++ class %s is not supported", class_name);
     Aten arguments[] = {item_of(s, state, 0), item_of(s, state, 1)};

@@ -1,9 +1,7 @@
 /* Reads a pickle as plain data. Calls and objects are recorded as they stand and never run. */
 #pragma once
 
-#include "base/error.h"
-
-#include <stdint.h>
+#include "compiler/readers/torch/archive.h"
 
 typedef enum {
     PICKLED_NONE,
@@ -35,7 +33,21 @@ typedef struct {
     GStringChunk *texts;
 } Pickle;
 
-/* Refuses, as HONE_UNSUPPORTED and by name, any global that TorchScript itself does not write. */
-Pickle *pickle_read(const uint8_t *bytes, size_t size, GError **error);
+/* Patterns for the globals that TorchScript itself writes, ending with NULL. */
+extern const char *const TORCHSCRIPT_GLOBALS[];
+
+/* Refuses, as HONE_UNSUPPORTED and by name, a global that matches none of the patterns. */
+Pickle *pickle_read(const uint8_t *bytes, size_t size, const char *const *globals, GError **error);
 void pickle_free(Pickle *pickle);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pickle, pickle_free)
+
+/* NULL unless `whole` has an item there, of that kind. */
+const Pickled *pickled_item(const Pickled *whole, guint at, PickledKind kind);
+
+/* The same within the description of a tensor. A wrong item fails, and gives one that is empty. */
+const Pickled *pickled_part(Builder *b, const Pickled *whole, guint at, PickledKind kind,
+                            const char *tensor);
+
+/* Describes the tensor of a call of _rebuild_tensor_v2 or _rebuild_qtensor, and returns the key of
+ * its storage; NULL after a failure. */
+const char *pickled_tensor(Builder *b, const Pickled *call, const char *name, StoredTensor *tensor);

@@ -1,11 +1,11 @@
-#include "compiler/readers/torch/script/pickle.h"
+#include "compiler/readers/torch/pickle.h"
 
 #include <string.h>
 
 /* A model's pickle takes about 30 opcodes for each tensor. */
 enum { MAX_OPCODES = 1 << 22, MAX_NAME = 1000 };
 
-static const char *const GLOBALS[] = {
+const char *const TORCHSCRIPT_GLOBALS[] = {
     "__torch__.*",
     "collections.OrderedDict",
     "torch.*Storage",
@@ -17,6 +17,7 @@ static const char *const GLOBALS[] = {
     "torch.per_channel_affine",
     "torch.per_channel_affine_float_qparams",
     "torch.per_tensor_affine",
+    NULL,
 };
 
 typedef struct {
@@ -25,6 +26,7 @@ typedef struct {
     GPtrArray *stack;
     GArray *marks; /* of guint: heights of the stack */
     GHashTable *memo;
+    const char *const *globals;
     GError **error;
 } Reader;
 
@@ -145,8 +147,8 @@ static bool join_global(Reader *r, G_GNUC_UNUSED uint64_t number) {
     g_autofree char *name = g_strconcat(below(r, 1)->text, ".", below(r, 0)->text, NULL);
     drop(r, 2);
     push(r, PICKLED_GLOBAL)->text = g_string_chunk_insert_const(r->pickle->texts, name);
-    for (size_t i = 0; i < G_N_ELEMENTS(GLOBALS); i++)
-        if (g_pattern_match_simple(GLOBALS[i], name))
+    for (const char *const *pattern = r->globals; *pattern; pattern++)
+        if (g_pattern_match_simple(*pattern, name))
             return true;
     g_autofree char *shown = g_strescape(name, NULL);
     return fail(r->error, HONE_UNSUPPORTED,
@@ -320,13 +322,13 @@ static void item_free(void *item) {
     g_free(item);
 }
 
-Pickle *pickle_read(const uint8_t *bytes, size_t size, GError **error) {
+Pickle *pickle_read(const uint8_t *bytes, size_t size, const char *const *globals, GError **error) {
     g_autoptr(Pickle) pickle = g_new(Pickle, 1);
     *pickle = (Pickle){NULL, g_ptr_array_new_with_free_func(item_free), g_string_chunk_new(4096)};
     g_autoptr(GPtrArray) stack = g_ptr_array_new();
     g_autoptr(GArray) marks = g_array_new(FALSE, FALSE, sizeof(guint));
     g_autoptr(GHashTable) memo = g_hash_table_new(NULL, NULL);
-    Reader r = {bytes, size ? bytes + size : bytes, pickle, stack, marks, memo, error};
+    Reader r = {bytes, size ? bytes + size : bytes, pickle, stack, marks, memo, globals, error};
     for (int steps = 0; has_bytes(&r, 1); steps++) {
         if (steps == MAX_OPCODES)
             return fail_null(error, HONE_INPUT, "the pickle has more than %d opcodes", MAX_OPCODES);
