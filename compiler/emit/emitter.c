@@ -158,24 +158,26 @@ Emitter *emitter_run(const Program *program, const Plan *plan, const CompileOpti
                      Weights *weights, GError **error) {
     const Graph *graph = program->graph;
     g_autoptr(Emitter) emitter = g_new(Emitter, 1);
-    *emitter = (Emitter){.program = program,
-                         .options = options,
-                         .plan = plan,
-                         .weights = weights,
-                         .interner = graph->interner,
-                         .memory = memory_plan_new(),
-                         .storage = g_new0(Storage, graph->values->len),
-                         .kernel_index = g_hash_table_new(g_str_hash, g_str_equal),
-                         .usage_index = g_hash_table_new(NULL, NULL),
-                         .spare_index = g_hash_table_new(NULL, NULL),
-                         .loop_index = g_hash_table_new(g_str_hash, g_str_equal),
-                         .functions = g_string_new(NULL),
-                         .steps = array_of(sizeof(StepInfo), step_info_clear),
-                         .loops = g_ptr_array_new_with_free_func(g_free),
-                         .kernels = array_of(sizeof(Kernel), kernel_clear),
-                         .caches = array_of(sizeof(CacheInfo), NULL),
-                         .usages = array_of(sizeof(Usage), NULL),
-                         .spares = array_of(sizeof(Usage), NULL)};
+    *emitter =
+        (Emitter){.program = program,
+                  .options = options,
+                  .plan = plan,
+                  .weights = weights,
+                  .interner = graph->interner,
+                  .memory = memory_plan_new(),
+                  .storage = g_new0(Storage, graph->values->len),
+                  .kernel_index = g_hash_table_new(g_str_hash, g_str_equal),
+                  .table_index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                  .usage_index = g_hash_table_new(NULL, NULL),
+                  .spare_index = g_hash_table_new(NULL, NULL),
+                  .loop_index = g_hash_table_new(g_str_hash, g_str_equal),
+                  .functions = g_string_new(NULL),
+                  .steps = array_of(sizeof(StepInfo), step_info_clear),
+                  .loops = g_ptr_array_new_with_free_func(g_free),
+                  .kernels = array_of(sizeof(Kernel), kernel_clear),
+                  .caches = array_of(sizeof(CacheInfo), NULL),
+                  .usages = array_of(sizeof(Usage), NULL),
+                  .spares = array_of(sizeof(Usage), NULL)};
     for (guint i = 0; i < graph->main->parameters->len; i++)
         *value_place(emitter, graph->main->parameters->pdata[i]) = (Place){PLACE_INPUT, i};
     write_region(emitter, graph->main);
@@ -192,6 +194,7 @@ void emitter_free(Emitter *emitter) {
     memory_plan_clear(&emitter->memory);
     g_free(emitter->storage);
     g_hash_table_unref(emitter->kernel_index);
+    g_hash_table_unref(emitter->table_index);
     g_hash_table_unref(emitter->usage_index);
     g_hash_table_unref(emitter->spare_index);
     g_hash_table_unref(emitter->loop_index);

@@ -63,6 +63,7 @@ typedef struct {
     Storage *storage;                      /* by the id of a value */
     GHashTable *loop_index;                /* from a loop's text to its position, plus 1 */
     GHashTable *kernel_index;              /* the same, from a name */
+    GHashTable *table_index;               /* from a list of sizes */
     GHashTable *usage_index, *spare_index; /* and from a Choice */
 
     /* The results. */

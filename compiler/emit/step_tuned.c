@@ -160,6 +160,18 @@ static void skip_if_empty(Step *step) {
     scope_close(step->scope);
 }
 
+/* Layers that repeat share one table of sizes, which then stays in the cache. */
+static guint table_number(Emitter *emitter, const char *sizes) {
+    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(emitter->table_index, sizes));
+    if (number)
+        return number;
+    number = g_hash_table_size(emitter->table_index) + 1;
+    g_hash_table_insert(emitter->table_index, g_strdup(sizes), GUINT_TO_POINTER(number));
+    g_string_append_printf(emitter->functions, "static const int64_t tuned_at_%u[] = {%s};\n\n",
+                           number, sizes);
+    return number;
+}
+
 /* The workloads from `listed` on are spares. */
 static void call_closest_kernel(Step *step, const GArray *workloads, guint listed) {
     const Tuned *tuned = step->node->tuned;
@@ -174,9 +186,9 @@ static void call_closest_kernel(Step *step, const GArray *workloads, guint liste
             sizes = i > 0 ? sizes : code_list(code, sizes, step_dim(step, tuned->free[key]));
         }
     }
-    code_line(code, "static const int64_t tuned_at[] = {%s};", candidates);
-    code_line(code, "const int closest = hone_closest((const int64_t[]){%s}, %d, tuned_at, %u);",
-              sizes, __builtin_popcount(tuned_free_keys(tuned)), workloads->len);
+    code_line(code, "const int closest = hone_closest((const int64_t[]){%s}, %d, tuned_at_%u, %u);",
+              sizes, __builtin_popcount(tuned_free_keys(tuned)),
+              table_number(step->emitter, candidates), workloads->len);
     for (guint i = 0; i < workloads->len; i++) {
         scope_open(step->scope, "if (closest == %u)", i);
         call_kernel(step, &g_array_index(workloads, Workload, i), i >= listed);

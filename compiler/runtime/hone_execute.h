@@ -117,6 +117,18 @@ static double seconds_now(void) {
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
+/* A model whose weights pass through every cache finds the code of each step in memory. */
+static void fetch_step(int index) {
+    enum { LINE = 64, MOST_BYTES = 2048 };
+    const hone_step *step = &hone_this_program.steps[index];
+    if (index + 1 >= hone_this_program.step_count)
+        return;
+    uintptr_t code = (uintptr_t)step->run, bytes = (uintptr_t)step[1].run - code;
+    for (uintptr_t at = 0; at < bytes && at < MOST_BYTES; at += LINE)
+        __builtin_prefetch((const void *)(code + at), 0, 2);
+    __builtin_prefetch((const void *)((uintptr_t)step + 2 * LINE));
+}
+
 /* A step that runs others is not timed itself, so that the times add up. */
 static int run_each_step(hone_model *m, int first, int end) {
     const char *caller = m->node;
@@ -125,6 +137,7 @@ static int run_each_step(hone_model *m, int first, int end) {
         double *seconds = m->seconds && !step->nested ? &m->seconds[index] : NULL;
         double start = seconds ? seconds_now() : 0;
         m->node = step->node;
+        fetch_step(index + 1);
         if (step->run(m))
             return 1;
         if (seconds)
@@ -257,6 +270,9 @@ uint64_t hone_draw(hone_model *m, int step, int64_t stream) {
 
 int hone_closest(const int64_t *sizes, int count, const int64_t *candidates, int rows) {
     enum { ONE_TILE = 9, OUTGROWN = 64 };
+    for (int row = 0; count == 1 && row < rows; row++)
+        if (candidates[row] == sizes[0])
+            return row;
     int best = 0;
     double least = 0;
     for (int row = 0; row < rows; row++) {

@@ -3,6 +3,7 @@
 outputs = Model()(x=array)  # a dict of arrays, by output name
 """
 
+# ruff: noqa: B905 (zip is not strict before Python 3.10)
 from __future__ import annotations
 
 import contextlib
@@ -14,8 +15,10 @@ import mmap
 import numbers
 import operator
 import os
+import struct
 import threading
 import weakref
+from array import array as Words
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -43,9 +46,38 @@ _TYPES: dict[str, tuple[int, str]] = {
 }
 
 
-# hone_tensor and hone_cache.
-_TENSOR = np.dtype([("data", "u8"), ("dtype", "i4"), ("rank", "i4"), ("shape", "i8", 8)])
-_CACHE = np.dtype([("room", "i8"), ("memory", "u8"), ("bytes", "u8")])
+class _Tensors:
+    """An array of hone_tensor, as words. A run empties the processor's caches, after which plain
+    loops over these cost less than ctypes' structures or NumPy's."""
+
+    def __init__(self, ports: list[dict[str, Any]]) -> None:
+        words = Words("q", bytes(80 * len(ports)))
+        for i, port in enumerate(ports):
+            struct.pack_into("ii", words, 80 * i + 8, _TYPES[port["dtype"]][0], len(port["shape"]))
+        self._words, self.address = words, words.buffer_info()[0]
+        self._shapes = [
+            slice(10 * i + 2, 10 * i + 2 + len(p["shape"])) for i, p in enumerate(ports)
+        ]
+
+    def set(self, ports: Sequence[int], addresses: Sequence[int], shape: Sequence[int]) -> None:
+        words, shapes, sizes = self._words, self._shapes, Words("q", shape)
+        for i, address in zip(ports, addresses):
+            words[10 * i] = address
+            words[shapes[i]] = sizes
+
+    def data(self, port: int) -> int:
+        return self._words[10 * port]
+
+    def shape(self, port: int) -> list[int]:
+        return self._words[self._shapes[port]].tolist()
+
+    def addresses(self, ports: Sequence[int]) -> list[int]:
+        words = self._words
+        return [words[10 * i] for i in ports]
+
+    def are_alike(self, ports: Sequence[int]) -> bool:
+        words, shapes = self._words, self._shapes
+        return [words[shapes[i]] for i in ports].count(words[shapes[ports[0]]]) == len(ports)
 
 
 def _is_real(element: Any, whole: bool) -> bool:
@@ -82,9 +114,9 @@ def _convert(name: str, value: ArrayLike, wanted: np.dtype[Any]) -> NDArray[Any]
 def _input_array(port: dict[str, Any], value: ArrayLike) -> NDArray[Any]:
     """Lists and numbers take the input's type. An array must have it, so no precision is lost."""
     wanted = np.dtype(_TYPES[port["dtype"]][1])
-    if type(value) is np.ndarray and value.dtype == wanted and value.flags.carray:
-        if value.ndim == len(port["shape"]):
-            return value
+    form = (wanted, len(port["shape"]), True)
+    if type(value) is np.ndarray and (value.dtype, value.ndim, value.flags.carray) == form:
+        return value
     # In a list for bf16, 1 could be a number or its bits.
     is_bf16 = port["dtype"] == "bf16"
     if hasattr(value, "dtype") or is_bf16:
@@ -159,7 +191,9 @@ class _Layout:
         self.before, self.after = tuple(shape[:axis]), tuple(shape[axis + 1 :])
         sizes = (*self.before, room, *self.after)
         self.strides = tuple(dtype.itemsize * math.prod(sizes[i:]) for i in range(len(sizes) + 1))
-        self.offsets = np.arange(count, dtype="u8") * np.uint64(self.strides[0])
+
+    def addresses(self, mapping: _Mapping) -> list[int]:
+        return [mapping.address + i * self.strides[0] for i in range(self.count)]
 
     def holds(self, shape: Sequence[int], spare: int) -> bool:
         axis = len(self.before)
@@ -188,8 +222,8 @@ class _Store:
         self._file = self._own(os.memfd_create("hone cache"))
         os.ftruncate(self._file, size)
         self.mapping = _Mapping(self._file, size, mmap.MAP_SHARED)
-        self.addresses = layout.offsets + np.uint64(self.mapping.address)
-        self._pages = np.empty(-(-size // mmap.PAGESIZE), "u8")
+        self.addresses = layout.addresses(self.mapping)
+        self._clean_entries: bytes | None = None
         self._snapshots: list[weakref.ref[_Snapshot]] = []  # the longest last
         probe = _Mapping(self._file, size, mmap.MAP_PRIVATE)
         ctypes.memset(probe.address, 1, 1)
@@ -201,13 +235,15 @@ class _Store:
         return file
 
     def was_written(self, snapshot: _Mapping) -> bool:
-        pages, first = self._pages, snapshot.address // mmap.PAGESIZE
-        if os.preadv(self._pagemap, [pages.data], 8 * first) != pages.nbytes:
-            return True
-        if int(pages.max()) >> _PAGE_STATE == _ABSENT_PAGE:
+        size = 8 * -(-snapshot.size // mmap.PAGESIZE)
+        entries = os.pread(self._pagemap, size, 8 * (snapshot.address // mmap.PAGESIZE))
+        if entries == self._clean_entries:
             return False
-        states = pages >> np.uint64(_PAGE_STATE)
-        return bool(((states != _ABSENT_PAGE) & (states != _FILE_PAGE)).any())
+        states = np.frombuffer(entries, "u8") >> np.uint64(_PAGE_STATE)
+        if len(entries) < size or ((states != _ABSENT_PAGE) & (states != _FILE_PAGE)).any():
+            return True
+        self._clean_entries = entries
+        return False
 
     def shown(self) -> int:
         """The positions that some snapshot still shows."""
@@ -232,26 +268,25 @@ class _Store:
 class _Caches:
     """The caches of a model that look alike, and the latest stores that they were kept in."""
 
-    def __init__(self, manifest: dict[str, Any], numbers: list[int]) -> None:
+    def __init__(self, manifest: dict[str, Any], numbers: list[int], table: Words[int]):
         caches = [manifest["caches"][number] for number in numbers]
         self.inputs: list[int] = [cache["input"] for cache in caches]
         self.outputs: list[int] = [cache["output"] for cache in caches]
-        self._rows = (np.array(self.inputs), np.array(self.outputs), np.array(numbers))
+        self._table, self._entries = table, [3 * number for number in numbers]  # of hone_cache
         self._axis: int = caches[0]["axis"]
-        self._rank = len(manifest["outputs"][self.outputs[0]]["shape"])
         self._dtype = np.dtype(_TYPES[manifest["outputs"][self.outputs[0]]["dtype"]][1])
         # Along the first axis, there are the inputs that a model only hands on.
         self._spare = _SPARE_POSITIONS if self._axis else 0
         self._appends = True  # or else the last run changed positions of the past
+        self._stores: list[_Store] = []
         # Of the run in progress, which these keep mapped.
         self._source: _Store | None = None
         self._target: _Store | None = None
-        self.stores: list[_Store] = []
 
     def _free_store(self, shape: Sequence[int]) -> _Store | None:
         """One that no snapshot shows; None where the system has none to give."""
-        self.stores = [store for store in self.stores if store.forks == _Store.forks]
-        for store in self.stores:
+        self._stores = [store for store in self._stores if store.forks == _Store.forks]
+        for store in self._stores:
             if store.layout.holds(shape, self._spare // 4) and not store.shown():
                 return store
         if not math.prod(shape):
@@ -262,52 +297,46 @@ class _Caches:
             store = _Store(_Layout(len(self.inputs), self._dtype, shape, self._axis, room))
         except (OSError, AttributeError):
             return None
-        self.stores = [store, *self.stores[: _MOST_STORES - 1]]
+        self._stores = [store, *self._stores[: _MOST_STORES - 1]]
         return store
 
-    def pass_back(self, values: Sequence[Any], inputs: NDArray[Any], caches: NDArray[Any]) -> bool:
+    def pass_back(self, values: Sequence[Any], inputs: _Tensors) -> bool:
         """Fills in the inputs, if they are the arrays of one snapshot."""
         self._source = self._target = None
         arrays = [values[i] for i in self.inputs]
         snapshot = getattr(getattr(arrays[0], "base", None), "base", None)
         store = snapshot.store() if isinstance(snapshot, _Snapshot) else None
-        rows, _, numbers = self._rows
-        usable = store in self.stores and store.forks == _Store.forks if store else False
+        usable = store and store in self._stores and store.forks == _Store.forks
         if not (snapshot and store and usable and snapshot.is_shown_by(arrays)):
-            caches["room"][numbers] = 0
             self._appends = True
             return False
+        self._source = store
         if store.was_written(snapshot):
-            inputs["data"][rows] = store.layout.offsets + np.uint64(snapshot.address)
-        else:
-            inputs["data"][rows] = store.addresses
-            self._source = store
-            newest = store.shown() == snapshot.length
-            if self._appends and newest and store.layout.holds(snapshot.shape, self._spare // 16):
-                self._target = store
-        inputs["shape"][rows, : self._rank] = snapshot.shape
-        caches["room"][numbers] = store.layout.room
+            inputs.set(self.inputs, store.layout.addresses(snapshot), snapshot.shape)
+            return True
+        inputs.set(self.inputs, store.addresses, snapshot.shape)
+        newest = store.shown() == snapshot.length
+        if self._appends and newest and snapshot.length + self._spare // 16 <= store.layout.room:
+            self._target = store
         return True
 
-    def offer_memory(self, inputs: NDArray[Any], caches: NDArray[Any]) -> None:
-        rows, _, numbers = self._rows
-        if not self._target:
-            self._target = self._free_store(inputs["shape"][rows[0], : self._rank].tolist())
-        # Memory that is too small gets a dense output in the handle's.
-        caches["memory"][numbers] = self._target.addresses if self._target else caches.ctypes.data
-        caches["bytes"][numbers] = self._target.layout.strides[0] if self._target else 0
+    def offer_memory(self, inputs: _Tensors) -> None:
+        """Memory that is too small gets a dense output in the handle's."""
+        store = self._target = self._target or self._free_store(inputs.shape(self.inputs[0]))
+        table, room = self._table, self._source.layout.room if self._source else 0
+        size = store.layout.strides[0] if store else 0
+        addresses = store.addresses if store else [inputs.address] * len(self._entries)
+        for entry, address in zip(self._entries, addresses):
+            table[entry], table[entry + 1], table[entry + 2] = room, address, size
 
-    def collect(self, outputs: NDArray[Any], caches: NDArray[Any]) -> list[NDArray[Any]]:
-        _, rows, numbers = self._rows
-        store, shapes = self._target, outputs["shape"][rows, : self._rank]
-        data, shape = outputs["data"][rows], shapes[0].tolist()
-        length, alike = shape[self._axis], shapes.tobytes() == shapes[0].tobytes() * len(rows)
-        stored = store and data.tobytes() == store.addresses.tobytes()
-        if store and stored and alike and store.layout.holds(shape, 0):
-            return store.take_snapshot(length)
-        if store and store is self._source and store.layout.holds(shape, 0):
-            self._appends = False
-        views = list(map(self._view, data.tolist(), shapes.tolist(), caches["room"][numbers]))
+    def collect(self, outputs: _Tensors) -> list[NDArray[Any]]:
+        store, shape = self._target, outputs.shape(self.outputs[0])
+        length, alike = shape[self._axis], outputs.are_alike(self.outputs)
+        if store and alike and store.layout.holds(shape, 0):
+            if outputs.addresses(self.outputs) == store.addresses:
+                return store.take_snapshot(length)
+            self._appends &= store is not self._source
+        views = [self._view(outputs, *each) for each in zip(self.outputs, self._entries)]
         store = self._free_store(shape) if alike else None
         if not store:
             return [view.copy() for view in views]
@@ -315,26 +344,21 @@ class _Caches:
             place[...] = view
         return store.take_snapshot(length)
 
-    def _view(self, data: int, shape: list[int], room: int) -> NDArray[Any]:
-        spaced = [*shape[: self._axis], int(room), *shape[self._axis + 1 :]]
-        memory = (ctypes.c_char * (math.prod(spaced) * self._dtype.itemsize)).from_address(data)
-        return np.ndarray(spaced, self._dtype, memory)[tuple(map(slice, shape))]
+    def _view(self, outputs: _Tensors, port: int, entry: int) -> NDArray[Any]:
+        shape, spaced = outputs.shape(port), outputs.shape(port)
+        spaced[self._axis] = self._table[entry]
+        memory = ctypes.c_char * (math.prod(spaced) * self._dtype.itemsize)
+        whole = np.ndarray(spaced, self._dtype, memoryview(memory.from_address(outputs.data(port))))
+        return whole[tuple(map(slice, shape))]
 
 
-def _group_caches(manifest: dict[str, Any]) -> list[_Caches]:
+def _group_caches(manifest: dict[str, Any], table: Words[int]) -> list[_Caches]:
     groups: dict[tuple[Any, ...], list[int]] = {}
     for number, cache in enumerate(manifest["caches"]):
         port = manifest["outputs"][cache["output"]]
         fixed = [size if isinstance(size, int) else None for size in port["shape"]]
         groups.setdefault((port["dtype"], cache["axis"], *fixed), []).append(number)
-    return [_Caches(manifest, numbers) for numbers in groups.values()]
-
-
-def _tensors(ports: list[dict[str, Any]]) -> NDArray[Any]:
-    tensors = np.zeros(len(ports), _TENSOR)
-    tensors["dtype"] = [_TYPES[port["dtype"]][0] for port in ports]
-    tensors["rank"] = [len(port["shape"]) for port in ports]
-    return tensors
+    return [_Caches(manifest, numbers, table) for numbers in groups.values()]
 
 
 class Model:
@@ -371,10 +395,10 @@ class Model:
         """Works out once what every call needs."""
         self._input_names = [port["name"] for port in self.inputs]
         self._output_names = [port["name"] for port in self.outputs]
-        caches = np.zeros(len(manifest["caches"]), _CACHE)
-        self._tables = (_tensors(self.inputs), _tensors(self.outputs), caches)
-        self._addresses = [table.ctypes.data for table in self._tables]
-        self._caches = _group_caches(manifest)
+        self._given, self._results = _Tensors(self.inputs), _Tensors(self.outputs)
+        caches = Words("q", bytes(24 * len(manifest["caches"])))
+        self._addresses = (self._given.address, self._results.address, caches.buffer_info()[0])
+        self._caches = _group_caches(manifest, caches)
         pasts = {cache["input"] for cache in manifest["caches"]}
         presents = {cache["output"] for cache in manifest["caches"]}
         self._plain_inputs = [i for i in range(len(self.inputs)) if i not in pasts]
@@ -405,7 +429,7 @@ class Model:
             raise RuntimeError("the model is closed")
 
     def seed(self, seed: int) -> None:
-        """Starts the model's random numbers again, so that the calls that follow can be repeated."""
+        """Starts the model's random numbers again, so that later calls can be repeated."""
         if not 0 <= operator.index(seed) < 2**64:
             raise ValueError(f"the seed must be from 0 to 2**64 - 1, not {seed}")
         with self._lock:
@@ -431,29 +455,24 @@ class Model:
 
     def _pass_inputs(self, values: list[ArrayLike]) -> list[NDArray[Any]]:
         """Returns arrays that must outlast the run."""
-        inputs, _, caches = self._tables
         plain = self._plain_inputs.copy()
         for group in self._caches:
-            if not group.pass_back(values, inputs, caches):
+            if not group.pass_back(values, self._given):
                 plain += group.inputs
         arrays = [_input_array(self.inputs[i], values[i]) for i in plain]
-        data, shapes = inputs["data"], inputs["shape"]
-        for i, array in zip(plain, arrays):
-            data[i] = array.ctypes.data
-            shapes[i, : array.ndim] = array.shape
+        for i, given in zip(plain, arrays):
+            self._given.set([i], [given.ctypes.data], given.shape)
         for group in self._caches:
-            group.offer_memory(inputs, caches)
+            group.offer_memory(self._given)
         return arrays
 
     def _collect_outputs(self) -> list[Any]:
-        _, outputs, caches = self._tables
-        arrays: list[Any] = [None] * len(outputs)
+        arrays: list[Any] = [None] * len(self.outputs)
         for i, dtype in self._plain_outputs:
-            data, _, rank, shape = outputs[i].item()
-            arrays[i] = _output_array(dtype, data, shape[:rank])
+            arrays[i] = _output_array(dtype, self._results.data(i), self._results.shape(i))
         for group in self._caches:
-            for i, array in zip(group.outputs, group.collect(outputs, caches)):
-                arrays[i] = array
+            for i, cache in zip(group.outputs, group.collect(self._results)):
+                arrays[i] = cache
         return arrays
 
     def close(self) -> None:

@@ -148,6 +148,11 @@ INLINE void attend_bundle(const hone_call *call, int64_t chunk, int64_t first_he
     if (part.end == N && first_head + SHARE < B * HEADS)
         later_keys = rows_of(call, KEYS, OPERAND(KEY), first_head + SHARE);
     int64_t count = part.end - part.begin, rows[BUNDLE];
+    /* Starts the translation of the pages that are read next, which takes longer than a fetch. */
+    for (int64_t j = 0; j < count + KEYS_AHEAD; j += KEYS_AHEAD) {
+        prefetch(values.first, j * values.stride);
+        prefetch(later_keys.first, j * keys.stride);
+    }
     const float *queries[BUNDLE];
     float *partials[BUNDLE];
     for (int i = 0; i < BUNDLE; i++) {

@@ -37,7 +37,8 @@ SPELLED = f"""(float[b,{HEADS * SHARE},m,{SIZE}] q, float[b,{HEADS},m,{SIZE}] k,
 FUSED = f"""(float[b,m,{HEADS * SHARE * SIZE}] q, float[b,m,{HEADS * SIZE}] k,
     float[b,m,{HEADS * SIZE}] v, {PAST}, int32[b] last, int32 total) => () {{
     y, keys, values = com.microsoft.GroupQueryAttention
-        <num_heads={HEADS * SHARE}, kv_num_heads={HEADS}, scale=1.0>(q, k, v, ks, vs, last, total) }}"""
+        <num_heads={HEADS * SHARE}, kv_num_heads={HEADS}, scale=1.0>
+        (q, k, v, ks, vs, last, total) }}"""
 
 
 def rand(*shape: int) -> Array:
