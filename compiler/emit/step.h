@@ -41,6 +41,10 @@ const char *step_temporary(Step *step, DType dtype, const Shape *shape);
 /* Gives the output the memory of a value of its size, if this node is the last to read that. */
 bool step_inherit(Step *step, Value *output, Value *value);
 
+/* The memory of a result of the graph that an append makes: directly, or in each branch of an If.
+ */
+Place cache_place(Emitter *emitter, const Node *append, const Value *result);
+
 void step_copy(Step *step, const char *to, const char *from, Dim bytes);
 
 /* Writes the statements of a step: one for each kind of node. */

@@ -62,8 +62,15 @@ static void deliver(Step *step, Value *const *values, int count) {
 }
 
 static void place_outputs(Step *step) {
-    for (int i = 0; i < step->node->output_count; i++)
-        step_place(step, step->node->outputs[i], &step->node->outputs[i]->shape);
+    const Node *node = step->node;
+    for (int i = 0; i < node->output_count; i++) {
+        Value *output = node->outputs[i];
+        const Node *maker = node->kind == NODE_IF ? result_of(node->regions[0], i)->node : NULL;
+        if (maker && maker->kind == NODE_APPEND)
+            *value_place(step->emitter, output) = cache_place(step->emitter, maker, output);
+        else
+            step_place(step, output, &output->shape);
+    }
 }
 
 void write_if(Step *step) {

@@ -58,6 +58,8 @@ static void attach(Builder *b, Kernel *kernel, int operand, Expr x, Shape shape)
     for (int step = 0; step < MOST_STEPS && view->op == EXPR_LOAD; step++) {
         if (try_strides(kernel, operand, view, &shape))
             taken = scale;
+        /* A mask that is repeated for each head is copied only once. */
+        x = operand == MASK && view->axes != x->axes ? view : x;
         view = unfold(view);
         if (operand <= KEY && (view->op == EXPR_MUL || view->op == EXPR_DIV) &&
             view->args[1]->op == EXPR_CONST) {

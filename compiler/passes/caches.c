@@ -1,120 +1,14 @@
 /* A decoder's key-value cache: an output that extends an input, and that only attention reads. It
  * becomes an append, whose memory has room to grow, and the attention's strides follow that. */
-#include "compiler/passes/attention_scores.h"
-
-enum { KEYS = 1, VALUES = 2 };
+#include "compiler/passes/cache_forms.h"
 
 typedef struct {
     Builder *b;
     GHashTable *inputs;
     GHashTable *checks;  /* the conditions that have been required so far */
     GHashTable *outputs; /* from a result to a GPtrArray of the nodes that read it */
+    int readers;         /* that a past has, if only its extension reads it: an If counts too */
 } Search;
-
-/* output[axis] = axis < start ? past[axis] : axis < start + count ? added : 0 */
-typedef struct {
-    Value *past;
-    int axis;
-    Expr start, added;
-    Dim count;
-    bool ragged; /* it does not start at the end of the past */
-} Extension;
-
-static bool are_equal(const Search *search, Dim x, Dim y) {
-    return x == y || g_hash_table_contains(search->checks, expr_eq(x, y)) ||
-           g_hash_table_contains(search->checks, expr_eq(y, x));
-}
-
-static bool stays_within(const Search *search, Dim extent, Dim size) {
-    return are_equal(search, extent, size) ||
-           (size->op == EXPR_MAX && (size->args[0] == extent || size->args[1] == extent));
-}
-
-/* The bound of `axis < bound ? ... : ...`; or NULL. */
-static Expr bound_of(Expr x, Expr axis) {
-    bool splits = x->op == EXPR_GUARD && x->args[0]->op == EXPR_LT && x->args[0]->args[0] == axis;
-    return splits ? x->args[0]->args[1] : NULL;
-}
-
-static bool reads_whole_input(const Search *search, Expr load, const Shape *shape, int axis) {
-    if (load->op != EXPR_LOAD || load->count != shape->rank || load->value->readers != 1 ||
-        !g_hash_table_contains(search->inputs, load->value))
-        return false;
-    Index axes = shape_axes(shape);
-    for (int i = 0; i < shape->rank; i++)
-        if (load->args[i] != axes.at[i] ||
-            (i != axis && !are_equal(search, load->value->shape.dims[i], shape->dims[i])))
-            return false;
-    return true;
-}
-
-static void note_load_of(Expr x, void *context) {
-    Value **past = context;
-    if (x->op == EXPR_LOAD && value_storage(x->value) == *past)
-        *past = NULL;
-}
-
-static bool find_extension(const Search *search, const Node *map, int axis, Extension *found) {
-    const Shape *shape = &map->outputs[0]->shape;
-    Expr position = shape_axes(shape).at[axis], start = bound_of(map->body, position);
-    if (!start || !reads_whole_input(search, map->body->args[1], shape, axis))
-        return false;
-    Value *past = map->body->args[1]->value;
-    Expr rest = map->body->args[2], end = shape->dims[axis];
-    bool ragged = start != past->shape.dims[axis];
-    if (ragged) {
-        end = bound_of(rest, position);
-        if (!end || axis == 0 || start->axes > 1 || !expr_is(rest->args[2], 0))
-            return false;
-        rest = rest->args[1];
-    } else if (start->op != EXPR_SYMBOL) { /* the output could never be passed back */
-        return false;
-    }
-    *found = (Extension){past, axis, start, rest, expr_sub(end, start), ragged};
-    expr_walk(rest, note_load_of, &found->past);
-    return found->past && !(found->count->uses & ~USES_SYMBOL) && found->count->low >= 0;
-}
-
-/* The same stride in memory of the shape `spaced`, if it steps along just one axis. */
-static Dim respace(const Search *search, Dim stride, Dim extent, const Shape *shape,
-                   const Shape *spaced) {
-    Interner *interner = stride->interner;
-    if (expr_is(stride, 0) || expr_is(extent, 1))
-        return expr_int(interner, 0);
-    for (int axis = 0; axis < shape->rank - 1; axis++)
-        if (stride == shape_product(interner, shape, axis + 1, shape->rank) &&
-            stays_within(search, extent, shape->dims[axis]))
-            return shape_product(interner, spaced, axis + 1, shape->rank);
-    return NULL;
-}
-
-/* Changes the strides in `tuned`, a copy of the node's. False unless they are all it takes. */
-static bool respace_reader(const Search *search, const Node *node, const Value *cache,
-                           const Shape *spaced, Tuned *tuned) {
-    Interner *interner = search->b->interner;
-    const Shape *shape = &cache->shape;
-    if (!node->tuned || node->tuned->workload.op != &OP_ATTENTION)
-        return false;
-    *tuned = *node->tuned;
-    const int64_t *size = tuned->workload.size;
-    const Dim extents[] = {tuned_size(interner, tuned, KEY_B),
-                           expr_int(interner, size[KEY_HEADS] / size[KEY_SHARE]),
-                           tuned_size(interner, tuned, KEY_N)};
-    for (int operand = 0; operand < node->operands; operand++) {
-        if (value_storage(node->inputs[operand]) != cache)
-            continue;
-        if ((operand != KEYS && operand != VALUES) || !expr_is(tuned->offsets[operand], 0) ||
-            !expr_is(shape->dims[shape->rank - 1], (double)size[KEY_K]))
-            return false;
-        Dim *strides = &tuned->arguments[ATTENTION_STRIDES + 3 * operand];
-        for (int axis = BATCH; axis <= ROW; axis++) {
-            strides[axis] = respace(search, strides[axis], extents[axis], shape, spaced);
-            if (!strides[axis])
-                return false;
-        }
-    }
-    return true;
-}
 
 static void append(Builder *b, Value *output, Value **operands, int count, int axis, Dim room) {
     builder_append(b, (Node){.kind = NODE_APPEND,
@@ -138,12 +32,12 @@ static bool become_cache(const Search *search, const Node *map, const Extension 
     Shape spaced = cache->shape, added = cache->shape;
     Tuned tuned;
     for (guint i = 0; i < readers->len; i++)
-        if (!respace_reader(search, readers->pdata[i], cache, &spaced, &tuned))
+        if (!respace_reader(search->checks, readers->pdata[i], cache, &spaced, &tuned))
             return false;
     spaced.dims[extension->axis] = new_room(b);
     for (guint i = 0; i < readers->len; i++) {
         const Node *reader = readers->pdata[i];
-        respace_reader(search, reader, cache, &spaced, &tuned);
+        respace_reader(search->checks, reader, cache, &spaced, &tuned);
         *reader->tuned = tuned;
     }
     added.dims[extension->axis] = extension->count;
@@ -164,29 +58,34 @@ static bool replace_by_append(const Search *search, const Node *node) {
         node->kind == NODE_MAP ? g_hash_table_lookup(search->outputs, node->outputs[0]) : NULL;
     Extension extension;
     for (int axis = 0; readers && readers->len && axis < node->outputs[0]->shape.rank - 1; axis++)
-        if (find_extension(search, node, axis, &extension))
-            return become_cache(search, node, &extension);
+        if (find_extension(search->checks, node, axis, &extension))
+            return g_hash_table_contains(search->inputs, extension.past) &&
+                   extension.past->readers == search->readers &&
+                   (axis > 0 || search->readers == 1) && become_cache(search, node, &extension);
     return false;
 }
 
 /* Leaves out memory that several results share. */
-static void find_readers_of_outputs(const Region *main, GHashTable *outputs) {
+static GHashTable *find_readers_of_outputs(const Region *region) {
+    GHashTable *outputs =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < main->results->len; i++) {
-        Value *result = main->results->pdata[i], *storage = value_storage(result);
+    for (guint i = 0; i < region->results->len; i++) {
+        Value *result = region->results->pdata[i], *storage = value_storage(result);
         if (g_hash_table_add(seen, storage) && result == storage)
             g_hash_table_insert(outputs, result, g_ptr_array_new());
         else
             g_hash_table_remove(outputs, storage);
     }
-    for (guint n = 0; n < main->nodes->len; n++) {
-        Node *node = main->nodes->pdata[n];
+    for (guint n = 0; n < region->nodes->len; n++) {
+        Node *node = region->nodes->pdata[n];
         for (int i = 0; i < node->input_count && node->kind != NODE_RESHAPE; i++) {
             GPtrArray *readers = g_hash_table_lookup(outputs, value_storage(node->inputs[i]));
             if (readers && (!readers->len || readers->pdata[readers->len - 1] != node))
                 g_ptr_array_add(readers, node);
         }
     }
+    return outputs;
 }
 
 /* The keys and values of cross-attention, which some decoders hand on as they came. */
@@ -205,24 +104,69 @@ static void pass_on_inputs(const Search *search, const Region *main) {
     }
 }
 
-void find_caches(Builder *b) {
-    Region *main = b->region = b->graph->main;
-    g_autoptr(GHashTable) inputs = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) checks = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) outputs =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
-    const Search search = {b, inputs, checks, outputs};
-    for (guint i = 0; i < main->parameters->len; i++)
-        g_hash_table_add(inputs, main->parameters->pdata[i]);
-    find_readers_of_outputs(main, outputs);
-    g_autoptr(GPtrArray) nodes = main->nodes;
-    main->nodes = g_ptr_array_sized_new(nodes->len);
+static void search_branches(const Search *outer, const Node *choice);
+
+/* The checks of a branch count only there. */
+static void search_region(const Search *search, Region *region) {
+    g_autoptr(GPtrArray) nodes = region->nodes, own_checks = g_ptr_array_new();
+    region->nodes = g_ptr_array_sized_new(nodes->len);
     for (guint i = 0; i < nodes->len; i++) {
         Node *node = nodes->pdata[i];
-        if (node->kind == NODE_CHECK)
-            g_hash_table_add(checks, (void *)node->body);
-        if (!replace_by_append(&search, node))
-            g_ptr_array_add(main->nodes, node);
+        if (node->kind == NODE_CHECK && g_hash_table_add(search->checks, (void *)node->body))
+            g_ptr_array_add(own_checks, (void *)node->body);
+        if (node->kind == NODE_IF && region == search->b->graph->main)
+            search_branches(search, node);
+        search->b->region = region;
+        if (!replace_by_append(search, node))
+            g_ptr_array_add(region->nodes, node);
     }
+    for (guint i = 0; i < own_checks->len; i++)
+        g_hash_table_remove(search->checks, own_checks->pdata[i]);
+}
+
+/* Makes the result of a branch that has no use for the past the whole of a cache. */
+static void start_cache(Builder *b, Region *branch, int position, const Node *extension) {
+    Value *first = branch->results->pdata[position];
+    b->region = branch;
+    b->name = extension->name;
+    Value *operands[] = {extension->inputs[0], first,
+                         build_map(b, SHAPE(first->shape.dims[0]), build_dim(b, 0))};
+    branch->results->pdata[position] = value_new(b->graph, first->dtype, &first->shape);
+    append(b, branch->results->pdata[position], operands, 3, extension->axis, new_room(b));
+}
+
+/* A decoder that is merged with the model of its first step is one If. */
+static void search_branches(const Search *outer, const Node *choice) {
+    g_autofree bool *done = g_new0(bool, choice->output_count + 1);
+    for (int side = 0; side < 2; side++) {
+        Region *branch = choice->regions[side];
+        g_autoptr(GHashTable) outputs = find_readers_of_outputs(branch);
+        for (int i = 0; i < choice->output_count; i++) {
+            const GPtrArray *readers = g_hash_table_lookup(outer->outputs, choice->outputs[i]);
+            if (!readers || readers->len)
+                g_hash_table_remove(outputs, branch->results->pdata[i]);
+        }
+        search_region(&(Search){outer->b, outer->inputs, outer->checks, outputs, 2}, branch);
+        for (int i = 0; i < choice->output_count; i++) {
+            const Node *node = ((const Value *)branch->results->pdata[i])->node;
+            if (done[i] || !node || node->kind != NODE_APPEND ||
+                !g_hash_table_contains(outputs, node->outputs[0]))
+                continue;
+            start_cache(outer->b, choice->regions[!side], i, node);
+            done[i] = true;
+        }
+    }
+}
+
+void find_caches(Builder *b) {
+    Region *main = b->graph->main;
+    g_autoptr(GHashTable) inputs = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) checks = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) outputs = find_readers_of_outputs(main);
+    for (guint i = 0; i < main->parameters->len; i++)
+        g_hash_table_add(inputs, main->parameters->pdata[i]);
+    const Search search = {b, inputs, checks, outputs, 1};
+    search_region(&search, main);
+    b->region = main;
     pass_on_inputs(&search, main);
 }

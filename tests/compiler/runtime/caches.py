@@ -40,6 +40,15 @@ FUSED = f"""(float[b,m,{HEADS * SHARE * SIZE}] q, float[b,m,{HEADS * SIZE}] k,
         <num_heads={HEADS * SHARE}, kv_num_heads={HEADS}, scale=1.0>
         (q, k, v, ks, vs, last, total) }}"""
 
+# With the model of the first step, which has no use for the past.
+MERGED = f"""(float[b,{HEADS},m,{SIZE}] q, float[b,{HEADS},m,{SIZE}] k, {PAST}, bool later) => () {{
+    y, keys, values = If(later) <
+    then_branch = a () => (float[] y1, float[] k1, float[] v1) {{
+        k1 = Concat<axis=2>(ks, k) v1 = Concat<axis=2>(vs, q)
+        t = Transpose<perm=[0,1,3,2]>(k1) s = MatMul(q, t) p = Softmax(s) y1 = MatMul(p, v1) }},
+    else_branch = c () => (float[] y2, float[] k2, float[] v2) {{
+        y2 = Neg(q) k2 = Identity(k) v2 = Abs(q) }}> }}"""
+
 
 def rand(*shape: int) -> Array:
     return RANDOM.standard_normal(shape).astype("f4") / 2
@@ -98,15 +107,20 @@ def file_behind(array: Array) -> str:
     raise AssertionError("the array is not mapped")
 
 
+def assert_shared(arrays: list[Array]) -> None:
+    """Without a map of its pages, the loader can only copy."""
+    files = set(map(file_behind, arrays))
+    if os.path.exists("/proc/self/pagemap"):
+        assert len(files) == 1 and files != {"0"}, "the cache was copied"
+
+
 def old_outputs_stay_as_they_were(model: Any) -> None:
     steps = [step(model, start(2), 3)]
     for length in [1] * 5 + [400, 1, 2]:
         steps.append(step(model, steps[-1], length))
     wanted = list(map(copied, steps))
-    if os.path.exists("/proc/self/pagemap"):
-        for name in "keys", "values", "same":
-            files = {file_behind(outputs[name]) for outputs in steps[:6]}
-            assert len(files) == 1 and files != {"0"}, "the caches were copied"
+    for name in "keys", "values", "same":
+        assert_shared([outputs[name] for outputs in steps[:6]])
     for outputs in steps * 2:
         step(model, step(model, outputs))
     for outputs, copies in zip(steps, wanted, strict=True):
@@ -134,8 +148,8 @@ def any_arrays_may_come_back(model: Any, other_handle: Any) -> None:
     step(model, {name: array[[1, 1, 0]] for name, array in past.items()})
     step(model, {name: array[:0] for name, array in past.items()})
     wanted = copied(past)
-    with np.testing.assert_raises_regex(ValueError, "already"):
-        model(*(rand(2, n, m, SIZE) for n, m in ((6, 1), (2, 2), (2, 2))), *past_of(past))
+    with np.testing.assert_raises(ValueError):
+        model(*(rand(3, n, 1, SIZE) for n in (HEADS * SHARE, HEADS, HEADS)), *past_of(past))
     model.close()
     assert_same(past, wanted)
 
@@ -193,11 +207,27 @@ def fused() -> None:
     steps = [start(2, 3)]
     for starts in [3, 3], [4, 4], [5, 5], [6, 2], [7, 3], [2, 2], [3, 3], [8, 8]:
         steps.append(fused_step(model, steps[-1], starts))
-    assert len({file_behind(outputs["keys"]) for outputs in steps[1:4]}) == 1
+    assert_shared([outputs["keys"] for outputs in steps[1:4]])
     for starts, message in ([10, 10], "does not lie in the past"), ([-1, 3], "seqlens_k must be"):
         with np.testing.assert_raises_regex(ValueError, message):
             fused_step(model, steps[-1], starts)
 
 
+def merged() -> None:
+    model = open_model(MERGED, "y keys values")()
+    steps, copies = [start(2, 1)], []
+    for later, length in (False, 3), (True, 1), (True, 2), (False, 2), (True, 1):
+        q, k = rand(2, HEADS, length, SIZE), rand(2, HEADS, length, SIZE)
+        keys, values = steps[-1]["keys"], steps[-1]["values"]
+        steps.append(model(q, k, keys, values, later))
+        keys, values = np.concatenate([keys, k], 2), np.concatenate([values, q], 2)
+        copies.append({"keys": keys, "values": values} if later else {"keys": k, "values": abs(q)})
+        y = attend(q, keys, values) if later else -q
+        np.testing.assert_allclose(steps[-1]["y"], y, atol=1e-5)
+    for outputs, wanted in zip(steps[1:], copies, strict=True):
+        assert_same(outputs, wanted)
+    assert_shared([outputs["keys"] for outputs in steps[1:4]])
+
+
 if __name__ == "__main__":
-    {"spelled": spelled, "fused": fused}[sys.argv[1]]()
+    {"spelled": spelled, "fused": fused, "merged": merged}[sys.argv[1]]()

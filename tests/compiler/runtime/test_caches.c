@@ -22,8 +22,14 @@ static void a_fused_operators_caches_may_be_ragged(G_GNUC_UNUSED void **state) {
     run_form(folder, "fused");
 }
 
+static void caches_grow_in_a_branch(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) folder = scratch_new();
+    run_form(folder, "merged");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(concatenated_caches_grow_in_place),
-                                       cmocka_unit_test(a_fused_operators_caches_may_be_ragged)};
+                                       cmocka_unit_test(a_fused_operators_caches_may_be_ragged),
+                                       cmocka_unit_test(caches_grow_in_a_branch)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
