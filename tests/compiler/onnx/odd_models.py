@@ -197,6 +197,25 @@ def write_predictors() -> None:
     save("few_coefficients", [node("SVMClassifier", "w", **linear | machine)])
 
 
+def write_joined_operators() -> None:
+    shapes = {"x": (1, 2, 4), "w": (4, 12), "m": (4, 4), "v": (12,), "s": ()}
+    weights = [numpy_helper.from_array(np.ones(s, "f4"), name) for name, s in shapes.items()]
+    cases: dict[str, tuple[str, str, dict[str, Any]]] = {
+        "rotary": ("Attention", "x w v", {"num_heads": 2, "do_rotary": 1}),
+        "uneven_heads": ("Attention", "x w v", {"num_heads": 3}),
+        "long_mask": ("Attention", "x w v v", {"num_heads": 2}),
+        "odd_activation": ("FusedGemm", "m m", {"activation": "Wobble"}),
+        "real_as_quantised": ("QLinearSigmoid", "x s", {}),
+    }
+    for name, (op, inputs, attributes) in cases.items():
+        joined = graph(
+            [node(op, inputs, domain="com.microsoft", **attributes)], initializer=weights
+        )
+        model = helper.make_model(joined, opset_imports=[helper.make_opsetid("com.microsoft", 1)])
+        Path(f"{name}.onnx").write_bytes(model.SerializeToString())
+
+
+write_joined_operators()
 write_damaged_files()
 write_predictors()
 write_weights()

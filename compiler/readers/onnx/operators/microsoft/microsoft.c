@@ -40,7 +40,15 @@ Value *build_real_product(Op *op, Quantized x, Quantized w) {
     return build_map(b, &sums->shape, expr_mul(expr_cast(value_load(sums), DTYPE_F32), scale));
 }
 
+static void expect_stored(Builder *b, Quantized x) {
+    build_expect(b,
+                 !dtype_is_float(x.stored->dtype) &&
+                     (!x.zero_point || x.zero_point->dtype == x.stored->dtype),
+                 "a quantised tensor and its zero point must be integers of one type");
+}
+
 Value *build_real(Builder *b, Quantized x) {
+    expect_stored(b, x);
     Value *zero_point = x.zero_point ? x.zero_point : build_scalar(b, x.stored->dtype, 0);
     return build_dequantize(b, x.stored,
                             (Quantization){build_reshape(b, x.scale, &(Shape){0}),
