@@ -48,7 +48,7 @@ static Expr narrowed(Expr x, DType dtype) {
 static Expr widen(Widening *w, Expr x);
 
 static Expr with_wide_arguments(Widening *w, Expr x) {
-    Expr args[MAX_RANK];
+    Expr args[MAX_RANK] = {0};
     for (int i = 0; i < x->count; i++) {
         args[i] = widen(w, x->args[i]);
         if (dtype_is_half(x->args[i]->dtype) && needs_rounding(x))
