@@ -28,20 +28,20 @@ static bool is_on_inputs(const Fitter *f, Expr condition) {
     return symbols->len > 0;
 }
 
-/* A branch that sizes choose says nothing of what they should be. */
-static void gather_conditions(Fitter *f, const Region *region, bool nested) {
+/* `reached` says at which sizes the region runs. */
+static void gather_conditions(Fitter *f, const Region *region, Expr reached, bool nested) {
     for (guint i = 0; i < region->nodes->len; i++) {
         const Node *node = region->nodes->pdata[i];
         g_autoptr(GPtrArray) found = g_ptr_array_new();
         node_size_conditions(node, found);
         for (guint k = 0; k < found->len; k++) {
-            void *condition = (void *)ties_by_name(&f->ties, found->pdata[k]);
+            void *condition = (void *)ties_by_name(&f->ties, expr_select(reached, found->pdata[k], expr_like(reached, true)));
             if (is_on_inputs(f, condition) && g_hash_table_add(f->seen, (char *)condition + nested))
                 g_ptr_array_add(f->conditions[nested], condition);
         }
+        Expr test = node->kind == NODE_IF && node->inputs[0]->elements ? node->inputs[0]->elements[0] : NULL;
         for (int r = 0; r < 2 && node->regions[r]; r++)
-            if (node->kind != NODE_IF || !node->inputs[0]->elements)
-                gather_conditions(f, node->regions[r], true);
+            gather_conditions(f, node->regions[r], test ? expr_and(reached, r ? expr_not(test) : test) : reached, true);
     }
 }
 
@@ -207,7 +207,7 @@ void program_fit_samples(Program *program) {
         given[i] = !program->unlisted[i];
     program->sums = g_array_new(FALSE, FALSE, sizeof(SizeSum));
     Fitter f = {ties_new(graph), symbols, seen, {certain, nested}, program->sums, given, {0}};
-    gather_conditions(&f, graph->main, false);
+    gather_conditions(&f, graph->main, expr_number(graph->interner, DTYPE_BOOL, true), false);
     learn_sums(&f, graph);
     g_autoptr(GPtrArray) typical = program->samples;
     program->samples = fitted_samples(&f, typical);

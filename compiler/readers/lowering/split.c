@@ -52,6 +52,14 @@ Sequence sequence_split_by(Builder *b, Value *x, int axis, Value *sizes) {
         g_autofree Dim *known = g_new(Dim, MOST_LISTED);
         return list_of_parts(b, x, axis, known, build_to_dims(b, sizes, known, MOST_LISTED));
     }
+    /* PyTorch's repeat_interleave splits by a vector of ones, and needs the parts' size known. */
+    const Node *fill = producer_of(sizes, NODE_MAP);
+    Dim each = fill && fill->body->op == EXPR_CONST ? expr_cast(fill->body, DTYPE_I64) : NULL;
+    if (each && each->low >= 0 && each->high <= INT16_MAX) {
+        build_same_dim(b, expr_mul(count, each), whole, "the sum of the parts and the whole");
+        Expr first = expr_mul(expr_axis(0, count), each);
+        return (Sequence){.stack = stack_of_parts(b, x, axis, count, first, each)};
+    }
     sizes = build_bounded(b, sizes, dim_affine(whole, 1, 1), "the size of a part is out of range");
     build_require(b, expr_eq(value_load(build_reduce(b, REDUCE_SUM, sizes, 1, false)), whole),
                   "the sum of the parts and the whole do not match");

@@ -164,14 +164,14 @@ def lists():
 
 def splits():
     top = subgraph("p", "r", "r = ReduceMax<axes=[1]>(p)")
-    body = f"""rows = SplitToSequence<axis=1, keepdims=0>(x) row = SequenceAt(rows, i)
+    body = f"""rows = SplitToSequence<axis=1, keepdims=0>(x, one) row = SequenceAt(rows, i)
                stacked = ConcatFromSequence<axis=0, new_axis=1>(rows)
                threes = SplitToSequence<axis=1>(x, three) last = SequenceAt(threes, minus)
                tops = SequenceMap<body={top}>(threes) top = ConcatFromSequence<axis=1>(tops)
                parts = SplitToSequence<axis=-1>(x, sizes) part = SequenceAt(parts, i)
                rest = SequenceErase(parts, i) others = ConcatFromSequence<axis=1>(rest)"""
     inputs, outputs = "float[2,n] x, int64[k] sizes, int64 i", "row stacked last top part others"
-    model = load(save(inputs, outputs, body, three=3, minus=-1))
+    model = load(save(inputs, outputs, body, one=1, three=3, minus=-1))
     for sizes, i in (([2, 0, 5], 0), ([1, 1], -1), ([3, 0, 2, 1], 1)):
         x = rand(2, sum(sizes))
         threes = np.split(x, range(3, sum(sizes), 3), 1)
@@ -189,7 +189,8 @@ def loops():
               minus_row = Neg(row) half = SequenceInsert(a, row) a2 = SequenceInsert(half, minus_row)
               copies = Expand(row, tile) b2 = SequenceInsert(b, copies)
               last = SequenceAt(c, minus) sum = Add(last, row) c2 = SequenceInsert(c, sum)"""
-    body = f"""rows = SplitToSequence(x) counts = SplitToSequence(repeats) n = SequenceLength(rows)
+    body = f"""rows = SplitToSequence(x) n = SequenceLength(rows) length = Shape(repeats)
+               ones = ConstantOfShape<value=int64[1] {{1}}>(length) counts = SplitToSequence(repeats, ones)
                none = SequenceEmpty() start = SequenceConstruct(zeros)
                a3, b3, c3, scan = Loop(n, yes, none, none, start)
                    <body={subgraph("i go a b c", "go a2 b2 c2 sum", trip)}>

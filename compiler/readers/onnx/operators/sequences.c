@@ -47,20 +47,22 @@ static Value *read_erase(Builder *b, Op *op) {
     return item_from_sequence(b, sequence_erase(b, &s, position));
 }
 
+/* The standard ignores keepdims beside `split`, but PyTorch's unbind counts on it for a split of 1,
+ * and ONNX Runtime obliges. */
 static Value *read_split(Builder *b, Op *op) {
-    Value *x = op->in[0], *sizes = op->in[1];
+    Value *x = op->in[0], *sizes = op->in[1] ?: build_scalar(b, DTYPE_I64, 1);
     int axis = build_axis(b, attr_int(op, "axis", 0), x->shape.rank);
     bool keep_axis = attr_int(op, "keepdims", 1);
-    if (!sizes)
-        return item_from_sequence(b, keep_axis
-                                         ? sequence_split_evenly(b, x, axis, build_dim(b, 1))
-                                         : (Sequence){.stack = build_move_axis(b, x, axis, 0)});
     build_expect(b, !dtype_is_float(sizes->dtype), "split must hold integers");
     if (!expect_rank(b, sizes, 0, 1, "split"))
         return b->nothing;
-    return item_from_sequence(b, sizes->shape.rank
-                                     ? sequence_split_by(b, x, axis, sizes)
-                                     : sequence_split_evenly(b, x, axis, scalar_dim(op, sizes)));
+    if (sizes->shape.rank)
+        return item_from_sequence(b, sequence_split_by(b, x, axis, sizes));
+    Dim size = scalar_dim(op, sizes);
+    if (keep_axis || size->low > 1)
+        return item_from_sequence(b, sequence_split_evenly(b, x, axis, size));
+    build_require(b, expr_with(EXPR_EQ, size, 1), "without keepdims, split must be 1");
+    return item_from_sequence(b, (Sequence){.stack = build_move_axis(b, x, axis, 0)});
 }
 
 static Value *read_concat(Builder *b, Op *op) {
