@@ -35,13 +35,17 @@ static void gather_conditions(Fitter *f, const Region *region, Expr reached, boo
         g_autoptr(GPtrArray) found = g_ptr_array_new();
         node_size_conditions(node, found);
         for (guint k = 0; k < found->len; k++) {
-            void *condition = (void *)ties_by_name(&f->ties, expr_select(reached, found->pdata[k], expr_like(reached, true)));
+            void *condition = (void *)ties_by_name(
+                &f->ties, expr_select(reached, found->pdata[k], expr_like(reached, true)));
             if (is_on_inputs(f, condition) && g_hash_table_add(f->seen, (char *)condition + nested))
                 g_ptr_array_add(f->conditions[nested], condition);
         }
-        Expr test = node->kind == NODE_IF && node->inputs[0]->elements ? node->inputs[0]->elements[0] : NULL;
+        Expr test = node->kind == NODE_IF && node->inputs[0]->elements
+                        ? node->inputs[0]->elements[0]
+                        : NULL;
         for (int r = 0; r < 2 && node->regions[r]; r++)
-            gather_conditions(f, node->regions[r], test ? expr_and(reached, r ? expr_not(test) : test) : reached, true);
+            gather_conditions(f, node->regions[r],
+                              test ? expr_and(reached, r ? expr_not(test) : test) : reached, true);
     }
 }
 
