@@ -99,8 +99,9 @@ static void try_size(const Fitter *f, const int64_t *sizes, int symbol, int64_t 
     g_autofree int64_t *tried = copy_sizes(f, sizes);
     tried[symbol] = size;
     sums_complete(f->sums, tried, f->given, f->symbols);
-    Repair repair = {count_all_broken(f, tried),
-                     fabs(log((double)size / (double)MAX(sizes[symbol], 1))), NULL};
+    /* Growing counts for a little more than shrinking. */
+    double growth = log((double)size / (double)MAX(sizes[symbol], 1));
+    Repair repair = {count_all_broken(f, tried), MAX(1.1 * growth, -growth), NULL};
     if (repair.broken < best->broken ||
         (repair.broken == best->broken && repair.distance < best->distance)) {
         g_free(best->sizes);

@@ -205,7 +205,7 @@ static void add_condition(Expr condition, GPtrArray *conditions) {
                         condition->size <= LARGEST_CONDITION;
          depth++)
         condition = expr_rewrite(condition, unfold_index, NULL);
-    if (condition->uses == USES_SYMBOL && condition->size <= LARGEST_CONDITION)
+    if (!(condition->uses & ~USES_SYMBOL) && condition->size <= LARGEST_CONDITION)
         g_ptr_array_add(conditions, (void *)condition);
 }
 
