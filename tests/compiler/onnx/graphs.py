@@ -184,13 +184,15 @@ def splits():
 
 
 def loops():
-    """Only appended to, as PyTorch writes a list; ragged, as it writes repeat_interleave; and read."""
-    trip = """row = SequenceAt(rows, i) count = SequenceAt(counts, i) tile = Concat<axis=0>(count, one)
-              minus_row = Neg(row) half = SequenceInsert(a, row) a2 = SequenceInsert(half, minus_row)
+    """Sequences that are only appended to, that are ragged, and that are also read."""
+    trip = """row = SequenceAt(rows, i) count = SequenceAt(counts, i)
+              tile = Concat<axis=0>(count, one) minus_row = Neg(row)
+              half = SequenceInsert(a, row) a2 = SequenceInsert(half, minus_row)
               copies = Expand(row, tile) b2 = SequenceInsert(b, copies)
               last = SequenceAt(c, minus) sum = Add(last, row) c2 = SequenceInsert(c, sum)"""
     body = f"""rows = SplitToSequence(x) n = SequenceLength(rows) length = Shape(repeats)
-               ones = ConstantOfShape<value=int64[1] {{1}}>(length) counts = SplitToSequence(repeats, ones)
+               ones = ConstantOfShape<value=int64[1] {{1}}>(length)
+               counts = SplitToSequence(repeats, ones)
                none = SequenceEmpty() start = SequenceConstruct(zeros)
                a3, b3, c3, scan = Loop(n, yes, none, none, start)
                    <body={subgraph("i go a b c", "go a2 b2 c2 sum", trip)}>
