@@ -83,10 +83,13 @@ static Lengths read_lengths(Builder *b, Op *op, const Value *queries) {
     Expr start = expr_sub(value_load(lengths.last_keys), dim_affine(lengths.length, 1, -1));
     Value *starts =
         build_map(b, SHAPE(lengths.batch), expr_select(lengths.is_prompt, build_dim(b, 0), start));
+    /* Layers share all but the last check. */
+    const char *message = "seqlens_k, less the length of the query, does not lie in the past";
+    lengths.starts = build_bounded(b, starts, lengths.total, message);
+    Value *latest = build_reduce(b, REDUCE_MAX, lengths.starts, 1, false);
     Value *past = op->in[IN_PAST_KEY];
-    lengths.starts =
-        build_bounded(b, starts, dim_affine(past ? size_along(b, past, 2) : build_dim(b, 0), 1, 1),
-                      "seqlens_k, less the length of the query, does not lie in the past");
+    build_require(b, expr_le(value_load(latest), past ? size_along(b, past, 2) : build_dim(b, 0)),
+                  message);
     return lengths;
 }
 
