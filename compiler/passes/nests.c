@@ -11,7 +11,7 @@ enum {
     LEAST_POINTS = 100000, /* times terms */
     MOST_NESTS = 24,
     FEW_OPERATIONS = 16,
-    SLOW_FUNCTION_OPERATIONS = 64,
+    SLOW_FUNCTION_OPERATIONS = 192,
     FLOPS_PER_OPERATION = 16, /* that a kernel does in the time of a loop's operation or byte */
 };
 static const double LEAST_SHARE = 0.01;

@@ -80,6 +80,21 @@ def transforms() -> None:
     assert_raises_regex(ValueError, "length of the transform", model, z, x, 0, window)
 
 
+def phases() -> None:
+    """The atan2 of PyTorch's exporter, which as written is -pi on the negative axis."""
+    atan2 = """y# = DFT<onesided=1>(x, n#) re# = Gather<axis=2>(y#, first)
+        im# = Gather<axis=2>(y#, second) q# = Div(im#, re#) a# = Atan(q#) up# = Add(a#, pi)
+        down# = Sub(a#, pi) above# = Greater(im#, zero) left# = Less(re#, zero)
+        turned# = Where(above#, up#, down#) phase# = Where(left#, turned#, a#) """
+    body = atan2.replace("#", "20") + atan2.replace("#", "16")
+    numbers = {"first": 0, "second": 1, "pi": np.float32(np.pi), "zero": np.float32(0)}
+    model = compiled("float[r,20,1] x", "phase20 phase16", body, 1, n20=20, n16=16, **numbers)()
+    x = RANDOM.standard_normal((50, 20, 1), "f4")
+    got, (long, short) = model(x), (np.angle(np.fft.rfft(x[..., 0], n)) for n in (20, 16))
+    assert_allclose(got["phase20"], long, 0, 1e-5)
+    assert_allclose(got["phase16"], np.where(short == np.pi, -np.pi, short), 0, 1e-5)
+
+
 def assert_share(hits: Array, chance: float) -> None:
     assert abs(hits.mean() - chance) <= 5 * np.sqrt(chance * (1 - chance) / hits.size)
 
@@ -186,6 +201,22 @@ def vocoder() -> None:
         normal = (u - u.mean(2, keepdims=True)) / u.std(2, keepdims=True)
         want = convolved(normal + np.sin(normal) ** 2, w, 3) + bias[:, None] + u
         assert_allclose(model(x)["y"], want, 1e-4, 1e-4)
+
+
+def offset_weights() -> None:
+    """Weights that are not centred need the sum of each window, in which padding counts as 0."""
+    w = RANDOM.integers(0, 256, (5, 21, 5), "u1")
+    model = compiled(
+        "uint8[b,21,n] x, uint8 zero",
+        "y",
+        "y = ConvInteger<dilations=[2], pads=[4,4], strides=[3]>(x, w, zero, offset)",
+        w=w,
+        offset=np.uint8(77),
+    )()
+    for length in 1, 200:
+        x = RANDOM.integers(0, 256, (2, 21, length), "u1")
+        want = convolved(x.astype("i8") - 100, w.astype("i8") - 77, 2)
+        assert_array_equal(model(x, 100)["y"], want[..., ::3])
 
 
 if __name__ == "__main__":
