@@ -24,11 +24,15 @@ def grouped_queries() -> Bundle:
     ) -> None:
         batch, packed = len(totals), attributes.pop("packed", False)
         counts = [HEADS + 2 * KEY_HEADS, 0, 0] if packed else [HEADS, KEY_HEADS, KEY_HEADS]
-        inputs = [b.given(b.data([batch, length, n * SIZE]), free=[1]) if n else "" for n in counts]
+        inputs = [b.given(b.data([batch, length, n * SIZE])) if n else "" for n in counts]
         for _ in range(2):
             shape = [batch, KEY_HEADS, past or 0, SIZE]
             inputs.append("" if past is None else b.given(b.data(shape), free=[2]))
-        inputs += [b.given(np.array(totals) - 1, np.int32), b.given(max(totals), np.int32), *later]
+        inputs += [
+            b.given(np.array(totals) - 1, np.int32),
+            b.constant(max(totals), np.int32),
+            *later,
+        ]
         attributes |= {"num_heads": HEADS, "kv_num_heads": KEY_HEADS, "domain": DOMAIN}
         b.add("GroupQueryAttention", inputs, 3, **attributes)
 
@@ -48,9 +52,9 @@ def grouped_queries() -> Bundle:
 def multi_head() -> Bundle:
     b = Bundle(21)
     add = partial(b.add, "MultiHeadAttention", domain=DOMAIN, num_heads=2)
-    q = b.given(b.data([2, 3, 8]), free=[1])
+    q = b.given(b.data([2, 3, 8]))
     k, v, own_k, own_v = (b.given(b.data([2, n, 8])) for n in (5, 5, 3, 3))
-    pasts = [b.given(b.data([2, 2, 2, 4]), free=[2]) for _ in range(2)]
+    pasts = [b.given(b.data([2, 2, 2, 4])) for _ in range(2)]
     bias, score_bias = b.constant(b.data([24])), b.given(b.data([1, 2, 3, 5]))
     masks = [b.given(b.random.integers(0, 2, shape), np.int32) for shape in ([2, 5], [2, 3, 5])]
     add([q, k, v, bias], 3)

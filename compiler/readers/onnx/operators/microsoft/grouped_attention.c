@@ -170,7 +170,7 @@ static Value *weigh(Builder *b, Op *op, Value *scores) {
 }
 
 static Value *read_group_query_attention(Builder *b, Op *op) {
-    Value *parts[3], **in = op->in;
+    Value *parts[] = {b->nothing, b->nothing, b->nothing}, **in = op->in;
     refuse_other_forms(b, op);
     split_heads(b, op, parts);
     if (!build_expect(b, !in[IN_PAST_KEY] == !in[IN_PAST_VALUE],
