@@ -69,7 +69,9 @@ class _Tensors:
         return self._words[10 * port]
 
     def shape(self, port: int) -> list[int]:
-        return self._words[self._shapes[port]].tolist()
+        """An output's rank may depend on a branch, and be below the manifest's."""
+        rank = struct.unpack_from("i", self._words, 80 * port + 12)[0]
+        return self._words[self._shapes[port]][:rank].tolist()
 
     def addresses(self, ports: Sequence[int]) -> list[int]:
         words = self._words
