@@ -87,7 +87,8 @@ static Dim join_sizes(Fork *fork, Dim yes, Dim no) {
 
 Value *fork_join(Fork *fork, Value *yes, Value *no) {
     Builder *b = fork->b;
-    if (!build_expect_alike(b, yes ?: no, no ?: yes, "the results of the two branches"))
+    if (!build_expect_alike(b, yes ?: no, no ?: yes, "the results of the two branches") ||
+        (!yes && !no))
         return b->nothing;
     Value *outside = join_outside(fork, yes ?: no, no ?: yes);
     if (outside)

@@ -134,7 +134,7 @@ static void tie(Ties *ties, Dim difference, const Linear *zero) {
         return;
     if (!expr_is(ties_by_name(ties, difference), 0))
         note_apart(ties, zero);
-    Dim size = expr_like(difference, (double)(-zero->constant / zero->factors[total]));
+    Dim size = expr_int(difference->interner, -zero->constant / zero->factors[total]);
     for (int i = 0; i < zero->count; i++)
         if (i != total)
             size = expr_add(

@@ -161,7 +161,7 @@ static void stack_alike(Fork *fork, Sequence sides[2]) {
 static Value *join_sequences(Fork *fork, Sequence yes, Sequence no) {
     if (are_like_lists(&yes, &no)) {
         Sequence list = sequence_of(fork->b, yes.parts, yes.count);
-        for (int i = 0; i < list.count; i++)
+        for (int i = 0; i < yes.count; i++)
             list.parts[i] = fork_join(fork, yes.parts[i], no.parts[i]);
         return item_from_sequence(fork->b, list);
     }

@@ -161,7 +161,7 @@ static bool are_apart(const Trial *trial, const int *groups, int low, int high) 
 
 /* For each symbol, a lower one of its group, or itself. The last pairs are the surest. */
 static int *find_groups(Trial *trial) {
-    int *groups = g_new(int, trial->symbols + 1);
+    int *groups = g_new0(int, trial->symbols + 1);
     for (int i = 0; i < trial->symbols; i++)
         groups[i] = i;
     pair_equals(trial);

@@ -77,10 +77,12 @@ def refused(words, *arguments):
 
 def bits():
     body = """f = BitCast<to=1>(i) back = BitCast<to=6>(f) h = BitCast<to=10>(s)
-              signed = BitCast<to=5>(h) unsigned = BitCast<to=4>(h) k = BitCast<to=7>(c)"""
-    file = save("int32[n] i, int16[3] s", "f back signed unsigned k", body, 26, c=[1.5, -0.0])
+              signed = BitCast<to=5>(h) unsigned = BitCast<to=4>(h) k = BitCast<to=7>(c)
+              half = Cast<to=10>(s) squared = Mul(half, half) q = BitCast<to=5>(squared)"""
+    file = save("int32[n] i, int16[3] s", "f back signed unsigned k q", body, 26, c=[1.5, -0.0])
     i, s = np.int32([-1, 0x7F800001, 1, 0x3F800000]), np.int16([0x7C01, -1, 3])
     wanted = [i.view("f4"), i, s, s.view("u2"), np.array([1.5, -0.0]).view("i8")]
+    wanted.append(np.float16([np.inf, 1, 9]).view("i2"))
     for got, want in zip(load(file)(i, s).values(), wanted, strict=True):
         assert got.dtype == want.dtype and got.tobytes() == want.tobytes()
 
