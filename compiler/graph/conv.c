@@ -201,6 +201,17 @@ static Taps find_taps(Builder *b, const Geometry *g, const Expr *out) {
     return taps;
 }
 
+/* A sequence usually has two taps, whose sum is quicker written out than in a loop for each pixel.
+ */
+static Value *sum_taps(Builder *b, const Shape *shape, const Shape *taps, Expr term, Expr finish) {
+    if (taps->rank != 1 || !expr_is(taps->dims[0], 2) || b->error)
+        return build_reduction(b, shape, taps, REDUCE_SUM, term, finish);
+    Expr tap = domain_axes(shape, taps).at[0];
+    Expr sum = expr_add(expr_replace(term, tap, build_dim(b, 0)),
+                        expr_replace(term, tap, build_dim(b, 1)));
+    return build_map(b, shape, expr_replace(finish, expr_total(b->interner, sum->dtype), sum));
+}
+
 /* One product gives every cell's contribution at every input position; a Reduce adds them up. */
 static Value *transposed_by_dense(Builder *b, const Conv *conv, const Geometry *g, Value *bias) {
     Dim filters = conv->w->shape.dims[1];
@@ -220,8 +231,7 @@ static Value *transposed_by_dense(Builder *b, const Conv *conv, const Geometry *
     Expr total = expr_total(b->interner, conv->x->dtype);
     if (bias)
         total = expr_add(total, channel_bias(b, bias, filters, g->rank + 1));
-    return build_move_axis(b, build_reduction(b, &shape, &taps.domain, REDUCE_SUM, term, total), -1,
-                           1);
+    return build_move_axis(b, sum_taps(b, &shape, &taps.domain, term, total), -1, 1);
 }
 
 static Value *reference_transposed(Builder *b, const Conv *conv, const Geometry *g) {

@@ -6,13 +6,12 @@
 
 enum { HONE_LINE_SIDE = 4 /* the outputs of a patch */, HONE_LINE_POINTS = 8 };
 
-/* Pairs of opposite points come first, then 0 if the count is even, and last infinity. */
+/* Pairs of opposite points come first, then 0 if the count is even, and last infinity. Of all
+ * eighths, these round least: 2 to 4 times as much as direct sums. */
 static inline __attribute__((always_inline)) double hone_line_point(int64_t points, int index) {
-    const int pair = index / 2;
-    const double size = pair >= (points - 1) / 2 ? 0
-                        : points < 7             ? (pair == 0 ? 0.625 : 1.5)
-                                                 : (pair == 0 ? 0.5 : pair);
-    return index % 2 ? -size : size;
+    static const double SIZES[HONE_LINE_POINTS + 1][HONE_LINE_POINTS / 2] = {
+        [5] = {0.375, 1.25}, [6] = {0.625, 1.5}, [7] = {0.25, 0.875, 1.75}, [8] = {0.5, 1, 2}};
+    return index % 2 ? -SIZES[points][index / 2] : SIZES[points][index / 2];
 }
 
 static inline int64_t hone_line_pieces(hone_packing p) {

@@ -119,10 +119,12 @@ def distributions() -> None:
         assert_share((z[1:] < 0) == (z[:-1] < 0), 0.5)
     assert_share((got["normal"] < 1) == (got["wide"] < 0), 0.5)
     for u in (got["uniform"] + 1) / 4, got["half"]:
-        assert 0 <= u.min() and u.max() < 1
+        assert u.min() >= 0 and u.max() < 1
         assert_share(u < 0.125, 0.125)
     assert_share(got["coin"], 0.3)
-    for row, chances in zip(got["classes"], ([0.25, 0, 0.75, 0], [0, 1 / 3, 1 / 3, 1 / 3])):
+    for row, chances in zip(
+        got["classes"], ([0.25, 0, 0.75, 0], [0, 1 / 3, 1 / 3, 1 / 3]), strict=True
+    ):
         for label, chance in enumerate(chances):
             assert_share(row == label, chance)
     assert_share(got["mask"], 0.75)
