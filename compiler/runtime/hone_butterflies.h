@@ -85,6 +85,8 @@ typedef struct {
 /* A vector may overrun its run. Runs go from their ends, so what it spoils is written later. */
 INLINE void run_pass(const pass *p, const int radix) {
     const int64_t run = p->done * p->rows;
+    if (radix < 2)
+        __builtin_unreachable();
     for (int64_t k = 0; k < p->left; k++) {
         for (int64_t j = (run - 1) / WIDTH * WIDTH; j >= 0; j -= WIDTH) {
             lanes x[LARGEST_RADIX];
