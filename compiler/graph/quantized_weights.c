@@ -135,12 +135,11 @@ static int code_at(const Matrix *m, int64_t at) {
 }
 
 /* A number that is not finite would spread to its whole group's sum. */
-static bool evaluate_groups(Builder *b, const Matrix *m, Expr x, float **numbers) {
+static bool evaluate_groups(Builder *b, const Matrix *m, Expr x, float *numbers) {
     Shape shape = *SHAPE(build_dim(b, m->form.columns), build_dim(b, hone_group_count(m->form)));
-    *numbers = g_new(float, group_total(m));
-    bool finite = evaluate_map(&shape, by_group(x, m->form), *numbers);
+    bool finite = evaluate_map(&shape, by_group(x, m->form), numbers);
     for (int64_t i = 0; finite && i < group_total(m); i++)
-        finite = isfinite((*numbers)[i]);
+        finite = isfinite(numbers[i]);
     return finite;
 }
 
@@ -150,9 +149,12 @@ static bool evaluate_matrix(Builder *b, const Shape *shape, const Formula *f, Ma
         return false;
     m->is_signed = f->code->dtype == DTYPE_I8;
     m->codes = g_try_malloc(m->form.columns * m->form.depth);
-    return m->codes && evaluate_groups(b, m, f->zero, &m->zeros) &&
-           evaluate_groups(b, m, f->scale, &m->scales) &&
-           evaluate_groups(b, m, f->offset, &m->offsets) && evaluate_map(shape, f->code, m->codes);
+    m->zeros = g_new0(float, group_total(m));
+    m->scales = g_new0(float, group_total(m));
+    m->offsets = g_new0(float, group_total(m));
+    return m->codes && evaluate_groups(b, m, f->zero, m->zeros) &&
+           evaluate_groups(b, m, f->scale, m->scales) &&
+           evaluate_groups(b, m, f->offset, m->offsets) && evaluate_map(shape, f->code, m->codes);
 }
 
 typedef struct {

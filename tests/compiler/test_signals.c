@@ -12,8 +12,8 @@ static void check(void **group) {
     { name, check, NULL, NULL, name }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {GROUP("transforms"), GROUP("distributions"),
-                                       GROUP("seeds"),      GROUP("phases"),
-                                       GROUP("refusals"),   GROUP("vocoder"), GROUP("offset_weights")};
+    const struct CMUnitTest tests[] = {
+        GROUP("transforms"), GROUP("distributions"), GROUP("seeds"),         GROUP("phases"),
+        GROUP("refusals"),   GROUP("vocoder"),       GROUP("offset_weights")};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
