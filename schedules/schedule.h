@@ -65,6 +65,7 @@ typedef struct {
     bool tuning;      /* read run-time knobs from the call, so that one build serves many trials */
     bool guarded;     /* an operator's `exported` function is reached through NAME_entry alone */
     bool reference;   /* also define NAME_reference, if the template has one */
+    bool prepacked;   /* hone packs its weights, so NAME_pack, a fifth of the build, is left out */
 } SourceForm;
 
 /* One C file: constants, the epilogue, and an #include of the template. It builds beside the

@@ -75,6 +75,8 @@ char *schedule_source(const Schedule *schedule, const SourceForm *form) {
     define_sizes(text, workload, form->free);
     define_operands(text, workload);
     define_knobs(text, schedule, form->tuning);
+    if (template->packing && form->prepacked)
+        g_string_append(text, "#define PREPACKED\n");
     if (template->packing)
         define_packing(text, template->packing(schedule));
     g_string_append_printf(text, "#include \"include/%s\"\n", template->file);

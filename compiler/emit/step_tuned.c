@@ -10,9 +10,9 @@ enum { DIGEST_DIGITS = 12 };
 
 /* A kernel is named after its source, so equal ones are built once, and a recompile after more
  * tuning finds the unchanged ones in the build cache. */
-static int kernel_number(Emitter *emitter, const Schedule *schedule, KeySet free) {
-    g_autofree char *anonymous =
-        schedule_source(schedule, &(SourceForm){.name = "kernel", .free = free});
+static int kernel_number(Emitter *emitter, const Schedule *schedule, KeySet free, bool prepacked) {
+    g_autofree char *anonymous = schedule_source(
+        schedule, &(SourceForm){.name = "kernel", .free = free, .prepacked = prepacked});
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, anonymous, -1);
     g_autofree char *name =
         g_strdup_printf("%s_%s_%.*s", emitter->options->name, template_name(schedule->template),
@@ -21,7 +21,10 @@ static int kernel_number(Emitter *emitter, const Schedule *schedule, KeySet free
     int known = GPOINTER_TO_INT(g_hash_table_lookup(emitter->kernel_index, name));
     if (known)
         return known - 1;
-    SourceForm form = {.name = name, .free = free, .guarded = emitter->program->from_workloads};
+    SourceForm form = {.name = name,
+                       .free = free,
+                       .guarded = emitter->program->from_workloads,
+                       .prepacked = prepacked};
     Kernel kernel = {.source = schedule_source(schedule, &form),
                      .flags = schedule_flags(schedule),
                      .schedule = schedule,
@@ -104,6 +107,15 @@ static const char *operand_addresses(Step *step, const Schedule *schedule, int k
     return list;
 }
 
+static bool has_constant_weights(const Node *node, const Workload *workload) {
+    Operand operands[MAX_OPERANDS];
+    int count = workload_operands(workload, operands);
+    for (int i = 0, input = 0; i < count; input += operands[i++].role != ROLE_OUTPUT)
+        if (operands[i].role == ROLE_WEIGHTS && !value_storage(node->inputs[input])->data)
+            return false;
+    return true;
+}
+
 static void call_kernel(Step *step, const Workload *workload, bool spare) {
     Emitter *emitter = step->emitter;
     const Choice *choice = plan_find(emitter->plan, workload);
@@ -115,7 +127,8 @@ static void call_kernel(Step *step, const Workload *workload, bool spare) {
     if (!choice || emitter->error)
         return;
     int kernel = kernel_number(emitter, &choice->schedule,
-                               tuned_free_keys(step->node->tuned) & workload_free_keys(workload));
+                               tuned_free_keys(step->node->tuned) & workload_free_keys(workload),
+                               has_constant_weights(step->node, workload));
     count_usage(spare ? emitter->spares : emitter->usages,
                 spare ? emitter->spare_index : emitter->usage_index, (Usage){choice, 0, kernel});
     code_line(step->code, "call.tensors = (void *const[]){%s};",

@@ -75,10 +75,12 @@ size_t KERNEL(packed_bytes)(void) {
     return hone_packed_bytes(PACKING);
 }
 
+#ifndef PREPACKED
 void KERNEL(pack)(const void *weights, void *packed);
 void KERNEL(pack)(const void *weights, void *packed) {
     hone_pack(PACKING, weights, packed);
 }
+#endif
 #endif
 
 #endif
