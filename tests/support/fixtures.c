@@ -53,7 +53,8 @@ static void assert_close(const char *name, const Tensor *got, const Tensor *expe
     for (int64_t i = 0; i < tensor_count(got); i++) {
         double x = dtype_load(got->dtype, got->data, i),
                y = dtype_load(got->dtype, expected->data, i);
-        if (x != y && !(isfinite(y) && fabs(x - y) <= step + tolerance * (0.2 + fabs(y))))
+        if (x != y && !(isnan(x) && isnan(y)) &&
+            !(isfinite(y) && fabs(x - y) <= step + tolerance * (0.2 + fabs(y))))
             fail_msg("%s[%" G_GINT64_FORMAT "] is %g, not %g", name, i, x, y);
     }
 }
