@@ -52,8 +52,6 @@ INLINE Ahead strips_ahead(const hone_call *call, const Work *work, int64_t row, 
                        : PACK_W                  ? CEIL_DIV(PANELS, COLUMN_BLOCKS) * PANEL_BYTES
                                                  : PANEL_BYTES;
     uintptr_t panel = (uintptr_t)OPERAND(W) + work->column * STRIP_BYTES / STRIP_WIDTH;
-    if (PREFETCH == PREFETCH_NONE)
-        return (Ahead){(uintptr_t)OPERAND(X), 0};
     return (Ahead){panel + distance + (int64_t)(terms * term_bytes),
                    (int64_t)(term_bytes * (float)(step_terms * rows) * each + 0.999F)};
 }

@@ -1,7 +1,7 @@
 /* The templates on hone_blocks.h, which differ in where rows and weights come from. */
 #include "schedules/templates/product.h"
 
-enum { USUAL_DEPTH = 768, LEAST_COPIED_DEPTH = 256, PAGE_FLOATS = 1024 };
+enum { LEAST_COPIED_DEPTH = 256, PAGE_FLOATS = 1024 };
 
 static ProductShape shape_of(const Schedule *schedule) {
     return product_shape(&schedule->problem);
@@ -47,7 +47,7 @@ static void divide_for_threads(Schedule *schedule, ProductShape shape) {
 
 /* Small weights stream past each tile of rows, and the output is written in order. Otherwise a
  * block of rows stays in L2, and each panel is read once for it. */
-void choose_product_blocks(Schedule *schedule) {
+void choose_product_blocks(Schedule *schedule, int64_t usual_depth) {
     ProductShape shape = shape_of(schedule);
     int64_t *knobs = schedule->knobs, l2_floats = schedule->problem.target->l2 / 4;
     bool small_weights = shape.columns * shape.depth <= l2_floats * 5 / 8;
@@ -55,7 +55,7 @@ void choose_product_blocks(Schedule *schedule) {
     knobs[BLOCK_DEPTH] = small_weights || tile_count(schedule, shape) == 1 ||
                                  schedule->problem.workload.size[KEY_DTYPE]
                              ? shape.depth
-                             : MIN(shape.depth, USUAL_DEPTH);
+                             : MIN(shape.depth, usual_depth);
     knobs[BLOCK_TILES] = CLAMP(l2_floats * 3 / 8 / knobs[BLOCK_DEPTH] / knobs[TILE_ROWS], 1,
                                tile_count(schedule, shape));
     knobs[BLOCK_PANELS] = panel_count(schedule, shape);
@@ -66,7 +66,7 @@ void choose_product_blocks(Schedule *schedule) {
 
 static void choose_product_default(Schedule *schedule) {
     tile_choose_default(schedule, shape_of(schedule));
-    choose_product_blocks(schedule);
+    choose_product_blocks(schedule, USUAL_DEPTH);
 }
 
 static bool product_valid(const Schedule *schedule) {
