@@ -190,7 +190,10 @@ static bool write_includes(const Staging *staging, GError **error) {
 bool support_write(const Staging *staging, const Emitter *emitter, const GArray *sources,
                    const char *flags, GError **error) {
     g_autofree char *loader = g_strconcat(emitter->options->name, ".py", NULL);
+    g_autofree char *caches = g_strconcat(emitter->options->name, "_caches.py", NULL);
     return write_includes(staging, error) && write_header(staging, emitter, error) &&
            write_makefile(staging, emitter, sources, flags, error) &&
-           staging_write(staging, loader, embedded_text(RUNTIME "loader.py"), error);
+           staging_write(staging, loader, embedded_text(RUNTIME "loader.py"), error) &&
+           (!emitter->caches->len ||
+            staging_write(staging, caches, embedded_text(RUNTIME "caches.py"), error));
 }

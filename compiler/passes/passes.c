@@ -7,7 +7,6 @@
 static const Pass PASSES[] = {
     {.name = "read"},
     {"halves", .whole = widen_halves},
-    {"phases", .rewrite = settle_phases},
     {"layout", .rewrite = choose_layout},
     {"duplicates", .merges_duplicates = true},
     {"norms", .rewrite = recognise_norms},

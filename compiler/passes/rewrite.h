@@ -7,9 +7,8 @@
 /* Builds something to stand for the node's one output and returns it, or returns NULL to keep the
  * node. A node without outputs is dropped by returning b->nothing. */
 typedef Value *NodeRewrite(Builder *b, Node *node);
-NodeRewrite settle_phases, choose_layout, fold_constants, recognise_norms, recognise_attention,
-    fuse_elementwise, merge_projections, skip_unused_rows, gate_weights, fuse_maps, fold_padding,
-    remove_round_trips;
+NodeRewrite choose_layout, fold_constants, recognise_norms, recognise_attention, fuse_elementwise,
+    merge_projections, skip_unused_rows, gate_weights, fuse_maps, fold_padding, remove_round_trips;
 
 NodeRewrite split_extremes;
 

@@ -10,7 +10,8 @@ static const struct {
 } REMEDIES[] = {
     {onnx_read, "\\n  \\S+ in opset \\d+, at",
      "For an operator in an older opset, export with a later one, or use onnx.version_converter"},
-    {NULL, "--(op|shape|dim|dtype) |run_decompositions|[;.] (\\w+ )*(export|save|clone|call|use) ",
+    {NULL,
+     "--(op|shape|dim|dtype)\\b|run_decompositions|[;.] (\\w+ )*(export|save|clone|call|use) ",
      NULL},
     {onnx_read, "strings?\\b",
      "hone works on numbers: turn text into numbers outside the model, and export the rest"},

@@ -67,10 +67,12 @@ def whisper(order: Order) -> None:
         (order.work / made).rename(order.path.with_name(name))
 
 
-def quantized(source: str, bits: int, order: Order) -> None:
+def quantized(source: str, bits: int, order: Order, accuracy_level: int | None = None) -> None:
     from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
-    quantizer = MatMulNBitsQuantizer(str(make(source, order)), bits=bits, block_size=32)
+    quantizer = MatMulNBitsQuantizer(
+        str(make(source, order)), bits=bits, block_size=32, accuracy_level=accuracy_level
+    )
     quantizer.process()
     quantizer.model.save_model_to_file(str(order.path))
 
@@ -160,6 +162,8 @@ MODELS: dict[str, Callable[[Order], None]] = {
     "smollm-genai-q4": partial(smollm_genai, "int4"),
     "minilm-f16": minilm_f16,
     "minilm-q4": partial(quantized, "minilm", 4),
+    "minilm-q4-rounding": partial(quantized, "minilm", 4, accuracy_level=4),
+    "smollm-q4-rounding": partial(quantized, "smollm", 4, accuracy_level=4),
     "minilm-optimized": minilm_optimized,
     "whisper-decoder-merged": whisper,
     "smollm-dynamo": smollm_dynamo,

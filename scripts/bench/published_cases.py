@@ -8,7 +8,7 @@ from string import ascii_lowercase
 
 import numpy as np
 from models import Once, fixed_shapes, sentence
-from runtimes import Arrays, Job, Run
+from runtimes import Arrays, Job, Run, relative_error
 
 STEPS = 16
 SHORT, MIDDLE, LONG = 32, 128, 1024
@@ -133,6 +133,20 @@ def minilm(_: Path, tolerance: float) -> Case:
     return Case(fixed_shapes(inputs), [race], tolerance, fixed=inputs)
 
 
+def minilm_int8(folder: Path) -> Case:
+    """One activation that rounds the other way changes all later ones. So the limit follows from how
+    far ONNX Runtime is from itself, with its optimiser off."""
+    import onnxruntime
+
+    plain = onnxruntime.SessionOptions()
+    plain.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    sessions = [
+        onnxruntime.InferenceSession(folder / "minilm-int8.onnx", each) for each in (plain, None)
+    ]
+    first, second = ({"y": session.run(None, sentence(MIDDLE))[0]} for session in sessions)
+    return minilm(folder, max(1.25 * relative_error(first, second), 0.1))
+
+
 def piper(_: Path) -> Case:
     ids = np.array([[1, 0, *(each for c in PHONEMES for each in (PIPER_IDS[c], 0)), 2]])
     noiseless = np.array([0, 1, 0], np.float32)
@@ -168,14 +182,16 @@ def whisper_decoder(folder: Path, merged: bool) -> Case:
     return Case(flags, [Race("a token", Generate(inputs), 1.2)], 1e-4)
 
 
-# ONNX Runtime rounds activations to 8 bits for genai-q4, and both do for minilm-int8.
+# A limit of 0.1 is for files that ask for activations to be rounded to 8 bits.
 CASES: dict[str, Callable[[Path], Case]] = {
     "smollm": partial(smollm, gguf="f16", tolerance=1e-4),
-    "smollm-q8": partial(smollm, gguf="q8_0", tolerance=5e-2),
+    "smollm-q8": partial(smollm, gguf="q8_0", tolerance=1e-4),
     "smollm-q4": partial(smollm, gguf="q4_0", tolerance=1e-4),
+    "smollm-q4-rounding": partial(smollm, gguf="q4_0", tolerance=0.1),
     "minilm-f16": partial(minilm, tolerance=1e-2),
-    "minilm-int8": partial(minilm, tolerance=0.1),
+    "minilm-int8": minilm_int8,
     "minilm-q4": partial(minilm, tolerance=1e-4),
+    "minilm-q4-rounding": partial(minilm, tolerance=0.1),
     "minilm-optimized": partial(minilm, tolerance=1e-4),
     "piper": piper,
     "kokoro": kokoro,

@@ -125,5 +125,8 @@ void read_subgraph_items(const Subgraph *subgraph, Value *const *arguments, Valu
 
 /* ---- Shared by families ---- */
 
+/* The result of a Where, or PyTorch's if that is part of an exported atan2 of a spectrum. */
+Value *settle_phase(Builder *b, Value *where);
+
 /* The convolution that the node's attributes describe. */
 Value *convolve(Builder *b, Op *op, Value *x, Value *w, Value *bias);

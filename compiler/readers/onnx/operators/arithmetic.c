@@ -87,7 +87,7 @@ static Value *read_clip(Builder *b, Op *op) {
 }
 
 static Value *read_where(Builder *b, Op *op) {
-    return build_where(b, op->in[0], op->in[1], op->in[2]);
+    return settle_phase(b, build_where(b, op->in[0], op->in[1], op->in[2]));
 }
 
 static Value *read_cast(Builder *b, Op *op) {

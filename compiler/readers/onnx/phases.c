@@ -1,7 +1,8 @@
 /* PyTorch's exporter spells atan2(y, x) so that it is -pi, and not pi, where y is 0 and x negative.
  * In the spectrum of a real signal, y is 0 at both ends. ONNX Runtime has rounding errors there
  * unless the length is a power of two, so such a file has no agreed answer, and gets PyTorch's. */
-#include "compiler/passes/rewrite.h"
+#include "compiler/graph/edit.h"
+#include "compiler/readers/onnx/operator.h"
 
 #include <math.h>
 
@@ -30,15 +31,15 @@ static bool has_disputed_zeros(Expr y) {
            dim_is_static(node->domain.dims[0], &length) && (length & (length - 1));
 }
 
-Value *settle_phases(Builder *b, Node *node) {
-    Expr body = node->body;
-    if (node->kind != NODE_MAP || body->op != EXPR_SELECT || !dtype_is_float(body->dtype))
-        return NULL;
+Value *settle_phase(Builder *b, Value *where) {
+    Expr body = unfold(value_load(where));
+    if (b->error || body->op != EXPR_SELECT || !dtype_is_float(body->dtype))
+        return where;
     Expr test = behind_loads(body->args[0]), y = turned_arctangent(body->args[1], EXPR_ADD);
     if (!y || !has_disputed_zeros(y) || turned_arctangent(body->args[2], EXPR_SUB) != y ||
         test->op != EXPR_LT || !expr_is(test->args[0], 0) || behind_loads(test->args[1]) != y)
-        return NULL;
+        return where;
     return build_map(
-        b, &node->outputs[0]->shape,
+        b, &where->shape,
         expr_select(expr_le(test->args[0], test->args[1]), body->args[1], body->args[2]));
 }
