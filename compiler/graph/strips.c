@@ -11,7 +11,7 @@ Strips strips_new(Builder *b, hone_strips form, void **data) {
     Tensor tensor = strips_tensor(form);
     Shape shape = shape_static(b->interner, tensor.rank, tensor.shape);
     *data = g_malloc0(tensor_bytes(&tensor));
-    return (Strips){form, value_from_memory(b->graph, DTYPE_U8, &shape, *data)};
+    return (Strips){.form = form, .bytes = value_from_memory(b->graph, DTYPE_U8, &shape, *data)};
 }
 
 DType exact_float_type(const Value *x) {
@@ -82,11 +82,12 @@ static Expr load_code(Builder *b, const Strips *strips, Expr codes, Expr lane, E
                         expr_add(dim_affine(word, 4, 0), expr_with(EXPR_MOD, term, 4)));
     Expr quad = expr_with(EXPR_FLOOR_DIV, expr_with(EXPR_MOD, term, word_terms), 4);
     Expr shifted = expr_binary(EXPR_SHR, byte, expr_cast(dim_affine(quad, bits, 0), DTYPE_U8));
-    return expr_cast(expr_with(EXPR_AND, shifted, (1 << bits) - 1), DTYPE_F32);
+    return expr_with(EXPR_AND, shifted, (1 << bits) - 1);
 }
 
-static Expr strips_load(Builder *b, const Strips *strips, Expr column, Expr term) {
+static Expr strips_load(Builder *b, const Strips *strips, Expr load) {
     hone_strips form = strips->form;
+    Expr column = load->args[0], term = load->args[1];
     double terms = (double)hone_group_terms(form);
     Expr lane = expr_with(EXPR_MOD, column, STRIP_WIDTH);
     Expr group = expr_add(
@@ -97,6 +98,9 @@ static Expr strips_load(Builder *b, const Strips *strips, Expr column, Expr term
     if (form.type <= WEIGHTS_BF16)
         return expr_cast(load_float(b, strips, codes, lane, term), DTYPE_F32);
     Expr code = load_code(b, strips, codes, lane, term);
+    if (!dtype_is_float(load->dtype))
+        return expr_with(EXPR_ADD, expr_cast(code, DTYPE_I32), strips->base);
+    code = expr_cast(code, DTYPE_F32);
     Expr scale = load_as(b, strips, DTYPE_F32, group, lane);
     Expr zeros = dim_affine(group, 1, STRIP_LINE_BYTES);
     if (form.zeros == ZEROS_OFFSETS)
@@ -112,10 +116,8 @@ Expr strips_replace_loads(Builder *b, Expr x, const Value *matrix, const Strips 
     for (guint i = 0; i < loads->len; i++) {
         Expr load = loads->pdata[i];
         if (load->value == matrix)
-            g_hash_table_insert(
-                replacements, (void *)load,
-                (void *)expr_cast(strips_load(b, strips, load->args[0], load->args[1]),
-                                  load->dtype));
+            g_hash_table_insert(replacements, (void *)load,
+                                (void *)expr_cast(strips_load(b, strips, load), load->dtype));
     }
     return expr_replace_all(x, replacements);
 }

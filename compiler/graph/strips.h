@@ -7,6 +7,7 @@
 typedef struct {
     hone_strips form;
     Value *bytes;
+    int base; /* what a code lacks of the integer in a matrix that they stand in for */
 } Strips;
 
 /* Smaller matrices stay in f32, where they take too little room or time to matter. */
@@ -32,7 +33,8 @@ bool strips_from_quantized(Builder *b, Value *w, Strips *strips);
 bool strips_from_table(Builder *b, const Shape *shape, int type, Expr code, Expr scale,
                        Strips *strips);
 
-/* Replaces each load of the matrix in x with one of its strips, which have no table. */
+/* Replaces each load of the matrix in x with one of its strips, which have no table. A matrix
+ * of integers is their codes. */
 Expr strips_replace_loads(Builder *b, Expr x, const Value *matrix, const Strips *strips);
 
 /* x[...,k] of f32 times the strips. It rounds x as round_x does if it may, and can. NULL if no

@@ -13,10 +13,14 @@ typedef struct {
     GHashTable *halves;          /* from other tables to their narrower copies */
 } Narrowing;
 
+static bool holds_bytes(const Value *table) {
+    return table->dtype == DTYPE_U8 || table->dtype == DTYPE_I8;
+}
+
 static bool is_table_load(Expr load) {
     const Value *table = load->value;
     return table->data && table->shape.rank == 2 && (load->args[0]->uses & USES_LOAD) &&
-           (table->dtype == DTYPE_F32 || dtype_is_half(table->dtype)) &&
+           (table->dtype == DTYPE_F32 || dtype_is_half(table->dtype) || holds_bytes(table)) &&
            value_count(table)->low >= LEAST_NARROW_WEIGHTS;
 }
 
@@ -24,7 +28,7 @@ static void collect(Node *node, void *context) {
     Narrowing *n = context;
     if (node->tuned && node->tuned->workload.op == &OP_DENSE) {
         hone_strips form = workload_strips(&node->tuned->workload);
-        if (!form.type && node->inputs[1]->data && suits_strips(form.columns, form.depth))
+        if (node->inputs[1]->data && suits_strips(form.columns, form.depth))
             g_ptr_array_add(n->layers, node);
     }
     if (node->kind > NODE_REDUCE)
@@ -38,9 +42,33 @@ static void collect(Node *node, void *context) {
         g_ptr_array_add(n->lookups, node);
 }
 
+static bool has_shape(const Value *table, hone_strips form) {
+    return table->shape.dims[0]->low == form.columns && table->shape.dims[1]->low == form.depth;
+}
+
+/* A table that is dequantised after the lookup may hold the codes of a layer that is before. */
+static void share_codes(Narrowing *n, Value *table, Strips strips) {
+    if (!holds_bytes(table) || !has_shape(table, strips.form) ||
+        g_hash_table_contains(n->strips, table))
+        return;
+    int64_t depth = strips.form.depth;
+    g_autofree uint32_t *codes = g_new(uint32_t, depth);
+    for (int64_t column = 0; column < strips.form.columns; column++) {
+        strips_get_codes(strips.form, strips.bytes->data, column, codes);
+        for (int64_t k = 0; k < depth; k++) {
+            int base =
+                (int)dtype_load(table->dtype, table->data, column * depth + k) - (int)codes[k];
+            if ((column || k) && base != strips.base)
+                return;
+            strips.base = base;
+        }
+    }
+    g_hash_table_insert(n->strips, table, interner_copy(n->b->interner, &strips, sizeof strips));
+}
+
 static bool holds_the_same(const Value *table, const Value *weights, hone_strips form) {
     int64_t count = form.columns * form.depth;
-    if (!expr_is(table->shape.dims[1], (double)form.depth) || value_count(table)->low != count)
+    if (holds_bytes(table) || !has_shape(table, form))
         return false;
     if (table->dtype == DTYPE_F32)
         return memcmp(table->data, weights->data, count * sizeof(float)) == 0;
@@ -75,6 +103,10 @@ static const Strips *known_strips(const Narrowing *n, const Value *matrix, int64
 
 static void narrow_layer(Narrowing *n, Node *node) {
     hone_strips form = workload_strips(&node->tuned->workload);
+    for (guint i = 0; WEIGHTS_ARE_INTEGERS(form.type) && i < n->tables->len; i++)
+        share_codes(n, n->tables->pdata[i], (Strips){.form = form, .bytes = node->inputs[1]});
+    if (form.type)
+        return;
     const Strips *strips =
         known_strips(n, node->inputs[1], form.depth) ?: narrowed(n, node->inputs[1], form);
     if (!strips)

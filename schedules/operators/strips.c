@@ -45,13 +45,15 @@ typedef struct {
     int64_t head_words, group_terms, left;
     int words[16], shifts[16]; /* where each term of a line is */
     int line_terms, term;
+    uint32_t mask;
 } Cursor;
 
 static Cursor cursor_new(hone_strips strips, const void *data, int64_t column) {
     int bits = WEIGHT_BITS(strips.type), lane = (int)(column % STRIP_WIDTH);
     Cursor c = {.head_words = hone_group_head(strips) / 4,
                 .group_terms = hone_group_terms(strips),
-                .line_terms = 32 / bits};
+                .line_terms = 32 / bits,
+                .mask = UINT32_MAX >> (32 - bits)};
     c.line = (uint32_t *)group_start(strips, data, column, 0) + c.head_words;
     c.left = c.group_terms;
     for (int term = 0; term < c.line_terms; term++) {
@@ -79,6 +81,16 @@ void strips_put_codes(hone_strips strips, void *data, int64_t column, const uint
         c.line[c.words[c.term]] |= codes[k++] << c.shifts[c.term];
 }
 
+static uint32_t cursor_code(const Cursor *c) {
+    return c->line[c->words[c->term]] >> c->shifts[c->term] & c->mask;
+}
+
+void strips_get_codes(hone_strips strips, const void *data, int64_t column, uint32_t *codes) {
+    Cursor c = cursor_new(strips, data, column);
+    for (int64_t k = 0; k < strips.depth; cursor_advance(&c))
+        codes[k++] = cursor_code(&c);
+}
+
 static float code_value(int64_t type, uint32_t code) {
     if (type == WEIGHTS_F16 || type == WEIGHTS_BF16)
         return type == WEIGHTS_F16 ? hone_f16_to_f32(code) : hone_bf16_to_f32(code);
@@ -96,16 +108,13 @@ static float zero_of(hone_strips strips, const void *data, int64_t column, int64
 
 void strips_get_weights(hone_strips strips, const void *data, int64_t column, float *weights) {
     Cursor c = cursor_new(strips, data, column);
-    uint32_t mask = (uint32_t)((UINT64_C(1) << WEIGHT_BITS(strips.type)) - 1);
     for (int64_t group = 0, k = 0; k < strips.depth; group++) {
         float scale = *strips_scale(strips, data, column, group);
         float zero = zero_of(strips, data, column, group);
         float offset =
             strips.zeros == ZEROS_OFFSETS ? *strips_offset(strips, data, column, group) : 0;
-        for (int64_t end = MIN(k + c.group_terms, strips.depth); k < end; cursor_advance(&c)) {
-            uint32_t code = c.line[c.words[c.term]] >> c.shifts[c.term] & mask;
-            weights[k++] = (code_value(strips.type, code) - zero) * scale + offset;
-        }
+        for (int64_t end = MIN(k + c.group_terms, strips.depth); k < end; cursor_advance(&c))
+            weights[k++] = (code_value(strips.type, cursor_code(&c)) - zero) * scale + offset;
     }
 }
 

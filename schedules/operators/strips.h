@@ -20,6 +20,7 @@ uint8_t *strips_zero(hone_strips strips, const void *data, int64_t column, int64
 
 /* Stores the bits of each term of a channel, into memory that starts as zeros. */
 void strips_put_codes(hone_strips strips, void *data, int64_t column, const uint32_t *codes);
+void strips_get_codes(hone_strips strips, const void *data, int64_t column, uint32_t *codes);
 
 /* The weights of a channel. */
 void strips_get_weights(hone_strips strips, const void *data, int64_t column, float *weights);

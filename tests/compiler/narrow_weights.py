@@ -117,7 +117,12 @@ def tied():
     for table in (rand(N, K), as_bf16(rand(N, K)), rand(N, K).astype("f2").astype("f4")):
         rows = m.add("Gather", table, m.given(ids), gives=table[ids])
         m.add("MatMul", rows, table.T.copy(), gives=table[ids].astype("f8") @ table.T)
-    assert m.check("weights=tied", "weights=bf16", "weights=f16") < 9.5 * N * K
+    codes, scale = integers(-128, 128, N, K).astype("i1"), np.float32(0.25)
+    stored, table = m.name_of(codes), codes * 0.25
+    m.add("DequantizeLinear", m.add("Gather", stored, m.given(ids)), scale, gives=table[ids])
+    weights = m.add("Transpose", m.add("DequantizeLinear", stored, scale))
+    m.add("MatMul", m.given(table[ids].astype("f4")), weights, gives=table[ids] @ table.T)
+    assert m.check("weights=tied", "weights=bf16", "weights=f16", "weights=u8") < 10.7 * N * K
 
 
 def dequantized():
