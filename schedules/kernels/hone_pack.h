@@ -231,10 +231,10 @@ static inline void hone_pack_integers(hone_packing p, const int8_t *filter, uint
 static inline void hone_pack(hone_packing p, const void *weights, void *packed) {
     if (p.terms)
         hone_pack_integers(p, weights, packed);
-    else if (p.points && p.channels)
-        hone_pack_line(p, weights, packed);
     else if (p.turns)
         hone_pack_groups(p, weights, packed);
+    else if (p.points && p.channels)
+        hone_pack_line(p, weights, packed);
     else
         hone_pack_floats(p, weights, packed);
 }

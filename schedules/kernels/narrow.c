@@ -45,12 +45,13 @@ INLINE Range groups_of(Range depth) {
 /* Later strips are fetched in the order that they lie in, each tile taking its rows' share. */
 INLINE Ahead strips_ahead(const hone_call *call, const Work *work, int64_t row, const int rows,
                           const int step_terms) {
-    const float term_bytes = (float)PANEL_BYTES / (float)DEPTH, each = 1 / (float)ROWS;
+    const int64_t panel_bytes = PANEL_BYTES;
+    const float term_bytes = (float)panel_bytes / (float)DEPTH, each = 1 / (float)ROWS;
     float terms =
         (float)work->depth.begin + (float)(work->depth.end - work->depth.begin) * (float)row * each;
     int64_t distance = PREFETCH == PREFETCH_NEAR ? 2 * NEAR_BYTES
-                       : PACK_W                  ? CEIL_DIV(PANELS, COLUMN_BLOCKS) * PANEL_BYTES
-                                                 : PANEL_BYTES;
+                       : PACK_W                  ? CEIL_DIV(PANELS, COLUMN_BLOCKS) * panel_bytes
+                                                 : panel_bytes;
     uintptr_t panel = (uintptr_t)OPERAND(W) + work->column * STRIP_BYTES / STRIP_WIDTH;
     return (Ahead){panel + distance + (int64_t)(terms * term_bytes),
                    (int64_t)(term_bytes * (float)(step_terms * rows) * each + 0.999F)};

@@ -134,8 +134,8 @@ def minilm(_: Path, tolerance: float) -> Case:
 
 
 def minilm_int8(folder: Path) -> Case:
-    """One activation that rounds the other way changes all later ones. So the limit follows from how
-    far ONNX Runtime is from itself, with its optimiser off."""
+    """One activation that rounds the other way changes all later ones. So the limit follows from
+    how far ONNX Runtime is from itself, with its optimiser off."""
     import onnxruntime
 
     plain = onnxruntime.SessionOptions()
