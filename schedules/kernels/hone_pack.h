@@ -44,7 +44,7 @@ static inline size_t hone_line_floats(hone_packing p);
 static inline size_t hone_packed_bytes(hone_packing p) {
     if (p.points && p.channels)
         return hone_line_floats(p) * sizeof(float);
-    if (p.turns)
+    if (p.channels)
         return ((p.groups - 1) / hone_panel_groups(p) + 1) * p.depth * p.width * sizeof(float);
     int64_t panels = (p.columns + p.width - 1) / p.width;
     int64_t planes = p.points ? p.points * p.points : 1;
@@ -231,10 +231,10 @@ static inline void hone_pack_integers(hone_packing p, const int8_t *filter, uint
 static inline void hone_pack(hone_packing p, const void *weights, void *packed) {
     if (p.terms)
         hone_pack_integers(p, weights, packed);
-    else if (p.turns)
-        hone_pack_groups(p, weights, packed);
     else if (p.points && p.channels)
         hone_pack_line(p, weights, packed);
+    else if (p.channels)
+        hone_pack_groups(p, weights, packed);
     else
         hone_pack_floats(p, weights, packed);
 }
