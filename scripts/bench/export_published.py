@@ -83,7 +83,12 @@ def smollm_genai(precision: str, order: Order) -> None:
 
     options = ["-m", SMOLLM, "-o", str(order.work), "-p", precision, "-e", "cpu"]
     options += ["-c", HF_HUB_CACHE, "--extra_options", "hf_token=false"]
-    subprocess.run([sys.executable, "-m", "onnxruntime_genai.models.builder", *options], check=True)
+    # PyTorch goes first, since it needs a newer libstdc++ than the one that the builder would load.
+    code = (
+        "import runpy, torch;"
+        "runpy.run_module('onnxruntime_genai.models.builder', run_name='__main__')"
+    )
+    subprocess.run([sys.executable, "-c", code, *options], check=True)
     onnx.save(onnx.load(order.work / "model.onnx"), order.path)
 
 
