@@ -17,6 +17,9 @@ typedef struct {
 static void copy_row(const char *from, char *to, Axis axis, int size) {
     if (axis.from == size) {
         memcpy(to, from, axis.count * size);
+    } else if (size == 1) {
+        for (int64_t i = 0; i < axis.count; i++)
+            to[i] = from[i * axis.from];
     } else if (size == sizeof(float)) {
         for (int64_t i = 0; i < axis.count; i++)
             memcpy(to + i * sizeof(float), from + i * axis.from, sizeof(float));

@@ -130,9 +130,37 @@ static void store_block(Tape *tape, void *output, int64_t first, int count) {
         scalar_store(tape->result->x->dtype, output, first + lane, lanes[lane]);
 }
 
+/* A function of one byte, such as a change of zero point, is computed once for each value. */
+static bool map_by_table(const Shape *shape, Expr body, int64_t count, void *output) {
+    enum { VALUES = 256 };
+    g_autoptr(GPtrArray) loads = expr_collect(body, EXPR_LOAD);
+    Expr load = loads->len == 1 ? loads->pdata[0] : NULL;
+    if (count <= VALUES || !load || (load->dtype != DTYPE_U8 && load->dtype != DTYPE_I8))
+        return false;
+    Expr function = expr_replace(body, load, expr_total(body->interner, load->dtype));
+    if (function->uses & (USES_AXIS | USES_CHECK))
+        return false;
+    g_autofree uint8_t *bytes = g_try_malloc(count);
+    if (!bytes || !copy_strided(shape, load, bytes))
+        return false;
+    g_autoptr(Tape) tape = tape_new(function, &(Shape){0}, &(Shape){0});
+    _Alignas(Scalar) char table[VALUES * sizeof(Scalar)];
+    for (int value = 0; value < VALUES; value++) {
+        tape->totals[0] = scalar_normalise(load->dtype, (Scalar){value});
+        store_block(tape, table, value, 1);
+    }
+    size_t size = dtype_info(body->dtype)->size;
+    for (int64_t i = 0; i < count; i++)
+        if (size == 1)
+            ((char *)output)[i] = table[bytes[i]];
+        else
+            memcpy((char *)output + i * size, table + bytes[i] * size, size);
+    return true;
+}
+
 bool evaluate_map(const Shape *shape, Expr body, void *output) {
     int64_t count = shape_count(body->interner, shape)->low;
-    if (count == 0 || copy_strided(shape, body, output))
+    if (count == 0 || copy_strided(shape, body, output) || map_by_table(shape, body, count, output))
         return true;
     g_autoptr(Tape) tape = tape_new(body, shape, &(Shape){0});
     for (int64_t first = 0; first < count && tape_goes_on(tape); first += BLOCK)

@@ -38,8 +38,12 @@ static Expr read_source(Expr x, void *context) {
         return x;
     }
     Expr source = unfold(x);
-    if (source->op == EXPR_LOAD && !looks_up_constant(source) &&
-        axis_count(source) > axis_count(survey->guide))
+    if (source->op != EXPR_LOAD)
+        return source;
+    /* A table that is stored by columns keeps its transpose, which folds into one of rows. */
+    if (looks_up_constant(source))
+        return source->args[source->count - 1]->uses & USES_LOAD ? x : source;
+    if (axis_count(source) > axis_count(survey->guide))
         survey->guide = source;
     return source;
 }

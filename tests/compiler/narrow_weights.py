@@ -125,6 +125,26 @@ def tied():
     assert m.check("weights=tied", "weights=bf16", "weights=f16", "weights=u8") < 10.7 * N * K
 
 
+def tied_columns():
+    m, table, ids = Model(), as_bf16(rand(N, K)), integers(-N, N, 5)
+    columns = m.name_of(table.T.copy())
+    rows = m.add("Gather", m.add("Transpose", columns), m.given(ids), gives=table[ids])
+    m.add("MatMul", rows, columns, gives=table[ids].astype("f8") @ table.T)
+    assert m.check("weights=bf16") < 2.6 * N * K
+
+
+def folded_bytes():
+    m, x = Model(), rand(N, K)
+    given = m.given(x)
+    for kind, low in (("i1", -128), ("u1", 0)):
+        codes, zero = integers(low, low + 256, N, K).astype(kind), np.array(low + 100, kind)
+        real = m.add("DequantizeLinear", codes, np.float32(0.25), zero)
+        m.add("Add", given, real, gives=x + (codes - float(zero)) * 0.25)
+        flipped = m.add("Cast", m.add("BitwiseNot", m.add("Transpose", codes.T.copy())), to=1)
+        m.add("Add", given, flipped, gives=x + ~codes)
+    m.check()
+
+
 def dequantized():
     m, x = Model(), rand(20, K)
     given, groups = m.given(x), -(-K // 32)
@@ -243,7 +263,8 @@ def refusals():
         assert done.returncode in (1, 2) and message in done.stderr, (message, done.stderr)
 
 
-GROUPS = (floats, tied, dequantized, blocks, tables, embeddings, nibbles_saturate, refusals)
+GROUPS = [floats, tied, tied_columns, folded_bytes, dequantized, blocks, tables, embeddings]
+GROUPS += [nibbles_saturate, refusals]
 
 if __name__ == "__main__":
     {group.__name__: group for group in GROUPS}[sys.argv[1]]()

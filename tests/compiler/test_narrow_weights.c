@@ -12,7 +12,8 @@ static void holds(void **group) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        GROUP("floats"), GROUP("tied"),       GROUP("dequantized"),      GROUP("blocks"),
-        GROUP("tables"), GROUP("embeddings"), GROUP("nibbles_saturate"), GROUP("refusals")};
+        GROUP("floats"),           GROUP("tied"),    GROUP("tied_columns"), GROUP("folded_bytes"),
+        GROUP("dequantized"),      GROUP("blocks"),  GROUP("tables"),       GROUP("embeddings"),
+        GROUP("nibbles_saturate"), GROUP("refusals")};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
