@@ -15,9 +15,10 @@ static GMappedFile *map_script(const char *path) {
 
 static bool file_matches(GMappedFile *file, const char *pattern) {
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
-    size_t length = file ? MIN(g_mapped_file_get_length(file), LARGEST_SCRIPT) : 0;
-    return length > 0 && g_regex_match_full(regex, g_mapped_file_get_contents(file), (gssize)length,
-                                            0, 0, NULL, NULL);
+    const char *text = file ? g_mapped_file_get_contents(file) : NULL;
+    /* A zero byte ends the text, so a model's weights are not searched. */
+    size_t length = text ? strnlen(text, MIN(g_mapped_file_get_length(file), LARGEST_SCRIPT)) : 0;
+    return length > 0 && g_regex_match_full(regex, text, (gssize)length, 0, 0, NULL, NULL);
 }
 
 bool user_command_detect(const char *path) {
