@@ -51,27 +51,52 @@ static void attach_copy(Builder *b, Kernel *kernel, int operand, Value *copy) {
                 : shape_product(b->interner, shape, axis + 1, shape->rank);
 }
 
-/* Reads the operand from as far back as its rows stay contiguous, and else from a copy. */
-static void attach(Builder *b, Kernel *kernel, int operand, Expr x, Shape shape) {
+/* Reads the operand from as far back as its rows stay contiguous in a value of that type. Returns
+ * what to copy if there is none. */
+static Expr attach_view(Kernel *kernel, int operand, Expr x, const Shape *shape, DType dtype) {
     double scale = 1, taken = 1;
     Expr view = x;
     for (int step = 0; step < MOST_STEPS && view->op == EXPR_LOAD; step++) {
-        if (try_strides(kernel, operand, view, &shape))
+        if (view->dtype == dtype && try_strides(kernel, operand, view, shape))
             taken = scale;
         /* A mask that is repeated for each head is copied only once. */
         x = operand == MASK && view->axes != x->axes ? view : x;
         view = unfold(view);
-        if (operand <= KEY && (view->op == EXPR_MUL || view->op == EXPR_DIV) &&
-            view->args[1]->op == EXPR_CONST) {
+        if (operand <= KEY && view->dtype == DTYPE_F32 &&
+            (view->op == EXPR_MUL || view->op == EXPR_DIV) && view->args[1]->op == EXPR_CONST) {
             scale *= view->op == EXPR_MUL ? expr_real(view->args[1]) : 1 / expr_real(view->args[1]);
             view = view->args[0];
         }
+        if (view->op == EXPR_CAST && view->dtype == DTYPE_F32 && view->args[0]->dtype == dtype)
+            view = view->args[0];
     }
     kernel->scale *= taken;
+    return x;
+}
+
+static void attach(Builder *b, Kernel *kernel, int operand, Expr x, Shape shape) {
+    x = attach_view(kernel, operand, x, &shape, DTYPE_F32);
     if (kernel->operands[operand])
         return;
     shape = without_repeats(b, shape, x->axes);
     attach_copy(b, kernel, operand, build_map(b, &shape, x));
+}
+
+/* Keys and values that are stored as halves are read so, since a wide copy costs more than a
+ * decoder's attention. */
+static bool attach_halves(Kernel *kernel, const Expr *loads, const Shape *shape) {
+    for (int cache = CACHE_F16; cache <= CACHE_BF16; cache++) {
+        Kernel trial = *kernel;
+        trial.tuned.workload.size[KEY_CACHE] = cache;
+        for (int operand = KEY; operand <= VALUE; operand++)
+            attach_view(&trial, operand, loads[operand], shape,
+                        attention_cache_type(&trial.tuned.workload));
+        if (trial.operands[KEY] && trial.operands[VALUE] && tuned_is_valid(&trial.tuned)) {
+            *kernel = trial;
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Each row of the mask is followed by a row that says which scores are hidden. */
@@ -132,7 +157,11 @@ static void attach_keys_and_values(Builder *b, Kernel *kernel, Value *keys, Valu
     Shape own = shape;
     own.dims[HEAD] = expr_with(EXPR_FLOOR_DIV, shape.dims[HEAD], (double)share);
     for (int operand = KEY; operand <= VALUE; operand++)
-        attach(b, kernel, operand, at_member(loads[operand], &shape, share, build_dim(b, 0)), own);
+        loads[operand] = at_member(loads[operand], &shape, share, build_dim(b, 0));
+    if (attach_halves(kernel, loads, &own))
+        return;
+    for (int operand = KEY; operand <= VALUE; operand++)
+        attach(b, kernel, operand, loads[operand], own);
 }
 
 /* The heads of a product: its last batch axis, or the constant factor of its only one. */

@@ -43,15 +43,27 @@ INLINE void transpose_quads(const float *const *keys, int64_t k, float scale, fl
     *(quad *)(to + 3 * PANEL_WIDTH) = (quad){high01[2], high01[3], high23[2], high23[3]};
 }
 
+/* A key as floats, which are in `room` unless it is stored so. */
+INLINE const float *widened(const Cached *key, float *room) {
+#if CACHE == CACHE_F32
+    return key;
+#else
+    for (int64_t k = 0; k < K; k += LANES)
+        vec_store(room + k, cached_load(key + k, K - k));
+    return room;
+#endif
+}
+
 /* The last key fills the rest of its panel; those scores are never read. */
-static void pack_keys(const hone_call *call, Rows keys, float *panels) {
+static void pack_keys(const hone_call *call, CachedRows keys, float *panels) {
     float scale = SCALE;
     for (int64_t key = 0; key < ROUND_UP(N, NARROW_END ? LANES : PANEL_WIDTH); key += 4) {
         float *to = panels + key / PANEL_WIDTH * K * PANEL_WIDTH + key % PANEL_WIDTH;
         const float *four[4];
+        _Alignas(LINE_BYTES) float room[4][CACHE == CACHE_F32 ? 1 : ROUND_UP(K, LANES)];
         UNROLLED
         for (int j = 0; j < 4; j++)
-            four[j] = keys.first + LESSER(key + j, N - 1) * keys.stride;
+            four[j] = widened(keys.first + LESSER(key + j, N - 1) * keys.stride, room[j]);
         for (int64_t k = 0; k + 4 <= K; k += 4)
             transpose_quads(four, k, scale, to + k * PANEL_WIDTH);
         for (int64_t k = K - K % 4; k < K; k++)
@@ -60,11 +72,11 @@ static void pack_keys(const hone_call *call, Rows keys, float *panels) {
     }
 }
 
-static void pack_values(const hone_call *call, Rows values, float *panels) {
+static void pack_values(const hone_call *call, CachedRows values, float *panels) {
     for (int64_t row = 0; row < N; row++)
         for (int64_t k = 0; k < K; k += LANES)
             vec_store(panels + (k / PANEL_WIDTH * N + row) * PANEL_WIDTH + k % PANEL_WIDTH,
-                      vec_load_part(values.first + row * values.stride + k, K - k));
+                      cached_load(values.first + row * values.stride + k, K - k));
 }
 
 struct Work {
@@ -178,8 +190,8 @@ static void attention_chunk(const void *context, int64_t index, int thread) {
     float *keys = (float *)held + LINE_FLOATS, *values = keys + KEY_FLOATS;
     float *scores = values + VALUE_FLOATS, *factors = scores + GROUP_ROWS * SCORE_STRIDE;
     if (held->key_head != head / SHARE) {
-        pack_keys(call, rows_of(call, KEYS, OPERAND(KEY), head), keys);
-        pack_values(call, rows_of(call, VALUES, OPERAND(V), head), values);
+        pack_keys(call, cached_rows(call, KEYS, head), keys);
+        pack_values(call, cached_rows(call, VALUES, head), values);
         *held = (Held){head / SHARE, UNCHECKED};
     }
     Range block = range_part(TILES, ROW_BLOCKS, index % ROW_BLOCKS);

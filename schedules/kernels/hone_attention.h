@@ -3,6 +3,7 @@
 #define HONE_ATTENTION_H
 
 #include "hone_arguments.h"
+#include "hone_halves.h"
 #include "hone_softmax.h"
 
 #define RULES (call->arguments ? call->arguments[ATTENTION_RULES].integer : 0)
@@ -14,10 +15,27 @@ typedef struct {
     int64_t stride;
 } Rows;
 
+#if CACHE == CACHE_F32
+typedef float Cached;
+#else
+typedef uint16_t Cached;
+#endif
+
+/* The same of the keys or the values. */
+typedef struct {
+    const Cached *first;
+    int64_t stride;
+} CachedRows;
+
 enum { QUERIES, KEYS, VALUES, MASKS, OUTPUTS };
 
+/* In elements. */
+typedef struct {
+    int64_t offset, stride;
+} HeadLayout;
+
 /* `head` counts the heads of the queries, through all batches. */
-INLINE Rows rows_of(const hone_call *call, int which, float *operand, int64_t head) {
+INLINE HeadLayout layout_of(const hone_call *call, int which, int64_t head) {
     bool shared = which == KEYS || which == VALUES;
     int64_t rows = shared ? N : M, share = shared ? SHARE : 1;
     const hone_argument plain[] = {{rows * HEADS / share * K}, {K}, {HEADS / share * K}};
@@ -25,9 +43,36 @@ INLINE Rows rows_of(const hone_call *call, int which, float *operand, int64_t he
     const hone_argument *strides = call->arguments ? call->arguments + ATTENTION_STRIDES + 3 * which
                                    : which == MASKS ? plain_mask
                                                     : plain;
-    return (Rows){operand + head / HEADS * strides[0].integer +
-                      head % HEADS / share * strides[1].integer,
-                  strides[2].integer};
+    return (HeadLayout){head / HEADS * strides[0].integer +
+                            head % HEADS / share * strides[1].integer,
+                        strides[2].integer};
+}
+
+INLINE Rows rows_of(const hone_call *call, int which, float *operand, int64_t head) {
+    HeadLayout layout = layout_of(call, which, head);
+    return (Rows){operand + layout.offset, layout.stride};
+}
+
+INLINE CachedRows cached_rows(const hone_call *call, int which, int64_t head) {
+    HeadLayout layout = layout_of(call, which, head);
+    const Cached *operand = call->tensors[which == KEYS ? OPERAND_KEY : OPERAND_V];
+    return (CachedRows){operand + layout.offset, layout.stride};
+}
+
+/* The lanes from `count` on are 0. */
+INLINE vec cached_load(const Cached *from, int64_t count) {
+#if CACHE == CACHE_F32
+    return vec_load_part(from, count);
+#else
+    Cached padded[LANES] = {0};
+    if (count < LANES)
+        from = __builtin_memcpy(padded, from, count * sizeof(Cached));
+    return CACHE == CACHE_F16 ? widen_f16(from) : widen_bf16(from);
+#endif
+}
+
+INLINE void cached_prefetch(const Cached *base, int64_t offset) {
+    prefetch_bytes(base, offset * (int64_t)sizeof(Cached));
 }
 
 INLINE float *row_of(const hone_call *call, int which, float *operand, int64_t head, int64_t row) {

@@ -45,18 +45,18 @@ INLINE float *partial_of(const hone_call *call, int64_t chunk, int64_t row) {
 
 /* Rows of keys or values, and those that are read after them. */
 typedef struct {
-    Rows rows, next;
+    CachedRows rows, next;
     int64_t count;
 } Stream;
 
 /* The processor's own prefetcher stops at the end of each page. */
 INLINE void fetch_ahead(const Stream *stream, int64_t row) {
     int64_t past_end = row + KEYS_AHEAD - stream->count;
-    Rows from = past_end < 0 ? stream->rows : stream->next;
+    CachedRows from = past_end < 0 ? stream->rows : stream->next;
     int64_t at = (past_end < 0 ? row + KEYS_AHEAD : past_end) * from.stride;
     UNROLLED
-    for (int k = 0; k < K; k += LINE_FLOATS)
-        prefetch(from.first, at + k);
+    for (int k = 0; k < K; k += LINE_BYTES / sizeof(Cached))
+        cached_prefetch(from.first, at + k);
 }
 
 /* In each quad of sums[i], lane j has a part of query i's product with key `first` + j. The last
@@ -66,12 +66,12 @@ INLINE void score_four_keys(const float *const *queries, const Stream *keys, int
     vec products[BUNDLE][4] = {{{0}}};
     UNROLLED
     for (int j = 0; j < 4; j++) {
-        const float *key =
+        const Cached *key =
             keys->rows.first + LESSER(first + j, keys->count - 1) * keys->rows.stride;
         fetch_ahead(keys, first + j);
         UNROLLED
         for (int k = 0; k < K; k += LANES) {
-            vec elements = vec_load_part(key + k, K - k);
+            vec elements = cached_load(key + k, K - k);
             UNROLLED
             for (int i = 0; i < BUNDLE; i++)
                 products[i][j] += elements * vec_load_part(queries[i] + k, K - k);
@@ -116,14 +116,14 @@ INLINE void exponentiate_part(const hone_call *call, float *scores, int64_t coun
 INLINE void weigh_strip(float (*weights)[LONGEST_PART], const Stream *values, int64_t column,
                         const int64_t width, float *const *partials) {
     vec sums[BUNDLE][STRIP] = {{{0}}};
-    const float *value = values->rows.first + column;
+    const Cached *value = values->rows.first + column;
     ROLLED
     for (int64_t j = 0; j < values->count; j++, value += values->rows.stride) {
         if (column == 0)
             fetch_ahead(values, j);
         UNROLLED
         for (int v = 0; v < CEIL_DIV(width, LANES); v++) {
-            vec elements = vec_load_part(value + v * LANES, width - v * LANES);
+            vec elements = cached_load(value + v * LANES, width - v * LANES);
             UNROLLED
             for (int i = 0; i < BUNDLE; i++)
                 sums[i][v] += weights[i][j] * elements;
@@ -140,18 +140,18 @@ INLINE void weigh_strip(float (*weights)[LONGEST_PART], const Stream *values, in
 /* The last row stands in for those that a bundle lacks. */
 INLINE void attend_bundle(const hone_call *call, int64_t chunk, int64_t first_head,
                           int64_t first_row, Range part) {
-    Rows keys = rows_of(call, KEYS, OPERAND(KEY), first_head);
-    Rows values = rows_of(call, VALUES, OPERAND(V), first_head), later_keys = keys;
+    CachedRows keys = cached_rows(call, KEYS, first_head);
+    CachedRows values = cached_rows(call, VALUES, first_head), later_keys = keys;
     keys.first += part.begin * keys.stride;
     values.first += part.begin * values.stride;
     later_keys.first += LESSER(part.end, N - 1) * keys.stride;
     if (part.end == N && first_head + SHARE < B * HEADS)
-        later_keys = rows_of(call, KEYS, OPERAND(KEY), first_head + SHARE);
+        later_keys = cached_rows(call, KEYS, first_head + SHARE);
     int64_t count = part.end - part.begin, rows[BUNDLE];
     /* Starts the translation of the pages that are read next, which takes longer than a fetch. */
     for (int64_t j = 0; j < count + KEYS_AHEAD; j += KEYS_AHEAD) {
-        prefetch(values.first, j * values.stride);
-        prefetch(later_keys.first, j * keys.stride);
+        cached_prefetch(values.first, j * values.stride);
+        cached_prefetch(later_keys.first, j * keys.stride);
     }
     const float *queries[BUNDLE];
     float *partials[BUNDLE];

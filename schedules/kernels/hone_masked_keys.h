@@ -17,13 +17,26 @@ INLINE bool any_lane(ivec condition) {
     return vec_largest((vec)(condition & (ivec)vec_splat(1))) > 0;
 }
 
-static bool is_modest(Rows rows, Range range, float scale) {
+INLINE ivec is_wild(vec x) {
+    return ~(x * x < MODEST * MODEST);
+}
+
+static bool queries_are_modest(Rows rows, Range range) {
     ivec wild = {0};
     for (int64_t row = range.begin; row < range.end; row++)
-        for (int64_t k = 0; k < K; k += LANES) {
-            vec x = vec_load_part(rows.first + row * rows.stride + k, K - k) * scale;
-            wild |= ~(x * x < MODEST * MODEST);
-        }
+        for (int64_t k = 0; k < K; k += LANES)
+            wild |= is_wild(vec_load_part(rows.first + row * rows.stride + k, K - k));
+    return !any_lane(wild);
+}
+
+static bool cache_is_modest(const hone_call *call, int64_t head) {
+    CachedRows keys = cached_rows(call, KEYS, head), values = cached_rows(call, VALUES, head);
+    float scale = SCALE;
+    ivec wild = {0};
+    for (int64_t row = 0; row < N; row++)
+        for (int64_t k = 0; k < K; k += LANES)
+            wild |= is_wild(cached_load(keys.first + row * keys.stride + k, K - k) * scale) |
+                    is_wild(cached_load(values.first + row * values.stride + k, K - k));
     return !any_lane(wild);
 }
 
@@ -60,11 +73,9 @@ static int64_t needed_keys(const hone_call *call, int64_t head, Range queries, V
         (RULES & HONE_CAP_SCORES && call->arguments[ATTENTION_CAP].real > MODEST))
         return N;
     if (*verdict == UNCHECKED)
-        *verdict = is_modest(rows_of(call, KEYS, OPERAND(KEY), head), (Range){0, N}, SCALE) &&
-                           is_modest(rows_of(call, VALUES, OPERAND(V), head), (Range){0, N}, 1)
-                       ? ALL_MODEST
-                       : SOME_WILD;
-    return *verdict == ALL_MODEST && is_modest(rows_of(call, QUERIES, OPERAND(Q), head), queries, 1)
+        *verdict = cache_is_modest(call, head) ? ALL_MODEST : SOME_WILD;
+    return *verdict == ALL_MODEST &&
+                   queries_are_modest(rows_of(call, QUERIES, OPERAND(Q), head), queries)
                ? needed
                : N;
 }

@@ -29,6 +29,12 @@ typedef enum {
 #define OUT_F32 1
 #define OUT_I32 2
 
+/* CACHE: the type of attention's keys and values. */
+#define CACHE_F32 0
+#define CACHE_F16 1
+#define CACHE_BF16 2
+#define MOST_HALF_CACHE_DEPTH 1024 /* of a head, since four keys are widened on the stack */
+
 /* TERMS: a lane multiplies a pair of 16-bit integers at once, or a quad of bytes. */
 #define PAIRS 2
 #define QUADS 4

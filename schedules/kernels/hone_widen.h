@@ -3,6 +3,7 @@
 #define HONE_WIDEN_H
 
 #define DTYPE STORED_U8 /* of the zero points */
+#include "hone_halves.h"
 #include "hone_integer.h"
 #include "hone_strips.h"
 
@@ -39,21 +40,6 @@ INLINE const uint8_t *channels_line(Channels c, int64_t line) {
 
 INLINE uvec channels_words(Channels c, int64_t line) {
     return (uvec)vec_load((const float *)channels_line(c, line) + c.lane);
-}
-
-INLINE vec widen_f16(const uint8_t *from) {
-    typedef uint16_t Halves __attribute__((vector_size(LANES * 2), aligned(2), may_alias));
-    vec wide;
-#if defined(HONE_AVX512) || defined(HONE_AVX2) /* no processor has AVX2 without F16C */
-    __asm__("vcvtph2ps %1, %0" : "=v"(wide) : "m"(*(const Halves *)from));
-#elif defined(HONE_NEON)
-    __asm__("fcvtl %0.4s, %1.4h" : "=w"(wide) : "w"(*(const Halves *)from));
-#else
-    uvec half = __builtin_convertvector(*(const Halves *)from, uvec);
-    uvec finite = (uvec)((vec)((half & 0x7FFF) << 13) * 0x1p112F);
-    wide = (vec)(finite | ((uvec)((half & 0x7C00) == 0x7C00) & 0x7F800000) | (half & 0x8000) << 16);
-#endif
-    return wide;
 }
 
 /* Only the low four bits of each code count. */

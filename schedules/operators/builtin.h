@@ -25,6 +25,7 @@
  * attention b heads m n k     q[b,m,heads,k] key[b,n,heads,k] v[b,n,heads,k], and with mask=1 an
  *                             additive mask[b,m,n] -> y[b,m,heads,k]: softmax(scale q.key + mask) v
  *     With share=s, key and v have heads/s heads, each of which serves s consecutive ones of q.
+ *     With cache=f16 or bf16, key and v have that type.
  *     A call may bring other layouts, a scale and rules: see kernels/hone_arguments.h.
  */
 #pragma once
@@ -68,7 +69,9 @@ typedef enum {
     KEY_ZEROS, /* ZEROS_... */
     KEY_LIMIT,
 
-    KEY_ROUND_X = KEY_COUNT_PAD, /* no operator has both */
+    /* No operator has two of these. */
+    KEY_ROUND_X = KEY_COUNT_PAD,
+    KEY_CACHE = KEY_COUNT_PAD, /* CACHE_... */
 } Key;
 
 extern const Operator OP_DENSE, OP_BATCH_MATMUL, OP_CONV2D, OP_MAX_POOL, OP_AVG_POOL, OP_SOFTMAX,
@@ -80,6 +83,9 @@ int64_t window_output_width(const Workload *workload);
 
 /* The number of terms in each output of a dense, batch_matmul or conv2d workload. */
 double product_terms(const Workload *workload);
+
+/* The type of an attention's keys and values. */
+DType attention_cache_type(const Workload *workload);
 
 /* The rows that share the weights: m, or the pixels of the output. */
 int64_t workload_rows(const Workload *workload);

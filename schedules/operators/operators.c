@@ -18,6 +18,7 @@ static const char *const STORED[] = {"f32", "u8", "i8", NULL};
 static const char *const WEIGHT_TYPES[] = {"f32", "tied", "f16", "bf16", "u8",
                                            "u4",  "u2",   "nf4", "fp4",  NULL};
 static const char *const ZERO_FORMS[] = {"middle", "points", "offsets", NULL};
+static const char *const CACHE_TYPES[] = {"f32", "f16", "bf16", NULL};
 static const char *const OUTPUTS[] = {"same", "f32", "i32", NULL};
 
 #define SIZE(text, index, weight)                                                                  \
@@ -44,6 +45,7 @@ static const Parameter GROUPS = {"groups", KEY_GROUPS, 1,   false,
 static const Parameter COUNT_PAD = OPTION("count_pad", KEY_COUNT_PAD, 1, NULL, 0.05);
 static const Parameter MASK = OPTION("mask", KEY_MASK, 1, NULL, 0.1);
 static const Parameter SHARE = {"share", KEY_SHARE, 1, false, 1, MAX_SIZE, .change = 0.1};
+static const Parameter CACHE = OPTION("cache", KEY_CACHE, CACHE_BF16, CACHE_TYPES, 0.1);
 static const Parameter RMS = OPTION("rms", KEY_RMS, 1, NULL, 0.05);
 static const Parameter BIAS = OPTION("bias", KEY_BIAS, 1, NULL, 0.02);
 static const Parameter RESIDUAL = OPTION("residual", KEY_RESIDUAL, RESIDUAL_AFTER, RESIDUALS, 0.1);
@@ -176,7 +178,15 @@ static bool check_attention(const Workload *workload, GError **error) {
     if (size[KEY_HEADS] % size[KEY_SHARE])
         return fail(error, HONE_INPUT, "share=%" PRId64 " must divide heads=%" PRId64,
                     size[KEY_SHARE], size[KEY_HEADS]);
+    if (size[KEY_CACHE] && size[KEY_K] > MOST_HALF_CACHE_DEPTH)
+        return fail(error, HONE_INPUT, "a cache of f16 or bf16 needs k of at most %d",
+                    MOST_HALF_CACHE_DEPTH);
     return true;
+}
+
+DType attention_cache_type(const Workload *workload) {
+    static const DType TYPES[] = {DTYPE_F32, DTYPE_F16, DTYPE_BF16};
+    return TYPES[workload->size[KEY_CACHE]];
 }
 
 static int attention_operands(const Workload *workload, Operand *operands) {
@@ -184,6 +194,7 @@ static int attention_operands(const Workload *workload, Operand *operands) {
     Tensor queries = SHAPE(4, size[KEY_B], size[KEY_M], size[KEY_HEADS], size[KEY_K]);
     Tensor keys =
         SHAPE(4, size[KEY_B], size[KEY_N], size[KEY_HEADS] / size[KEY_SHARE], size[KEY_K]);
+    keys.dtype = attention_cache_type(workload);
     int count = 0;
     operands[count++] = (Operand){"q", ROLE_INPUT, queries};
     operands[count++] = (Operand){"key", ROLE_INPUT, keys};
@@ -373,7 +384,7 @@ const Operator OP_LAYER_NORM = {
 
 const Operator OP_ATTENTION = {
     .name = "attention",
-    .parameters = PARAMETERS(&B, &HEADS, &M, &N, &K, &MASK, &SHARE),
+    .parameters = PARAMETERS(&B, &HEADS, &M, &N, &K, &MASK, &SHARE, &CACHE),
     .free_keys = KEY_BIT(KEY_B) | ROW_KEYS,
     .templates = TEMPLATES(&ATTENTION_TEMPLATE),
     .check = check_attention,

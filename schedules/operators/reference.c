@@ -230,20 +230,32 @@ void layer_norm_reference(const Workload *workload, const Tensor *operands, int6
                floats(operands, 2)[j];
 }
 
+/* `count` elements from `first` on, which are in `room` unless the tensor holds floats. */
+static const float *as_floats(const Tensor *tensor, int64_t first, int64_t count, float *room) {
+    if (tensor->dtype == DTYPE_F32)
+        return (const float *)tensor->data + first;
+    for (int64_t i = 0; i < count; i++)
+        room[i] = (float)dtype_load(tensor->dtype, tensor->data, first + i);
+    return room;
+}
+
 void attention_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y) {
     const int64_t *size = workload->size;
     int64_t heads = size[KEY_HEADS] / size[KEY_SHARE], n = size[KEY_N], k = size[KEY_K];
     int64_t query = row / size[KEY_HEADS], head = row % size[KEY_HEADS] / size[KEY_SHARE];
     int64_t first_key = (query / size[KEY_M] * n * heads + head) * k;
     g_autofree double *scores = g_new(double, n);
-    for (int64_t j = 0; j < n; j++)
-        scores[j] =
-            dot(floats(operands, 0) + row * k, floats(operands, 1) + first_key + j * heads * k, k) /
-                sqrt((double)k) +
-            (size[KEY_MASK] ? floats(operands, 3)[query * n + j] : 0);
+    g_autofree float *room = g_new(float, k);
+    for (int64_t j = 0; j < n; j++) {
+        const float *key = as_floats(&operands[1], first_key + j * heads * k, k, room);
+        scores[j] = dot(floats(operands, 0) + row * k, key, k) / sqrt((double)k) +
+                    (size[KEY_MASK] ? floats(operands, 3)[query * n + j] : 0);
+    }
     softmax(scores, n);
     fill(y, k, 0);
-    for (int64_t j = 0; j < n; j++)
+    for (int64_t j = 0; j < n; j++) {
+        const float *value = as_floats(&operands[2], first_key + j * heads * k, k, room);
         for (int64_t i = 0; i < k; i++)
-            y[i] += scores[j] * floats(operands, 2)[first_key + j * heads * k + i];
+            y[i] += scores[j] * value[i];
+    }
 }

@@ -58,6 +58,8 @@ static const struct {
     {&ATTENTION_TEMPLATE,
      "attention b=%2 (heads=6 share=2|heads=3 share=3|heads=14 share=7|heads=4 share=4) "
      "m=(1|%9|%20) n=(%40|%600) k=(%90|64) mask=(0|1)"},
+    {&ATTENTION_TEMPLATE, "attention b=%2 heads=4 share=(1|2) m=(1|%3|%20) n=(%40|%300) "
+                          "k=(%90|64) mask=(0|1) cache=(f16|bf16)"},
     {&ATTENTION_TEMPLATE, "attention b=%2 heads=%3 m=1 n=%70 k=(%90|64) mask=(0|1)"},
     {&ATTENTION_TEMPLATE, "attention b=%2 heads=%3 m=%40 n=%70 k=(%40|64) mask=(0|1)"},
     {&GROUPED_TEMPLATE,

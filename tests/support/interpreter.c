@@ -104,17 +104,22 @@ static const float *row_of(const Run *run, const Node *node, int operand, Positi
     return floats(known(run, node->inputs[operand])) + row_offset(run, node->tuned, operand, at);
 }
 
+static double cached(const Run *run, const Node *node, int operand, Position at, int64_t i) {
+    const Value *value = known(run, node->inputs[operand]);
+    return dtype_load(value->dtype, value->data, row_offset(run, node->tuned, operand, at) + i);
+}
+
 static double score_of(const Run *run, const Node *node, const int64_t *size, Position at,
                        int64_t j) {
     const float *query = row_of(run, node, 0, at);
-    const float *key = row_of(run, node, 1, (Position){at.batch, at.head / size[KEY_SHARE], j});
+    const Position key = {at.batch, at.head / size[KEY_SHARE], j};
     const float *mask = size[KEY_MASK] ? row_of(run, node, 3, at) : NULL;
     const Expr *arguments = node->tuned->arguments;
     int64_t rules = arguments[ATTENTION_RULES]->low;
     double least = expr_real(arguments[ATTENTION_LEAST]);
     double score = 0;
     for (int64_t i = 0; i < size[KEY_K]; i++)
-        score += (double)query[i] * key[i] * expr_real(arguments[ATTENTION_SCALE]);
+        score += query[i] * cached(run, node, 1, key, i) * expr_real(arguments[ATTENTION_SCALE]);
     if (rules & HONE_CAP_SCORES)
         score = expr_real(arguments[ATTENTION_CAP]) * tanh(score);
     if (mask) {
@@ -140,10 +145,9 @@ static void attend(const Run *run, const Node *node, const int64_t *size, Positi
     bool zeroed =
         (masked && flags & HONE_ZERO_MASKED_ROWS) || (isnan(sum) && flags & HONE_ZERO_NAN_ROWS);
     for (int64_t j = 0; j < size[KEY_N]; j++) {
-        const float *value =
-            row_of(run, node, 2, (Position){at.batch, at.head / size[KEY_SHARE], j});
+        const Position value = {at.batch, at.head / size[KEY_SHARE], j};
         for (int64_t i = 0; i < size[KEY_K]; i++)
-            y[i] += (float)(zeroed ? 0 : weights[j] / sum) * value[i];
+            y[i] += (float)((zeroed ? 0 : weights[j] / sum) * cached(run, node, 2, value, i));
     }
 }
 

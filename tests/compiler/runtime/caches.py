@@ -4,6 +4,7 @@ Usage: caches.py FORM, in an empty folder, with $HONE set.
 """
 
 import importlib
+import json
 import os
 import subprocess
 import sys
@@ -229,5 +230,23 @@ def merged() -> None:
     assert_shared([outputs["keys"] for outputs in steps[1:4]])
 
 
+def halves() -> None:
+    """Attention reads a cache of f16 where it is, in a prompt and in a step."""
+    model = open_model(SPELLED.replace("float[", "float16["), "y z keys values same")()
+    with open("out/manifest.json") as file:
+        assert len(json.load(file)["caches"]) == 3
+    steps = [{name: array.astype("f2") for name, array in start(2).items()}]
+    for length in 40, 1, 1, 3:
+        q, k, v = (rand(2, n, length, SIZE).astype("f2") for n in (HEADS * SHARE, HEADS, HEADS))
+        ks, vs, same = past_of(steps[-1])
+        keys, values = np.concatenate([ks, k], 2), np.concatenate([vs, v], 2)
+        steps.append(model(q, k, v, ks, vs, same))
+        assert_same(steps[-1], {"keys": keys, "values": values, "same": same})
+        for name, cache in ("y", (keys, values)), ("z", (same, same)):
+            wanted = attend(*(x.astype("f8") for x in (q, *cache)))
+            np.testing.assert_allclose(steps[-1][name], wanted, rtol=6e-4, atol=1e-5)
+    assert_shared([outputs["keys"] for outputs in steps[1:]])
+
+
 if __name__ == "__main__":
-    {"spelled": spelled, "fused": fused, "merged": merged}[sys.argv[1]]()
+    {"spelled": spelled, "fused": fused, "merged": merged, "halves": halves}[sys.argv[1]]()

@@ -27,9 +27,15 @@ static void caches_grow_in_a_branch(G_GNUC_UNUSED void **state) {
     run_form(folder, "merged");
 }
 
+static void caches_of_halves_grow_in_place(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) folder = scratch_new();
+    run_form(folder, "halves");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(concatenated_caches_grow_in_place),
                                        cmocka_unit_test(a_fused_operators_caches_may_be_ragged),
-                                       cmocka_unit_test(caches_grow_in_a_branch)};
+                                       cmocka_unit_test(caches_grow_in_a_branch),
+                                       cmocka_unit_test(caches_of_halves_grow_in_place)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
