@@ -195,6 +195,9 @@ static json_t *bench_model(hone *h, const hone_option *options, Folder *folder, 
         return fail_null_within(
             error, "the model refuses these inputs (--dim, --shape and --inputs choose "
                    "others): ");
+    int held;
+    if (!folder_hold_caches(folder, &held, error))
+        return NULL;
     bool profiling = option_flag(options, "profile"), fixed_sizes = json_object_size(sizes) == 0;
     budget /= profiling ? 2 : 1;
     Contestant model = {.run = run_model, .context = &(ModelRun){.folder = folder}};
@@ -203,6 +206,7 @@ static json_t *bench_model(hone *h, const hone_option *options, Folder *folder, 
     double flops = fixed_sizes ? number_field(folder_manifest(folder), "flops") : 0;
     g_autoptr(json_t) answer = timing_json(&model.timing, flops);
     json_object_set(answer, "dims", sizes);
+    json_object_set_new(answer, "caches", json_integer(held));
     if (profiling && json_object_set_new(answer, "profile",
                                          profile_model(h, folder, budget, fixed_sizes, error)) != 0)
         return NULL;

@@ -14,6 +14,13 @@ typedef struct {
     int64_t shape[MAX_RANK];
 } AbiTensor;
 
+/* hone_cache, likewise. */
+typedef struct {
+    int64_t room;
+    void *memory;
+    size_t bytes;
+} AbiCache;
+
 struct Folder {
     json_t *manifest;
     void *library, *model;
@@ -24,6 +31,12 @@ struct Folder {
     const char *(*error)(const void *model);
     void (*close)(void *model);
     AbiTensor *inputs, *outputs;
+
+    /* Once the caches are held. A run changes `caches`, so each starts from `held`. */
+    int (*decode)(void *model, const AbiTensor *inputs, AbiTensor *outputs, AbiCache *caches,
+                  double *seconds);
+    size_t cache_count;
+    AbiCache *held, *caches;
 };
 
 const json_t *folder_manifest(const Folder *folder) {
@@ -214,6 +227,10 @@ void folder_close(Folder *folder) {
     if (folder->library)
         dlclose(folder->library);
     json_decref(folder->manifest);
+    for (size_t i = 0; i < folder->cache_count; i++)
+        free(folder->held[i].memory);
+    g_free(folder->held);
+    g_free(folder->caches);
     g_free(folder->inputs);
     g_free(folder->outputs);
     g_free(folder);
@@ -258,7 +275,11 @@ void folder_seed(Folder *folder, uint64_t seed) {
 }
 
 bool folder_run(Folder *folder, double *step_seconds, GError **error) {
-    int status = step_seconds
+    for (size_t i = 0; i < folder->cache_count; i++)
+        folder->caches[i] = folder->held[i];
+    int status = folder->decode ? folder->decode(folder->model, folder->inputs, folder->outputs,
+                                                 folder->caches, step_seconds)
+                 : step_seconds
                      ? folder->profile(folder->model, folder->inputs, folder->outputs, step_seconds)
                      : folder->run(folder->model, folder->inputs, folder->outputs);
     return status == 0 || fail(error, HONE_INPUT, "%s", folder->error(folder->model));
@@ -269,4 +290,54 @@ Tensor folder_output(const Folder *folder, int index) {
     Tensor tensor = {.dtype = output->dtype, .rank = output->rank, .data = output->data};
     memcpy(tensor.shape, output->shape, sizeof tensor.shape);
     return tensor;
+}
+
+static bool reserve_cache(Folder *folder, const json_t *cache, AbiCache *held, GError **error) {
+    const json_t *inputs = folder_list(folder, "inputs"), *outputs = folder_list(folder, "outputs");
+    if ((size_t)row_integer(cache, "input") >= json_array_size(inputs) ||
+        (size_t)row_integer(cache, "output") >= json_array_size(outputs) ||
+        (size_t)row_integer(cache, "axis") >= MAX_RANK)
+        return fail(error, HONE_INPUT, "the manifest's caches are damaged; compile again");
+    Tensor room = folder_output(folder, (int)row_integer(cache, "output"));
+    if (!tensor_allocate(&room, error))
+        return false;
+    *held = (AbiCache){.memory = room.data, .bytes = tensor_bytes(&room)};
+    return true;
+}
+
+/* The input becomes the start of the output that extends it. */
+static bool pass_back(Folder *folder, const json_t *cache, AbiCache *held, int64_t room) {
+    AbiTensor *past = &folder->inputs[row_integer(cache, "input")];
+    if (folder->outputs[row_integer(cache, "output")].data != held->memory ||
+        room < past->shape[row_integer(cache, "axis")])
+        return false;
+    past->data = held->memory;
+    held->room = room;
+    return true;
+}
+
+bool folder_hold_caches(Folder *folder, int *held, GError **error) {
+    const json_t *caches = folder_list(folder, "caches");
+    size_t count = json_array_size(caches);
+    *held = 0;
+    if (!count)
+        return true;
+    g_autofree char *name =
+        g_strconcat(row_text(folder->manifest, "name"), "_profile_decode", NULL);
+    void *symbol = folder_symbol(folder, name, error);
+    if (!symbol)
+        return false;
+    folder->held = g_new0(AbiCache, count);
+    folder->caches = g_new0(AbiCache, count);
+    folder->cache_count = count;
+    for (size_t i = 0; i < count; i++)
+        if (!reserve_cache(folder, json_array_get(caches, i), &folder->held[i], error))
+            return false;
+    memcpy(&folder->decode, &symbol, sizeof symbol);
+    if (!folder_run(folder, NULL, error))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        *held +=
+            pass_back(folder, json_array_get(caches, i), &folder->held[i], folder->caches[i].room);
+    return true;
 }

@@ -46,5 +46,9 @@ void folder_seed(Folder *folder, uint64_t seed);
 /* Unless `step_seconds` is NULL, the time of each of the manifest's steps is added to it. */
 bool folder_run(Folder *folder, double *step_seconds, GError **error);
 
+/* Once, after a run: later runs find a decoder's past in the memory of its output, as they would in
+ * a generation loop, and copy only the new rows. `held` counts the caches that allow it. */
+bool folder_hold_caches(Folder *folder, int *held, GError **error);
+
 /* An output of the last run. Its data stays the folder's, and lasts until the next run. */
 Tensor folder_output(const Folder *folder, int index);

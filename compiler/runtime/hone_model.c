@@ -257,6 +257,12 @@ HONE_EXPORT int HONE_SYMBOL(profile)(hone_model *m, const hone_tensor *inputs, h
     return run_model(m, inputs, outputs, NULL, seconds);
 }
 
+HONE_EXPORT int HONE_SYMBOL(profile_decode)(hone_model *m, const hone_tensor *inputs,
+                                            hone_tensor *outputs, hone_cache *caches,
+                                            double *seconds) {
+    return run_model(m, inputs, outputs, caches, seconds);
+}
+
 HONE_EXPORT HONE_ANY_CPU int HONE_SYMBOL(step_count)(void) {
     return hone_this_program.step_count;
 }

@@ -115,6 +115,11 @@ def assert_shared(arrays: list[Array]) -> None:
         assert len(files) == 1 and files != {"0"}, "the cache was copied"
 
 
+def caches_held_by_bench() -> int:
+    command = [os.environ["HONE"], "bench", "out", "--time=0.01s", "--profile", "--json"]
+    return json.loads(subprocess.check_output(command))["caches"]
+
+
 def old_outputs_stay_as_they_were(model: Any) -> None:
     steps = [step(model, start(2), 3)]
     for length in [1] * 5 + [400, 1, 2]:
@@ -216,6 +221,7 @@ def fused() -> None:
 
 def merged() -> None:
     model = open_model(MERGED, "y keys values")()
+    assert caches_held_by_bench() == 2
     steps, copies = [start(2, 1)], []
     for later, length in (False, 3), (True, 1), (True, 2), (False, 2), (True, 1):
         q, k = rand(2, HEADS, length, SIZE), rand(2, HEADS, length, SIZE)
@@ -233,8 +239,7 @@ def merged() -> None:
 def halves() -> None:
     """Attention reads a cache of f16 where it is, in a prompt and in a step."""
     model = open_model(SPELLED.replace("float[", "float16["), "y z keys values same")()
-    with open("out/manifest.json") as file:
-        assert len(json.load(file)["caches"]) == 3
+    assert caches_held_by_bench() == 3
     steps = [{name: array.astype("f2") for name, array in start(2).items()}]
     for length in 40, 1, 1, 3:
         q, k, v = (rand(2, n, length, SIZE).astype("f2") for n in (HEADS * SHARE, HEADS, HEADS))
