@@ -1,6 +1,7 @@
 #include "tests/support/outliers.h"
 
 #include "measure/runner/hone_protocol.h"
+#include "schedules/operators/builtin.h"
 #include "schedules/operators/operator.h"
 #include "tests/support/testing.h"
 
@@ -25,8 +26,14 @@ void fixture_add_outlier(const Fixture *fixture, const Workload *workload, GRand
     }
     int which = g_rand_boolean(random) ? 0 : g_rand_int_range(random, 0, inputs);
     which = operands[which].role == ROLE_WEIGHTS ? 0 : which;
-    int at = g_rand_int_range(random, 0, (int)tensor_count(&tensors[which]));
-    dtype_store(DTYPE_F32, tensors[which].data, at, pick_outlier(random));
+    int64_t at = g_rand_int_range(random, 0, (int)tensor_count(&tensors[which]));
+    float outlier = pick_outlier(random);
+    /* Keys of 16 bits often tie, and a huge query leaves f32 no digits to tell those apart. */
+    if (workload->op == &OP_ATTENTION && workload->size[KEY_CACHE] && !which && isfinite(outlier)) {
+        which = 1;
+        at %= tensor_count(&tensors[which]);
+    }
+    dtype_store(tensors[which].dtype, tensors[which].data, at, outlier);
 
     const FixtureOperand *output = &header->operands[inputs];
     g_autofree double *line = g_new(double, header->row_length);
