@@ -9,6 +9,7 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +78,49 @@ class CachedDecoder(torch.nn.Module):
         return result.logits, *(part for layer in layers for part in (layer.keys, layer.values))
 
 
+class UNet3d(torch.nn.Module):
+    """Four levels of two convolutions each, with instance norms, as medical segmentation has."""
+
+    def __init__(self, widths: tuple[int, ...] = (16, 32, 64, 128), classes: int = 3) -> None:
+        super().__init__()
+        pairs = list(pairwise(widths))
+        self.down = torch.nn.ModuleList(self.level(*pair) for pair in [(1, widths[0]), *pairs])
+        self.grow = torch.nn.ModuleList(torch.nn.ConvTranspose3d(b, a, 2, 2) for a, b in pairs)
+        self.up = torch.nn.ModuleList(self.level(b, a) for a, b in pairs)
+        self.head = torch.nn.Conv3d(widths[0], classes, 1)
+
+    @staticmethod
+    def level(inputs: int, width: int) -> torch.nn.Module:
+        layers: list[torch.nn.Module] = []
+        for channels in (inputs, width):
+            layers.append(torch.nn.Conv3d(channels, width, 3, padding=1))
+            layers += [torch.nn.InstanceNorm3d(width, affine=True), torch.nn.LeakyReLU()]
+        return torch.nn.Sequential(*layers)
+
+    def forward(self, x: torch.Tensor) -> Any:
+        skips = [self.down[0](x)]
+        for level in self.down[1:]:
+            skips.append(level(torch.nn.functional.max_pool3d(skips[-1], 2)))
+        x = skips.pop()
+        for grow, level in reversed(list(zip(self.grow, self.up, strict=True))):
+            x = level(torch.cat([skips.pop(), grow(x)], 1))
+        return self.head(x)
+
+
+class Hidden(torch.nn.Module):
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, x: torch.Tensor) -> Any:
+        return self.model(x).last_hidden_state
+
+
+def whisper_encoder() -> Export:
+    encoder = transformers.AutoModel.from_pretrained("openai/whisper-tiny").encoder
+    return Export(Hidden(encoder), {"x": torch.randn(1, 80, 3000)}, ["hidden"])
+
+
 def vit() -> Export:
     name = "google/vit-base-patch16-224"
     return image_classifier(
@@ -114,6 +158,10 @@ MODELS: dict[str, Callable[[], Export]] = {
     "resnet50-batch8": lambda: image_classifier(MODELS["resnet50"]().module, batch=8),
     "efficientnet-b0": lambda: image_classifier(randomised(torchvision.models.efficientnet_b0())),
     "distilgpt2": distilgpt2,
+    "regnety-400mf": lambda: image_classifier(randomised(torchvision.models.regnet_y_400mf())),
+    "squeezenet": lambda: image_classifier(torchvision.models.squeezenet1_1()),
+    "unet3d": lambda: Export(UNet3d(), {"x": torch.randn(1, 1, 64, 64, 64)}, ["scores"]),
+    "whisper-tiny-encoder": whisper_encoder,
     "vit": vit,
 }
 

@@ -15,7 +15,18 @@ import numpy as np
 from common import Hone, make_parser, numbers, save
 from runtimes import Arrays, Run, Setup, Worker, physical_cores, race
 
-IMAGE_MODELS = ("resnet18", "resnet50", "mobilenetv2", "efficientnet-b0", "vit")
+PHOTO = (1, 3, 224, 224)
+INPUT_SHAPES = {
+    "resnet18": PHOTO,
+    "resnet50": PHOTO,
+    "mobilenetv2": PHOTO,
+    "efficientnet-b0": PHOTO,
+    "vit": PHOTO,
+    "regnety-400mf": PHOTO,
+    "squeezenet": PHOTO,
+    "unet3d": (1, 1, 64, 64, 64),
+    "whisper-tiny-encoder": (1, 80, 3000),
+}
 TOKEN_INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 TOLERANCE = 1e-4
 
@@ -66,8 +77,12 @@ class Decode:
         return outputs | {"logits": np.concatenate(logits)}
 
 
+def noise(shape: tuple[int, ...]) -> Arrays:
+    return {"x": np.random.default_rng(0).standard_normal(shape, np.float32)}
+
+
 def image(batch: int = 1) -> Arrays:
-    return {"x": np.random.default_rng(0).standard_normal((batch, 3, 224, 224), np.float32)}
+    return noise((batch, *PHOTO[1:]))
 
 
 def sentence(length: int, batch: int = 1) -> Arrays:
@@ -110,7 +125,11 @@ def fixed_cases(arguments: argparse.Namespace) -> dict[str, Arrays]:
     if arguments.batched:
         cases = {f"resnet50-batch8.{by}": image(8) for by in arguments.exporters}
         return cases | {"minilm": sentence(128, 8)}
-    cases = {f"{name}.{by}": image() for name in IMAGE_MODELS for by in arguments.exporters}
+    cases = {
+        f"{name}.{by}": noise(shape)
+        for name, shape in INPUT_SHAPES.items()
+        for by in arguments.exporters
+    }
     return cases | {"minilm": sentence(128)}
 
 
