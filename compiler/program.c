@@ -8,6 +8,7 @@
 #include "compiler/readers/overrides.h"
 #include "compiler/readers/remedies.h"
 #include "compiler/sample_sizes.h"
+#include "compiler/source.h"
 #include "schedules/nest/workload.h"
 
 bool program_is_model(const char *path) {
@@ -27,6 +28,7 @@ static Program *program_new(void) {
 void program_free(Program *program) {
     graph_free(program->graph);
     g_clear_pointer(&program->samples, g_ptr_array_unref);
+    json_decref(program->source);
     g_free(program->unlisted);
     g_clear_pointer(&program->sums, g_array_unref);
     g_clear_pointer(&program->repeats, g_array_unref);
@@ -57,6 +59,8 @@ Program *program_from_model(const char *path, const ModelOptions *options, const
     if (!overrides)
         return NULL;
     g_autoptr(Program) program = program_new();
+    program->source = source_describe(path, options);
+    program->graph->decisions = options ? json_incref((json_t *)options->decisions) : NULL;
     interner_observe(program->graph->interner, observer);
     Builder b = builder_new(program->graph);
     b.overrides = overrides;

@@ -16,6 +16,7 @@ typedef struct {
     const char *const *sizes;  /* H=720, of a formula */
     bool lenient;   /* ignore entries that name nothing here: they are meant for another input */
     CustomOps *ops; /* may be NULL */
+    const json_t *decisions; /* a plan's, for the passes; may be NULL */
 } ModelOptions;
 
 /* Whether it is a model file, by its content or else by its ending. */
@@ -26,6 +27,17 @@ bool program_is_formula(const char *path);
 
 Program *program_from_model(const char *path, const ModelOptions *options, const Observer *observer,
                             GError **error);
+
+/* The same model, read again so that the passes follow a plan's decisions. */
+Program *program_decide(const Program *program, const json_t *decisions, const Observer *observer,
+                        GError **error);
+
+/* What a model was read from: {path, shapes, dtypes, dims, sizes, lenient}. NULL for workloads. */
+const json_t *program_source(const Program *program);
+
+/* `ops` and `decisions` may be NULL. */
+Program *program_from_source(const json_t *source, CustomOps *ops, const json_t *decisions,
+                             const Observer *observer, GError **error);
 
 /* Runs each workload once, on operands that are all inputs and outputs of the program. */
 Program *program_from_workloads(const Workload *workloads, int count, GError **error);

@@ -6,6 +6,7 @@
 
 struct Program {
     Graph *graph;        /* after the passes */
+    json_t *source;      /* see program_source */
     bool from_workloads; /* then main runs each in order, or chooses one of a kernel's sizes */
     CustomOps *ops;      /* keeps the workloads of users' kernels open; may be NULL */
 

@@ -66,7 +66,7 @@ static bool collect(Workers *workers, int64_t until, Answer *answer, GError **er
 
 Workers *local_workers_new(const Target *target, const Observer *observer) {
     Local local = {
-        .workers = {group, submit, collect, NULL, harness_new(target, 0, observer)},
+        .workers = {group, submit, collect, .harness = harness_new(target, 0, observer)},
         .group = {
             .target = *target, .workers = 1, .depth = 1, .parallelism = toolchain_parallelism()}};
     return g_memdup2(&local, sizeof local);

@@ -35,6 +35,12 @@ struct Workers {
     /* Leaves the last answer for a later job. */
     void (*put_back)(Workers *workers);
 
+    /* Has a worker of the target hold a contest of whole models (tuner/plan/contest.h), while no
+     * order is out, and waits for its reply. `files` are the paths of the model and of all that it
+     * needs. NULL for this machine, whose harness holds it. */
+    json_t *(*contest)(Workers *workers, const Target *target, const json_t *request,
+                       const GPtrArray *files, int64_t deadline, GError **error);
+
     Harness *harness; /* NULL unless they are this machine */
 };
 

@@ -41,6 +41,7 @@ Graph *graph_new(void) {
 }
 
 void graph_free(Graph *graph) {
+    json_decref(graph->decisions);
     if (!graph)
         return;
     g_ptr_array_unref(graph->input_names);

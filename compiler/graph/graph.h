@@ -1,6 +1,7 @@
 /* The graph: regions of nodes, in the order they run, over dense row-major values. */
 #pragma once
 
+#include "base/json.h"
 #include "ir/nest.h"
 #include "schedules/operators/builtin.h"
 
@@ -162,6 +163,8 @@ struct Graph {
 
     /* From the position of a result whose rank varies to that rank, a Dim. Further axes are 1. */
     GHashTable *output_ranks;
+
+    json_t *decisions; /* a plan's, which the passes follow; may be NULL */
 };
 
 Graph *graph_new(void);

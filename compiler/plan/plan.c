@@ -15,12 +15,14 @@ static void choice_free(void *pointer) {
 
 Plan *plan_new(const Target *target, int threads) {
     Plan plan = {target, threads,
-                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, choice_free)};
+                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, choice_free),
+                 json_object()};
     return g_memdup2(&plan, sizeof plan);
 }
 
 void plan_free(Plan *plan) {
     g_hash_table_unref(plan->choices);
+    json_decref(plan->decisions);
     g_free(plan);
 }
 

@@ -19,6 +19,7 @@ typedef struct {
     const Target *target; /* borrowed */
     int threads;
     GHashTable *choices; /* from a workload's text */
+    json_t *decisions;   /* those above a layer, in sections: see chains.h and precision.h */
 } Plan;
 
 /* Has no choices yet. */

@@ -304,6 +304,6 @@ Workers *client_begin(Client *client, const char *identity, GError **error) {
     if (!claim_mailbox(client, identity, error) ||
         !link_report(client->link, furnish(client), "make the queues", error))
         return NULL;
-    client->workers = (Workers){group, submit, collect, put_back, NULL};
+    client->workers = (Workers){group, submit, collect, .put_back = put_back};
     return &client->workers;
 }
