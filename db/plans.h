@@ -36,9 +36,11 @@ typedef struct {
 /* As a TrialVisitor. */
 typedef bool PlanVisitor(void *context, const PlanRecord *record);
 
-/* Commits the record at once. */
+/* Commits the record at once. Fails if the plan's text is longer than a line of an export may be.
+ * Numbers within the plan are kept to 15 significant digits, which is all of an f32. */
 bool db_add_plan(Db *db, const PlanRecord *record, GError **error);
 
-/* Newest first. A NULL model or target, or 0 threads, matches any. */
+/* Newest first. A NULL model or target, or 0 threads, matches any. Records may share their
+ * calibration, so a visitor may keep a reference to a plan, but must not change its calibration. */
 bool db_each_plan(Db *db, const char *model, const char *target, int threads, PlanVisitor *visit,
                   void *context, GError **error);

@@ -17,6 +17,20 @@ enum { APPLICATION_ID = 0x686F6E65 }; /* "hone" */
     "ALTER TABLE " table " ADD busy BOOLEAN NOT NULL DEFAULT 0;\n"                                 \
     "ALTER TABLE " table " ADD noise REAL;\n"
 
+/* A plan's `outline` is all of it but its calibration, which is large, and which the rounded plans
+ * of a job share. */
+#define PLAN_TABLES                                                                                \
+    "CREATE TABLE calibration (digest TEXT PRIMARY KEY, content JSON TEXT NOT NULL);\n"            \
+    "CREATE TABLE plan (id INTEGER PRIMARY KEY AUTOINCREMENT, model TEXT NOT NULL, weights "       \
+    "TEXT,\n"                                                                                      \
+    "  input TEXT NOT NULL, target TEXT NOT NULL, threads INTEGER NOT NULL,\n"                     \
+    "  job INTEGER REFERENCES job, compiler TEXT, status TEXT NOT NULL, kind TEXT NOT NULL,\n"     \
+    "  seconds REAL, speedup REAL, noise REAL, busy BOOLEAN NOT NULL,\n"                           \
+    "  error REAL, error_bound REAL, top1 REAL, sample_count INTEGER,\n"                           \
+    "  instant INTEGER NOT NULL, digest TEXT NOT NULL,\n"                                          \
+    "  calibration TEXT REFERENCES calibration, outline JSON TEXT NOT NULL,\n"                     \
+    "  UNIQUE (model, target, threads, instant, digest));\n"
+
 /* Entry N takes a file from version N to N + 1. Released entries never change. */
 static const char *const MIGRATIONS[SCHEMA_VERSION] = {
     "CREATE TABLE target (name TEXT PRIMARY KEY, description JSON TEXT NOT NULL);\n"
@@ -52,9 +66,9 @@ static const char *const MIGRATIONS[SCHEMA_VERSION] = {
     "CREATE TRIGGER uncount_trial AFTER DELETE ON trial BEGIN\n"
     "  UPDATE task SET trials = trials - 1 WHERE id = old.task;\n"
     "  UPDATE job SET trials = trials - 1 WHERE id = old.job; END;\n",
-    ADD_EVIDENCE("trial")
-        ADD_EVIDENCE("winner") "ALTER TABLE trial ADD chosen_by TEXT;\n"
-                               "ALTER TABLE peak ADD busy BOOLEAN NOT NULL DEFAULT 0;\n",
+    ADD_EVIDENCE("trial") ADD_EVIDENCE(
+        "winner") "ALTER TABLE trial ADD chosen_by TEXT;\n"
+                  "ALTER TABLE peak ADD busy BOOLEAN NOT NULL DEFAULT 0;\n" PLAN_TABLES,
 };
 
 #define TIME(instant)                                                                              \
@@ -88,16 +102,26 @@ static const char *const VIEWS[][2] = {
      "  (ended - started) / 1e6 AS seconds, trials, command, summary, uuid FROM job"},
     {"layers", "l.job, l.input, t.workload, t.target, t.threads, l.count\n"
      "FROM job_task l JOIN task t ON t.id = l.task"},
+    {"plans", "id, input, model, weights, target, threads, kind, status, seconds, speedup, noise,\n"
+     "  busy, error, error_bound, top1, sample_count,\n"
+     "  " TIME("instant") " AS measured_at, job, compiler, outline AS plan FROM plan"},
 };
 /* clang-format on */
 
 #define NO_EVIDENCE "NULL AS metrics, 0 AS busy, NULL AS noise"
+#define NO_PLANS                                                                                   \
+    "NULL AS id, NULL AS model, NULL AS weights, NULL AS input, NULL AS target, NULL AS threads,"  \
+    " NULL AS job, NULL AS compiler, NULL AS status, NULL AS kind, NULL AS seconds,"               \
+    " NULL AS speedup, NULL AS noise, NULL AS busy, NULL AS error, NULL AS error_bound,"           \
+    " NULL AS top1, NULL AS sample_count, NULL AS instant, NULL AS digest, NULL AS calibration,"   \
+    " NULL AS outline WHERE 0"
 
 /* For each older version, the tables that have changed since, as migrating would leave them. */
-static const char *const OLDER_TABLES[SCHEMA_VERSION][3][2] = {
+static const char *const OLDER_TABLES[SCHEMA_VERSION][4][2] = {
     [1] = {{"trial", "*, " NO_EVIDENCE ", NULL AS chosen_by FROM main.trial"},
            {"winner", "*, " NO_EVIDENCE " FROM main.winner"},
-           {"peak", "*, 0 AS busy FROM main.peak"}},
+           {"peak", "*, 0 AS busy FROM main.peak"},
+           {"plan", NO_PLANS}},
 };
 
 static void add_stand_in(GString *tables, const char *const *definition) {
