@@ -67,9 +67,10 @@ static json_t *import_files(hone *h, const hone_option *options, GError **error)
     ImportCounts counts;
     if (!db_import(db, paths, &ranking, &counts, error))
         return fail_null_within(error, "nothing was imported: ");
-    return json_pack("{sI sI sI sI sI}", "trials", (json_int_t)counts.trials, "bests",
-                     (json_int_t)counts.bests, "jobs", (json_int_t)counts.jobs, "known",
-                     (json_int_t)counts.known, "stale", (json_int_t)counts.stale);
+    return json_pack("{sI sI sI sI sI sI}", "trials", (json_int_t)counts.trials, "bests",
+                     (json_int_t)counts.bests, "plans", (json_int_t)counts.plans, "jobs",
+                     (json_int_t)counts.jobs, "known", (json_int_t)counts.known, "stale",
+                     (json_int_t)counts.stale);
 }
 
 hone_status hone_import(hone *h, const hone_option *options, char **json) {
@@ -79,12 +80,14 @@ hone_status hone_import(hone *h, const hone_option *options, char **json) {
 static json_t *prune(hone *h, const hone_option *options, GError **error) {
     g_auto(Selection) selection = {0};
     bool dry_run = option_flag(options, "dry-run");
-    int64_t keep = option_integer(options, "keep", 0), removed;
+    int64_t keep = option_integer(options, "keep", 0);
+    Pruned removed;
     if (!selection_open(h, options, dry_run ? SELECT_EXISTING : SELECT_TO_CHANGE, &selection,
                         error) ||
         !db_prune(selection.db, selection.filter, keep, dry_run, &removed, error))
         return NULL;
-    return json_pack("{sI sI sb}", "keep", (json_int_t)keep, "removed", (json_int_t)removed,
+    return json_pack("{sI sI sI sb}", "keep", (json_int_t)keep, "removed",
+                     (json_int_t)removed.trials, "plans_removed", (json_int_t)removed.plans,
                      "dry_run", dry_run);
 }
 

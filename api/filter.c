@@ -111,11 +111,8 @@ static void filter_names(const hone_option *options, json_t *filter) {
     static const struct {
         const char *name;
         bool any_case;
-    } NAMES[] = {{"operator", true},
-                 {"status", true},
-                 {"source", true},
-                 {"target", false},
-                 {"template", false}};
+    } NAMES[] = {{"operator", true}, {"status", true},  {"source", true},
+                 {"kind", true},     {"target", false}, {"template", false}};
     for (size_t i = 0; i < G_N_ELEMENTS(NAMES); i++) {
         const char *text = option_text(options, NAMES[i].name);
         if (!text)

@@ -1,6 +1,7 @@
-/* Bests, trials and jobs as they are stored. */
+/* Bests, trials, plans and jobs as they are stored. */
 #include "api/records.h"
 #include "report/marks.h"
+#include "report/plan_summary.h"
 
 bool read_listing(hone *h, const hone_option *options, Selection *selection, Listing *listing,
                   GError **error) {
@@ -38,7 +39,7 @@ hone_status hone_best(hone *h, const hone_option *options, char **json) {
 
 static json_t *list_trials(hone *h, const hone_option *options, GError **error) {
     g_auto(Selection) selection = {0};
-    Listing listing = {.trials = true};
+    Listing listing = {.kind = LIST_TRIALS};
     return read_listing(h, options, &selection, &listing, error)
                ? db_list_rows(selection.db, &listing, error)
                : NULL;
@@ -51,7 +52,7 @@ hone_status hone_trials(hone *h, const hone_option *options, char **json) {
 hone_status hone_trials_each(hone *h, const hone_option *given, hone_row_visitor *visit,
                              void *context) {
     g_auto(Selection) selection = {0};
-    Listing listing = {.trials = true};
+    Listing listing = {.kind = LIST_TRIALS};
     RowStream stream = {h, visit, context, JSON_REAL_PRECISION(9), false};
     GError *error = NULL;
     g_autofree hone_option *options = options_read("trials", given, &error);
@@ -60,6 +61,23 @@ hone_status hone_trials_each(hone *h, const hone_option *given, hone_row_visitor
     if (stream.stopped)
         g_clear_error(&error);
     return handle_finish(h, error);
+}
+
+static json_t *list_plans(hone *h, const hone_option *options, GError **error) {
+    g_auto(Selection) selection = {0};
+    Listing listing = {.kind = LIST_PLANS};
+    if (!read_listing(h, options, &selection, &listing, error))
+        return NULL;
+    if (option_flag(options, "best"))
+        json_object_set_new(selection.filter, "best", json_true());
+    json_t *rows = db_list_rows(selection.db, &listing, error);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        plan_summarize(json_array_get(rows, i));
+    return rows;
+}
+
+hone_status hone_plans(hone *h, const hone_option *options, char **json) {
+    return handle_call(h, list_plans, "plans", options, json);
 }
 
 static json_t *list_jobs(hone *h, const hone_option *options, GError **error) {

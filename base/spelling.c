@@ -25,3 +25,11 @@ char *spelling_time_left(double seconds) {
     return whole >= 3600 ? g_strdup_printf("%dh%02dm left, ", whole / 3600, whole / 60 % 60)
                          : g_strdup_printf("%dm%02ds left, ", whole / 60, whole % 60);
 }
+
+char *spelling_error(double error) {
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    double nearest = g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.3g", error), NULL);
+    if (nearest < error)
+        g_ascii_formatd(text, sizeof text, "%.3g", nearest + pow(10, floor(log10(error)) - 2));
+    return g_strdup(text);
+}

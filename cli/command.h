@@ -25,7 +25,7 @@ Print print_tune, print_compile, print_run, print_check, print_bench, print_task
 /* These stream, or have formats of their own. A failure is reported with hone_error, unless that is
  * empty because the command has said why itself. */
 typedef hone_status Run(const Invocation *invocation);
-Run run_best, run_trials, run_jobs, run_export, run_pool, run_manual, run_completion;
+Run run_best, run_trials, run_plans, run_jobs, run_export, run_pool, run_manual, run_completion;
 
 /* `print` is NULL for a call whose answer matters only under --json. */
 hone_status call_and_print(const Invocation *invocation, Call *call, Print *print);

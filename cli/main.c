@@ -34,6 +34,7 @@ static const struct {
     {"worker", hone_worker, print_worker, NULL},
     {"best", .run = run_best},
     {"trials", .run = run_trials},
+    {"plans", .run = run_plans},
     {"jobs", .run = run_jobs},
     {"export", .run = run_export},
     {"pool", .run = run_pool},

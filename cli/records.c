@@ -84,6 +84,28 @@ hone_status run_trials(const Invocation *invocation) {
                           hone_trials_each(invocation->h, options, printer_add, &printer));
 }
 
+static const Column PLAN_COLUMNS[] = {
+    {"input", "input", CELL_TEXT},        {"target", "target", CELL_TEXT},
+    {"threads", "threads", CELL_COUNT},   {"job", "job", CELL_COUNT},
+    {"kind", "kind", CELL_TEXT},          {"status", "status", CELL_TEXT},
+    {"seconds", "time", CELL_SECONDS},    {"speedup", "speed-up", CELL_RATIO},
+    {"busy", "note", CELL_MARKS},         {"error", "error", CELL_ERROR},
+    {"error_bound", "bound", CELL_ERROR}, {"top1", "top-1", CELL_SHARE},
+    {"summary", "decisions", CELL_TEXT},  {0},
+};
+
+static const char PLAN_FIELDS[] =
+    "id,input,model,weights,target,threads,kind,status,reigning,seconds,speedup,noise,busy,error,"
+    "error_bound,top1,sample_count,summary,measured_at,job,compiler";
+
+hone_status run_plans(const Invocation *invocation) {
+    Printer printer = {.columns = PLAN_COLUMNS, .fields = PLAN_FIELDS};
+    g_autofree hone_option *options = listing_options(invocation, &printer.format);
+    if (!options)
+        return HONE_USAGE;
+    return printer_list(&printer, hone_plans, invocation->h, options);
+}
+
 static const Column JOB_COLUMNS[] = {
     {"id", "job", CELL_COUNT},          {"status", "status", CELL_TEXT},
     {"pid", "pid", CELL_COUNT},         {"started_at", "started", CELL_DATE},
@@ -116,8 +138,11 @@ hone_status run_export(const Invocation *invocation) {
 }
 
 void print_import(const json_t *answer) {
-    printf("added: trials %lld, bests %lld, jobs %lld; already there: %lld\n",
-           row_integer(answer, "trials"), row_integer(answer, "bests"), row_integer(answer, "jobs"),
+    printf("added: trials %lld, bests %lld, ", row_integer(answer, "trials"),
+           row_integer(answer, "bests"));
+    if (row_integer(answer, "plans"))
+        printf("plans %lld, ", row_integer(answer, "plans"));
+    printf("jobs %lld; already there: %lld\n", row_integer(answer, "jobs"),
            row_integer(answer, "known"));
     if (row_integer(answer, "stale"))
         printf("stale: %lld of those added, made by another version of their template\n",
@@ -125,9 +150,10 @@ void print_import(const json_t *answer) {
 }
 
 void print_prune(const json_t *answer) {
-    printf("trials %s: %lld\n",
-           json_is_true(json_object_get(answer, "dry_run")) ? "that would be removed" : "removed",
-           row_integer(answer, "removed"));
+    const char *fate = row_flag(answer, "dry_run") ? "that would be removed" : "removed";
+    printf("trials %s: %lld\n", fate, row_integer(answer, "removed"));
+    if (row_integer(answer, "plans_removed"))
+        printf("plans %s: %lld\n", fate, row_integer(answer, "plans_removed"));
 }
 
 void print_report(const json_t *answer) {

@@ -75,6 +75,8 @@ char *table_cell(const json_t *value, CellFormat format) {
         return g_strdup_printf(number < 1e5 ? "%.2fx" : "%.1ex", number);
     case CELL_SHARE:
         return g_strdup_printf("%.1f%%", 100 * number);
+    case CELL_ERROR:
+        return spelling_error(number);
     case CELL_DURATION:
         return g_strdup_printf("%.0f:%02.0f:%02.0f", floor(number / 3600),
                                floor(fmod(number / 60, 60)), floor(fmod(number, 60)));

@@ -9,6 +9,7 @@ typedef enum {
     CELL_SECONDS,  /* 1.23 ms */
     CELL_RATIO,    /* 1.23x */
     CELL_SHARE,    /* 12.3%, from a fraction */
+    CELL_ERROR,    /* 0.0123, never less than the number */
     CELL_DURATION, /* 1:02:03, from seconds */
     CELL_DATE,     /* 2025-03-01 18:00 in local time, from ISO 8601; it and the rest align left */
     CELL_TEXT,     /* a string; an object prints as name=value pairs */

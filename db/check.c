@@ -78,6 +78,14 @@ static bool is_amount(const json_t *value) {
     return json_is_number(value) && json_number_value(value) >= 0;
 }
 
+static bool is_share(const json_t *value) {
+    return is_amount(value) && json_number_value(value) <= 1;
+}
+
+static bool is_count(const json_t *value) {
+    return json_is_integer(value) && is_amount(value) && json_integer_value(value) <= INT32_MAX;
+}
+
 static bool is_positive(const json_t *value) {
     return json_number_value(value) > 0;
 }
@@ -99,22 +107,24 @@ static bool is_boolean(const json_t *value) {
 
 /* Members not listed are ignored, so that a later version may add some. */
 static const struct {
-    const char *names[8];
+    const char *names[10];
     bool (*valid)(const json_t *value);
     const char *expected;
 } MEMBERS[] = {
     {{"workload"}, is_spelling, "a short line of text"},
-    {{"target", "template", "uuid", "job"}, is_name, "a short line of text"},
+    {{"target", "template", "uuid", "job", "model", "weights"}, is_name, "a short line of text"},
     {{"message", "template_version", "compiler", "flags", "input"}, is_text, "text"},
-    {{"status", "chosen_by"}, is_word, "one word"},
+    {{"status", "chosen_by", "kind"}, is_word, "one word"},
     {{"source"}, is_source, "\"hone\", \"tvm\" or \"kernel_tuner\""},
     {{"threads"}, is_threads, "a number of threads"},
-    {{"flops", "bytes", "count", "gflops", "gbytes", "predicted", "noise"},
+    {{"flops", "bytes", "count", "gflops", "gbytes", "predicted", "noise", "error", "error_bound"},
      is_amount,
      "a number from 0"},
     {{"seconds", "speedup"}, is_positive, "a number above 0"},
+    {{"top1"}, is_share, "a number from 0 to 1"},
+    {{"sample_count"}, is_count, "a whole number from 0"},
     {{"samples"}, is_amounts, "a list of times"},
-    {{"knobs", "description"}, is_object, "an object"},
+    {{"knobs", "description", "plan"}, is_object, "an object"},
     {{"metrics"}, are_metrics, "an object of numbers"},
     {{"cold", "busy"}, is_boolean, "true or false"},
 };
@@ -256,14 +266,23 @@ static bool is_current(Checker *checker, const char *version) {
     return !version;
 }
 
+static bool find_target(Checker *checker, const json_t *line, Target *target, GError **error) {
+    const char *name = row_text(line, "target");
+    return db_find_target(checker->db, name, target, NULL) || target_generic(name, target) ||
+           fail(error, HONE_INPUT, "no earlier line describes the target '%s'", name);
+}
+
+bool check_target(Checker *checker, const json_t *line, GError **error) {
+    Target target;
+    return find_target(checker, line, &target, error);
+}
+
 /* Leaves `space` NULL if the line is stale. */
 static bool load_space(Checker *checker, const json_t *line, GError **error) {
-    const char *target = row_text(line, "target");
     g_clear_pointer(&checker->space, space_free);
     checker->problem.threads = (int)row_integer(line, "threads");
-    if (!db_find_target(checker->db, target, &checker->target, NULL) &&
-        !target_generic(target, &checker->target))
-        return fail(error, HONE_INPUT, "no earlier line describes the target '%s'", target);
+    if (!find_target(checker, line, &checker->target, error))
+        return false;
     if (!is_current(checker, row_text(line, "template_version")))
         return true;
     const Template *template =
@@ -303,4 +322,16 @@ bool check_measurement(Checker *checker, const json_t *line, bool *stale, GError
     return checker->canonical ? check_knobs(checker, line, stale, error)
                               : check_opaque_knobs(row_text(line, "workload"),
                                                    json_object_get(line, "knobs"), error);
+}
+
+bool check_plain_schedule(Checker *checker, const char *workload, const json_t *schedule,
+                          GError **error) {
+    if (!read_workload(checker, workload, error))
+        return false;
+    if (!is_word(json_object_get(schedule, "template")))
+        return fail(error, HONE_INPUT, "\"template\" must be one word");
+    const json_t *knobs = json_object_get(schedule, "knobs");
+    if (!is_object(knobs))
+        return fail(error, HONE_INPUT, "\"knobs\" must be an object");
+    return check_opaque_knobs(workload, knobs, error);
 }

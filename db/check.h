@@ -21,6 +21,13 @@ bool check_key(Checker *checker, json_t *line, GError **error);
  * another version of the template are `stale`, and need only be plain. */
 bool check_measurement(Checker *checker, const json_t *line, bool *stale, GError **error);
 
+/* Checks that the line's target is described, or needs no description. */
+bool check_target(Checker *checker, const json_t *line, GError **error);
+
+/* Checks a workload, and a `template` and `knobs` that may be of any version of the template. */
+bool check_plain_schedule(Checker *checker, const char *workload, const json_t *schedule,
+                          GError **error);
+
 /* Whether the text spells a workload without defining it: one of a Family, or another tuner's. */
 bool workload_is_opaque(const char *text);
 

@@ -4,7 +4,8 @@
 #include "db/kernel_tuner.h"
 #include "db/sql.h"
 
-enum { EXPORT_VERSION = 1 };
+/* Version 2 adds plans. An export without any says 1, so that an older hone reads it. */
+enum { EXPORT_VERSION = 2, EXPORT_VERSION_WITHOUT_PLANS = 1 };
 #define EXPORT_FORMAT "hone-records"
 
 /* Shows each line of an export in order, all from one state of the database. `filter` is as in
@@ -13,9 +14,9 @@ bool db_export(Db *db, const json_t *filter, bool only_best, RowVisitor *visit, 
                GError **error);
 
 typedef struct {
-    int64_t trials, bests, jobs; /* added */
-    int64_t known;               /* trials and bests that were there already */
-    int64_t stale;               /* of those added, made by another version of their template */
+    int64_t trials, bests, plans, jobs; /* added */
+    int64_t known;                      /* trials, bests and plans that were there already */
+    int64_t stale; /* of those added, made by another version of their template */
 } ImportCounts;
 
 /* Adds exports, databases, AutoTVM logs and Kernel Tuner's caches: all of them, or nothing. `paths`
@@ -23,6 +24,6 @@ typedef struct {
 bool db_import(Db *db, const char *const *paths, const Ranking *ranking, ImportCounts *counts,
                GError **error);
 
-/* The targets and bests of exports or other databases, merged as by db_import in a temporary
+/* The targets, bests and plans of exports or other databases, merged as by db_import in a temporary
  * database. */
 Db *db_open_exports(const char *const *paths, GError **error);

@@ -1,4 +1,5 @@
 #include "db/exchange.h"
+#include "db/plan_store.h"
 #include "db/query.h"
 
 typedef struct {
@@ -21,7 +22,6 @@ typedef struct {
     " t.threads) = (" view ".workload, " view ".target, " view ".threads) AND " DEFAULT_ONLY ")"
 
 static const Section BEST_SECTIONS[] = {
-    {"DISTINCT 'target' AS record, description", "best JOIN target ON name = target", "name", true},
     {"'best' AS record, " SCHEDULE ", " ORIGIN ", " MARK("best") " AS default_only", "best", KEY,
      true},
     {0},
@@ -42,6 +42,7 @@ static const Section ALL_SECTIONS[] = {
 typedef struct {
     Db *db;
     const json_t *filter;
+    const char *plans; /* the condition on those to write */
     RowVisitor *visit;
     void *context;
 } Export;
@@ -79,19 +80,49 @@ static bool emit_trials(void *context, json_t *task, GError **error) {
                     task, emit, export, error);
 }
 
-static bool emit_all(Export *export, bool only_best, GError **error) {
+static bool emit_plans(Export *export, bool with_jobs, GError **error) {
+    g_autofree char *sql = g_strdup_printf(
+        "SELECT 'plan' AS record, input, model, weights, target, threads, kind, status, seconds,"
+        " speedup, noise, busy, error, error_bound, top1, sample_count, measured_at, compiler, %s"
+        " plan, calibration FROM plans JOIN (SELECT id, digest, calibration FROM plan) USING (id)"
+        " WHERE %s ORDER BY model, target, threads, measured_at, digest",
+        with_jobs ? JOB "," : "", export->plans);
+    return sql_each_whole_plan(export->db, sql, export->filter, emit, export, error);
+}
+
+static bool emit_targets_in_use(Export *export, GError **error) {
+    g_autofree char *bests = filter_condition(export->filter);
+    g_autofree char *sql = g_strdup_printf(
+        "SELECT 'target' AS record, description FROM target WHERE name IN (SELECT target FROM best"
+        " WHERE %s UNION SELECT target FROM plans WHERE %s) ORDER BY name",
+        bests, export->plans);
+    return sql_each(export->db, sql, export->filter, emit, export, error);
+}
+
+static bool emit_header(Export *export, GError **error) {
+    g_autofree char *sql = g_strdup_printf("SELECT id FROM plans WHERE %s LIMIT 1", export->plans);
+    g_autoptr(json_t) plan = sql_row(export->db, sql, export->filter, error);
     g_autoptr(json_t) header =
-        json_pack("{ss si}", "format", EXPORT_FORMAT, "version", EXPORT_VERSION);
-    if (!emit(export, header, error))
+        json_pack("{ss si}", "format", EXPORT_FORMAT, "version",
+                  json_object_size(plan) ? EXPORT_VERSION : EXPORT_VERSION_WITHOUT_PLANS);
+    return plan && emit(export, header, error);
+}
+
+static bool emit_all(Export *export, bool only_best, GError **error) {
+    if (!emit_header(export, error) || (only_best && !emit_targets_in_use(export, error)))
         return false;
     for (const Section *at = only_best ? BEST_SECTIONS : ALL_SECTIONS; at->columns; at++)
         if (!emit_section(export, at, error))
             return false;
-    return only_best || db_each_task(export->db, export->filter, emit_trials, export, error);
+    return emit_plans(export, !only_best, error) &&
+           (only_best || db_each_task(export->db, export->filter, emit_trials, export, error));
 }
 
 bool db_export(Db *db, const json_t *filter, bool only_best, RowVisitor *visit, void *context,
                GError **error) {
+    g_autofree char *chosen = plan_condition(filter);
+    g_autofree char *plans = g_strconcat(chosen, only_best ? " AND " MAY_SHIP : "", NULL);
+    Export export = {db, filter, plans, visit, context};
     return sql_script(db, "BEGIN", error) &&
-           sql_end(db, emit_all(&(Export){db, filter, visit, context}, only_best, error), error);
+           sql_end(db, emit_all(&export, only_best, error), error);
 }

@@ -1,8 +1,10 @@
 /* Exports, databases and other tuners' files all become lines of an export, and take one way in. */
 #include "db/check.h"
+#include "db/check_plan.h"
 #include "db/exchange.h"
 #include "db/file_kind.h"
 #include "db/lines.h"
+#include "db/plan_store.h"
 #include "db/store.h"
 #include "db/tvm_log.h"
 
@@ -155,6 +157,21 @@ static bool import_best(Import *import, json_t *line, GError **error) {
     return store_crown(import->db, line, error);
 }
 
+/* A plan that came first without its job, among the bests, joins the job when that comes. */
+static bool import_plan(Import *import, json_t *line, GError **error) {
+    if (!check_plan(import->checker, line, error) || !resolve_job(import, line, error) ||
+        !store_plan(import->db, line, error))
+        return false;
+    bool added = sqlite3_changes(import->db->handle) > 0;
+    import->counts->plans += added;
+    import->counts->known += !added;
+    return added || sql_run(import->db,
+                            "UPDATE plan SET job = :job WHERE job IS NULL AND :job IS NOT NULL"
+                            " AND (model, target, threads, instant, digest)"
+                            " = (:model, :target, :threads, :instant, :digest)",
+                            line, error);
+}
+
 #define KEY "workload", "target"
 #define MEASUREMENT KEY, "template", "knobs", "measured_at"
 
@@ -162,11 +179,15 @@ static const struct {
     const char *name;
     bool (*import)(Import *import, json_t *line, GError **error);
     bool compiles; /* needed for compiling */
-    const char *required[8];
+    const char *required[9];
 } RECORDS[] = {
     {"trial", import_trial, false, {MEASUREMENT, "status"}},
     {"best", import_best, true, {MEASUREMENT, "seconds"}},
     {"winner", import_winner, false, {MEASUREMENT, "seconds"}},
+    {"plan",
+     import_plan,
+     true,
+     {"model", "input", "target", "threads", "kind", "status", "plan", "measured_at"}},
     {"target", import_target, true, {"description"}},
     {"peak", import_peak, false, {"target", "threads"}},
     {"job", import_job, false, {"uuid", "status", "started_at"}},

@@ -3,13 +3,19 @@
  * A filter is a JSON object, or NULL for everything. Its members are all optional: `workloads` (an
  * array), `operator`, `target`, `threads` (an array) and `source` choose tasks; `template`,
  * `status` (where "failed" is any but "ok"), `job`, `since` and `until` choose among their
- * measurements. A task is a row with a `workload`, a `target` and `threads`. */
+ * measurements. A task is a row with a `workload`, a `target` and `threads`.
+ *
+ * Plans are also chosen by `kind`, and by `best`, which asks for those that may ship. No plan has
+ * an operator or another source. */
 #pragma once
 
 #include "db/sql.h"
 
 /* A condition on a view, for a task as the parameters. */
 #define OF_TASK "workload = :workload AND target = :target AND threads IS :threads"
+
+/* The tasks, as a filter sees them. */
+#define TASKS "(SELECT id, workload, target, nullif(threads, 0) AS threads, trials FROM task)"
 
 /* Whether the winner `m` is the default for want of any other trial. The latest few tell, since a
  * job measures the default at most once. A lone trial that is not the winner's own measurement is
@@ -22,15 +28,27 @@
 /* A condition on a view, for the filter as the parameters. */
 char *filter_condition(const json_t *filter);
 
+/* The same for the `plans` view. */
+char *plan_condition(const json_t *filter);
+
+/* Whether `hone compile` may take a row of the `plans` view, under some --max-error or none. */
+#define MAY_SHIP "(reigning OR kind = 'rounded' AND status <> 'lost')"
+
+typedef enum {
+    LIST_BESTS, /* which are a job's own winners if the filter names a job */
+    LIST_TRIALS,
+    LIST_PLANS,
+} ListingKind;
+
 typedef struct {
-    bool trials; /* else bests, which are a job's own winners if the filter names a job */
+    ListingKind kind;
     const json_t *filter;
     const char *sort; /* NULL for the usual order */
     bool reverse;
     int64_t limit; /* negative for none */
 } Listing;
 
-/* Shows rows of the `trials` or `best` view. */
+/* Shows rows of the `best`, `trials` or `plans` view. */
 bool db_list(Db *db, const Listing *listing, RowVisitor *visit, void *context, GError **error);
 json_t *db_list_rows(Db *db, const Listing *listing, GError **error);
 
@@ -43,6 +61,11 @@ json_t *db_jobs(Db *db, GError **error);
 /* The job that a number or "last" names. */
 bool db_find_job(Db *db, const char *name, int64_t *job, GError **error);
 
-/* Deletes all but the `keep` best trials of each task, and counts those it deletes or would. */
-bool db_prune(Db *db, const json_t *filter, int64_t keep, bool dry_run, int64_t *removed,
+typedef struct {
+    int64_t trials, plans;
+} Pruned;
+
+/* Deletes all but the `keep` best trials of each task and, of the plans that cannot ship, all but
+ * the `keep` newest of each model, target and threads. Counts those it deletes or would. */
+bool db_prune(Db *db, const json_t *filter, int64_t keep, bool dry_run, Pruned *removed,
               GError **error);

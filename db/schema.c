@@ -89,6 +89,10 @@ static const char *const MIGRATIONS[SCHEMA_VERSION] = {
 
 #define JOINS " m JOIN task t ON t.id = m.task LEFT JOIN build b ON b.id = m.build"
 
+#define REIGNING_PLAN                                                                              \
+    "SELECT id FROM plan WHERE (model, target, threads) = (m.model, m.target, m.threads)\n"        \
+    "    AND status = 'won' AND kind <> 'rounded' ORDER BY instant DESC, digest DESC LIMIT 1"
+
 /* Made afresh after every migration. They may gain columns, and never lose one. */
 static const char *const VIEWS[][2] = {
     {"trials", "m.id, " KEY_COLUMNS ", m.status,\n  " SPEED_COLUMNS ", m.predicted, m.message,\n"
@@ -104,7 +108,8 @@ static const char *const VIEWS[][2] = {
      "FROM job_task l JOIN task t ON t.id = l.task"},
     {"plans", "id, input, model, weights, target, threads, kind, status, seconds, speedup, noise,\n"
      "  busy, error, error_bound, top1, sample_count,\n"
-     "  " TIME("instant") " AS measured_at, job, compiler, outline AS plan FROM plan"},
+     "  " TIME("instant") " AS measured_at, job, compiler,\n"
+     "  id IS (" REIGNING_PLAN ") AS reigning,\n  outline AS plan FROM plan m"},
 };
 /* clang-format on */
 

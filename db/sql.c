@@ -110,6 +110,12 @@ static bool bind_all(sqlite3_stmt *statement, const json_t *parameters) {
     return true;
 }
 
+/* A column has no declared type where it stands in, or is worked out. */
+static bool is_boolean(const char *declared, const char *name) {
+    return g_strcmp0(declared, "BOOLEAN") == 0 || strcmp(name, "busy") == 0 ||
+           strcmp(name, "reigning") == 0;
+}
+
 static json_t *column_value(sqlite3_stmt *statement, int at) {
     const char *declared = sqlite3_column_decltype(statement, at);
     switch (sqlite3_column_type(statement, at)) {
@@ -117,9 +123,8 @@ static json_t *column_value(sqlite3_stmt *statement, int at) {
         return json_null();
     case SQLITE_FLOAT:
         return number_or_null(sqlite3_column_double(statement, at));
-    case SQLITE_INTEGER: /* `busy` has no declared type where it stands in, or is aggregated */
-        return g_strcmp0(declared, "BOOLEAN") == 0 ||
-                       strcmp(sqlite3_column_name(statement, at), "busy") == 0
+    case SQLITE_INTEGER:
+        return is_boolean(declared, sqlite3_column_name(statement, at))
                    ? json_boolean(sqlite3_column_int(statement, at))
                    : json_integer(sqlite3_column_int64(statement, at));
     default:

@@ -34,7 +34,7 @@ Label label_seconds(double seconds) {
 }
 
 Axis axis_new(const char *title, bool logarithmic) {
-    return (Axis){title, logarithmic, logarithmic ? INFINITY : 0, 0};
+    return (Axis){title, logarithmic, logarithmic ? INFINITY : 0, 0, false};
 }
 
 /* Values past these bounds are drawn at the edge. */
@@ -45,14 +45,19 @@ void axis_include(Axis *axis, double value) {
     }
 }
 
-/* Ticks are multiples of the step, or on a logarithmic axis, powers of two that far apart. */
+static double power(const Axis *axis, double exponent) {
+    return pow(axis->decades ? 10 : 2, exponent);
+}
+
+/* Ticks are multiples of the step, or on a logarithmic axis, powers that far apart. */
 static double round_axis(Axis *axis) {
     if (!(axis->high > 0))
         axis_include(axis, 1);
     if (axis->logarithmic) {
-        double low = floor(log2(axis->low)), high = fmax(ceil(log2(axis->high)), low + 1);
-        axis->low = exp2(low);
-        axis->high = exp2(high);
+        double (*logarithm)(double) = axis->decades ? log10 : log2;
+        double low = floor(logarithm(axis->low)), high = fmax(ceil(logarithm(axis->high)), low + 1);
+        axis->low = power(axis, low);
+        axis->high = power(axis, high);
         return ceil((high - low) / MOST_TICKS);
     }
     double least = axis->high / (MOST_TICKS - 1), decade = pow(10, floor(log10(least)));
@@ -83,7 +88,8 @@ static int pixel_y(const Chart *chart, double y) {
 static void draw_tick(const Chart *chart, bool across, double value) {
     Label label;
     bool thousands = value >= 10000;
-    const char *format = value >= 1 || value == 0 ? "%.4g" : value >= 0.01 ? "%.2g" : "%.0e";
+    double least_plain = (across ? chart->x : chart->y).decades ? 5e-5 : 0.01;
+    const char *format = value >= 1 || value == 0 ? "%.4g" : value >= least_plain ? "%.2g" : "%.0e";
     g_ascii_formatd(label.text, sizeof label.text, format, thousands ? value / 1000 : value);
     g_strlcat(label.text, thousands ? "k" : "", sizeof label.text);
     int bottom = chart->height - BOTTOM;
@@ -100,7 +106,7 @@ static void draw_tick(const Chart *chart, bool across, double value) {
 static void draw_ticks(const Chart *chart, bool across, double step) {
     const Axis *axis = across ? &chart->x : &chart->y;
     for (int i = 0; i <= MOST_TICKS; i++) {
-        double value = axis->logarithmic ? axis->low * exp2(i * step) : i * step;
+        double value = axis->logarithmic ? axis->low * power(axis, i * step) : i * step;
         if (value <= axis->high * 1.0001)
             draw_tick(chart, across, value);
     }
@@ -141,4 +147,16 @@ void chart_line(const Chart *chart, const Point *points, size_t count, const cha
         last_y = y;
     }
     g_string_append(chart->page, "'/>\n");
+}
+
+void chart_note(const Chart *chart, Point point, const char *text, GArray *earlier) {
+    enum { WIDE = 38, TALL = 12, ABOVE = 8 };
+    int x = pixel_x(chart, point.x), y = MAX(pixel_y(chart, point.y) - ABOVE, TALL);
+    for (guint i = 0; i < earlier->len; i++) {
+        Point other = g_array_index(earlier, Point, i);
+        if (fabs(other.x - x) < WIDE && fabs(other.y - y) < TALL)
+            return;
+    }
+    g_array_append_vals(earlier, &(Point){x, y}, 1);
+    html_add(chart->page, "<text class=note x=%d y=%d>%s</text>", x, y, text);
 }

@@ -19,6 +19,7 @@ typedef struct {
     const char *title;
     bool logarithmic;
     double low, high;
+    bool decades; /* a logarithmic one has its ticks at powers of ten, not of two */
 } Axis;
 
 typedef struct {
@@ -38,3 +39,7 @@ void chart_end(const Chart *chart);
 /* `style` is a class of the page's style sheet. `tip` may be NULL. */
 void chart_dot(const Chart *chart, Point point, const char *style, const char *tip);
 void chart_line(const Chart *chart, const Point *points, size_t count, const char *style);
+
+/* Writes a short text above a point, unless it would cover one of the `earlier` ones, which are of
+ * Point and which it joins. */
+void chart_note(const Chart *chart, Point point, const char *text, GArray *earlier);

@@ -137,6 +137,7 @@ static void write_page(const Report *report, const char *records, int64_t job) {
              "command they are gains in its objective.</p>\n");
     add_warnings(report);
     add_tiles(report);
+    report_plans(report);
     report_layers(report);
     html_add(report->page, "<section id=limits><h2>The machine and the cost model</h2>"
                            "<div class=large>\n");
@@ -150,6 +151,7 @@ static void write_page(const Report *report, const char *records, int64_t job) {
 
 static void report_clear(Report *report) {
     json_decref(report->bests);
+    json_decref(report->models);
     json_decref(report->layers);
     json_decref(report->failures);
     json_decref(report->jobs);
@@ -164,7 +166,8 @@ static bool gather(const Selection *selection, Report *report, GError **error) {
     report->failures =
         report->layers ? db_failures(db, selection->filter, MOST_CAUSES + 1, error) : NULL;
     report->jobs = report->failures ? db_jobs(db, error) : NULL;
-    if (!report->jobs)
+    report->models = report->jobs ? report_gather_plans(selection, error) : NULL;
+    if (!report->models)
         return false;
     mark_stale(selection, report->bests);
     g_autoptr(json_t) peaks = json_object(); /* by machine */

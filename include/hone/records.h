@@ -20,6 +20,9 @@ HONE_API hone_status hone_trials_each(hone *h, const hone_option *options, hone_
  * It takes the options of hone_best. The target and threads default to this machine's. */
 HONE_API hone_status hone_best_knobs(hone *h, const hone_option *options, char **json);
 
+/* An array of rows of the `plans` view, each with a `summary` of what it decides. */
+HONE_API hone_status hone_plans(hone *h, const hone_option *options, char **json);
+
 /* Past and running jobs, oldest first. */
 HONE_API hone_status hone_jobs(hone *h, const hone_option *options, char **json);
 
@@ -33,7 +36,7 @@ HONE_API hone_status hone_diff(hone *h, const hone_option *options, char **json)
 /* Writes one self-contained HTML page. */
 HONE_API hone_status hone_report(hone *h, const hone_option *options, char **json);
 
-/* Deletes all but the best trials. */
+/* Deletes all but the best trials, and old plans that cannot ship. */
 HONE_API hone_status hone_prune(hone *h, const hone_option *options, char **json);
 
 /* Writes sorted JSON Lines to `output`. */

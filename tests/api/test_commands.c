@@ -29,7 +29,8 @@ static void a_call_takes_the_options_that_are_listed(G_GNUC_UNUSED void **state)
                  {"import", hone_import},       {"prune", hone_prune},
                  {"replay", hone_replay},       {"target", hone_target},
                  {"worker", hone_worker},       {"pool_status", hone_pool_status},
-                 {"pool_init", hone_pool_init}, {"check", hone_check}};
+                 {"pool_init", hone_pool_init}, {"check", hone_check},
+                 {"plans", hone_plans}};
     hone *h = hone_new();
     for (size_t i = 0; i < G_N_ELEMENTS(CALLS); i++) {
         g_autoptr(json_t) options = options_of(CALLS[i].name);
@@ -47,8 +48,11 @@ static void a_call_takes_the_options_that_are_listed(G_GNUC_UNUSED void **state)
 
 /* The words are listed in the table, but mean something only where they are used. */
 static void every_listed_word_is_understood(G_GNUC_UNUSED void **state) {
-    static const char *const COMMANDS[][2] = {
-        {"best", "--json"}, {"trials", "--json"}, {"jobs", "--json"}, {"replay", "t.csv"}};
+    static const char *const COMMANDS[][2] = {{"best", "--json"},
+                                              {"trials", "--json"},
+                                              {"jobs", "--json"},
+                                              {"plans", "--json"},
+                                              {"replay", "t.csv"}};
     g_autoptr(Scratch) folder = scratch_new();
     g_free(scratch_write(folder, "t.csv", "a,time\n1,2\n2,1\n"));
     assert_succeeds(run_hone(folder, "tune", "softmax m=4 n=8", "--trials", "1"));

@@ -146,7 +146,7 @@ static void a_bad_line_is_named_and_nothing_is_imported(G_GNUC_UNUSED void **sta
         {"{\"seconds\": -1}", "\"seconds\" must be"},
         {"{\"status\": \"crash\"}", "only then"},
         {"{\"measured_at\": \"yesterday\"}", "must be a time"},
-        {"{\"format\": \"hone-records\", \"version\": 2}", "newer hone"},
+        {"{\"format\": \"hone-records\", \"version\": 3}", "newer hone"},
     };
     g_autoptr(Scratch) folder = filled_folder();
     g_autofree char *text = outcome_text(

@@ -8,7 +8,8 @@ folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 
 markup='<img src=x onerror=alert(1)><script>alert(2)<\\/script>'
-sed "s|layers.txt|$markup|g" "$here/../db/data/format1.jsonl" >"$folder/records.jsonl"
+sed "s|layers.txt|$markup|g" "$here/../db/data/format1.jsonl" "$here/plans.jsonl" \
+    >"$folder/records.jsonl"
 "$1" import "$folder/records.jsonl" --db "$folder/hone.db"
 "$1" report --db "$folder/hone.db" -o "$folder/report.html"
 cp "$here/check.html" "$folder"
