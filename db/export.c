@@ -121,7 +121,7 @@ static bool emit_all(Export *export, bool only_best, GError **error) {
 bool db_export(Db *db, const json_t *filter, bool only_best, RowVisitor *visit, void *context,
                GError **error) {
     g_autofree char *chosen = plan_condition(filter);
-    g_autofree char *plans = g_strconcat(chosen, only_best ? " AND " MAY_SHIP : "", NULL);
+    g_autofree char *plans = g_strconcat(chosen, only_best ? " AND reigning" : "", NULL);
     Export export = {db, filter, plans, visit, context};
     return sql_script(db, "BEGIN", error) &&
            sql_end(db, emit_all(&export, only_best, error), error);

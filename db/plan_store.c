@@ -24,13 +24,24 @@ static void split_plan(json_t *row) {
     }
 }
 
+static json_t *rounding_of(const json_t *row) {
+    if (g_strcmp0(row_text(row, "kind"), "rounded") != 0)
+        return json_null();
+    const json_t *decisions = json_object_get(json_object_get(row, "plan"), "decisions");
+    g_autoptr(json_t) rounding =
+        json_pack("[s? O?]", row_text(row, "weights"), json_object_get(decisions, "precision"));
+    g_autofree char *text = digest(rounding, &(size_t){0});
+    return json_string(text);
+}
+
 #define COLUMNS                                                                                    \
     "model, weights, input, target, threads, job, compiler, status, kind, seconds, speedup,"       \
-    " noise, busy, error, error_bound, top1, sample_count, instant, digest, calibration, outline"
+    " noise, busy, error, error_bound, top1, sample_count, instant, digest, calibration, "         \
+    "outline, rounding"
 #define VALUES                                                                                     \
     ":model, :weights, :input, :target, :threads, :job, :compiler, :status, :kind, :seconds,"      \
     " :speedup, :noise, ifnull(:busy, 0), :error, :error_bound, :top1, :sample_count, :instant,"   \
-    " :digest, :calibration, :outline"
+    " :digest, :calibration, :outline, :rounding"
 
 bool store_plan(Db *db, json_t *row, GError **error) {
     split_plan(row);
@@ -47,6 +58,7 @@ bool store_plan(Db *db, json_t *row, GError **error) {
                     row_text(row, "input"), LONGEST_PLAN >> 20);
     json_object_set_new(row, "calibration", text_or_null(calibration));
     json_object_set_new(row, "digest", json_string(whole));
+    json_object_set_new(row, "rounding", rounding_of(row));
     return (!calibration ||
             sql_run(db, "INSERT OR IGNORE INTO calibration VALUES (:calibration, :content)", row,
                     error)) &&

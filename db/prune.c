@@ -14,7 +14,7 @@
 #define SURPLUS_PLANS                                                                              \
     "FROM plan WHERE id IN (SELECT id FROM (SELECT id, row_number() OVER"                          \
     " (PARTITION BY model, target, threads ORDER BY measured_at DESC, id DESC) AS place"           \
-    " FROM plans WHERE %s AND NOT " MAY_SHIP ") WHERE place > %" PRId64 ")"
+    " FROM plans WHERE %s AND NOT reigning) WHERE place > %" PRId64 ")"
 
 /* `rows` is a statement from its FROM on. */
 static bool remove_rows(Db *db, const char *rows, const json_t *filter, bool dry_run,

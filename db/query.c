@@ -30,7 +30,7 @@ static GString *conditions_of(const json_t *filter, unsigned kind) {
         {"template", "template = :template", TRIALS},
         {"kind", "kind = :kind", PLANS},
         {"status", "status = :status", PLANS},
-        {"best", MAY_SHIP, PLANS},
+        {"best", "reigning", PLANS},
         {"job", "job = :job", TRIALS | PLANS},
         {"since", "measured_at >= :since", TRIALS | PLANS},
         {"until", "measured_at < :until", TRIALS | PLANS},

@@ -31,9 +31,6 @@ char *filter_condition(const json_t *filter);
 /* The same for the `plans` view. */
 char *plan_condition(const json_t *filter);
 
-/* Whether `hone compile` may take a row of the `plans` view, under some --max-error or none. */
-#define MAY_SHIP "(reigning OR kind = 'rounded' AND status <> 'lost')"
-
 typedef enum {
     LIST_BESTS, /* which are a job's own winners if the filter names a job */
     LIST_TRIALS,

@@ -18,7 +18,7 @@ enum { APPLICATION_ID = 0x686F6E65 }; /* "hone" */
     "ALTER TABLE " table " ADD noise REAL;\n"
 
 /* A plan's `outline` is all of it but its calibration, which is large, and which the rounded plans
- * of a job share. */
+ * of a job share. Its `rounding` is a digest of its weights and their precisions, if it rounds. */
 #define PLAN_TABLES                                                                                \
     "CREATE TABLE calibration (digest TEXT PRIMARY KEY, content JSON TEXT NOT NULL);\n"            \
     "CREATE TABLE plan (id INTEGER PRIMARY KEY AUTOINCREMENT, model TEXT NOT NULL, weights "       \
@@ -27,7 +27,7 @@ enum { APPLICATION_ID = 0x686F6E65 }; /* "hone" */
     "  job INTEGER REFERENCES job, compiler TEXT, status TEXT NOT NULL, kind TEXT NOT NULL,\n"     \
     "  seconds REAL, speedup REAL, noise REAL, busy BOOLEAN NOT NULL,\n"                           \
     "  error REAL, error_bound REAL, top1 REAL, sample_count INTEGER,\n"                           \
-    "  instant INTEGER NOT NULL, digest TEXT NOT NULL,\n"                                          \
+    "  instant INTEGER NOT NULL, digest TEXT NOT NULL, rounding TEXT,\n"                           \
     "  calibration TEXT REFERENCES calibration, outline JSON TEXT NOT NULL,\n"                     \
     "  UNIQUE (model, target, threads, instant, digest));\n"
 
@@ -89,9 +89,13 @@ static const char *const MIGRATIONS[SCHEMA_VERSION] = {
 
 #define JOINS " m JOIN task t ON t.id = m.task LEFT JOIN build b ON b.id = m.build"
 
-#define REIGNING_PLAN                                                                              \
-    "SELECT id FROM plan WHERE (model, target, threads) = (m.model, m.target, m.threads)\n"        \
-    "    AND status = 'won' AND kind <> 'rounded' ORDER BY instant DESC, digest DESC LIMIT 1"
+/* Whether `hone compile` may take the plan `m`. An exact plan reigns until another wins, and a rounded
+ * one until the same precisions are raced again. */
+#define PLAN_REIGNS \
+    "status <> 'lost' AND id IS (SELECT id FROM plan\n" \
+    "    WHERE (model, target, threads) = (m.model, m.target, m.threads)\n" \
+    "    AND rounding IS m.rounding AND (rounding IS NOT NULL OR status = 'won')\n" \
+    "    ORDER BY instant DESC, digest DESC LIMIT 1)"
 
 /* Made afresh after every migration. They may gain columns, and never lose one. */
 static const char *const VIEWS[][2] = {
@@ -109,7 +113,7 @@ static const char *const VIEWS[][2] = {
     {"plans", "id, input, model, weights, target, threads, kind, status, seconds, speedup, noise,\n"
      "  busy, error, error_bound, top1, sample_count,\n"
      "  " TIME("instant") " AS measured_at, job, compiler,\n"
-     "  id IS (" REIGNING_PLAN ") AS reigning,\n  outline AS plan FROM plan m"},
+     "  " PLAN_REIGNS " AS reigning,\n  outline AS plan FROM plan m"},
 };
 /* clang-format on */
 
@@ -119,7 +123,7 @@ static const char *const VIEWS[][2] = {
     " NULL AS job, NULL AS compiler, NULL AS status, NULL AS kind, NULL AS seconds,"               \
     " NULL AS speedup, NULL AS noise, NULL AS busy, NULL AS error, NULL AS error_bound,"           \
     " NULL AS top1, NULL AS sample_count, NULL AS instant, NULL AS digest, NULL AS calibration,"   \
-    " NULL AS outline WHERE 0"
+    " NULL AS rounding, NULL AS outline WHERE 0"
 
 /* For each older version, the tables that have changed since, as migrating would leave them. */
 static const char *const OLDER_TABLES[SCHEMA_VERSION][4][2] = {

@@ -17,6 +17,10 @@ static bool is(const json_t *plan, const char *member, const char *word) {
     return g_strcmp0(row_text(plan, member), word) == 0;
 }
 
+static bool is_replaced(const json_t *plan) {
+    return !row_flag(plan, "reigning") && !is(plan, "status", "lost");
+}
+
 static size_t outcome_of(const json_t *plan) {
     size_t i = 0;
     while (i + 1 < G_N_ELEMENTS(OUTCOMES) && !is(plan, "status", OUTCOMES[i].status))
@@ -57,14 +61,16 @@ static Label label_top1(const json_t *plan) {
     return label_number(share < 1 ? fmin(100 * share, 99.9) : 100 * share, "%");
 }
 
-static void add_plan(GString *page, const json_t *plan, bool with_errors) {
+static void add_plan(GString *page, const json_t *plan, const json_t *newest, bool with_errors) {
     double seconds = row_number(plan, "seconds"), speedup = row_number(plan, "speedup");
     html_add(page, "<tr><td class=n>");
     if (row_integer(plan, "job"))
         html_add(page, "%lld", row_integer(plan, "job"));
     html_add(page, "<td>%s<td>%s", row_text(plan, "kind"), OUTCOMES[outcome_of(plan)].text);
-    if (row_flag(plan, "reigning"))
+    if (row_flag(plan, "reigning") && !is(plan, "kind", "rounded"))
         html_add(page, ", <b>ships</b>");
+    if (is_replaced(plan))
+        html_add(page, ", since replaced");
     if (row_flag(plan, "busy"))
         html_add(page, " <mark>busy</mark>");
     html_add(page, "<td class=n>%s<td class=n>%s<td class=n>%s<td class=n>%s",
@@ -76,6 +82,8 @@ static void add_plan(GString *page, const json_t *plan, bool with_errors) {
                  label_error(row_number(plan, "error")).text,
                  label_error(row_number(plan, "error_bound")).text, label_top1(plan).text);
     html_add(page, "<td>%s\n", row_text(plan, "summary") ?: "\u2013");
+    if (!row_same(plan, newest, "input"))
+        html_add(page, "<br>Of %s\n", row_text(plan, "input"));
 }
 
 static void add_table(GString *page, const GPtrArray *plans, bool with_errors) {
@@ -85,7 +93,7 @@ static void add_table(GString *page, const GPtrArray *plans, bool with_errors) {
         html_add(page, "<th class=n>Error<th class=n>Bound<th class=n>Top-1");
     html_add(page, "<th>Decisions\n");
     for (guint i = 0; i < plans->len; i++)
-        add_plan(page, plans->pdata[i], with_errors);
+        add_plan(page, plans->pdata[i], plans->pdata[0], with_errors);
     html_add(page, "</table>");
 }
 
@@ -94,7 +102,8 @@ static Point place_of(const json_t *plan) {
 }
 
 static bool has_place(const json_t *plan) {
-    return is(plan, "kind", "rounded") && isfinite(place_of(plan).x * place_of(plan).y);
+    return is(plan, "kind", "rounded") && !is_replaced(plan) &&
+           isfinite(place_of(plan).x * place_of(plan).y);
 }
 
 /* That of the newest exact plan that won, or else of the untuned one. */

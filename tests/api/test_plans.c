@@ -7,6 +7,12 @@
 
 #include <string.h>
 
+static PlanRecord with_format(PlanRecord record, const char *format) {
+    json_object_set_new(json_object_get(json_object_get(record.plan, "decisions"), "precision"),
+                        "fc", json_string(format));
+    return record;
+}
+
 /* Plans 1-7 are of one model at one thread, 8 of it at two, and 9 of another, in job 5. */
 static Scratch *planned_folder(void) {
     Scratch *folder = sample_folder();
@@ -15,8 +21,8 @@ static Scratch *planned_folder(void) {
     sample_add_plan(db, sample_plan("a", "tuned", "won", 1.25));
     sample_add_plan(db, sample_plan("a", "tuned", "won", 1.125));
     sample_add_plan(db, sample_rounded_plan("a", "won", 2, 0.01, 5));
-    sample_add_plan(db, sample_rounded_plan("a", "lost", 0.5, 0.001, 7));
-    sample_add_plan(db, sample_rounded_plan("a", "over_limit", 4, 0.1, 5));
+    sample_add_plan(db, with_format(sample_rounded_plan("a", "lost", 0.5, 0.001, 7), "f16"));
+    sample_add_plan(db, with_format(sample_rounded_plan("a", "over_limit", 4, 0.1, 5), "w4"));
     sample_add_plan(db, sample_plan("a", "tuned", "lost", 0.75));
     PlanRecord wide = sample_plan("a", "tuned", "won", 1.5);
     wide.threads = 2;
@@ -77,7 +83,7 @@ static void plans_print_as_a_table_csv_and_json(G_GNUC_UNUSED void **state) {
     assert_null(strchr(table, '\033'));
     g_autofree char *csv = outcome_text(run_hone(folder, "plans", "--csv"));
     assert_contains(csv, "\n9,'=<img");
-    assert_contains(csv, ",rounded,won,false,0.005,2.0,0.004,false,0.01,0.0125,0.96875,16,"
+    assert_contains(csv, ",rounded,won,true,0.005,2.0,0.004,false,0.01,0.0125,0.96875,16,"
                          "\"1 chain, 2 int8, 1 w8\",");
     g_autoptr(json_t) rows = outcome_json(run_hone(folder, "plans", "--kind", "rounded", "--json"));
     g_autoptr(json_t) plan = sample_rounded_plan("a", "won", 2, 0.01, 5).plan;
@@ -145,6 +151,19 @@ static void an_export_of_bests_has_the_plans_that_may_ship(G_GNUC_UNUSED void **
     g_autoptr(json_t) got = plans_of(folder, "best.jsonl");
     assert_true(json_equal(got, expected));
     assert_listed("1 2 3 4", "--schedules", "best.jsonl", "--sort", "id", "-n", "4");
+}
+
+static void a_rounded_plan_reigns_until_it_is_raced_again(G_GNUC_UNUSED void **state) {
+    g_autoptr(Scratch) folder = planned_folder();
+    g_autoptr(Db) db = sample_open(folder);
+    PlanRecord retrained = sample_rounded_plan("a", "lost", 0.5, 0.01, 5);
+    retrained.weights = "0dd";
+    sample_add_plan(db, retrained);
+    assert_listed("4 6", "--best", "--kind", "rounded");
+    sample_add_plan(db, sample_rounded_plan("a", "lost", 0.5, 0.01, 6));
+    assert_exported("1.125 4 1.5 1", "--best");
+    assert_succeeds(run_hone(folder, "prune", "--keep", "0"));
+    assert_listed("6", "--kind", "rounded");
 }
 
 static void an_export_follows_its_filters(G_GNUC_UNUSED void **state) {
@@ -284,6 +303,7 @@ int main(void) {
         cmocka_unit_test(a_printed_bound_admits_the_plan),
         cmocka_unit_test(plans_travel_whole_in_order_and_once),
         cmocka_unit_test(an_export_of_bests_has_the_plans_that_may_ship),
+        cmocka_unit_test(a_rounded_plan_reigns_until_it_is_raced_again),
         cmocka_unit_test(an_export_follows_its_filters),
         cmocka_unit_test(the_target_of_a_plan_travels_with_it),
         cmocka_unit_test(whatever_can_be_stored_can_travel),
