@@ -55,15 +55,15 @@ void region_release(Emitter *emitter, const Region *region) {
     release(emitter, region, NULL, (Value **)region->results->pdata, (int)region->results->len);
 }
 
-static void write_function(Emitter *emitter, const Node *node, int index, const char *name,
-                           StepWriter *write) {
+static void write_function(Emitter *emitter, const Node *node, const Chain *chain, int index,
+                           const char *name, StepWriter *write) {
     g_auto(Code) code = code_new();
     g_auto(Scope) scope = scope_new(&code, "m->symbols");
     g_autoptr(GArray) temporaries = g_array_new(FALSE, FALSE, sizeof(Place));
     if (node)
         code_line(&code, "/* %s */", c_comment(&code, node->name ?: ""));
     code_line(&code, "static int %s(hone_model *m) {", name);
-    write(&(Step){emitter, node, &code, &scope, index, temporaries});
+    write(&(Step){emitter, node, &code, &scope, index, temporaries, chain});
     code_line(&code, "return 0;");
     code_line(&code, "}");
     g_string_append_printf(emitter->functions, "%s\n", code.text->str);
@@ -71,30 +71,44 @@ static void write_function(Emitter *emitter, const Node *node, int index, const 
         memory_release(&emitter->memory, g_array_index(temporaries, Place, i));
 }
 
-static void write_step(Emitter *emitter, const Node *node) {
+static void write_step(Emitter *emitter, const Node *node, const Chain *chain) {
     g_autofree char *result = node->output_count ? value_describe(node->outputs[0]) : NULL;
     StepInfo info = {.node = g_utf8_make_valid(node->name ?: node_kind_name(node->kind), -1),
                      .what = g_strjoin(" ", node_kind_name(node->kind), result, NULL)};
     int index = (int)emitter->steps->len;
     g_array_append_val(emitter->steps, info);
     g_autofree char *name = g_strdup_printf("step_%d", index);
-    write_function(emitter, node, index, name, WRITERS[node->kind]);
+    write_function(emitter, node, chain, index, name, chain ? write_chain : WRITERS[node->kind]);
     StepInfo *written = &g_array_index(emitter->steps, StepInfo, index);
     written->nested = (int)emitter->steps->len - index - 1;
     for (int i = 1; i <= written->nested; i++)
         written->own_threads |= written[i].own_threads;
 }
 
+/* The chain that starts at the node, unless the plan leaves its layers apart. */
+static const Chain *take_chain(Emitter *emitter, const Node *node) {
+    if (emitter->next_chain == emitter->chains->len)
+        return NULL;
+    const Chain *chain = &g_array_index(emitter->chains, Chain, emitter->next_chain);
+    if (chain->bands->members[0].layer.node != node)
+        return NULL;
+    emitter->next_chain++;
+    return chain_rows(chain, emitter->plan->decisions) ? chain : NULL;
+}
+
 static void write_region(Emitter *emitter, const Region *region) {
     find_last_readers(emitter, region);
-    for (guint n = 0; n < region->nodes->len; n++) {
+    for (guint n = 0, written = 0; n < region->nodes->len; n++) {
         const Node *node = region->nodes->pdata[n];
         if (!emitter->error && observer_interrupted(emitter->options->observer))
             g_set_error(&emitter->error, HONE_ERROR, HONE_INTERRUPTED, "interrupted");
         if (emitter->error && region == emitter->program->graph->main)
             return;
-        if (WRITERS[node->kind])
-            write_step(emitter, node);
+        const Chain *chain = take_chain(emitter, node);
+        if (WRITERS[node->kind] && n >= written)
+            write_step(emitter, node, chain);
+        if (chain)
+            written = n + (guint)chain->count;
         release(emitter, region, node, node->inputs, node->input_count);
         release(emitter, region, node, node->outputs, node->output_count);
     }
@@ -164,6 +178,7 @@ Emitter *emitter_run(const Program *program, const Plan *plan, const CompileOpti
                   .plan = plan,
                   .weights = weights,
                   .interner = graph->interner,
+                  .chains = program_chains(program, plan->target, plan->threads),
                   .memory = memory_plan_new(),
                   .storage = g_new0(Storage, graph->values->len),
                   .kernel_index = g_hash_table_new(g_str_hash, g_str_equal),
@@ -176,13 +191,14 @@ Emitter *emitter_run(const Program *program, const Plan *plan, const CompileOpti
                   .loops = g_ptr_array_new_with_free_func(g_free),
                   .kernels = array_of(sizeof(Kernel), kernel_clear),
                   .caches = array_of(sizeof(CacheInfo), NULL),
+                  .chained = array_of(sizeof(ChainInfo), NULL),
                   .usages = array_of(sizeof(Usage), NULL),
                   .spares = array_of(sizeof(Usage), NULL)};
     for (guint i = 0; i < graph->main->parameters->len; i++)
         *value_place(emitter, graph->main->parameters->pdata[i]) = (Place){PLACE_INPUT, i};
     write_region(emitter, graph->main);
     if (!emitter->error)
-        write_function(emitter, NULL, -1, "fill_outputs", write_outputs);
+        write_function(emitter, NULL, NULL, -1, "fill_outputs", write_outputs);
     tie_weights_to_code(emitter);
     if (!emitter->error)
         return g_steal_pointer(&emitter);
@@ -203,6 +219,8 @@ void emitter_free(Emitter *emitter) {
     g_ptr_array_unref(emitter->loops);
     g_array_unref(emitter->kernels);
     g_array_unref(emitter->caches);
+    g_array_unref(emitter->chains);
+    g_array_unref(emitter->chained);
     g_array_unref(emitter->usages);
     g_array_unref(emitter->spares);
     g_free(emitter);

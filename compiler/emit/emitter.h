@@ -4,6 +4,7 @@
 #include "compiler/emit/compile.h"
 #include "compiler/emit/memory.h"
 #include "compiler/emit/weights.h"
+#include "compiler/plan/chains.h"
 #include "compiler/program_graph.h"
 #include "ir/c_expr.h"
 #include "ir/nest.h"
@@ -21,6 +22,13 @@ typedef struct {
     int input, output, axis;
 } CacheInfo;
 
+/* A chain that is computed band by band. */
+typedef struct {
+    const Chain *chain;
+    int64_t rows;
+    int step;
+} ChainInfo;
+
 /* One build of a template. */
 typedef struct {
     char *name; /* of its functions and its file */
@@ -34,7 +42,8 @@ typedef struct {
 typedef struct {
     const Choice *choice;
     int calls;
-    int kernel; /* that of its first call */
+    int kernel;        /* that of its first call, or -1 if a chain makes that */
+    const char *chain; /* the name of the first chain that computes it, or NULL */
 } Usage;
 
 /* A copy of a constant, as a schedule wanted it packed. */
@@ -59,6 +68,8 @@ typedef struct {
     Interner *interner;
     GError *error;
 
+    GArray *chains; /* of Chain: all that the program could have */
+    guint next_chain;
     MemoryPlan memory;
     Storage *storage;                      /* by the id of a value */
     GHashTable *loop_index;                /* from a loop's text to its position, plus 1 */
@@ -72,6 +83,7 @@ typedef struct {
     GPtrArray *loops;   /* of char: the bodies of the distinct loop functions */
     GArray *kernels;    /* of Kernel */
     GArray *caches;     /* of CacheInfo */
+    GArray *chained;    /* of ChainInfo */
     GArray *usages;     /* of Usage */
     GArray *spares;     /* of Usage: for free sizes far from those that are tuned for */
     bool transforms;    /* needs hone_fourier.c */

@@ -60,6 +60,7 @@ static void emit_unrolled_map(Loop *loop, int width) {
     for (int i = 0; i < width; i++)
         bodies[i] = expr_replace(nest->body, last, expr_int(nest->interner, i));
     loop->columns = loop->rows.dims[--loop->rows.rank];
+    loop->width = width;
     loop->cost *= width;
     Row row = loop_row(loop, loop->rows.rank);
     loop_open_rows(loop, "tile.first_row", "tile.end_row", dim_affine(loop->columns, width, 0));
@@ -106,7 +107,7 @@ static void emit_map(Loop *loop) {
         return;
     }
     loop_open_rows(loop, "tile.first_row", "tile.end_row", loop->columns);
-    if (columns <= SHORT_ROW) {
+    if (columns <= SHORT_ROW && (!loop->cut_every || loop->cut_every % columns == 0)) {
         /* Constant bounds save each row the vector loop's tests. */
         loop->grain = 0;
         row_emit(&row, nest->body, "0", scope_value(loop->scope, loop->columns));
@@ -143,6 +144,7 @@ void loop_emit(Loop *loop) {
     const Nest *nest = loop->nest;
     loop->rows = nest->shape;
     loop->columns = loop->rows.dims[--loop->rows.rank];
+    loop->width = 1;
     loop->grain = LINE_ELEMENTS;
     loop->cost = expr_cost(nest->body);
     declare_operands(loop);

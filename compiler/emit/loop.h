@@ -9,9 +9,13 @@ typedef struct {
     Code *code;
     Scope *scope; /* its messages are those of the loop's checks */
 
+    /* If not 0, a Map's tiles may start and end at any multiple of so many elements. */
+    int64_t cut_every;
+
     /* Set by loop_emit, for the fields of hone_loop. */
     Shape rows; /* the axes that a row number stands for */
     Dim columns;
+    int width; /* the elements that a column stands for */
     int grain;
     double cost; /* of one column, or of each term of it in a reduction */
 } Loop;

@@ -99,13 +99,25 @@ static json_t *kernels_json(const Emitter *emitter, const GArray *usages) {
         json_t *functions = emitter->program->from_workloads ? functions_json(emitter, i) : NULL;
         json_array_append_new(
             kernels,
-            json_pack("{so ss so ss sb si sf so*}", "workload", text_or_null(workload), "template",
-                      template_name(schedule->template), "knobs", schedule_knobs(schedule),
-                      "source", schedule_source_name(usage->choice->source), "stale",
-                      usage->choice->stale, "calls", usage->calls, "flops",
-                      workload_flops(&schedule->problem.workload), "functions", functions));
+            json_pack("{so ss so ss sb si sf so* ss*}", "workload", text_or_null(workload),
+                      "template", template_name(schedule->template), "knobs",
+                      schedule_knobs(schedule), "source",
+                      schedule_source_name(usage->choice->source), "stale", usage->choice->stale,
+                      "calls", usage->calls, "flops", workload_flops(&schedule->problem.workload),
+                      "functions", functions, "chain", usage->chain));
     }
     return kernels;
+}
+
+static json_t *chains_json(const GArray *chained) {
+    json_t *chains = json_array();
+    for (guint i = 0; i < chained->len; i++) {
+        const ChainInfo *info = &g_array_index(chained, ChainInfo, i);
+        json_array_append_new(chains, json_pack("{ss si si sI}", "name", info->chain->name, "step",
+                                                info->step, "layers", info->chain->bands->count,
+                                                "rows", (json_int_t)info->rows));
+    }
+    return chains;
 }
 
 static json_t *steps_json(const Emitter *emitter, double *flops) {
@@ -152,6 +164,7 @@ json_t *manifest_new(const Emitter *emitter, const hone_weights_header *weights,
         {"untunable_share", json_real(coverage.untunable_share)},
         {"kernels", kernels_json(emitter, emitter->usages)},
         {"spares", kernels_json(emitter, emitter->spares)},
+        {"chains", chains_json(emitter->chained)},
         {"steps", steps},
     };
     json_t *manifest = json_object();

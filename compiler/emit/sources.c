@@ -187,6 +187,8 @@ static void add_program_file(GArray *files, const Emitter *emitter, guint own_lo
         code_line(&code, "#include \"include/hone_order.h\"");
     if (emitter->transforms)
         code_line(&code, "#include \"include/hone_fourier.h\"");
+    if (emitter->chained->len)
+        code_line(&code, "#include \"include/hone_chain.h\"");
     if (emitter->has_forest)
         code_line(&code, "#include \"include/hone_forest.h\"");
     include_loop_headers(&code);
@@ -224,6 +226,8 @@ static void add_runtime_files(GArray *files, const Emitter *emitter) {
         add_optional_file(files, emitter, "_order");
     if (emitter->transforms)
         add_optional_file(files, emitter, "_fourier");
+    if (emitter->chained->len)
+        add_optional_file(files, emitter, "_chain");
 }
 
 /* A file for each, so that a program takes from the static library only what it calls. */

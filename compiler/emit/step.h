@@ -10,6 +10,7 @@ typedef struct {
     Scope *scope;
     int index;
     GArray *temporaries; /* of Place, released when the step ends */
+    const Chain *chain;  /* that it computes, or NULL; then `node` is the first member */
 } Step;
 
 /* Writes the steps of a region, and returns C that runs them. The memory of its results stays
@@ -51,4 +52,4 @@ void step_copy(Step *step, const char *to, const char *from, Dim bytes);
 typedef void StepWriter(Step *step);
 StepWriter write_map, write_reduce, write_scatter, write_cumulate, write_bind, write_check,
     write_tuned, write_top_k, write_sort_rows, write_nonzero, write_nms, write_append,
-    write_fourier, write_draw, write_if, write_loop, write_bits, write_forest;
+    write_fourier, write_draw, write_if, write_loop, write_bits, write_forest, write_chain;

@@ -1,9 +1,9 @@
 /* The steps that call a generated loop. */
+#include "compiler/emit/calls.h"
 #include "compiler/emit/loop.h"
-#include "compiler/emit/step.h"
 
 /* Layers that repeat share one function. */
-static guint loop_number(Emitter *emitter, const char *body) {
+guint loop_number(Emitter *emitter, const char *body) {
     guint number = GPOINTER_TO_UINT(g_hash_table_lookup(emitter->loop_index, body));
     if (number)
         return number - 1;

@@ -1,5 +1,5 @@
 /* The step of a tuned node: a kernel for each size it was tuned at, and a choice between them. */
-#include "compiler/emit/step.h"
+#include "compiler/emit/calls.h"
 #include "compiler/free_sizes.h"
 #include "compiler/sized.h"
 #include "schedules/operators/operator.h"
@@ -10,7 +10,7 @@ enum { DIGEST_DIGITS = 12 };
 
 /* A kernel is named after its source, so equal ones are built once, and a recompile after more
  * tuning finds the unchanged ones in the build cache. */
-static int kernel_number(Emitter *emitter, const Schedule *schedule, KeySet free, bool prepacked) {
+int kernel_number(Emitter *emitter, const Schedule *schedule, KeySet free, bool prepacked) {
     g_autofree char *anonymous = schedule_source(
         schedule, &(SourceForm){.name = "kernel", .free = free, .prepacked = prepacked});
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, anonymous, -1);
@@ -36,13 +36,15 @@ static int kernel_number(Emitter *emitter, const Schedule *schedule, KeySet free
     return (int)emitter->kernels->len - 1;
 }
 
-static void count_usage(GArray *usages, GHashTable *index, Usage call) {
+Usage *count_usage(GArray *usages, GHashTable *index, Usage call) {
     guint place = GPOINTER_TO_UINT(g_hash_table_lookup(index, call.choice));
     if (!place) {
         place = g_array_append_val(usages, call)->len;
         g_hash_table_insert(index, (void *)call.choice, GUINT_TO_POINTER(place));
     }
-    g_array_index(usages, Usage, place - 1).calls++;
+    Usage *usage = &g_array_index(usages, Usage, place - 1);
+    usage->calls++;
+    return usage;
 }
 
 static Place pack_constant(Emitter *emitter, const Value *value, const Schedule *schedule) {
@@ -61,8 +63,7 @@ static Place pack_constant(Emitter *emitter, const Value *value, const Schedule 
     return packing.place;
 }
 
-/* Weights that are not constant are packed on every call. */
-static const char *weights_address(Step *step, Value *value, const Schedule *schedule, int kernel) {
+const char *weights_address(Step *step, Value *value, const Schedule *schedule, int kernel) {
     Emitter *emitter = step->emitter;
     size_t bytes = schedule_packed_bytes(schedule);
     if (bytes == 0)
@@ -107,7 +108,7 @@ static const char *operand_addresses(Step *step, const Schedule *schedule, int k
     return list;
 }
 
-static bool has_constant_weights(const Node *node, const Workload *workload) {
+bool has_constant_weights(const Node *node, const Workload *workload) {
     Operand operands[MAX_OPERANDS];
     int count = workload_operands(workload, operands);
     for (int i = 0, input = 0; i < count; input += operands[i++].role != ROLE_OUTPUT)
@@ -116,44 +117,56 @@ static bool has_constant_weights(const Node *node, const Workload *workload) {
     return true;
 }
 
-static void call_kernel(Step *step, const Workload *workload, bool spare) {
-    Emitter *emitter = step->emitter;
+const Choice *planned_choice(Emitter *emitter, const Workload *workload) {
     const Choice *choice = plan_find(emitter->plan, workload);
     if (!choice && !emitter->error) {
         g_autofree char *text = workload_format(workload);
         g_set_error(&emitter->error, HONE_ERROR, HONE_FAILED, "the plan has no schedule for %s",
                     text);
     }
+    return choice;
+}
+
+static void call_kernel(Step *step, const Workload *workload, bool spare) {
+    Emitter *emitter = step->emitter;
+    const Choice *choice = planned_choice(emitter, workload);
     if (!choice || emitter->error)
         return;
     int kernel = kernel_number(emitter, &choice->schedule,
                                tuned_free_keys(step->node->tuned) & workload_free_keys(workload),
                                has_constant_weights(step->node, workload));
     count_usage(spare ? emitter->spares : emitter->usages,
-                spare ? emitter->spare_index : emitter->usage_index, (Usage){choice, 0, kernel});
+                spare ? emitter->spare_index : emitter->usage_index,
+                (Usage){choice, .kernel = kernel});
     code_line(step->code, "call.tensors = (void *const[]){%s};",
               operand_addresses(step, &choice->schedule, kernel));
     step_try(step, "hone_run_kernel(m, %d, &call)", kernel);
 }
 
+const char *call_arguments(Step *step, const Tuned *tuned) {
+    Code *code = step->code;
+    const char *list = NULL;
+    for (int i = 0; i < MAX_CALL_ARGUMENTS && tuned->arguments[i]; i++) {
+        const char *form = tuned->arguments[i]->dtype == DTYPE_F32 ? "{.real = %s}" : "{%s}";
+        list = code_list(code, list, code_format(code, form, step_dim(step, tuned->arguments[i])));
+    }
+    return list ? code_format(code, "(const hone_argument[]){%s}", list) : NULL;
+}
+
 static void declare_call(Step *step) {
     const Tuned *tuned = step->node->tuned;
     Code *code = step->code;
-    const char *sizes = NULL, *arguments = NULL;
+    const char *sizes = NULL;
     for (int key = 0; key < KEY_LIMIT; key++)
         if (tuned->free[key])
             sizes = code_list(
                 code, sizes, code_format(code, "[%d] = %s", key, step_dim(step, tuned->free[key])));
-    for (int i = 0; i < MAX_CALL_ARGUMENTS && tuned->arguments[i]; i++) {
-        const char *form = tuned->arguments[i]->dtype == DTYPE_F32 ? "{.real = %s}" : "{%s}";
-        arguments = code_list(code, arguments,
-                              code_format(code, form, step_dim(step, tuned->arguments[i])));
-    }
+    const char *arguments = call_arguments(step, tuned);
     code_line(code, "hone_call call = {0};");
     if (sizes)
         code_line(code, "call.sizes = (const int64_t[%d]){%s};", KEY_LIMIT, sizes);
     if (arguments)
-        code_line(code, "call.arguments = (const hone_argument[]){%s};", arguments);
+        code_line(code, "call.arguments = %s;", arguments);
 }
 
 /* A kernel is never called with a size of 0: its outputs are then empty, or sums of nothing. */

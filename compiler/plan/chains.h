@@ -3,6 +3,7 @@
  * a band, where 0 leaves the layers apart. */
 #pragma once
 
+#include "compiler/plan/bands.h"
 #include "compiler/program.h"
 
 enum { MOST_BAND_SIZES = 3 };
@@ -12,7 +13,12 @@ typedef struct {
     int first, count; /* its nodes, in graph_walk's order; its one step counts as the first's */
     int64_t usual;    /* the rows where a plan is silent; may be 0 */
     int64_t rows[MOST_BAND_SIZES]; /* those worth a race, likeliest first; then zeros */
+    Bands *bands;                  /* owned by the list */
 } Chain;
 
 /* Of Chain, in order. No two share a node. */
 GArray *program_chains(const Program *program, const Target *target, int threads);
+
+/* The rows of its bands under a plan's decisions: 0 if the decision is no number that it can take.
+ */
+int64_t chain_rows(const Chain *chain, const json_t *decisions);
