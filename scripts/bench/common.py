@@ -52,9 +52,18 @@ class Hone:
         self.command: str = arguments.hone
         self.work: Path = arguments.work
         self.db: Path = arguments.db or self.work / "hone.db"
+        self.was_given_db = arguments.db is not None
         self.work.mkdir(parents=True, exist_ok=True)
         if arguments.isa:
             os.environ.update(AVX2_ONLY)
+
+    def use_own_records(self, name: str, threads: int, afresh: bool) -> None:
+        """Unless --db was given, so that no other tuning counts towards this one."""
+        if self.was_given_db:
+            return
+        self.db = self.work / f"{name}-{threads}.db"
+        for ending in ("", "-wal", "-shm", "-journal") if afresh else ():
+            Path(f"{self.db}{ending}").unlink(missing_ok=True)
 
     def tune(self, source: list[str], threads: int, seconds: float) -> None:
         if seconds <= 0:
@@ -75,6 +84,7 @@ class Hone:
         db = self.db if tuned and self.db.exists() else self.no_records()
         options = [f"--threads={threads}", f"--db={db}", f"--output={folder}"]
         environment = dict(os.environ)
+        shutil.rmtree(folder, ignore_errors=True)
         if cold:
             environment["HONE_CACHE"] = str(self.work / "cold-cache")
             shutil.rmtree(environment["HONE_CACHE"], ignore_errors=True)
@@ -90,7 +100,10 @@ class Hone:
         return Compiled(folder, manifest, seconds, usage.ru_maxrss * 1024)
 
     def no_records(self) -> Path:
-        return self.work / "absent.db"
+        """A path with no file, whatever an earlier run left there."""
+        path = self.work / "absent.db"
+        path.unlink(missing_ok=True)
+        return path
 
 
 def warn_if_busy() -> None:

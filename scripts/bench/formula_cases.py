@@ -41,15 +41,8 @@ def read_cases(files: list[Path]) -> list[Case]:
     return cases
 
 
-def build_with_hone(
-    hone: Hone, case: Case, threads: int, seconds: float, shared_db: Path | None
-) -> dict[str, Opener]:
-    """Unless records are given, a case has its own, which each tuning starts afresh."""
-    label = re.sub(r"\W+", "_", case.name)
-    hone.db = shared_db or hone.work / f"{label}-{threads}.db"
-    if seconds > 0 and not shared_db:
-        for file in hone.work.glob(f"{hone.db.name}*"):
-            file.unlink()
+def build_with_hone(hone: Hone, case: Case, threads: int, seconds: float) -> dict[str, Opener]:
+    hone.use_own_records(re.sub(r"\W+", "_", case.name), threads, afresh=seconds > 0)
     hone.tune([case.source], threads, seconds)
     return {
         name: partial(open_hone, hone.compile([case.source], name, threads, tuned).folder)

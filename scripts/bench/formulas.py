@@ -56,7 +56,7 @@ def measure(hone: Hone, arguments: argparse.Namespace, case: Case, threads: int)
     folder = hone.work / "peers"
     folder.mkdir(exist_ok=True)
     seconds = TUNE_SECONDS[case.kind] if arguments.tune is None else arguments.tune
-    ours, formula = build_with_hone(hone, case, threads, seconds, arguments.db), case.formula()
+    ours, formula = build_with_hone(hone, case, threads, seconds), case.formula()
     is_formula = case.kind == "formulas"
     wanted = reference(formula, folder) if is_formula else contraction_reference(formula)
     rivals = peers(case.kind, folder, threads)

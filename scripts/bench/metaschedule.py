@@ -35,7 +35,7 @@ def main() -> None:
     if arguments.step:
         return
     for case, library in libraries.items():
-        ours, formula = build_with_hone(hone, case, 1, arguments.tune, arguments.db), case.formula()
+        ours, formula = build_with_hone(hone, case, 1, arguments.tune), case.formula()
         wanted = reference(formula, hone.work)
         results = race(
             formula, ours, {"TVM": partial(open_tvm, library)}, wanted, 1, arguments.time

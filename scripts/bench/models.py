@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -139,6 +140,8 @@ def fixed_suite(hone: Hone, arguments: argparse.Namespace, threads: int) -> Iter
             continue
         model = arguments.models / f"{name}.onnx"
         source = [str(model), *fixed_shapes(inputs)]
+        own = f"{name}-batched" if arguments.batched else name
+        hone.use_own_records(own, threads, afresh=arguments.tune > 0)
         hone.tune(source, threads, arguments.tune)
         tuned = hone.compile(source, "model-tuned", threads, tuned=True, cold=arguments.cold)
         default = hone.compile(source, "model-default", threads, tuned=False)
@@ -198,6 +201,7 @@ def free_distilgpt2(hone: Hone, arguments: argparse.Namespace, threads: int) -> 
 def free_suite(hone: Hone, arguments: argparse.Namespace, threads: int) -> Iterator[Row]:
     for name, suite in (("minilm", free_minilm), ("distilgpt2", free_distilgpt2)):
         if re.search(arguments.only, name):
+            hone.use_own_records(f"{name}-free", threads, afresh=arguments.tune > 0)
             yield from suite(hone, arguments, threads)
 
 
@@ -220,6 +224,27 @@ def print_row(row: Row) -> None:
     if "compile_seconds" in (tuned := results["tuned"]):
         print(f"  compiled in {tuned['compile_seconds']:.1f} s", end=" ")
         print(f"and {tuned['compile_bytes'] / 1e6:.0f} MB", flush=True)
+
+
+def ratios(row: Row) -> dict[str, float]:
+    """Speeds against the faster peer. Only models with fixed shapes have an untuned build."""
+    seconds = {name: result["seconds"] for name, result in row["results"].items()}
+    peer = min(seconds["ORT"], seconds["OpenVINO"])
+    found = {"tuned": peer / seconds["tuned"]}
+    if "default" in seconds:
+        found["untuned"] = peer / seconds["default"]
+        found["tuned/untuned"] = seconds["default"] / seconds["tuned"]
+    return found
+
+
+def print_summary(rows: list[Row], threads: int) -> None:
+    lines = {row["case"].split(" (")[0]: ratios(row) for row in rows if row["threads"] == threads}
+    columns = {key: [line[key] for line in lines.values()] for key in next(iter(lines.values()))}
+    for title, combine in (("geometric mean", statistics.geometric_mean), ("least", min)):
+        lines[title] = {key: combine(column) for key, column in columns.items()}
+    print(f"\n{f'Against the faster peer, threads={threads}':<38}", *(f"{k:>13}" for k in columns))
+    for title, line in lines.items():
+        print(f"  {title:<36}", *(f"{ratio:12.3f}x" for ratio in line.values()))
 
 
 def main() -> None:
@@ -247,6 +272,8 @@ def main() -> None:
     worst = max(r["error"] for row in rows for name, r in row["results"].items() if name in ours)
     slowest = min(r["results"]["ORT"]["seconds"] / r["results"]["tuned"]["seconds"] for r in rows)
     print(f"\nAgainst ONNX Runtime: least speed {slowest:.2f}x, greatest error {worst:.1e}")
+    for threads in arguments.threads:
+        print_summary(rows, threads)
     if worst > TOLERANCE:
         sys.exit(f"That error is above the tolerance of {TOLERANCE}.")
 
