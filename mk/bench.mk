@@ -17,6 +17,7 @@ BENCH_OPTIONS = --hone $(BUILD)/hone --work $(BUILD)/bench $(call bench_option,t
     $(call bench_option,only,ONLY) $(call bench_option,isa,ISA) $(call bench_option,json,JSON)
 
 .PHONY: bench bench-models bench-dynamic bench-free bench-int8 bench-published bench-setup export-tools
+.PHONY: bench-accuracy
 bench-setup:
 	@scripts/setup.sh bench
 	@$(MAKE) --silent $(PARALLEL) all
@@ -60,6 +61,20 @@ export-tools:
 bench-int8: bench-setup export-tools
 	@$(EXPORT_TOOLS)/bin/python -W ignore scripts/bench/export_quantized.py $(MODELS)
 	@$(EXPORT_TOOLS)/bin/python scripts/bench/int8.py $(MODELS) $(BENCH_OPTIONS)
+
+bench-accuracy: bench-setup $(BENCH_PYTHON) $(MODELS)/samples/minilm/onnxruntime.onnx
+	@$(BENCH_PYTHON) scripts/bench/accuracy.py $(MODELS) $(BENCH_OPTIONS)
+
+# This file is made last, so it stands for the samples and the quantised models. The quantisers have
+# an environment of their own, so that what NNCF needs does not change the peers'.
+$(MODELS)/samples/minilm/onnxruntime.onnx:
+	@$(MAKE) --silent export-tools
+	$(EXPORT_TOOLS)/bin/python scripts/bench/export_models.py $(MODELS) resnet50 minilm distilgpt2
+	$(EXPORT_TOOLS)/bin/python -m pip install --quiet --no-deps scikit-image scikit-learn matplotlib
+	$(EXPORT_TOOLS)/bin/python scripts/bench/export_samples.py $(MODELS)
+	@scripts/venv.sh quantize numpy onnx onnxruntime openvino nncf || \
+	    scripts/venv.sh quantize numpy onnx onnxruntime
+	build/venv/quantize/bin/python scripts/bench/export_peers_int8.py $(MODELS)
 
 # Optimum needs an older transformers than the other tools, so it has a folder of its own.
 OPTIMUM ?= build/optimum

@@ -142,7 +142,7 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
         samples = sampler(np.random.default_rng(0), models)
         for name in NAMES:
-            np.savez(folder / "part.npz", **next(samples))
+            np.savez(folder / "part.npz", allow_pickle=False, **next(samples))
             (folder / "part.npz").rename(folder / name)
         print("Wrote", folder, flush=True)
 
