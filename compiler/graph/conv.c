@@ -81,12 +81,56 @@ static Value *stack_depth(Builder *b, const Conv *conv, const Geometry *g, Expr 
     return build_map(b, &shape, expr_load_or(conv->x, index, fill));
 }
 
+/* Whether each plane of the output comes from the same plane of the input alone. */
+static bool keeps_planes_apart(const Geometry *g) {
+    return g->window.kernel[0] == 1 && g->window.stride[0] == 1 && expr_is(g->before[0], 0) &&
+           expr_is(g->after[0], 0);
+}
+
+/* A stacked copy is small where channels are few, and makes their short runs longer. It also lets
+ * small planes share each pass over the weights. */
+static bool prefers_stacking(const Conv *conv, const Geometry *g) {
+    enum { FEW_CHANNELS = 4, SMALL_PLANE = 16 * 16 };
+    return conv->x->shape.dims[1]->high <= FEW_CHANNELS ||
+           (expr_is(conv->groups, 1) && expr_mul(g->size[1], g->size[2])->high <= SMALL_PLANE);
+}
+
+static bool volume_to_tuned(const Geometry *g, Tuned *tuned) {
+    int64_t *size = tuned->workload.size;
+    size[KEY_KERNEL_D] = g->window.kernel[0];
+    size[KEY_STRIDE_D] = g->window.stride[0];
+    size[KEY_DILATION_D] = g->window.dilation[0];
+    tuned_set(tuned, KEY_D, g->size[0]);
+    return geometry_to_tuned(g, tuned) && dim_is_static(g->before[0], &size[KEY_PAD_FRONT]) &&
+           dim_is_static(g->after[0], &size[KEY_PAD_BACK]) && tuned_is_valid(tuned);
+}
+
+/* A 3-D convolution that reads its planes in place; NULL if no workload fits. */
+static Value *tuned_volume(Builder *b, const Conv *conv, const Geometry *g) {
+    Dim batch = conv->x->shape.dims[0], filters = conv->w->shape.dims[0];
+    Tuned tuned = tuned_new(&OP_CONV3D);
+    tuned_set(&tuned, KEY_N, batch);
+    tuned_set(&tuned, KEY_C, expr_mul(conv->w->shape.dims[1], conv->groups));
+    tuned_set(&tuned, KEY_F, filters);
+    tuned_set(&tuned, KEY_GROUPS, conv->groups);
+    if (!volume_to_tuned(g, &tuned))
+        return NULL;
+    Value *operands[] = {build_move_axis(b, conv->x, 1, -1),
+                         build_transpose(b, conv->w, (int64_t[]){0, 3, 4, 2, 1})};
+    Shape shape = geometry_channels_last(g, batch, filters);
+    return build_move_axis(b, build_tuned(b, &tuned, operands, 2, &shape), -1, 1);
+}
+
 /* NULL if no workload fits. With a zero point, it gives the sums of 8-bit operands. */
 static Value *tuned_conv(Builder *b, Conv conv, Geometry g, Expr zero) {
     if ((!zero && conv.x->dtype != DTYPE_F32) || g.rank > 3)
         return NULL;
     Expr fill = expr_cast(zero ? zero : build_dim(b, 0), conv.x->dtype);
-    bool deep = g.rank == 3;
+    bool deep = g.rank == 3, stacked = deep && !keeps_planes_apart(&g);
+    Value *volume =
+        stacked && !zero && !prefers_stacking(&conv, &g) ? tuned_volume(b, &conv, &g) : NULL;
+    if (volume)
+        return volume;
     Dim batch = conv.x->shape.dims[0], filters = conv.w->shape.dims[0];
     Dim channels = expr_mul(conv.w->shape.dims[1], conv.groups);
     Tuned tuned = tuned_new(&OP_CONV2D);
@@ -101,7 +145,7 @@ static Value *tuned_conv(Builder *b, Conv conv, Geometry g, Expr zero) {
     if (b->error || !tuned_is_valid(&tuned))
         return NULL;
     Value *operands[2];
-    operands[0] = deep ? stack_depth(b, &conv, &g, fill) : build_move_axis(b, conv.x, 1, -1);
+    operands[0] = stacked ? stack_depth(b, &conv, &g, fill) : build_move_axis(b, conv.x, 1, -1);
     operands[1] = deep ? build_transpose(b, conv.w, (int64_t[]){0, 3, 4, 2, 1})
                        : build_move_axis(b, conv.w, 1, -1);
     Shape shape = geometry_channels_last(&g, batch, filters);

@@ -164,7 +164,8 @@ struct Graph {
     /* From the position of a result whose rank varies to that rank, a Dim. Further axes are 1. */
     GHashTable *output_ranks;
 
-    json_t *decisions; /* a plan's, which the passes follow; may be NULL */
+    json_t *decisions;      /* a plan's, which the passes follow; may be NULL */
+    bool has_layout_choice; /* whether their `layout` makes a difference */
 };
 
 Graph *graph_new(void);

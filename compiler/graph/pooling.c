@@ -23,19 +23,58 @@ static bool kernel_agrees(const Geometry *g) {
     return true;
 }
 
+/* The geometry of `count` of the spatial axes. */
+static Geometry geometry_part(const Geometry *g, int first, int count) {
+    Geometry part = {.rank = count, .window = window_new()};
+    for (int axis = 0; axis < count; axis++) {
+        part.window.kernel[axis] = g->window.kernel[first + axis];
+        part.window.stride[axis] = g->window.stride[first + axis];
+        part.window.dilation[axis] = g->window.dilation[first + axis];
+        part.size[axis] = g->size[first + axis];
+        part.out[axis] = g->out[first + axis];
+        part.before[axis] = g->before[first + axis];
+        part.after[axis] = g->after[first + axis];
+    }
+    return part;
+}
+
+/* Pools each plane, and then along the depth, with the pixels of a plane as one row. `tuned` has
+ * all but the geometry. */
+static Value *pool_volume(Builder *b, Tuned tuned, Value *x, const Geometry *g) {
+    Dim batch = x->shape.dims[0], channels = x->shape.dims[1];
+    Geometry plane = geometry_part(g, 1, 2), depth = geometry_part(g, 0, 1);
+    depth.rank = 2;
+    depth.size[1] = depth.out[1] = expr_mul(g->out[1], g->out[2]);
+    depth.before[1] = depth.after[1] = build_dim(b, 0);
+    Tuned within = tuned;
+    tuned_set(&within, KEY_N, expr_mul(batch, g->size[0]));
+    if (!geometry_to_tuned(&plane, &within) || !geometry_to_tuned(&depth, &tuned) ||
+        !tuned_is_valid(&within) || !tuned_is_valid(&tuned))
+        return NULL;
+    Shape shape = geometry_channels_last(g, batch, channels), planes = shape;
+    planes.dims[1] = g->size[0];
+    Value *y = build_move_axis(b, x, 1, -1);
+    y = build_tuned(b, &within, &y, 1, &planes);
+    if (g->window.kernel[0] > 1 || g->window.stride[0] > 1 || g->out[0] != g->size[0])
+        y = build_tuned(b, &tuned, &y, 1, &shape);
+    return build_move_axis(b, y, -1, 1);
+}
+
 /* NULL if no workload fits. */
 static Value *tuned_pooling(Builder *b, const Operator *op, Value *x, Geometry g, bool count_pad) {
     if (dtype_is_half(x->dtype)) {
         Value *y = tuned_pooling(b, op, build_cast(b, x, DTYPE_F32), g, count_pad);
         return y ? build_cast(b, y, x->dtype) : NULL;
     }
-    if (x->dtype != DTYPE_F32 || g.rank > 2 || (cover_last_window(&g) && count_pad) ||
+    if (x->dtype != DTYPE_F32 || g.rank > 3 || (cover_last_window(&g) && count_pad) ||
         !kernel_agrees(&g))
         return NULL;
     Tuned tuned = tuned_new(op);
     tuned.workload.size[KEY_COUNT_PAD] = count_pad;
     tuned_set(&tuned, KEY_N, x->shape.dims[0]);
     tuned_set(&tuned, KEY_C, x->shape.dims[1]);
+    if (g.rank == 3)
+        return pool_volume(b, tuned, x, &g);
     if (!geometry_to_tuned(&g, &tuned)) {
         if (op != &OP_MAX_POOL)
             return NULL;

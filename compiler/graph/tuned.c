@@ -15,7 +15,7 @@ void tuned_set(Tuned *tuned, Key key, Dim size) {
     if (dim_is_static(size, &tuned->workload.size[key]))
         return;
     const Operator *op = tuned->workload.op;
-    bool image = op == &OP_CONV2D || op == &OP_MAX_POOL || op == &OP_AVG_POOL;
+    bool image = op == &OP_CONV2D || op == &OP_CONV3D || op == &OP_MAX_POOL || op == &OP_AVG_POOL;
     bool batch = key == (image ? KEY_N : KEY_B);
     Key kernel = key == KEY_H ? KEY_KERNEL_H : KEY_KERNEL_W;
     Key dilation = key == KEY_H ? KEY_DILATION_H : KEY_DILATION_W;

@@ -28,9 +28,10 @@ static Value *bias_of(const Node *node) {
 static bool start_affine(const Node *producer, const Shape *shape, Affine *affine) {
     const Workload *workload = &producer->tuned->workload;
     const Operator *op = workload->op;
-    Key key = op == &OP_CONV2D ? KEY_F : KEY_N;
-    if ((op != &OP_CONV2D && op != &OP_DENSE && op != &OP_LAYER_NORM) ||
-        producer->tuned->free[key] || workload->size[KEY_ACT] || workload->size[KEY_RESIDUAL] ||
+    bool convolves = op == &OP_CONV2D || op == &OP_CONV3D;
+    Key key = convolves ? KEY_F : KEY_N;
+    if ((!convolves && op != &OP_DENSE && op != &OP_LAYER_NORM) || producer->tuned->free[key] ||
+        workload->size[KEY_ACT] || workload->size[KEY_RESIDUAL] ||
         (bias_of(producer) && !bias_of(producer)->data))
         return false;
     const Value *weights = producer->inputs[1];

@@ -32,7 +32,8 @@ static void take_activation(Epilogue *e, const Body *body) {
 /* With a free k of 0 the kernel is not called, so its epilogue would be lost. */
 static bool takes_epilogue(const Tuned *tuned) {
     const Operator *op = tuned->workload.op;
-    return op == &OP_DENSE || op == &OP_CONV2D || (op == &OP_BATCH_MATMUL && !tuned->free[KEY_K]);
+    return op == &OP_DENSE || op == &OP_CONV2D || op == &OP_CONV3D ||
+           (op == &OP_BATCH_MATMUL && !tuned->free[KEY_K]);
 }
 
 void absorb_epilogues(Builder *b, const Node *producer, const Shape *shape, Body *body, Expr load) {

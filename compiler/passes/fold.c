@@ -42,7 +42,7 @@ static Value *evaluate(Builder *b, const Node *node) {
 /* Weights are worth folding whatever their growth, since only constants are packed ahead. */
 static void fold_weights(Builder *b, Node *node) {
     const Operator *op = node->tuned->workload.op;
-    if (op != &OP_DENSE && op != &OP_CONV2D && op != &OP_LAYER_NORM &&
+    if (op != &OP_DENSE && op != &OP_CONV2D && op != &OP_CONV3D && op != &OP_LAYER_NORM &&
         !node->tuned->workload.size[KEY_DTYPE])
         return;
     for (int i = 1; i < MIN(node->operands, 3); i++) {

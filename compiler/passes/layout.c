@@ -4,7 +4,7 @@
  * channels last, whatever lies between its convolutions. */
 #include "compiler/passes/rewrite.h"
 
-static bool is_transpose(const Node *node) {
+bool is_transpose(const Node *node) {
     if (!node || node->kind != NODE_MAP || node->body->op != EXPR_LOAD)
         return false;
     for (int i = 0; i < node->body->count; i++)
@@ -134,6 +134,8 @@ static Shape follow_in_domain(const Node *node, Expr guide, Expr *axes) {
 Value *choose_layout(Builder *b, Node *node) {
     if (node->kind == NODE_RESHAPE)
         return sink_through_reshape(b, node->inputs[0], &node->outputs[0]->shape);
+    if (node->tuned)
+        return normalise_channels_last(b, node);
     if (node->kind > NODE_REDUCE)
         return NULL;
     Survey survey = {0};

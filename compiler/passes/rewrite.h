@@ -12,6 +12,12 @@ NodeRewrite choose_layout, fold_constants, recognise_norms, recognise_attention,
 
 NodeRewrite split_extremes;
 
+/* The part of the layout pass for a tuned node. */
+NodeRewrite normalise_channels_last;
+
+/* Whether it is a Map that only reorders the axes of one value. It may be NULL. */
+bool is_transpose(const Node *node);
+
 /* Moves some of what lies around a load of the producer into a new tuned node, and replaces that
  * part of the body. It is offered each load in a Map that alone uses a tuned node's result, element
  * for element. `shape` is the Map's. */

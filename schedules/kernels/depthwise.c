@@ -4,6 +4,7 @@
  *
  * 8-bit inputs take the same way. A dot product has nothing to pair in a lane, and a window's sum
  * stays below 2^24, where floats are exact. */
+#include "hone_depth.h"
 #ifdef DTYPE
 #include "hone_requantize.h"
 #define INPUT(output, at, count) vec_from_integers(elements_load(at, count) - (output).x_zero)
@@ -14,11 +15,12 @@ typedef float Element;
 #endif
 
 #define LINE_ELEMENTS ((int64_t)(LINE_BYTES / sizeof(Element)))
-#define CELLS (KERNEL_H * KERNEL_W)
+#define CELLS (KERNEL_H * KERNEL_W * KERNEL_D)
 #define SPAN ((TILE_WIDTH - 1) * STRIDE_W + (KERNEL_W - 1) * DILATION_W + 1)
 #define TILES CEIL_DIV(OUT_W, TILE_WIDTH)
 #define VECTORS CEIL_DIV(C, LANES)
-#define ROW_BLOCKS CEIL_DIV(N *OUT_H, BLOCK_ROWS)
+#define ROWS (N * OUT_D * OUT_H)
+#define ROW_BLOCKS CEIL_DIV(ROWS, BLOCK_ROWS)
 #define CHANNEL_BLOCKS CEIL_DIV(VECTORS, BLOCK_VECTORS)
 
 /* Whether any tile but the first and the last can touch the padding. */
@@ -28,6 +30,7 @@ typedef float Element;
 typedef struct {
     Output output;
     const Element *image;
+    int64_t front;  /* the plane under the kernel's first */
     int64_t top;    /* the image row under the kernel's first */
     int64_t at;     /* the output row's first element */
     Range channels; /* in elements */
@@ -38,7 +41,7 @@ INLINE void add_kernel_row(const hone_call *call, vec *sums, const Row *row, int
     vec weights[KERNEL_W];
     UNROLLED
     for (int cell = 0; cell < KERNEL_W; cell++)
-        weights[cell] = vec_load(w + cell * LANES);
+        weights[cell] = vec_load(w + cell * KERNEL_D * LANES);
     UNROLLED
     for (int step = 0; step < SPAN; step++) {
         if (checks && !within(left + step, W))
@@ -58,7 +61,9 @@ INLINE void add_kernel_row(const hone_call *call, vec *sums, const Row *row, int
  * are asked for in order of address, a share with each line of channels, which memory serves best.
  */
 INLINE void prefetch_ahead(const hone_call *call, const Row *row, int64_t column, int64_t channel) {
-    int64_t bottom = row->top + (KERNEL_H - 1) * DILATION_H, ahead = column + PREFETCH * TILE_WIDTH;
+    int64_t back = row->front + (KERNEL_D - 1) * DILATION_D;
+    int64_t bottom = back * H + row->top + (KERNEL_H - 1) * DILATION_H;
+    int64_t ahead = column + PREFETCH * TILE_WIDTH;
     UNROLLED
     for (int up = 0; up < LESSER(STRIDE_H, 2); up++) {
         UNROLLED
@@ -67,6 +72,23 @@ INLINE void prefetch_ahead(const hone_call *call, const Row *row, int64_t column
                            (((bottom - up) * W + ahead * STRIDE_W) * C +
                             channel * TILE_WIDTH * LESSER(STRIDE_W, 2) + step * LINE_ELEMENTS) *
                                (int64_t)sizeof(Element));
+    }
+}
+
+INLINE void add_plane(const hone_call *call, vec *sums, const Row *row, int64_t tap, int64_t left,
+                      int64_t channel, const bool checks, int64_t count) {
+    const int64_t plane = row->front + tap * DILATION_D;
+    const float *w = OPERAND(W) + channel * CELLS + tap * LANES;
+#if KERNEL_H <= 3 /* each row gets loads of its own, whose stride the processor can learn */
+    UNROLLED
+#else
+    ROLLED
+#endif
+    for (int64_t cell = 0; cell < KERNEL_H; cell++) {
+        int64_t down = row->top + cell * DILATION_H;
+        if (within(down, H))
+            add_kernel_row(call, sums, row, ((plane * H + down) * W + left) * C + channel,
+                           w + cell * KERNEL_W * KERNEL_D * LANES, left, checks, count);
     }
 }
 
@@ -80,18 +102,10 @@ INLINE void vector_tile(const hone_call *call, const Row *row, int64_t column, i
     if (PREFETCH && channel % LINE_ELEMENTS == 0)
         prefetch_ahead(call, row, column, channel);
     int64_t left = column * STRIDE_W - PAD_LEFT;
-#if KERNEL_H <= 3 /* each row gets loads of its own, whose stride the processor can learn */
-    UNROLLED
-#else
     ROLLED
-#endif
-    for (int64_t cell = 0; cell < KERNEL_H; cell++) {
-        int64_t down = row->top + cell * DILATION_H;
-        if (within(down, H))
-            add_kernel_row(call, sums, row, (down * W + left) * C + channel,
-                           OPERAND(W) + channel * CELLS + cell * KERNEL_W * LANES, left, checks,
-                           count);
-    }
+    for (int64_t tap = 0; tap < KERNEL_D; tap++)
+        if (tap_is_real(call, row->front, tap))
+            add_plane(call, sums, row, tap, left, channel, checks, count);
     UNROLLED
     for (int i = 0; i < TILE_WIDTH; i++)
         if (!checks || column + i < OUT_W)
@@ -113,7 +127,8 @@ INLINE void column_tile(const hone_call *call, const Output *output, Range rows,
                         int64_t column, const bool checks) {
     for (uint64_t y = rows.begin; y < (uint64_t)rows.end; y++) {
         Row row = {.output = *output,
-                   .image = (const Element *)OPERAND(X) + y / OUT_H * H * W * C,
+                   .image = (const Element *)OPERAND(X) + y / OUT_H / OUT_D * D * H * W * C,
+                   .front = front_of(call, y / OUT_H),
                    .top = (int64_t)(y % OUT_H) * STRIDE_H - PAD_TOP,
                    .at = (int64_t)y * OUT_W * C,
                    .channels = channels};
@@ -142,7 +157,7 @@ INLINE void compute_band(const hone_call *call, const Output *output, Range rows
 
 static void depthwise_chunk(const void *context, int64_t index, int thread) {
     const hone_call *call = context;
-    Range rows = range_part(N * OUT_H, ROW_BLOCKS, index / CHANNEL_BLOCKS);
+    Range rows = range_part(ROWS, ROW_BLOCKS, index / CHANNEL_BLOCKS);
     int64_t first = index % CHANNEL_BLOCKS * BLOCK_VECTORS * LANES;
     Range channels = {first, LESSER(first + BLOCK_VECTORS * LANES, C)};
     const Output output = output_of(call);

@@ -2,25 +2,29 @@
  * terms are runs of floats in the image. Cells in the padding read a run of zeros, and are skipped
  * where the whole tile's do. With PACK_X the image is padded first, which joins the cells of each
  * kernel row into one run: the better way when channels are few. Where whole windows are small,
- * as in a network's first layer, only those that touch the padding are copied, as they are met. */
+ * as in a network's first layer, only those that touch the padding are copied, as they are met.
+ * A volume is always read in place. */
+#include "hone_depth.h"
+
 #define CHANNELS (C / GROUPS)
-#define PADDED (PAD_TOP || PAD_LEFT || PAD_BOTTOM || PAD_RIGHT)
-#define SMALL_WINDOWS (GROUPS == 1 && DILATION_W == 1 && KERNEL_H * KERNEL_W * C <= 256)
+#define PADDED (PAD_TOP || PAD_LEFT || PAD_BOTTOM || PAD_RIGHT || PAD_FRONT || PAD_BACK)
+#define CELLS_TOUCH (!VOLUME && GROUPS == 1 && DILATION_W == 1)
+#define SMALL_WINDOWS (CELLS_TOUCH && KERNEL_H * KERNEL_W * C <= 256)
 #define COPIES (PACK_X && PADDED && !SMALL_WINDOWS)
 #define PATCHES (PACK_X && PADDED && SMALL_WINDOWS)
 #define CHECKS (!PACK_X && PADDED)
-#define RUN_CELLS (!CHECKS && GROUPS == 1 && DILATION_W == 1 ? KERNEL_W : 1)
+#define RUN_CELLS (!CHECKS && CELLS_TOUCH ? KERNEL_W : 1)
 #define RUN (RUN_CELLS * CHANNELS)
 #define IMAGE_H (COPIES ? H + PAD_TOP + PAD_BOTTOM : H)
 #define IMAGE_W (COPIES ? W + PAD_LEFT + PAD_RIGHT : W)
 
-#define ROWS (N * OUT_H * OUT_W)
-#define USUAL_ROWS CEIL_DIV(USUAL_N *USUAL_H *USUAL_W, STRIDE_H *STRIDE_W)
-#define FREE_ROWS FREE_IMAGE
+#define ROWS (N * OUT_D * OUT_H * OUT_W)
+#define USUAL_ROWS CEIL_DIV(USUAL_N *USUAL_D *USUAL_H *USUAL_W, STRIDE_D *STRIDE_H *STRIDE_W)
+#define FREE_ROWS (FREE_IMAGE || FREE_D)
 #define BATCHES GROUPS
 #define COLUMNS (F / GROUPS)
 #define FREE_COLUMNS 0
-#define DEPTH (KERNEL_H * KERNEL_W * CHANNELS)
+#define DEPTH (KERNEL_H * KERNEL_W * KERNEL_D * CHANNELS)
 #define WHOLE_RUNS (RUN <= 128)
 #define DEPTH_GRAIN (WHOLE_RUNS ? RUN : 8)
 #define Y_STRIDE F
@@ -37,7 +41,7 @@ INLINE Sources block_sources(const hone_call *call, const Block *block) {
 
 /* The top left cells of a tile's windows, which may lie in the padding. */
 typedef struct {
-    int64_t offset[TILE_ROWS], down[TILE_ROWS], across[TILE_ROWS];
+    int64_t offset[TILE_ROWS], front[TILE_ROWS], down[TILE_ROWS], across[TILE_ROWS];
     bool inside; /* no window touches the padding */
 } Corners;
 
@@ -48,7 +52,11 @@ INLINE void find_corners(const hone_call *call, Corners *corners, uint64_t pixel
     for (int i = 0; i < rows; i++) {
         int64_t down = y * STRIDE_H - (COPIES ? 0 : PAD_TOP);
         int64_t across = x * STRIDE_W - (COPIES ? 0 : PAD_LEFT);
-        corners->offset[i] = ((image * IMAGE_H + down) * IMAGE_W + across) * C;
+        int64_t front = front_of(call, image);
+        corners->front[i] = front;
+        corners->inside &= tap_is_real(call, front, 0) && tap_is_real(call, front, KERNEL_D - 1);
+        corners->offset[i] =
+            ((plane_under(call, image, 0) * IMAGE_H + down) * IMAGE_W + across) * C;
         corners->down[i] = down;
         corners->across[i] = across;
         corners->inside &= down >= 0 && down + (KERNEL_H - 1) * DILATION_H < H && across >= 0 &&
@@ -84,9 +92,10 @@ copy_windows(const hone_call *call, const Corners *corners, int rows, float *to)
 /* Points at term `skip` of a run, for each row. False if they are all zeros. */
 INLINE bool find_run(const hone_call *call, const float *image, const Corners *corners,
                      uint64_t run, int64_t skip, const float **x, const int rows) {
-    int64_t down = run * RUN_CELLS / KERNEL_W * DILATION_H;
-    int64_t across = run * RUN_CELLS % KERNEL_W * DILATION_W;
-    int64_t offset = (down * IMAGE_W + across) * C + skip;
+    int64_t tap = run % KERNEL_D;
+    int64_t down = run / KERNEL_D * RUN_CELLS / KERNEL_W * DILATION_H;
+    int64_t across = run / KERNEL_D * RUN_CELLS % KERNEL_W * DILATION_W;
+    int64_t offset = ((tap * DILATION_D * IMAGE_H + down) * IMAGE_W + across) * C + skip;
     if (PATCHES && !corners->inside) {
         UNROLLED
         for (int i = 0; i < rows; i++)
@@ -102,7 +111,8 @@ INLINE bool find_run(const hone_call *call, const float *image, const Corners *c
     bool any = false;
     UNROLLED
     for (int i = 0; i < rows; i++) {
-        bool real = within(corners->down[i] + down, H) && within(corners->across[i] + across, W);
+        bool real = within(corners->down[i] + down, H) && within(corners->across[i] + across, W) &&
+                    tap_is_real(call, corners->front[i], tap);
         x[i] = real ? image + (corners->offset[i] + offset) : ZEROS;
         any |= real;
     }

@@ -8,7 +8,7 @@
 #define FAR ((float)hone_winograd_point(PACKING, 3))
 #define NEAR_FAR_SQUARED 1
 #define LAST_FACTOR 1
-#define DEPTH C
+#define DEPTH (KERNEL_D * C)
 #define INPUT_LANES LANES
 
 typedef float Element, Factor;

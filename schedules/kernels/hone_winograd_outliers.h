@@ -13,9 +13,12 @@
 /* A window of zeros has no scale to keep to, and is common in sparse data. It counts as ones. */
 #define EMPTY_WINDOW ((float)(KERNEL_H * KERNEL_W * C))
 
-#define PLAIN_WEIGHTS (OPERAND(W) + PANELS * PLANES * C * PANEL_WIDTH)
-#define PLAIN_PANEL (KERNEL_H * KERNEL_W * C * PANEL_WIDTH)
-#define GAINS (PLAIN_WEIGHTS + PANELS * PLAIN_PANEL)
+#define PLAIN_WEIGHTS (OPERAND(W) + PANELS * PLANES * DEPTH * PANEL_WIDTH)
+#define PLAIN_PANEL (KERNEL_H * KERNEL_W * DEPTH * PANEL_WIDTH)
+#define PACKED_GAINS (PLAIN_WEIGHTS + PANELS * PLAIN_PANEL)
+#ifndef GAINS
+#define GAINS PACKED_GAINS
+#endif
 
 /* Every window holds some of the pixels at the centre of the patch. */
 enum { CENTRES = 2, FIRST_CENTRE = POINTS / 2 - 1 };
@@ -98,13 +101,15 @@ INLINE bool has_outlier(const hone_call *call, Patch patch, const float *cells[P
     return mixed * (1 / (8 * MOST_CONTRAST)) > least && dwarfs_a_window(call, patch, cells);
 }
 
-/* One row of a patch's outputs, for one panel. `cells` starts at the top row of its windows. */
-INLINE void convolve_row(const hone_call *call, const float *cells[][POINTS], const float *w,
-                         int64_t at, int64_t pixels, Range columns) {
+/* One row of a patch's outputs, for one panel. `cells` has the patch under each tap of the depth.
+ */
+INLINE void convolve_row(const hone_call *call, const float *cells[][POINTS][POINTS], int64_t row,
+                         const float *w, int64_t at, int64_t pixels, Range columns) {
     vec sums[SIDE][TILE_VECTORS] = {{{0}}};
     ROLLED
-    for (int cell = 0; cell < KERNEL_H * KERNEL_W; cell++) {
-        const float *const *x = &cells[cell / KERNEL_W][cell % KERNEL_W];
+    for (int run = 0; run < KERNEL_H * KERNEL_W * KERNEL_D; run++) {
+        const int cell = run / KERNEL_D;
+        const float *const *x = &cells[run % KERNEL_D][row + cell / KERNEL_W][cell % KERNEL_W];
         ROLLED
         for (int64_t k = 0; k < C; k++, w += PANEL_WIDTH) {
             UNROLLED
@@ -135,11 +140,16 @@ static __attribute__((noinline)) void convolve_patch(const hone_call *call, int6
                                                      Range columns) {
     Patch patch = patch_at(call, row);
     DECLARE_PADDING(padding);
-    const float *cells[POINTS][POINTS];
-    find_cells(call, patch, padding, cells);
+    const float *cells[KERNEL_D][POINTS][POINTS];
+    for (int tap = 0; tap < KERNEL_D; tap++) {
+        Patch under = {plane_under(call, patch.image, tap), patch.top, patch.left};
+        if (!tap_is_real(call, front_of(call, patch.image), tap))
+            under.top = H + PAD_TOP; /* below the image, where all is padding */
+        find_cells(call, under, padding, cells[tap]);
+    }
     ROLLED
     for (int64_t i = 0; i < LESSER(SIDE, OUT_H - patch.top); i++)
-        convolve_row(call, cells + i, PLAIN_WEIGHTS + columns.begin / PANEL_WIDTH * PLAIN_PANEL,
+        convolve_row(call, cells, i, PLAIN_WEIGHTS + columns.begin / PANEL_WIDTH * PLAIN_PANEL,
                      ((patch.image * OUT_H + patch.top + i) * OUT_W + patch.left) * F,
                      LESSER(SIDE, OUT_W - patch.left), columns);
 }

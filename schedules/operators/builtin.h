@@ -4,7 +4,9 @@
  * dense m n k                 x[m,k] w[n,k] -> y[m,n]
  * batch_matmul b m n k        x[b,m,k] w[b,k,n] -> y[b,m,n]
  * conv2d n h w c f kernel ... x[n,h,w,c] w[f,kh,kw,c/groups] -> y[n,oh,ow,f]
- *     These three may take bias[channels] and then residual[as y], in that order after w.
+ * conv3d n d h w c f kernel kernel_d ...
+ *                             x[n,d,h,w,c] w[f,kh,kw,kd,c/groups] -> y[n,od,oh,ow,f]
+ *     These four may take bias[channels] and then residual[as y], in that order after w.
  * dense with weights=...
  *     w is in the strips of kernels/hone_strips.h. With round_x=1, each group of a row of x is
  * first rounded to whole 127ths of its largest magnitude, or is NaN if any of it is not finite.
@@ -22,6 +24,8 @@
  *                             image, or by the whole window with count_pad=1
  * softmax m n                 x[m,n] -> y[m,n], along n
  * layer_norm m n              x[m,n] scale[n] bias[n] -> y[m,n]; with rms=1 the mean is taken as 0
+ * moments n m c               x[n,m,c] -> y[n,2,c]: the mean and the variance along m, both NaN if
+ *                             any term is not finite
  * attention b heads m n k     q[b,m,heads,k] key[b,n,heads,k] v[b,n,heads,k], and with mask=1 an
  *                             additive mask[b,m,n] -> y[b,m,heads,k]: softmax(scale q.key + mask) v
  *     With share=s, key and v have heads/s heads, each of which serves s consecutive ones of q.
@@ -72,16 +76,28 @@ typedef enum {
     /* No operator has two of these. */
     KEY_ROUND_X = KEY_COUNT_PAD,
     KEY_CACHE = KEY_COUNT_PAD, /* CACHE_... */
+
+    /* The depth of conv3d, in keys that no convolution has otherwise. */
+    KEY_D = KEY_HEADS,
+    KEY_KERNEL_D = KEY_MASK,
+    KEY_STRIDE_D = KEY_SHARE,
+    KEY_PAD_FRONT = KEY_COUNT_PAD,
+    KEY_PAD_BACK = KEY_RMS,
+    KEY_DILATION_D = KEY_GROUP,
 } Key;
 
 extern const Operator OP_DENSE, OP_BATCH_MATMUL, OP_CONV2D, OP_MAX_POOL, OP_AVG_POOL, OP_SOFTMAX,
-    OP_LAYER_NORM, OP_ATTENTION, OP_DENSE_INT8, OP_CONV2D_INT8;
+    OP_LAYER_NORM, OP_ATTENTION, OP_DENSE_INT8, OP_CONV2D_INT8, OP_CONV3D, OP_MOMENTS;
 
 /* The output height and width of a convolution or pooling; 0 or less if the window does not fit. */
 int64_t window_output_height(const Workload *workload);
 int64_t window_output_width(const Workload *workload);
 
-/* The number of terms in each output of a dense, batch_matmul or conv2d workload. */
+/* The same of the depth, and the kernel's size along it. Both are 1 for images. */
+int64_t window_output_depth(const Workload *workload);
+int64_t window_taps(const Workload *workload);
+
+/* The number of terms in each output of a product or a convolution. */
 double product_terms(const Workload *workload);
 
 /* The type of an attention's keys and values. */

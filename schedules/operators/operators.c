@@ -42,6 +42,15 @@ static const Parameter DILATION = {"dilation", KEY_DILATION_H, 2,          false
                                    1,          MAX_WINDOW,     .change = 1};
 static const Parameter GROUPS = {"groups", KEY_GROUPS, 1,   false,
                                  1,        MAX_SIZE,   0.5, .least_apart = true};
+static const Parameter D = SIZE("d", KEY_D, 0.25);
+static const Parameter KERNEL_D = {"kernel_d", KEY_KERNEL_D, 1, true,
+                                   1,          MAX_WINDOW,   1, .change = 1};
+static const Parameter STRIDE_D = {"stride_d", KEY_STRIDE_D, 1, false, 1,
+                                   MAX_WINDOW, .change = 0.5};
+static const Parameter PAD_FRONT = OPTION("pad_front", KEY_PAD_FRONT, MAX_WINDOW, NULL, 0.05);
+static const Parameter PAD_BACK = OPTION("pad_back", KEY_PAD_BACK, MAX_WINDOW, NULL, 0.05);
+static const Parameter DILATION_D = {"dilation_d", KEY_DILATION_D, 1, false, 1,
+                                     MAX_WINDOW,   .change = 0.5};
 static const Parameter COUNT_PAD = OPTION("count_pad", KEY_COUNT_PAD, 1, NULL, 0.05);
 static const Parameter MASK = OPTION("mask", KEY_MASK, 1, NULL, 0.1);
 static const Parameter SHARE = {"share", KEY_SHARE, 1, false, 1, MAX_SIZE, .change = 0.1};
@@ -80,21 +89,36 @@ int64_t window_output_width(const Workload *workload) {
     return window_output(workload, 1);
 }
 
+int64_t window_output_depth(const Workload *workload) {
+    const int64_t *size = workload->size;
+    if (workload->op != &OP_CONV3D)
+        return 1;
+    int64_t room = size[KEY_D] + size[KEY_PAD_FRONT] + size[KEY_PAD_BACK] -
+                   (size[KEY_KERNEL_D] - 1) * size[KEY_DILATION_D] - 1;
+    return room < 0 ? 0 : room / size[KEY_STRIDE_D] + 1;
+}
+
+int64_t window_taps(const Workload *workload) {
+    return workload->op == &OP_CONV3D ? workload->size[KEY_KERNEL_D] : 1;
+}
+
 int64_t workload_rows(const Workload *workload) {
     const int64_t *size = workload->size;
     if (!size[KEY_KERNEL_H])
         return size[KEY_M];
-    return size[KEY_N] * window_output_height(workload) * window_output_width(workload);
+    return size[KEY_N] * window_output_depth(workload) * window_output_height(workload) *
+           window_output_width(workload);
 }
 
 static bool check_window(const Workload *workload, GError **error) {
-    if (window_output_height(workload) < 1 || window_output_width(workload) < 1)
+    if (window_output_height(workload) < 1 || window_output_width(workload) < 1 ||
+        window_output_depth(workload) < 1)
         return fail(error, HONE_INPUT,
                     "the kernel, with its dilation, is larger than the padded image");
     return true;
 }
 
-static bool check_conv2d(const Workload *workload, GError **error) {
+static bool check_conv(const Workload *workload, GError **error) {
     const int64_t *size = workload->size;
     if (size[KEY_C] % size[KEY_GROUPS] || size[KEY_F] % size[KEY_GROUPS])
         return fail(error, HONE_INPUT,
@@ -151,6 +175,16 @@ static int conv2d_operands(const Workload *workload, Operand *operands) {
                             (Operand){"w", ROLE_WEIGHTS, w}, output_image(workload, KEY_F));
 }
 
+static int conv3d_operands(const Workload *workload, Operand *operands) {
+    const int64_t *size = workload->size;
+    Tensor x = SHAPE(5, size[KEY_N], size[KEY_D], size[KEY_H], size[KEY_W], size[KEY_C]);
+    Tensor w = SHAPE(5, size[KEY_F], size[KEY_KERNEL_H], size[KEY_KERNEL_W], size[KEY_KERNEL_D],
+                     size[KEY_C] / size[KEY_GROUPS]);
+    Tensor y = SHAPE(5, size[KEY_N], window_output_depth(workload), window_output_height(workload),
+                     window_output_width(workload), size[KEY_F]);
+    return product_operands(workload, operands, x, (Operand){"w", ROLE_WEIGHTS, w}, y);
+}
+
 static int pooling_operands(const Workload *workload, Operand *operands) {
     operands[0] = (Operand){"x", ROLE_INPUT, input_image(workload)};
     operands[1] = (Operand){"y", ROLE_OUTPUT, output_image(workload, KEY_C)};
@@ -171,6 +205,13 @@ static int layer_norm_operands(const Workload *workload, Operand *operands) {
     operands[2] = (Operand){"bias", ROLE_INPUT, operands[1].tensor};
     operands[3] = (Operand){"y", ROLE_OUTPUT, operands[0].tensor};
     return 4;
+}
+
+static int moments_operands(const Workload *workload, Operand *operands) {
+    const int64_t *size = workload->size;
+    operands[0] = (Operand){"x", ROLE_INPUT, SHAPE(3, size[KEY_N], size[KEY_M], size[KEY_C])};
+    operands[1] = (Operand){"y", ROLE_OUTPUT, SHAPE(3, size[KEY_N], 2, size[KEY_C])};
+    return 2;
 }
 
 static bool check_attention(const Workload *workload, GError **error) {
@@ -212,7 +253,8 @@ static double output_count(const Workload *workload) {
 }
 
 static double window_cells(const Workload *workload) {
-    return (double)(workload->size[KEY_KERNEL_H] * workload->size[KEY_KERNEL_W]);
+    return (double)(workload->size[KEY_KERNEL_H] * workload->size[KEY_KERNEL_W] *
+                    window_taps(workload));
 }
 
 double product_terms(const Workload *workload) {
@@ -233,6 +275,10 @@ static double pooling_flops(const Workload *workload) {
 /* Nominal: an exponential counts as one operation. */
 static double row_flops(const Workload *workload) {
     return 5 * output_count(workload);
+}
+
+static double moments_flops(const Workload *workload) {
+    return 2 * (double)workload->size[KEY_M] * output_count(workload);
 }
 
 static double attention_flops(const Workload *workload) {
@@ -299,12 +345,27 @@ const Operator OP_CONV2D = {
         TEMPLATES(&DOT_TEMPLATE, &FEW_CHANNELS_TEMPLATE, &FEW_FILTERS_TEMPLATE, &GEMM_TEMPLATE,
                   &DEPTHWISE_TEMPLATE, &GROUPED_TEMPLATE, &WINOGRAD_TEMPLATE,
                   &WINOGRAD_LINE_TEMPLATE, &DIRECT_TEMPLATE, &NEST_TEMPLATE),
-    .check = check_conv2d,
+    .check = check_conv,
     .operands = conv2d_operands,
     .flops = product_flops,
     .tolerance = {.relative = 1e-4, .absolute = 1e-4},
     .fill = fill_product,
-    .reference = conv2d_reference,
+    .reference = conv_reference,
+};
+
+const Operator OP_CONV3D = {
+    .name = "conv3d",
+    .parameters =
+        PARAMETERS(&N, &D, &H, &W, &C, &F, &KERNEL, &STRIDE, &PAD, &DILATION, &KERNEL_D, &STRIDE_D,
+                   &PAD_FRONT, &PAD_BACK, &DILATION_D, &GROUPS, &BIAS, &RESIDUAL, &ACT),
+    .free_keys = IMAGE_KEYS | KEY_BIT(KEY_D),
+    .templates = TEMPLATES(&DEPTHWISE_TEMPLATE, &WINOGRAD_VOLUME_TEMPLATE, &DIRECT_TEMPLATE),
+    .check = check_conv,
+    .operands = conv3d_operands,
+    .flops = product_flops,
+    .tolerance = {.relative = 1e-4, .absolute = 1e-4},
+    .fill = fill_product,
+    .reference = conv_reference,
 };
 
 const Operator OP_DENSE_INT8 = {
@@ -327,7 +388,7 @@ const Operator OP_CONV2D_INT8 = {
     .free_keys = IMAGE_KEYS,
     .templates =
         TEMPLATES(&INTEGER_DEPTHWISE_TEMPLATE, &INTEGER_WINOGRAD_TEMPLATE, &INTEGER_TEMPLATE),
-    .check = check_conv2d,
+    .check = check_conv,
     .operands = conv2d_operands,
     .flops = product_flops,
     .tolerance = {.relative = 1e-5, .absolute = 1e-5}, /* integer outputs are exact */
@@ -382,6 +443,17 @@ const Operator OP_LAYER_NORM = {
     .reference = layer_norm_reference,
 };
 
+const Operator OP_MOMENTS = {
+    .name = "moments",
+    .parameters = PARAMETERS(&N, &M, &C),
+    .free_keys = ROW_KEYS,
+    .templates = TEMPLATES(&MOMENTS_TEMPLATE),
+    .operands = moments_operands,
+    .flops = moments_flops,
+    .tolerance = {.relative = 1e-4, .absolute = 1e-5},
+    .reference = moments_reference,
+};
+
 const Operator OP_ATTENTION = {
     .name = "attention",
     .parameters = PARAMETERS(&B, &HEADS, &M, &N, &K, &MASK, &SHARE, &CACHE),
@@ -395,6 +467,6 @@ const Operator OP_ATTENTION = {
     .reference = attention_reference,
 };
 
-const Operator *const OPERATORS[] = {&OP_DENSE,      &OP_BATCH_MATMUL, &OP_CONV2D,
-                                     &OP_MAX_POOL,   &OP_AVG_POOL,     &OP_SOFTMAX,
-                                     &OP_LAYER_NORM, &OP_ATTENTION,    NULL};
+const Operator *const OPERATORS[] = {&OP_DENSE,    &OP_BATCH_MATMUL, &OP_CONV2D,  &OP_CONV3D,
+                                     &OP_MAX_POOL, &OP_AVG_POOL,     &OP_SOFTMAX, &OP_LAYER_NORM,
+                                     &OP_MOMENTS,  &OP_ATTENTION,    NULL};

@@ -106,16 +106,28 @@ void batch_matmul_reference(const Workload *workload, const Tensor *operands, in
     apply_epilogue(workload, operands, row, n, y);
 }
 
+/* The input plane under one tap of an output plane, counted through the batch; -1 in the padding.
+ */
+static int64_t plane_under(const Workload *workload, int64_t plane, int64_t tap) {
+    const int64_t *size = workload->size, depth = window_output_depth(workload);
+    if (workload->op != &OP_CONV3D)
+        return plane;
+    int64_t deep =
+        plane % depth * size[KEY_STRIDE_D] - size[KEY_PAD_FRONT] + tap * size[KEY_DILATION_D];
+    return deep < 0 || deep >= size[KEY_D] ? -1 : plane / depth * size[KEY_D] + deep;
+}
+
 /* Where the channels under one cell of an output pixel's window start; -1 in the padding. */
 static int64_t cell_offset(const Workload *workload, int64_t pixel, int64_t cell) {
     const int64_t *size = workload->size;
     int64_t height = window_output_height(workload), width = window_output_width(workload);
-    int64_t image = pixel / width / height;
+    int64_t image = plane_under(workload, pixel / width / height, cell % window_taps(workload));
+    cell /= window_taps(workload);
     int64_t down = pixel / width % height * size[KEY_STRIDE_H] - size[KEY_PAD_TOP] +
                    cell / size[KEY_KERNEL_W] * size[KEY_DILATION_H];
     int64_t across = pixel % width * size[KEY_STRIDE_W] - size[KEY_PAD_LEFT] +
                      cell % size[KEY_KERNEL_W] * size[KEY_DILATION_W];
-    if (down < 0 || down >= size[KEY_H] || across < 0 || across >= size[KEY_W])
+    if (image < 0 || down < 0 || down >= size[KEY_H] || across < 0 || across >= size[KEY_W])
         return -1;
     return ((image * size[KEY_H] + down) * size[KEY_W] + across) * size[KEY_C];
 }
@@ -126,9 +138,9 @@ static const float *window_cell(const Workload *workload, const float *x, int64_
     return offset < 0 ? NULL : x + offset;
 }
 
-void conv2d_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y) {
+void conv_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y) {
     const int64_t *size = workload->size;
-    int64_t cells = size[KEY_KERNEL_H] * size[KEY_KERNEL_W];
+    int64_t cells = size[KEY_KERNEL_H] * size[KEY_KERNEL_W] * window_taps(workload);
     int64_t channels = size[KEY_C] / size[KEY_GROUPS], filters = size[KEY_F] / size[KEY_GROUPS];
     fill(y, size[KEY_F], 0);
     for (int64_t cell = 0; cell < cells; cell++) {
@@ -228,6 +240,21 @@ void layer_norm_reference(const Workload *workload, const Tensor *operands, int6
     for (int64_t j = 0; j < n; j++)
         y[j] = (x[j] - mean) / sqrt(variance + DEFAULT_EPSILON) * floats(operands, 1)[j] +
                floats(operands, 2)[j];
+}
+
+void moments_reference(const Workload *workload, const Tensor *operands, int64_t row, double *y) {
+    int64_t m = workload->size[KEY_M], channels = workload->size[KEY_C];
+    const float *x = floats(operands, 0) + row / 2 * m * channels;
+    g_autofree double *sums = g_new0(double, channels);
+    fill(y, channels, 0);
+    for (int64_t i = 0; i < m; i++)
+        for (int64_t c = 0; c < channels; c++)
+            sums[c] += x[i * channels + c];
+    for (int64_t i = 0; i < m; i++)
+        for (int64_t c = 0; c < channels; c++)
+            y[c] += pow(x[i * channels + c] - sums[c] / (double)m, 2);
+    for (int64_t c = 0; c < channels; c++)
+        y[c] = (row % 2 || isnan(y[c]) ? y[c] : sums[c]) / (double)m;
 }
 
 /* `count` elements from `first` on, which are in `room` unless the tensor holds floats. */

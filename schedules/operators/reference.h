@@ -6,6 +6,6 @@
 
 typedef void Reference(const Workload *workload, const Tensor *operands, int64_t row, double *y);
 
-Reference dense_reference, batch_matmul_reference, conv2d_reference, dense_integer_reference,
+Reference dense_reference, batch_matmul_reference, conv_reference, dense_integer_reference,
     conv2d_integer_reference, pooling_reference, softmax_reference, layer_norm_reference,
-    attention_reference;
+    moments_reference, attention_reference;

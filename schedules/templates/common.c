@@ -64,6 +64,8 @@ bool is_plain_product(const Problem *problem) {
     const int64_t *size = problem->workload.size;
     if (!size[KEY_GROUPS])
         return !size[KEY_WEIGHTS];
+    if (problem->workload.op == &OP_CONV3D)
+        return false;
     for (int side = 0; side < 4; side++)
         if (size[KEY_PAD_TOP + side])
             return false;

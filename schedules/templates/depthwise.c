@@ -23,7 +23,7 @@ static int64_t widest_tile(const Problem *problem) {
 }
 
 static int64_t output_rows(const Workload *workload) {
-    return workload->size[KEY_N] * window_output_height(workload);
+    return workload->size[KEY_N] * window_output_depth(workload) * window_output_height(workload);
 }
 
 static int64_t channel_vectors(const Problem *problem) {
@@ -84,7 +84,7 @@ static hone_packing packing(const Schedule *schedule) {
     const int64_t *size = schedule->problem.workload.size;
     return (hone_packing){.groups = 1,
                           .columns = size[KEY_C],
-                          .depth = size[KEY_KERNEL_H] * size[KEY_KERNEL_W],
+                          .depth = (int64_t)product_terms(&schedule->problem.workload),
                           .width = schedule->problem.target->isa->lanes,
                           .terms = size[KEY_DTYPE] != STORED_F32};
 }

@@ -179,7 +179,8 @@ static bool direct_applies(const Problem *problem) {
 
 static void add_direct_knobs(const Problem *problem, Space *space) {
     const int64_t *pads = &problem->workload.size[KEY_PAD_TOP];
-    add_product_knobs(problem, space, "pack_x", pads[0] || pads[1] || pads[2] || pads[3]);
+    bool padded = pads[0] || pads[1] || pads[2] || pads[3];
+    add_product_knobs(problem, space, "pack_x", padded && problem->workload.op != &OP_CONV3D);
     add_prefetch(space);
 }
 

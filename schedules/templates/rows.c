@@ -1,4 +1,5 @@
-/* The templates that only deal rows to threads: softmax, layer normalisation and pooling. */
+/* The templates that only deal rows to threads: softmax, layer normalisation, moments and pooling.
+ */
 #include "schedules/templates/common.h"
 
 enum { BLOCK_ROWS, POOLING_VECTORS };
@@ -48,6 +49,22 @@ const Template LAYER_NORM_TEMPLATE = {
     .name = "layer_norm",
     .file = "layer_norm.c",
     .add_knobs = add_row_knobs,
+    .choose_default = choose_row_default,
+    .feature_count = FEATURES,
+    .features = features,
+};
+
+/* A block's totals are floats, so it is never long. */
+static void add_moments_knobs(const Problem *problem, Space *space) {
+    enum { FEWEST_ROWS = 128, MOST_ROWS = 4096 };
+    add_ladder(space, "block_rows", FEWEST_ROWS, MIN(row_count(&problem->workload), MOST_ROWS),
+               AT_RUN_TIME);
+}
+
+const Template MOMENTS_TEMPLATE = {
+    .name = "moments",
+    .file = "moments.c",
+    .add_knobs = add_moments_knobs,
     .choose_default = choose_row_default,
     .feature_count = FEATURES,
     .features = features,

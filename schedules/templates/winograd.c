@@ -1,4 +1,4 @@
-/* Describes kernels/winograd.c. */
+/* Describes kernels/winograd.c and winograd_volume.c. */
 #include "schedules/templates/common.h"
 
 enum { POINTS = TILE_KNOBS, BLOCK_TILES, BLOCK_PANELS, PREFETCH, TERMS };
@@ -34,14 +34,21 @@ static int64_t most_points(const Problem *problem) {
                                                                          : HONE_MAX_POINTS;
 }
 
+/* An image's patches are all rows of one product, but each plane of a volume has its own. */
+static int64_t product_count(const Workload *workload) {
+    return workload->op == &OP_CONV3D ? workload->size[KEY_N] * window_output_depth(workload) : 1;
+}
+
 static ProductShape patch_shape(const Problem *problem, int64_t points) {
     const Workload *workload = &problem->workload;
     int64_t side = points - workload->size[KEY_KERNEL_H] + 1;
-    int64_t patches = workload->size[KEY_N] * ceil_div(window_output_height(workload), side) *
+    int64_t images = workload->op == &OP_CONV3D ? 1 : workload->size[KEY_N];
+    int64_t patches = images * ceil_div(window_output_height(workload), side) *
                       ceil_div(window_output_width(workload), side);
     bool pairs = workload->size[KEY_DTYPE];
     return (ProductShape){points * points, patches, workload->size[KEY_F],
-                          ceil_div(workload->size[KEY_C], 1 + pairs), pairs};
+                          ceil_div(workload->size[KEY_C], 1 + pairs) * window_taps(workload),
+                          pairs};
 }
 
 static ProductShape shape_of(const Schedule *schedule) {
@@ -67,7 +74,8 @@ static int64_t best_points(const Problem *problem) {
 }
 
 static bool preferred(const Problem *problem) {
-    return estimate_cycles(problem, patch_shape(problem, best_points(problem)), true) <
+    return estimate_cycles(problem, patch_shape(problem, best_points(problem)), true) *
+               (double)product_count(&problem->workload) <
            0.85 * estimate_cycles(problem, product_shape(problem), false);
 }
 
@@ -94,8 +102,9 @@ static void choose_default(Schedule *schedule) {
     int64_t rows = CLAMP(problem->target->l2 / 8 / (shape.batches * shape.depth), 24, 48);
     knobs[BLOCK_TILES] = ladder_up(ceil_div(rows, knobs[TILE_ROWS]));
     int64_t row_blocks = ceil_div(tile_count(schedule, shape), knobs[BLOCK_TILES]);
-    knobs[BLOCK_PANELS] =
-        block_for_parts(panel_count(schedule, shape), ceil_div(chunks_wanted(problem), row_blocks));
+    knobs[BLOCK_PANELS] = block_for_parts(
+        panel_count(schedule, shape),
+        ceil_div(chunks_wanted(problem), row_blocks * product_count(&problem->workload)));
     knobs[PREFETCH] = PREFETCH_NEXT;
 }
 
@@ -108,6 +117,7 @@ static void features(const Schedule *schedule, float *out) {
     ProductShape shape = shape_of(schedule);
     int64_t row_blocks = ceil_div(tile_count(schedule, shape), schedule->knobs[BLOCK_TILES]);
     int64_t column_blocks = ceil_div(panel_count(schedule, shape), schedule->knobs[BLOCK_PANELS]);
+    int64_t chunks = row_blocks * column_blocks * product_count(&problem->workload);
     double rows = (double)shape.rows / (double)row_blocks, l2 = (double)problem->target->l2;
     double plane_bytes = 4.0 * (double)(shape.batches * shape.depth);
     const float values[OWN_FEATURES] = {
@@ -119,8 +129,8 @@ static void features(const Schedule *schedule, float *out) {
         log_ratio(plane_bytes * rows, l2),
         log_ratio(plane_bytes * (double)shape.columns, l2),
         (float)row_blocks,
-        log_ratio((double)(row_blocks * column_blocks), problem->threads),
-        thread_balance(row_blocks * column_blocks, problem->threads),
+        log_ratio((double)chunks, problem->threads),
+        thread_balance(chunks, problem->threads),
     };
     tile_features(schedule, shape, out);
     memcpy(out + TILE_FEATURES, values, sizeof values);
@@ -130,7 +140,7 @@ static hone_packing packing(const Schedule *schedule) {
     const int64_t *size = schedule->problem.workload.size;
     return (hone_packing){.groups = 1,
                           .columns = size[KEY_F],
-                          .depth = size[KEY_C],
+                          .depth = size[KEY_C] * window_taps(&schedule->problem.workload),
                           .width = panel_width(schedule),
                           .points = schedule->knobs[POINTS],
                           .kernel = size[KEY_KERNEL_H],
@@ -141,6 +151,25 @@ const Template WINOGRAD_TEMPLATE = {
     .name = "winograd",
     .file = "winograd.c",
     .applies = applies,
+    .preferred = preferred,
+    .add_knobs = add_knobs,
+    .choose_default = choose_default,
+    .valid = valid,
+    .feature_count = TILE_FEATURES + OWN_FEATURES,
+    .features = features,
+    .packing = packing,
+};
+
+static bool applies_to_volumes(const Problem *problem) {
+    enum { MOST_TAPS = 7 };
+    const int64_t *size = problem->workload.size;
+    return applies(problem) && size[KEY_DILATION_D] == 1 && size[KEY_KERNEL_D] <= MOST_TAPS;
+}
+
+const Template WINOGRAD_VOLUME_TEMPLATE = {
+    .name = "winograd_volume",
+    .file = "winograd_volume.c",
+    .applies = applies_to_volumes,
     .preferred = preferred,
     .add_knobs = add_knobs,
     .choose_default = choose_default,

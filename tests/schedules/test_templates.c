@@ -21,6 +21,7 @@ enum { RUN_TIME_VARIANTS = 6, OUTLIER_RUNS = 4 };
 #define NARROW_SIZES "dense m=(1|%7|%40) n=(%20|%100) k=(%40|%500|192)"
 #define INTEGER_WEIGHTS " weights=(u8|u4|u4|u2) group=(0|16|32|48|128)"
 #define WINDOW " kernel=%4x%4 stride=%3x%2 pad=(0|1|2x1|0x1x2x0) dilation=(1|1|2x1|1x3)"
+#define DEPTH " d=%7 kernel_d=(3|3|%5) stride_d=(1|1|%3) pad_front=(0|1|%4) pad_back=(0|1|%4)"
 #define ANY_WINDOW                                                                                 \
     " kernel=(3x3|%4x%4|%7x%7|1x%20) stride=(1|1|2|%3x%3) pad=(0|1|%3x%9|0x1x2x0) "                \
     "dilation=(1|1|1|2|%3x%9)"
@@ -72,6 +73,15 @@ static const struct {
      "conv2d n=%2 h=%7 w=(%9|%70) c=(%7|%70|32) f=(%3|%8)" ANY_WINDOW EPILOGUE},
     {&FEW_CHANNELS_TEMPLATE,
      "conv2d n=%2 h=(%4|%40) w=(%20|%300) c=(1|%4) f=(%3|%8)" ANY_WINDOW EPILOGUE},
+    {&MOMENTS_TEMPLATE, "moments n=%3 m=(%9|%300|%900) c=(%9|%70|32)"},
+    {&WINOGRAD_VOLUME_TEMPLATE, "conv3d n=%2 h=%20 w=%20 c=(%40|16) f=%70 kernel=(3x3|3x3|5x5) "
+                                "pad=(0|1|2|0x1x3x0)" DEPTH EPILOGUE},
+    {&DIRECT_TEMPLATE,
+     "conv3d n=%2 h=%7 w=%9 (c=%20 f=%50|c=140 f=9|c=6 f=12 groups=3) dilation_d=%2" DEPTH WINDOW
+         EPILOGUE},
+    {&DEPTHWISE_TEMPLATE,
+     "conv3d n=%2 h=%7 w=%30 c=(37 f=37 groups=37|16 f=16 groups=16) dilation_d=%2" DEPTH WINDOW
+         EPILOGUE},
 };
 
 static gboolean pick_part(const GMatchInfo *match, GString *out, gpointer random) {

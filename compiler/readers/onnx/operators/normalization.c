@@ -34,9 +34,20 @@ static Value *read_batch_norm(Builder *b, Op *op) {
     return build_cast(b, build_reshape(b, x, &op->in[0]->shape), op->in[0]->dtype);
 }
 
+static bool is_filled_with(const Value *x, double number) {
+    bool filled = x->data != NULL;
+    for (int64_t i = 0; filled && i < value_count(x)->low; i++)
+        filled = dtype_load(x->dtype, x->data, i) == number;
+    return filled;
+}
+
+/* PyTorch spells a group norm as this between two reshapes, with ones and zeros. Without those, the
+ * second reshape undoes the first, and the layout pass sees the image. */
 static Value *read_instance_norm(Builder *b, Op *op) {
     Value *y = build_layer_norm(b, build_widened(b, op->in[0]), NULL, NULL, 2, read_epsilon(op));
-    return build_cast(b, build_scale_channels(b, y, op->in[1], op->in[2]), op->in[0]->dtype);
+    Value *scaled = build_scale_channels(b, y, op->in[1], op->in[2]);
+    bool plain = !b->error && is_filled_with(op->in[1], 1) && is_filled_with(op->in[2], 0);
+    return build_cast(b, plain ? y : scaled, op->in[0]->dtype);
 }
 
 /* Before opset 21, the scale and bias had one entry for each group. */

@@ -52,8 +52,13 @@ static Aten from_batch_statistics(const AtenCall *c, double epsilon) {
     Builder *b = c->b;
     Value *x = wide_input(c);
     unsigned axes = axes_from_on(x, 0) & ~2U;
-    Value *y = build_centred(b, x, axes);
-    y = build_binary(b, EXPR_DIV, y, build_root_mean_square(b, y, axes, epsilon));
+    Value *y = NULL;
+    if (x->shape.rank > 2 && expr_is(x->shape.dims[0], 1)) { /* a decomposed instance norm */
+        y = build_layer_norm(b, x, NULL, NULL, 2, epsilon);
+    } else {
+        y = build_centred(b, x, axes);
+        y = build_binary(b, EXPR_DIV, y, build_root_mean_square(b, y, axes, epsilon));
+    }
     y = build_scale_channels(b, y, or_constant(c, 1, x, 1), or_constant(c, 2, x, 0));
     return with_statistics(c, y, x, axes, SHAPE(size_along(b, x, 1)), epsilon);
 }
