@@ -18,7 +18,11 @@ static bool add_inputs(hone *h, Selection *selection, const hone_option *options
     GPtrArray *inputs = selection->inputs = inputs_open(options, &target, &h->observer, error);
     selection->workloads = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; inputs && i < inputs->len; i++) {
-        const GArray *tasks = ((Input *)inputs->pdata[i])->tasks;
+        const Input *input = inputs->pdata[i];
+        g_autofree char *model = input->program ? program_digest(input->program, &target) : NULL;
+        if (model)
+            json_array_append_new(json_object_get(selection->filter, "models"), json_string(model));
+        const GArray *tasks = input->tasks;
         for (guint k = 0; k < tasks->len; k++) {
             Workload *workload = &g_array_index(tasks, Task, k).workload;
             char *spelling = workload_format(workload);
@@ -41,6 +45,7 @@ static bool filter_inputs(hone *h, const hone_option *options, Selection *select
         return true;
     json_t *workloads = json_array();
     json_object_set_new(selection->filter, "workloads", workloads);
+    json_object_set_new(selection->filter, "models", json_array());
     g_autoptr(GArray) others = g_array_new(TRUE, TRUE, sizeof(hone_option));
     for (const hone_option *option = options; option->name; option++) {
         bool is_input = strcmp(option->name, "input") == 0;

@@ -209,3 +209,16 @@ GArray *program_tasks(const Program *program, const Target *target) {
         g_array_index(census.tasks, Task, i).cold = census.weight_bytes > (double)target->l2;
     return census.tasks;
 }
+
+char *program_digest(const Program *program, const Target *target) {
+    enum { DIGEST_DIGITS = 16 };
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    g_autoptr(GArray) tasks = program_tasks(program, target);
+    for (guint i = 0; i < tasks->len; i++) {
+        const Task *task = &g_array_index(tasks, Task, i);
+        g_autofree char *text = workload_format(&task->workload);
+        g_autofree char *line = g_strdup_printf("%.0f %s\n", task->count, text);
+        g_checksum_update(checksum, (const guchar *)line, -1);
+    }
+    return g_strndup(g_checksum_get_string(checksum), DIGEST_DIGITS);
+}

@@ -54,3 +54,6 @@ const GPtrArray *program_data_files(const Program *program);
 
 /* The distinct workloads in order of first use, as a GArray of Task. */
 GArray *program_tasks(const Program *program, const Target *target);
+
+/* What its plans are recorded under: a digest of its tasks, which other weights leave alone. */
+char *program_digest(const Program *program, const Target *target);

@@ -11,8 +11,10 @@ static bool check_word(const json_t *line, const char *member, const char *const
 
 static bool check_kernel(Checker *checker, const json_t *kernel, json_int_t threads,
                          GError **error) {
-    /* A copy, since check_members may change what it is given. */
-    g_autoptr(json_t) members = json_copy((json_t *)kernel);
+    /* Only these mean in a kernel what they do in a line; its `source`, for one, does not. */
+    g_autoptr(json_t) members =
+        json_pack("{sO? sO?}", "workload", json_object_get(kernel, "workload"), "threads",
+                  json_object_get(kernel, "threads"));
     if (!check_members(members, (const char *[]){"workload", NULL}, error))
         return false;
     if (row_integer(kernel, "threads") > threads)

@@ -7,19 +7,13 @@
 
 enum { BESTS = 1 << LIST_BESTS, TRIALS = 1 << LIST_TRIALS, PLANS = 1 << LIST_PLANS };
 
-/* A model is within the workloads if all the kernels of one of its plans are. Its other plans may
- * have kernels of their own, such as those that round. */
-#define MODELS_OF_WORKLOADS                                                                        \
-    "SELECT model FROM plan WHERE (SELECT min(json_extract(value, '$.workload') IN"                \
-    " (SELECT value FROM json_each(:workloads))) FROM json_each(outline, '$.kernels'))"
-
 static GString *conditions_of(const json_t *filter, unsigned kind) {
     static const struct {
         const char *member, *sql;
         unsigned kinds;
     } CONDITIONS[] = {
         {"workloads", "workload IN (SELECT value FROM json_each(:workloads))", TRIALS},
-        {"workloads", "model IN (" MODELS_OF_WORKLOADS ")", PLANS},
+        {"models", "model IN (SELECT value FROM json_each(:models))", PLANS},
         {"operator", "substr(workload || ' ', 1, length(:operator) + 1) = :operator || ' '",
          TRIALS},
         {"operator", "0", PLANS},

@@ -5,8 +5,8 @@
  * `status` (where "failed" is any but "ok"), `job`, `since` and `until` choose among their
  * measurements. A task is a row with a `workload`, a `target` and `threads`.
  *
- * Plans are also chosen by `kind`, and by `best`, which asks for those that may ship. No plan has
- * an operator or another source. */
+ * Plans are chosen by `models` (an array of digests) in place of `workloads`, and also by `kind`
+ * and by `best`, which asks for those that reign. No plan has an operator or another source. */
 #pragma once
 
 #include "db/sql.h"

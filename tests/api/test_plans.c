@@ -1,6 +1,7 @@
 /* Plans as the commands list, move, prune and plot them. */
 #include "base/files.h"
 #include "base/spelling.h"
+#include "compiler/program.h"
 #include "db/exchange.h"
 #include "db/plan_store.h"
 #include "tests/support/sample_plans.h"
@@ -27,13 +28,11 @@ static Scratch *planned_folder(void) {
     PlanRecord wide = sample_plan("a", "tuned", "won", 1.5);
     wide.threads = 2;
     json_object_update_new(json_array_get(json_object_get(wide.plan, "kernels"), 0),
-                           json_pack("{si s{ss s{}} sb}", "threads", 1, "instead_of", "template",
-                                     "nest", "knobs", "unheard_of", true));
+                           json_pack("{si s{ss s{}} ss}", "threads", 1, "instead_of", "template",
+                                     "nest", "knobs", "source", "tuned"));
     sample_add_plan(db, wide);
     PlanRecord other = sample_plan("b", "untuned", "won", 1);
     other.input = "=<img src=x>\033.onnx";
-    json_object_set_new(json_array_get(json_object_get(other.plan, "kernels"), 0), "workload",
-                        json_string(SAMPLE_CONV));
     assert_true(db_begin_job(db, NULL, &other.job, NULL));
     assert_true(db_end_job(db, other.job, "done", NULL, NULL));
     sample_add_plan(db, other);
@@ -67,10 +66,25 @@ static void plans_are_filtered_sorted_and_limited(G_GNUC_UNUSED void **state) {
     assert_listed("5", "--sort", "seconds", "--reverse", "-n", "1");
     assert_listed("9", "--job", "last", "--since", "1h");
     assert_listed("", "--until", "1h");
-    assert_listed("9", SAMPLE_CONV);
-    assert_listed("", "dense m=1 n=1 k=1");
+    assert_listed("", SAMPLE_DENSE);
     assert_refused(run_hone(folder, "plans", "--status", "ok"), 2, "won, lost");
     assert_refused(run_hone(folder, "plans", "--sort", "gflops"), 2, "--sort takes one of");
+}
+
+static void a_model_chooses_its_plans_whatever_its_name(G_GNUC_UNUSED void **state) {
+    static const char FORMULA[] = "size N = 64\ninput x f32[N][N]\ninput w f32[N][N]\n"
+                                  "output y[i < N][j < N] = sum[k < N](x[i][k] * w[k][j])\n";
+    g_autoptr(Scratch) folder = planned_folder();
+    g_autofree char *path = scratch_write(folder, "renamed.formula", FORMULA);
+    g_autoptr(Program) program = program_from_model(path, &(ModelOptions){0}, &(Observer){0}, NULL);
+    Target target;
+    assert_true(program && target_generic(SAMPLE_TARGET, &target));
+    g_autofree char *model = program_digest(program, &target);
+    g_autoptr(Db) db = sample_open(folder);
+    sample_add_plan(db, sample_plan(model, "tuned", "won", 3));
+    assert_listed("10", path);
+    assert_listed("", path, "--size", "N=32");
+    assert_exported("3", path, "--best");
 }
 
 static void plans_print_as_a_table_csv_and_json(G_GNUC_UNUSED void **state) {
@@ -169,7 +183,7 @@ static void a_rounded_plan_reigns_until_it_is_raced_again(G_GNUC_UNUSED void **s
 static void an_export_follows_its_filters(G_GNUC_UNUSED void **state) {
     g_autoptr(Scratch) folder = planned_folder();
     assert_exported("1.5", "--threads", "2");
-    assert_exported("1.125 2 4 1.5", SAMPLE_DENSE, "--best", "--source", "hone");
+    assert_exported("1.125 2 4 1.5 1", "--best", "--source", "hone");
     assert_exported("", "--source", "tvm");
     assert_exported("", "--operator", "dense");
     g_autofree char *plain = outcome_text(run_hone(folder, "export", "--operator", "dense"));
@@ -299,6 +313,7 @@ static void the_report_plots_speed_against_error(G_GNUC_UNUSED void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(plans_are_filtered_sorted_and_limited),
+        cmocka_unit_test(a_model_chooses_its_plans_whatever_its_name),
         cmocka_unit_test(plans_print_as_a_table_csv_and_json),
         cmocka_unit_test(a_printed_bound_admits_the_plan),
         cmocka_unit_test(plans_travel_whole_in_order_and_once),
