@@ -41,9 +41,10 @@ Graph *graph_new(void) {
 }
 
 void graph_free(Graph *graph) {
-    json_decref(graph->decisions);
     if (!graph)
         return;
+    json_decref(graph->decisions);
+    g_clear_pointer(&graph->roundable, g_array_unref);
     g_ptr_array_unref(graph->input_names);
     g_ptr_array_unref(graph->output_names);
     g_ptr_array_unref(graph->values);

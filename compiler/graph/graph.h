@@ -114,6 +114,8 @@ typedef struct {
     Expr arguments[MAX_CALL_ARGUMENTS];
     /* Not NULL for inputs that the arguments lay out inside larger values: the elements to skip. */
     Dim offsets[MAX_OFFSETS];
+
+    int layer; /* its place in the graph's `roundable`, from 1; or 0 */
 } Tuned;
 
 struct Node {
@@ -166,6 +168,8 @@ struct Graph {
 
     json_t *decisions;      /* a plan's, which the passes follow; may be NULL */
     bool has_layout_choice; /* whether their `layout` makes a difference */
+    GArray *roundable;      /* see program_roundable; NULL until it is needed */
+    int observed;           /* the last results, which hold statistics for calibration */
 };
 
 Graph *graph_new(void);

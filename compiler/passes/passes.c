@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "compiler/passes/rewrite.h"
+#include "compiler/precision/pass.h"
 
 /* The first row stands for the graph as it was read. */
 static const Pass PASSES[] = {
@@ -35,6 +36,9 @@ static const Pass PASSES[] = {
     {"padding", .rewrite = fold_padding},
     {"fold", .rewrite = fold_constants},
     {"duplicates", .merges_duplicates = true},
+    {"precision", .whole = round_layers, .only_if = decides_precision},
+    {"duplicates", .merges_duplicates = true, .only_if = decides_precision},
+    {"fuse", .rewrite = fuse_maps, .only_if = decides_precision},
     /* Last, since the others cannot see into a nest. */
     {"nests", .whole = lift_nests},
 };
@@ -52,6 +56,8 @@ bool graph_optimise(Graph *graph, const Observer *observer, GError **error) {
     interner_observe(graph->interner, observer);
     Builder b = builder_new(graph);
     for (size_t pass = 0; pass < G_N_ELEMENTS(PASSES); pass++) {
+        if (PASSES[pass].only_if && !PASSES[pass].only_if(graph->decisions))
+            continue;
         if (PASSES[pass].whole)
             PASSES[pass].whole(&b);
         else if (pass > 0)

@@ -47,6 +47,7 @@ typedef struct {
     Absorber *absorb;
     bool merges_duplicates;
     void (*whole)(Builder *b);
+    bool (*only_if)(const json_t *decisions); /* NULL if it always runs */
 } Pass;
 
 /* Shows every node to the pass in order, its inputs already replaced. Earlier nodes are never

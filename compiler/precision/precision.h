@@ -12,6 +12,8 @@
 #include "base/tensor.h"
 #include "compiler/program.h"
 
+#define SWITCHES_INPUT "hone_switches"
+
 typedef enum {
     FORMAT_EXACT, /* "exact": as the model has it */
     FORMAT_F16,   /* "f16": weights of 16 bits */
@@ -32,7 +34,9 @@ typedef struct {
     int node;         /* its place in graph_walk's order, in this program; -1 if it has none */
 } RoundableLayer;
 
-/* Of RoundableLayer, the same ones in the same order whatever the decisions are. */
+/* Of RoundableLayer, the same ones in the same order whatever the decisions are. With a
+ * calibration, a layer whose input was never seen or not finite lacks FORMAT_INT8, and stays exact
+ * if that is asked of it. The first call may read all the weights. */
 const GArray *program_roundable(const Program *program);
 
 /* What the observed program's further outputs have shown so far. */
