@@ -11,7 +11,7 @@ enum {
     NEAR_BYTES = 32,    /* that L2 gives in a cycle */
     FAR_BYTES = 8,      /* that memory gives */
     FETCHED_BYTES = 64, /* of weights, whose wait a kernel mostly hides */
-    CALL_CYCLES = 200,  /* of one member for one band */
+    CALL_CYCLES = 400,  /* of one member for one band */
     WINOGRAD_SIDE = 4,  /* rows */
     MOST_BANDS = 1024,  /* in an image */
 };
@@ -128,7 +128,7 @@ static double member_overhead(const Estimate *e, int index, int64_t rows, double
         share += 1 / (double)workload_rows(&workload);
     }
     return share * e->cycles[index] +
-           bands * (CALL_CYCLES + (double)(member->kept * member->row_bytes) / NEAR_BYTES);
+           bands * (CALL_CYCLES + (double)(2 * member->kept * member->row_bytes) / NEAR_BYTES);
 }
 
 static double saving(const Estimate *e, int64_t rows) {

@@ -275,7 +275,8 @@ static void finish(Net *net) {
     add_output(net, last(net));
     net->program =
         (Program){.graph = net->t.b->graph, .samples = g_ptr_array_new_with_free_func(g_free)};
-    g_ptr_array_add(net->program.samples, g_memdup2(net->images[0].right.shape, sizeof(int64_t)));
+    int64_t expected_batch = pick(net, 1, 3);
+    g_ptr_array_add(net->program.samples, g_memdup2(&expected_batch, sizeof expected_batch));
     g_autoptr(GError) error = NULL;
     if (builder_finish(net->t.b, &error) && graph_verify(net->program.graph, &error))
         host_target(&net->target, &error);
