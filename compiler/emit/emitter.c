@@ -192,6 +192,7 @@ Emitter *emitter_run(const Program *program, const Plan *plan, const CompileOpti
                   .kernels = array_of(sizeof(Kernel), kernel_clear),
                   .caches = array_of(sizeof(CacheInfo), NULL),
                   .chained = array_of(sizeof(ChainInfo), NULL),
+                  .band_kernels = array_of(sizeof(BandKernel), NULL),
                   .usages = array_of(sizeof(Usage), NULL),
                   .spares = array_of(sizeof(Usage), NULL)};
     for (guint i = 0; i < graph->main->parameters->len; i++)
@@ -221,6 +222,7 @@ void emitter_free(Emitter *emitter) {
     g_array_unref(emitter->caches);
     g_array_unref(emitter->chains);
     g_array_unref(emitter->chained);
+    g_array_unref(emitter->band_kernels);
     g_array_unref(emitter->usages);
     g_array_unref(emitter->spares);
     g_free(emitter);

@@ -29,6 +29,14 @@ typedef struct {
     int step;
 } ChainInfo;
 
+/* A hone_band_kernel. */
+typedef struct {
+    int kernel;
+    Key key;
+    RowSize size;
+    int64_t most_rows, other_bytes;
+} BandKernel;
+
 /* One build of a template. */
 typedef struct {
     char *name; /* of its functions and its file */
@@ -78,17 +86,18 @@ typedef struct {
     GHashTable *usage_index, *spare_index; /* and from a Choice */
 
     /* The results. */
-    GString *functions; /* step_0, step_1, ... and fill_outputs */
-    GArray *steps;      /* of StepInfo */
-    GPtrArray *loops;   /* of char: the bodies of the distinct loop functions */
-    GArray *kernels;    /* of Kernel */
-    GArray *caches;     /* of CacheInfo */
-    GArray *chained;    /* of ChainInfo */
-    GArray *usages;     /* of Usage */
-    GArray *spares;     /* of Usage: for free sizes far from those that are tuned for */
-    bool transforms;    /* needs hone_fourier.c */
-    bool sorts;         /* needs hone_order.c */
-    bool has_forest;    /* needs hone_forest.h */
+    GString *functions;   /* step_0, step_1, ... and fill_outputs */
+    GArray *steps;        /* of StepInfo */
+    GPtrArray *loops;     /* of char: the bodies of the distinct loop functions */
+    GArray *kernels;      /* of Kernel */
+    GArray *caches;       /* of CacheInfo */
+    GArray *chained;      /* of ChainInfo */
+    GArray *band_kernels; /* of BandKernel */
+    GArray *usages;       /* of Usage */
+    GArray *spares;       /* of Usage: for free sizes far from those that are tuned for */
+    bool transforms;      /* needs hone_fourier.c */
+    bool sorts;           /* needs hone_order.c */
+    bool has_forest;      /* needs hone_forest.h */
 } Emitter;
 
 /* Borrows its arguments. */

@@ -111,6 +111,12 @@ static void define_kernel(Code *code, const Emitter *emitter, guint index) {
     code_line(code, "{%s_run, %s_scratch_bytes, %d},", kernel->name, kernel->name, kernel->fixed);
 }
 
+static void define_band_kernel(Code *code, const Emitter *emitter, guint index) {
+    const BandKernel *band = &g_array_index(emitter->band_kernels, BandKernel, index);
+    code_line(code, "{%d, %d, %" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64 "},", band->kernel,
+              band->key, band->size.step, band->size.extra, band->most_rows, band->other_bytes);
+}
+
 /* Sets the program's fields NAMEs and NAME_count. */
 static void define_table(Code *code, const Emitter *emitter, const char *name, guint count,
                          void (*define_row)(Code *, const Emitter *, guint)) {
@@ -148,6 +154,7 @@ static void define_program(Code *code, const Emitter *emitter, const hone_weight
     define_table(code, emitter, "cache_port", emitter->caches->len, define_cache);
     define_table(code, emitter, "step", emitter->steps->len, define_step);
     define_table(code, emitter, "kernel", emitter->kernels->len, define_kernel);
+    define_table(code, emitter, "band_kernel", emitter->band_kernels->len, define_band_kernel);
     code_line(code, "};");
 }
 

@@ -5,14 +5,14 @@
 
 #include <inttypes.h>
 
-/* As hone_chain.h has them. */
+/* As the runtime has them. */
 G_STATIC_ASSERT(MAX_OPERANDS <= 16 && KEY_LIMIT <= 32);
 
 typedef struct {
     Step *step;
     Code *code;
     const Chain *chain;
-    int64_t rows, offsets[MOST_MEMBERS];
+    int64_t rows, buffer_bytes, offsets[MOST_MEMBERS];
 } Writer;
 
 /* The parts of a member's entry that depend on its kind. */
@@ -35,12 +35,17 @@ static const char *whole_address(const Writer *w, Value *value) {
     return step_address(w->step, value);
 }
 
+/* The member in whose buffer it lies, or -1. */
+static int buffer_of(const Writer *w, const Feed *feed) {
+    return feed->member >= 0 && w->offsets[feed->member] >= 0 ? feed->member : -1;
+}
+
 static void add_feed(const Writer *w, Entry *entry, const Feed *feed, int tensor,
                      const char *fill) {
-    int member = feed->member >= 0 && w->offsets[feed->member] >= 0 ? feed->member : -1;
     const char *text = code_format(
         w->code, "{%d, %d, %" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64 ", %s}",
-        tensor, member, feed->height, feed->row_bytes, feed->stride, feed->span, feed->pad, fill);
+        tensor, buffer_of(w, feed), feed->height, feed->row_bytes, feed->stride, feed->span,
+        feed->pad, fill);
     entry->feeds = code_list(w->code, entry->feeds, text);
     entry->feed_count++;
 }
@@ -68,6 +73,14 @@ static void count_layer(const Writer *w, const Node *node) {
     }
 }
 
+/* A window that meets padding reads a copy, unless its rows are in a buffer. */
+static int64_t padded_copy_bytes(const Writer *w, const Member *member) {
+    const Feed *x = &member->feeds[0];
+    bool padded = x->pad || (member->height - 1) * x->stride + x->span > x->height;
+    int64_t rows = (member_most_rows(member, w->rows) - 1) * x->stride + x->span;
+    return padded && buffer_of(w, x) < 0 ? rows * x->row_bytes + LINE_BYTES : 0;
+}
+
 /* One build serves every band, since it reads the number of rows from the call. */
 static Entry kernel_entry(const Writer *w, const Member *member) {
     Emitter *emitter = w->step->emitter;
@@ -89,13 +102,14 @@ static Entry kernel_entry(const Writer *w, const Member *member) {
     add_tensor(w, &entry, whole_address(w, node->outputs[0]));
     for (const Feed *feed = member->feeds; feed < member->feeds + member->feed_count; feed++)
         add_feed(w, &entry, feed, feed->operand, padding_fill(w, node));
-    RowSize size = member_row_size(member);
+    /* Before its scratch come a line of the thread's own state, the buffers and that copy. */
+    BandKernel band = {kernel, member->layer.key, member_row_size(member),
+                       member_most_rows(member, w->rows),
+                       LINE_BYTES + w->buffer_bytes + padded_copy_bytes(w, member)};
     entry.fields =
-        code_format(w->code,
-                    ".kernel = %d, .key = %d, .step = %" PRId64 ", .extra = %" PRId64
-                    ", .most_rows = %" PRId64 ", .arguments = %s",
-                    kernel, member->layer.key, size.step, size.extra,
-                    member_most_rows(member, w->rows), call_arguments(w->step, node->tuned) ?: "0");
+        code_format(w->code, ".band_kernel = %u, .arguments = %s", emitter->band_kernels->len,
+                    call_arguments(w->step, node->tuned) ?: "NULL");
+    g_array_append_val(emitter->band_kernels, band);
     return entry;
 }
 
@@ -174,19 +188,18 @@ void write_chain(Step *step) {
     const Chain *chain = step->chain;
     const Bands *bands = chain->bands;
     Writer w = {step, step->code, chain, .rows = chain_rows(chain, emitter->plan->decisions)};
-    int64_t buffer_bytes = bands_place_buffers(bands, w.rows, w.offsets);
+    w.buffer_bytes = bands_place_buffers(bands, w.rows, w.offsets);
     describe(step, bands);
     for (const Member *member = bands->members; member < bands->members + bands->count; member++)
         if (member->exported)
             step_output(step, member->layer.node->outputs[0],
                         &member->layer.node->outputs[0]->shape);
-    code_line(w.code, "static atomic_size_t thread_bytes;");
     code_line(w.code, "hone_member members[%d];", bands->count);
     for (int i = 0; i < bands->count; i++)
         declare_member(&w, i);
-    step_try(step,
-             "hone_run_chain(m, &(hone_chain){%s, %" PRId64 ", %" PRId64 ", %" PRId64
-             ", &thread_bytes, %d, members})",
-             step_dim(step, bands->images), bands->height, w.rows, buffer_bytes, bands->count);
+    code_line(w.code,
+              "hone_run_chain(m, &(hone_chain){%s, %" PRId64 ", %" PRId64 ", %" PRId64
+              ", %d, members});",
+              step_dim(step, bands->images), bands->height, w.rows, w.buffer_bytes, bands->count);
     g_array_append_val(emitter->chained, ((ChainInfo){chain, w.rows, step->index}));
 }

@@ -7,17 +7,20 @@
 #include <math.h>
 
 enum {
-    FLOPS_PER_LANE = 3, /* in a cycle */
-    NEAR_BYTES = 32,    /* that L2 gives in a cycle */
-    FAR_BYTES = 8,      /* that memory gives */
-    FETCHED_BYTES = 64, /* of weights, whose wait a kernel mostly hides */
-    CALL_CYCLES = 400,  /* of one member for one band */
-    WINOGRAD_SIDE = 4,  /* rows */
-    MOST_BANDS = 1024,  /* in an image */
+    FLOPS_PER_LANE = 3,  /* in a cycle */
+    NEAR_BYTES = 32,     /* that L2 gives in a cycle */
+    FAR_BYTES = 8,       /* that memory gives */
+    FETCHED_BYTES = 128, /* of weights, whose wait a kernel mostly hides */
+    CALL_CYCLES = 400,   /* of one member for one band */
+    WINOGRAD_SIDE = 4,   /* rows */
+    MOST_BANDS = 1024,   /* in an image */
 };
 
 /* As shares of L2: what stays there among other things, what fills it, and what gains nothing. */
 static const double SNUG = 0.5, FULL = 0.8, HOPELESS = 1.25;
+
+/* What the last, partial tile of a call wastes, in rows of a product. */
+static const double SPARE_PIXELS = 0.5;
 
 /* Band sizes that differ by less than this ratio are not worth a race each. */
 static const double DISTINCT = 1.6;
@@ -125,7 +128,7 @@ static double member_overhead(const Estimate *e, int index, int64_t rows, double
     double share = (again + idle) / (e->images * (double)member->height);
     if (!member->layer.map.body) {
         Workload workload = member_workload(member, own);
-        share += 1 / (double)workload_rows(&workload);
+        share += SPARE_PIXELS / (double)workload_rows(&workload);
     }
     return share * e->cycles[index] +
            bands * (CALL_CYCLES + (double)(2 * member->kept * member->row_bytes) / NEAR_BYTES);

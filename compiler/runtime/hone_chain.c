@@ -115,8 +115,9 @@ static void run_loop(const band *b, const hone_member *member, void **tensors, r
 
 static void run_kernel(const hone_member *member, void **tensors, range rows, void *scratch) {
     int64_t sizes[HONE_MOST_KEYS] = {0};
-    sizes[member->key] = (rows.end - rows.first) * member->step + member->extra;
-    hone_this_program.kernels[member->kernel].run(&(hone_call){
+    const hone_band_kernel *kernel = &hone_this_program.band_kernels[member->band_kernel];
+    sizes[kernel->key] = (rows.end - rows.first) * kernel->step + kernel->extra;
+    hone_this_program.kernels[kernel->kernel].run(&(hone_call){
         .tensors = tensors, .scratch = scratch, .sizes = sizes, .arguments = member->arguments});
 }
 
@@ -178,49 +179,13 @@ static void run_band(const void *context, int64_t index, int thread) {
     *last = (progress){index + 1, b.continues};
 }
 
-/* For a padded copy of the window's rows, and the kernel's scratch, of which fewer rows may want
- * more. */
-static size_t call_bytes(const hone_member *member) {
-    const hone_feed *x = member->feeds;
-    range all = rows_read(x, (range){0, member->height});
-    range read = rows_read(x, (range){0, member->most_rows});
-    int copies = x->member < 0 && (all.first < 0 || all.end > x->height);
-    int64_t sizes[HONE_MOST_KEYS] = {0};
-    size_t most = 0;
-    for (int64_t rows = 1; rows <= member->most_rows; rows++) {
-        sizes[member->key] = rows * member->step + member->extra;
-        size_t bytes =
-            hone_this_program.kernels[member->kernel].scratch_bytes(&(hone_call){.sizes = sizes});
-        most = bytes > most ? bytes : most;
-    }
-    return whole_lines(most) +
-           (copies ? whole_lines((size_t)((read.end - read.first) * x->row_bytes)) : 0);
-}
-
-static size_t thread_bytes(const hone_chain *chain) {
-    size_t known = atomic_load(chain->thread_bytes), most = 0;
-    if (known)
-        return known;
-    for (int i = 0; i < chain->count; i++) {
-        size_t bytes = chain->members[i].loop ? 0 : call_bytes(&chain->members[i]);
-        most = bytes > most ? bytes : most;
-    }
-    known = sizeof(progress) + (size_t)chain->buffer_bytes + most;
-    atomic_store(chain->thread_bytes, known);
-    return known;
-}
-
 /* Threads divide all of the scratch, so that each works at the same addresses in every chain. */
-int hone_run_chain(hone_model *m, const hone_chain *chain) {
+void hone_run_chain(hone_model *m, const hone_chain *chain) {
     int threads = hone_this_program.threads;
-    if (hone_reserve(m, &m->scratch, 1, 2,
-                     (const int64_t[]){threads, (int64_t)thread_bytes(chain)}))
-        return 1;
     chain_run run = {chain, m->symbols, m->scratch.data,
                      m->scratch.capacity / (size_t)threads / LINE * LINE,
                      (chain->height - 1) / chain->rows + 1};
     for (int thread = 0; thread < threads; thread++)
         *progress_of(&run, thread) = (progress){0};
     hone_parallel_for(m->team, chain->images * run.bands, run_band, &run);
-    return 0;
 }

@@ -4,11 +4,9 @@
 
 #include "hone_program.h"
 
-#include <stdatomic.h>
-
 #define hone_run_chain HONE_SYMBOL(hone_run_chain)
 
-enum { HONE_MOST_TENSORS = 16, HONE_MOST_KEYS = 32 };
+enum { HONE_MOST_TENSORS = 16 };
 
 /* An operand of which row r of a member reads `span` rows from r * stride - pad. */
 typedef struct {
@@ -31,9 +29,7 @@ typedef struct {
     int64_t height, row_bytes, scale, before, after, kept;
     int64_t buffer; /* where it starts in a thread's memory, or -1 */
 
-    /* A kernel, whose size `key` is step * rows + extra, and at most that of `most_rows`. */
-    int kernel, key;
-    int64_t step, extra, most_rows;
+    int band_kernel; /* its position in the program's list */
     const hone_argument *arguments;
 
     /* Or a loop over the whole result, with `points` in each of its rows. */
@@ -44,11 +40,11 @@ typedef struct {
 typedef struct {
     int64_t images, height, rows;
     int64_t buffer_bytes;
-    atomic_size_t *thread_bytes; /* 0 until the first run has worked it out */
     int count;
     const hone_member *members;
 } hone_chain;
 
-HONE_INTERNAL int hone_run_chain(hone_model *m, const hone_chain *chain);
+/* In the scratch, which is large enough from the start. */
+HONE_INTERNAL void hone_run_chain(hone_model *m, const hone_chain *chain);
 
 #endif

@@ -49,12 +49,29 @@ static int load_weights(hone_model *m, const char *path) {
     return status;
 }
 
+/* Of all threads, each of which starts on a line of its own. Fewer rows may want more. */
+static size_t band_scratch_bytes(const hone_band_kernel *band) {
+    int64_t sizes[HONE_MOST_KEYS] = {0};
+    size_t most = 0;
+    for (int64_t rows = 1; rows <= band->most_rows; rows++) {
+        sizes[band->key] = rows * band->step + band->extra;
+        size_t bytes =
+            hone_this_program.kernels[band->kernel].scratch_bytes(&(hone_call){.sizes = sizes});
+        most = bytes > most ? bytes : most;
+    }
+    return (band->other_bytes + most + HONE_ALIGNMENT) * (size_t)hone_this_program.threads;
+}
+
 static int allocate_workspace(hone_model *m) {
     const hone_program *program = &hone_this_program;
     size_t scratch_bytes = 0;
     for (int i = 0; i < program->kernel_count; i++) {
         const hone_kernel *kernel = &program->kernels[i];
         size_t bytes = kernel->fixed ? kernel->scratch_bytes(&(hone_call){0}) : 0;
+        scratch_bytes = bytes > scratch_bytes ? bytes : scratch_bytes;
+    }
+    for (int i = 0; i < program->band_kernel_count; i++) {
+        size_t bytes = band_scratch_bytes(&program->band_kernels[i]);
         scratch_bytes = bytes > scratch_bytes ? bytes : scratch_bytes;
     }
     m->scratch = (hone_buffer){allocate(scratch_bytes), scratch_bytes};

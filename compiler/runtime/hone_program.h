@@ -17,7 +17,7 @@
 #define HONE_EXPORT __attribute__((visibility("default")))
 #define HONE_INTERNAL __attribute__((visibility("hidden")))
 
-enum { HONE_MAX_RANK = 8 };
+enum { HONE_MAX_RANK = 8, HONE_MOST_KEYS = 32 };
 
 typedef struct {
     void *data;
@@ -102,6 +102,14 @@ typedef struct {
     int fixed; /* no size is left free */
 } hone_kernel;
 
+/* A kernel that the threads of a chain call side by side, with its size `key` as step * rows +
+ * extra. Each needs its scratch, after so many other bytes. */
+typedef struct {
+    int kernel, key;
+    int64_t step, extra, most_rows;
+    size_t other_bytes;
+} hone_band_kernel;
+
 /* Declares the functions of hone_call.h. */
 #define HONE_KERNEL(name)                                                                          \
     HONE_INTERNAL void name##_run(const hone_call *);                                              \
@@ -131,11 +139,12 @@ typedef struct {
     int threads;
     size_t arena_bytes;
     int buffer_count, symbol_count, input_count, output_count, step_count, kernel_count;
-    int cache_port_count;
+    int cache_port_count, band_kernel_count;
     const hone_input *inputs;
     const hone_cache_port *cache_ports;
     const hone_step *steps;
     const hone_kernel *kernels;
+    const hone_band_kernel *band_kernels;
     int (*fill_outputs)(hone_model *);
 } hone_program;
 
