@@ -87,12 +87,16 @@ static bool keeps_planes_apart(const Geometry *g) {
            expr_is(g->after[0], 0);
 }
 
-/* A stacked copy is small where channels are few, and makes their short runs longer. It also lets
- * small planes share each pass over the weights. */
+/* Only conv2d has kernels for groups of few channels or few filters, which would leave conv3d's
+ * lanes idle. A stacked copy also lets small planes share each pass over the weights. */
 static bool prefers_stacking(const Conv *conv, const Geometry *g) {
-    enum { FEW_CHANNELS = 4, SMALL_PLANE = 16 * 16 };
-    return conv->x->shape.dims[1]->high <= FEW_CHANNELS ||
-           (expr_is(conv->groups, 1) && expr_mul(g->size[1], g->size[2])->high <= SMALL_PLANE);
+    enum { FEW_CHANNELS = 4, FEW_FILTERS = 7, SMALL_PLANE = 16 * 16 };
+    Dim members = conv->w->shape.dims[1], filters = conv->w->shape.dims[0];
+    if (expr_is(conv->groups, 1))
+        return members->high <= FEW_CHANNELS || filters->high <= FEW_FILTERS ||
+               expr_mul(g->size[1], g->size[2])->high <= SMALL_PLANE;
+    bool depthwise = expr_is(members, 1) && filters == conv->groups;
+    return !depthwise && members->high <= FEW_CHANNELS;
 }
 
 static bool volume_to_tuned(const Geometry *g, Tuned *tuned) {

@@ -95,6 +95,31 @@ static bool is_heavy(const Node *node, const int64_t *sample) {
     return is_loop(node) && points_of(node, sample) >= LEAST_POINTS;
 }
 
+/* Whether it is a norm's mean or factor for each channel, a few steps from its moments. */
+static bool comes_from_moments(Value *value, int steps) {
+    const Node *node = value_storage(value)->node;
+    if (node && node->tuned)
+        return node->tuned->workload.op == &OP_MOMENTS;
+    return node && node->input_count > 0 && steps > 0 &&
+           comes_from_moments(node->inputs[0], steps - 1);
+}
+
+/* Whether it normalises one image, and reads nothing else that is large. */
+static bool applies_moments(const Node *node) {
+    const Shape *shape = &node->outputs[0]->shape;
+    bool normalises = false, streams = false;
+    g_autoptr(GPtrArray) loads = expr_collect(node->body, EXPR_LOAD);
+    for (guint i = 0; i < loads->len; i++) {
+        Expr load = loads->pdata[i];
+        bool per_channel = shape->rank > 2 && !(load->axes & ~(1U | 1U << (shape->rank - 1)));
+        if (!per_channel && !is_elementwise(load, shape))
+            return false;
+        normalises |= per_channel && comes_from_moments(load->value, 2);
+        streams |= !per_channel;
+    }
+    return normalises && streams;
+}
+
 /* Such a Map runs in place, at the speed of memory. */
 static bool only_streams(const Node *node) {
     if (slow_functions(node) || node->kind != NODE_MAP ||
@@ -104,7 +129,7 @@ static bool only_streams(const Node *node) {
     for (guint i = 0; i < loads->len; i++) {
         Expr load = loads->pdata[i];
         if (load->axes && !is_elementwise(load, &node->outputs[0]->shape))
-            return false;
+            return applies_moments(node);
     }
     return true;
 }

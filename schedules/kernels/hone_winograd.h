@@ -74,9 +74,19 @@ INLINE Patch patch_at(const hone_call *call, uint64_t row) {
 
 INLINE void find_cells(const hone_call *call, Patch patch, const Element *padding,
                        const Element *cells[POINTS][POINTS]) {
+    const int64_t top = patch.top - PAD_TOP, left = patch.left - PAD_LEFT;
+    /* With few channels, testing each cell takes as long as the transform. */
+    if (top >= 0 && top + POINTS <= H && left >= 0 && left + POINTS <= W) {
+        const Element *corner =
+            (const Element *)OPERAND(X) + ((patch.image * H + top) * W + left) * C;
+        UNROLLED
+        for (int i = 0; i < PLANES; i++)
+            cells[i / POINTS][i % POINTS] = corner + (i / POINTS * W + i % POINTS) * C;
+        return;
+    }
     for (int i = 0; i < POINTS; i++) {
         for (int j = 0; j < POINTS; j++) {
-            int64_t down = patch.top - PAD_TOP + i, across = patch.left - PAD_LEFT + j;
+            int64_t down = top + i, across = left + j;
             cells[i][j] =
                 within(down, H) && within(across, W)
                     ? (const Element *)OPERAND(X) + ((patch.image * H + down) * W + across) * C

@@ -44,8 +44,28 @@ INLINE void compute_tile(const hone_call *call, const Work *work, int64_t row, c
     tile_store(&tile, rows, vectors, work->sums + row * SUMS_STRIDE, SUMS_STRIDE, columns);
 }
 
+INLINE void fetch_pixels(const float *tensor, int64_t first, const int64_t channels) {
+    for (int64_t at = 0; at < SIDE * channels; at += LINE_FLOATS)
+        __builtin_prefetch(
+            (const void *)((uintptr_t)tensor + (first * channels + at) * sizeof(float)), 0, 2);
+}
+
+/* The transforms would wait on memory while the products leave it idle. So these fetch what the
+ * chunk will write and the next will read, a few lines at a time: each patch has SIDE. */
+INLINE void fetch_lines(const hone_call *call, Range *lines, int64_t count) {
+    ROLLED
+    for (; count > 0 && lines->begin < lines->end; count--, lines->begin++) {
+        Patch patch = patch_at(call, (uint64_t)lines->begin / SIDE);
+        int64_t down = patch.top + (uint64_t)lines->begin % SIDE;
+        int64_t next = plane_under(call, patch.image + 1, KERNEL_D - 1);
+        fetch_pixels(OPERAND(X), (next * H + down) * W + patch.left, C);
+        fetch_pixels(OPERAND(Y), (patch.image * OUT_H + down) * OUT_W + patch.left, F);
+    }
+}
+
 static __attribute__((noinline)) void multiply_panel(const hone_call *call, Range tiles,
-                                                     int64_t panel, const Taps *taps, float *sums) {
+                                                     int64_t panel, const Taps *taps, float *sums,
+                                                     Range *lines) {
     const int tail_vectors = CEIL_DIV(F % PANEL_WIDTH, LANES);
     uint64_t share = ahead_share(tiles.end - tiles.begin);
     for (int64_t point = 0; point < PLANES; point++) {
@@ -55,6 +75,7 @@ static __attribute__((noinline)) void multiply_panel(const hone_call *call, Rang
                      .sums = sums + point * PANEL_WIDTH,
                      .first_row = tile_first_row(call, tiles.begin)};
         for (int64_t tile = tiles.begin; tile < tiles.end; tile++) {
+            fetch_lines(call, lines, CEIL_DIV(TILE_ROWS * SIDE, PLANES));
             work.ahead =
                 ahead_of(PREFETCH, work.w, DEPTH * PANEL_WIDTH, DEPTH, tile - tiles.begin, share);
             if (tail_vectors > 0 && tail_vectors < TILE_VECTORS && panel == PANELS - 1)
@@ -94,8 +115,10 @@ static void volume_chunk(const void *context, int64_t index, int thread) {
     for (int64_t tap = taps.real.begin; tap < taps.real.end; tap++)
         taps.inputs[tap] = transformed(call, thread, plane_under(call, plane, tap), rows);
     float *sums = slot_at(call, thread, KERNEL_D);
+    Range lines = {(plane * ROWS + rows.begin) * SIDE,
+                   STREAM ? (plane * ROWS + rows.end) * SIDE : 0};
     for (int64_t panel = panels.begin; panel < panels.end; panel++) {
-        multiply_panel(call, tiles, panel, &taps, sums);
+        multiply_panel(call, tiles, panel, &taps, sums, &lines);
         Range columns = {panel * PANEL_WIDTH, LESSER((panel + 1) * PANEL_WIDTH, F)};
         for (int64_t i = 0; i < rows.end - rows.begin; i++) {
             bool direct = false;

@@ -1,7 +1,8 @@
 /* Describes kernels/winograd.c and winograd_volume.c. */
 #include "schedules/templates/common.h"
 
-enum { POINTS = TILE_KNOBS, BLOCK_TILES, BLOCK_PANELS, PREFETCH, TERMS };
+enum { POINTS = TILE_KNOBS, BLOCK_TILES, BLOCK_PANELS, PREFETCH };
+enum { TERMS = PREFETCH + 1 /* of integers */, STREAM = PREFETCH + 1 /* of volumes */ };
 enum { OWN_FEATURES = 9, MAX_BLOCK_TILES = 48 };
 
 static bool applies(const Problem *problem) {
@@ -144,7 +145,7 @@ static hone_packing packing(const Schedule *schedule) {
                           .width = panel_width(schedule),
                           .points = schedule->knobs[POINTS],
                           .kernel = size[KEY_KERNEL_H],
-                          .terms = schedule->knobs[TERMS]};
+                          .terms = size[KEY_DTYPE] ? schedule->knobs[TERMS] : 0};
 }
 
 const Template WINOGRAD_TEMPLATE = {
@@ -166,16 +167,33 @@ static bool applies_to_volumes(const Problem *problem) {
     return applies(problem) && size[KEY_DILATION_D] == 1 && size[KEY_KERNEL_D] <= MOST_TAPS;
 }
 
+static void add_volume_knobs(const Problem *problem, Space *space) {
+    add_knobs(problem, space);
+    add_range(space, "stream", 0, 1, AT_RUN_TIME);
+}
+
+static void choose_volume_default(Schedule *schedule) {
+    const Problem *problem = &schedule->problem;
+    choose_default(schedule);
+    schedule->knobs[STREAM] =
+        workload_bytes(&problem->workload) > 2.0 * (double)problem->target->l2;
+}
+
+static void volume_features(const Schedule *schedule, float *out) {
+    features(schedule, out);
+    out[TILE_FEATURES + OWN_FEATURES] = (float)schedule->knobs[STREAM];
+}
+
 const Template WINOGRAD_VOLUME_TEMPLATE = {
     .name = "winograd_volume",
     .file = "winograd_volume.c",
     .applies = applies_to_volumes,
     .preferred = preferred,
-    .add_knobs = add_knobs,
-    .choose_default = choose_default,
+    .add_knobs = add_volume_knobs,
+    .choose_default = choose_volume_default,
     .valid = valid,
-    .feature_count = TILE_FEATURES + OWN_FEATURES,
-    .features = features,
+    .feature_count = TILE_FEATURES + OWN_FEATURES + 1,
+    .features = volume_features,
     .packing = packing,
 };
 
