@@ -95,7 +95,7 @@ static Value *constant_of(const Net *net, const Tensor *tensor) {
 static void compute(const Workload *workload, const Tensor *operands, const Tensor *y) {
     int64_t columns = y->shape[y->rank - 1];
     g_autofree double *row = g_new(double, columns);
-    for (int64_t i = 0; i < tensor_count(y) / columns; i++) {
+    for (int64_t i = 0; i * columns < tensor_count(y); i++) {
         workload->op->reference(workload, operands, i, row);
         for (int64_t j = 0; j < columns; j++)
             dtype_store(y->dtype, y->data, i * columns + j, row[j]);
