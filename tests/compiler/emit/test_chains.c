@@ -121,8 +121,7 @@ static void add_kernel(Net *net, Tuned *tuned, const Image *x, const Image *resi
             memcpy(tensors[i].data, given->right.data, tensor_bytes(&tensors[i]));
         values[i] = given ? given->value : constant_of(net, &tensors[i]);
     }
-    compute(workload, tensors, &tensors[count]);
-    memcpy(y->right.data, tensors[count].data, tensor_bytes(&y->right));
+    compute(workload, tensors, &y->right);
     for (int i = 0; i <= count; i++)
         tensor_clear(&tensors[i]);
     Key batch = workload->size[KEY_KERNEL_H] ? KEY_N : KEY_M;
