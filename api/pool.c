@@ -52,7 +52,7 @@ static json_t *work(hone *h, const hone_option *options, GError **error) {
         return NULL;
     double idle = option_seconds(options, "idle");
     g_autoptr(Link) link = link_open(option_text(options, "pool"), WORKER, error);
-    return link ? worker_serve_here(link, memory, idle, &h->observer, error) : NULL;
+    return link ? worker_serve_here(link, memory, idle, NULL, &h->observer, error) : NULL;
 }
 
 hone_status hone_worker(hone *h, const hone_option *options, char **json) {

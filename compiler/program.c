@@ -70,6 +70,8 @@ Program *program_from_model(const char *path, const ModelOptions *options, const
         refusal_add_remedy(read, error);
         return fail_null_within(error, "%s%s", path, after_path(error));
     }
+    if (program->graph->has_custom_ops)
+        json_object_set_new(program->source, "needs_ops", json_true());
     program->samples = overrides_samples(overrides, program->graph);
     program->crowded = graph_is_crowded(program->graph);
     program->unlisted = overrides_unlisted(overrides, program->graph);

@@ -36,7 +36,8 @@ Program *program_decide(const Program *program, const json_t *decisions, const O
  * "layout": {"norms": "channels_first" or "channels_last"}, in place of the compiler's own rule. */
 bool program_has_layout_choice(const Program *program);
 
-/* What a model was read from: {path, shapes, dtypes, dims, sizes, lenient}. NULL for workloads. */
+/* What a model was read from: {path, shapes, dtypes, dims, sizes, lenient}, and `needs_ops` if
+ * --op defines some of its operators. NULL for workloads. */
 const json_t *program_source(const Program *program);
 
 /* `ops` and `decisions` may be NULL. */

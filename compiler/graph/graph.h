@@ -160,6 +160,7 @@ struct Graph {
     GPtrArray *values;       /* every Value ever made, by id, in use or not */
     GPtrArray *regions;      /* every Region ever made */
     GPtrArray *data_files;   /* of char: the files beside the model that constants came from */
+    bool has_custom_ops;     /* a node came from one of the user's --op */
     GHashTable *ties;        /* from an input's symbol to the Dim that a run checks it to equal */
     int streams;             /* of random numbers, so far: see NODE_DRAW */
 

@@ -2,20 +2,38 @@
  */
 #include "measure/pool/client.h"
 
+#include "measure/clock.h"
 #include "measure/pool/message.h"
+#include "measure/pool/parcel.h"
 #include "measure/pool/queues.h"
 #include "measure/pool/roster.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { POLL_MILLISECONDS = 50, BACKLOG_MILLISECONDS = 1000 };
+enum { POLL_MILLISECONDS = 50, BACKLOG_MILLISECONDS = 1000, MOST_UNHEARD = 3 };
 
 /* Long enough for a worker that was started along with the job. */
 static const double FIRST_WORKER_SECONDS = 6;
+
+/* For the reply of a contest that runs up to its deadline. */
+static const double GRACE_SECONDS = 1;
+
+typedef struct {
+    char *id;
+    const Target *target;
+    json_t *order;
+    Parcel *parcel;
+    int64_t deadline;
+    uint64_t sequence, epoch; /* where in the stream its latest copy is, and of the link then */
+    bool has_begun;           /* a worker has all of the parcel */
+    int unheard;              /* how often a worker's question got no reply */
+    json_t *answer;
+} Contest;
 
 typedef struct {
     char *target;
@@ -38,6 +56,8 @@ struct Client {
     natsMsg *last;    /* not yet acknowledged */
     int64_t backlog;  /* answers that were waiting, and have not come yet */
     GHashTable *sent; /* of Order, by id */
+    Contest *contest; /* the one that is out; or NULL */
+    json_t *digests;  /* of the files of parcels */
 
     uint64_t epoch;   /* of the link, when the mailbox was opened */
     int64_t troubled; /* since when the server has been away, or in need of mending; or 0 */
@@ -54,6 +74,7 @@ Client *client_open(const char *path, const Observer *observer, GError **error) 
                        .version = message_version(),
                        .queues = g_array_new(FALSE, FALSE, sizeof(Queue)),
                        .claim = -1,
+                       .digests = json_object(),
                        .sent = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     g_array_set_clear_func(client->queues, queue_clear);
     if (!(client->link = link_open(path, TUNER, error)) ||
@@ -73,6 +94,7 @@ void client_close(Client *client) {
         close(client->claim);
     g_array_unref(client->queues);
     g_hash_table_unref(client->sent);
+    json_decref(client->digests);
     g_free(client->version);
     g_free(client->mailbox);
     g_free(client);
@@ -147,6 +169,18 @@ static bool note(Client *client, natsStatus status, const char *doing, GError **
     return true;
 }
 
+static bool enqueue(Client *client, const Target *target, const json_t *message, jsPubAck **place,
+                    GError **error) {
+    g_autofree char *text = json_dumps(message, JSON_COMPACT);
+    g_autofree char *queue = queue_name(target->name, client->version);
+    g_autofree char *subject = g_strconcat(ORDER_SUBJECTS, queue, ".", client->mailbox, NULL);
+    natsStatus status = link_is_up(client->link)
+                            ? js_Publish(place, client->link->jetstream, subject, text,
+                                         (int)strlen(text), NULL, NULL)
+                            : NATS_CONNECTION_DISCONNECTED;
+    return note(client, status, "queue a batch", error);
+}
+
 static bool send_order(Client *client, const char *id, const Order *order, GError **error) {
     if (client->troubled)
         return true;
@@ -154,14 +188,19 @@ static bool send_order(Client *client, const char *id, const Order *order, GErro
     if (!message)
         return false;
     json_object_set_new(message, "id", json_string(id));
-    g_autofree char *text = json_dumps(message, JSON_COMPACT);
-    g_autofree char *queue = queue_name(order->baseline.problem.target->name, client->version);
-    g_autofree char *subject = g_strconcat(ORDER_SUBJECTS, queue, ".", client->mailbox, NULL);
-    natsStatus status = link_is_up(client->link)
-                            ? js_Publish(NULL, client->link->jetstream, subject, text,
-                                         (int)strlen(text), NULL, NULL)
-                            : NATS_CONNECTION_DISCONNECTED;
-    return note(client, status, "queue a batch", error);
+    return enqueue(client, order->baseline.problem.target, message, NULL, error);
+}
+
+static bool send_contest(Client *client, GError **error) {
+    Contest *contest = client->contest;
+    if (!contest || client->troubled)
+        return true;
+    jsPubAck *place = NULL;
+    contest->epoch = link_epoch(client->link);
+    bool sent = enqueue(client, contest->target, contest->order, &place, error);
+    contest->sequence = place ? place->Sequence : 0;
+    jsPubAck_Destroy(place);
+    return sent;
 }
 
 static bool submit(Workers *workers, Order *order, GError **error) {
@@ -198,7 +237,7 @@ static bool mend(Client *client, GError **error) {
     for (gpointer id, sent; g_hash_table_iter_next(&each, &id, &sent);)
         if (!send_order(client, id, sent, error))
             return false;
-    return true;
+    return send_contest(client, error);
 }
 
 static bool watch_server(Client *client, GError **error) {
@@ -241,7 +280,50 @@ static bool watch_workers(Client *client, GError **error) {
     return true;
 }
 
+static GBytes *find_piece(Contest *contest, const json_t *question, GError **error) {
+    int64_t part = row_integer(question, "part");
+    if (part != TIME_LEFT)
+        return parcel_piece(contest->parcel, part, row_integer(question, "offset"), error);
+    contest->has_begun = true;
+    int64_t left = contest->deadline - (contest->deadline < INT64_MAX ? g_get_monotonic_time() : 0);
+    char *text = g_strdup_printf("%" PRId64, left);
+    return g_bytes_new_take(text, strlen(text));
+}
+
+/* The tuner may publish anywhere, so a worker chooses no more than the name of its inbox. */
+static bool send_piece(Client *client, Contest *contest, const json_t *question, GError **error) {
+    const char *inbox = row_text(question, "inbox");
+    if (!g_uuid_string_is_valid(inbox) || !link_is_up(client->link))
+        return true;
+    g_autoptr(GBytes) piece = contest ? find_piece(contest, question, error) : g_bytes_new(NULL, 0);
+    if (!piece)
+        return false;
+    g_autofree char *subject = g_strconcat("_" WORKER ".", inbox, NULL);
+    natsStatus status =
+        natsConnection_Publish(client->link->connection, subject, g_bytes_get_data(piece, NULL),
+                               (int)g_bytes_get_size(piece));
+    return note(client, status, "send a model", error);
+}
+
+/* Of a contest that is over, a question gets nothing and an answer is dropped. */
+static bool hear_of_contest(Client *client, json_t *message, GError **error) {
+    Contest *contest = client->contest;
+    if (contest && g_strcmp0(row_text(message, "id"), contest->id) != 0)
+        contest = NULL;
+    if (row_text(message, "inbox"))
+        return send_piece(client, contest, message, error);
+    if (!contest)
+        return true;
+    if (row_flag(message, "returned") ||
+        (row_flag(message, "unheard") && ++contest->unheard < MOST_UNHEARD))
+        return send_contest(client, error);
+    contest->answer = json_incref(message);
+    return true;
+}
+
 static bool read_answer(Client *client, json_t *message, Answer *answer, GError **error) {
+    if (json_object_get(message, "contest") || json_object_get(message, "inbox"))
+        return hear_of_contest(client, message, error);
     const char *id = row_text(message, "id");
     Order *order = id ? g_hash_table_lookup(client->sent, id) : NULL;
     if (!order) {
@@ -263,11 +345,15 @@ static void put_back(Workers *workers) {
     g_clear_pointer(&((Client *)workers)->last, natsMsg_Destroy);
 }
 
-static bool collect(Workers *workers, int64_t until, Answer *answer, GError **error) {
-    Client *client = (Client *)workers;
+static void acknowledge(Client *client) {
     if (client->last)
         link_acknowledge(client->link, client->last, client->epoch);
     g_clear_pointer(&client->last, natsMsg_Destroy);
+}
+
+static bool collect(Workers *workers, int64_t until, Answer *answer, GError **error) {
+    Client *client = (Client *)workers;
+    acknowledge(client);
     int64_t wait = client->backlog > 0
                        ? BACKLOG_MILLISECONDS
                        : CLAMP((until - g_get_monotonic_time()) / 1000, 0, POLL_MILLISECONDS);
@@ -278,6 +364,54 @@ static bool collect(Workers *workers, int64_t until, Answer *answer, GError **er
     client->backlog -= client->backlog > 0;
     g_autoptr(json_t) message = message_parse(client->last);
     return read_answer(client, message, answer, error);
+}
+
+static bool await_contest(Client *client, GError **error) {
+    const Contest *contest = client->contest;
+    while (!contest->answer) {
+        if (observer_interrupted(client->observer))
+            return fail(error, HONE_INTERRUPTED, "interrupted");
+        if (g_get_monotonic_time() >
+            time_after(contest->deadline, contest->has_begun ? GRACE_SECONDS : 0))
+            return fail(error, HONE_INTERRUPTED,
+                        "the time ran out before a worker had timed the model");
+        Answer answer = {0};
+        if (!collect(&client->workers, INT64_MAX, &answer, error))
+            return false;
+        /* These may be the trials of an earlier job. */
+        if (answer.stray)
+            put_back(&client->workers);
+        json_decref(answer.stray);
+    }
+    acknowledge(client);
+    return true;
+}
+
+/* So that no worker takes it up. In a later epoch its number may be another order's. */
+static void withdraw(const Client *client, const Contest *contest) {
+    if (contest->sequence && link_is_up(client->link) && link_epoch(client->link) == contest->epoch)
+        js_DeleteMsg(client->link->jetstream, ORDER_STREAM, contest->sequence, NULL, NULL);
+}
+
+static json_t *hold_contest(Workers *workers, const Target *target, const json_t *request,
+                            const GPtrArray *files, int64_t deadline, GError **error) {
+    Client *client = (Client *)workers;
+    g_autoptr(Parcel) parcel =
+        parcel_pack(request, files, client->digests, client->observer, error);
+    if (!parcel)
+        return NULL;
+    g_autofree char *id = g_uuid_string_random();
+    g_autoptr(json_t) order = message_write_contest(request, target, parcel_label(parcel));
+    json_object_update_new(
+        order, json_pack("{ss sf}", "id", id, "patience", client->link->redeliver_seconds));
+    Contest contest = {id, target, order, parcel, .deadline = deadline};
+    client->contest = &contest;
+    bool answered = send_contest(client, error) && await_contest(client, error);
+    client->contest = NULL;
+    if (!answered)
+        withdraw(client, &contest);
+    g_autoptr(json_t) answer = contest.answer;
+    return answered ? message_read_reply(answer, error) : NULL;
 }
 
 /* A second job of the same identity takes the next mailbox. The name of an abstract socket makes a
@@ -304,6 +438,6 @@ Workers *client_begin(Client *client, const char *identity, GError **error) {
     if (!claim_mailbox(client, identity, error) ||
         !link_report(client->link, furnish(client), "make the queues", error))
         return NULL;
-    client->workers = (Workers){group, submit, collect, .put_back = put_back};
+    client->workers = (Workers){group, submit, collect, put_back, .contest = hold_contest};
     return &client->workers;
 }

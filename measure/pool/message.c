@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Raise it with any change to the messages, the subjects or the way that orders are measured. */
-static const char PROTOCOL[] = "4";
+static const char PROTOCOL[] = "5";
 
 char *message_version(void) {
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA1);
@@ -112,6 +112,29 @@ void received_free(Received *received) {
         return;
     workload_close(&received->workload);
     g_free(received);
+}
+
+json_t *message_write_contest(const json_t *request, const Target *target, json_t *label) {
+    g_autofree char *name =
+        g_path_get_basename(row_text(json_object_get(request, "source"), "path"));
+    g_autofree char *title = g_strconcat("plans of ", name, NULL);
+    return json_pack("{so so sI si}", "workload", text_or_null(title), "contest", label, "threads",
+                     row_integer(request, "threads"), "cores", target->cores);
+}
+
+json_t *message_read_reply(const json_t *answer, GError **error) {
+    json_t *reply = json_object_get(answer, "reply");
+    if (reply)
+        return json_incref(reply);
+    if (json_object_get(answer, "abandoned"))
+        return fail_null(error, HONE_FAILED,
+                         "the model was given to %d workers, and each died or fell silent; they "
+                         "may lack the memory to compile it",
+                         (int)row_integer(answer, "abandoned"));
+    json_int_t status = row_integer(answer, "status");
+    if (!row_text(answer, "failure") || status <= HONE_OK || status > HONE_INTERRUPTED)
+        return fail_null(error, HONE_INPUT, "a worker's answer is malformed");
+    return fail_null(error, (int)status, "%.4000s", row_text(answer, "failure"));
 }
 
 bool message_read_stray(json_t *message, Stray *stray) {

@@ -3,6 +3,7 @@
 #include "measure/pool/worker.h"
 
 #include "measure/clock.h"
+#include "measure/pool/worker_contest.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -130,12 +131,16 @@ static void count_batch(Worker *worker, const json_t *order) {
                  batches(worker), row_text(order, "workload"));
 }
 
+static char *answer_subject(const natsMsg *message) {
+    return g_strconcat(ANSWER_SUBJECTS, strrchr(natsMsg_GetSubject(message), '.') + 1, NULL);
+}
+
 /* Waits for the server for as long as it takes. */
 static bool send_answer(Worker *worker, const natsMsg *message, json_t *answer, GError **error) {
-    const char *mailbox = strrchr(natsMsg_GetSubject(message), '.') + 1;
-    g_autofree char *subject = g_strconcat(ANSWER_SUBJECTS, mailbox, NULL);
+    g_autofree char *subject = answer_subject(message);
     json_object_del(answer, "definition");
-    g_autofree char *text = json_dumps(answer, JSON_COMPACT | JSON_REAL_PRECISION(9));
+    int digits = json_object_get(answer, "contest") ? 17 : 9;
+    g_autofree char *text = json_dumps(answer, JSON_COMPACT | JSON_REAL_PRECISION(digits));
     for (;; g_usleep(PAUSE_MICROSECONDS)) {
         natsStatus status = link_is_up(worker->link)
                                 ? js_Publish(NULL, worker->link->jetstream, subject, text,
@@ -160,16 +165,35 @@ static uint64_t deliveries(natsMsg *message) {
     return count;
 }
 
-static bool carry_out(Worker *worker, natsMsg *message, json_t *order, GError **error) {
+bool worker_check_cores(const Target *own, int threads, int planned_cores, GError **error) {
+    return own->cores >= MIN(threads, planned_cores) ||
+           fail(error, HONE_UNSUPPORTED,
+                "the running job measures with %d threads, but this worker has cores for only %d; "
+                "give it more, or start it before the job",
+                threads, own->cores);
+}
+
+/* Makes the order its own answer. */
+static bool fulfil(Worker *worker, const natsMsg *message, json_t *order, GError **error) {
     const WorkerOptions *options = worker->options;
+    if (!json_object_get(order, "contest")) {
+        json_t *report = options->measure(options->context, order, error);
+        json_object_set_new(order, "report", report);
+        return report;
+    }
+    g_autofree char *answers = answer_subject(message);
+    return worker_check_cores(options->target, (int)row_integer(order, "threads"),
+                              (int)row_integer(order, "cores"), error) &&
+           worker_hold_contest(worker->link, options, answers, order, error);
+}
+
+static bool carry_out(Worker *worker, natsMsg *message, json_t *order, GError **error) {
     if (deliveries(message) > MOST_DELIVERIES) {
         json_object_set_new(order, "abandoned", json_integer(MOST_DELIVERIES));
         return send_answer(worker, message, order, error);
     }
     GError *cause = NULL;
-    json_t *report = options->measure(options->context, order, &cause);
-    if (report) {
-        json_object_set_new(order, "report", report);
+    if (fulfil(worker, message, order, &cause)) {
         count_batch(worker, order);
         return send_answer(worker, message, order, error);
     }

@@ -6,19 +6,21 @@
 typedef struct {
     Target target;
     Harness *harness;
+    ContestHolder *hold;
+    const Observer *observer;
 } Machine;
 
 static void rest(void *machine) {
     harness_leave(((Machine *)machine)->harness);
 }
 
-/* The job was planned for the cores of the workers that it found. */
+static json_t *contest(void *context, const json_t *request, int64_t deadline, GError **error) {
+    const Machine *machine = context;
+    return machine->hold(machine->harness, request, deadline, machine->observer, error);
+}
+
 static bool check_cores(const Machine *machine, const Problem *problem, GError **error) {
-    return machine->target.cores >= MIN(problem->threads, problem->target->cores) ||
-           fail(error, HONE_UNSUPPORTED,
-                "the running job measures with %d threads, but this worker has cores for only %d; "
-                "give it more, or start it before the job",
-                problem->threads, machine->target.cores);
+    return worker_check_cores(&machine->target, problem->threads, problem->target->cores, error);
 }
 
 /* What is wrong with the order is reported; what is wrong with this machine ends the worker. */
@@ -45,8 +47,8 @@ static json_t *measure(void *context, json_t *message, GError **error) {
 }
 
 json_t *worker_serve_here(const Link *link, uint64_t memory, double idle_seconds,
-                          const Observer *observer, GError **error) {
-    Machine machine = {0};
+                          ContestHolder *hold, const Observer *observer, GError **error) {
+    Machine machine = {.hold = hold, .observer = observer};
     if (!backend_for(NULL)->describe(&machine.target, error))
         return NULL;
     g_autoptr(Harness) harness = machine.harness = harness_new(&machine.target, memory, observer);
@@ -63,6 +65,8 @@ json_t *worker_serve_here(const Link *link, uint64_t memory, double idle_seconds
                              .idle_seconds = idle_seconds,
                              .observer = observer,
                              .measure = measure,
+                             .contest = hold ? contest : NULL,
+                             .cache = device->cache,
                              .rest = rest,
                              .context = &machine};
     return worker_serve(link, &options, error);

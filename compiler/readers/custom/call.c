@@ -181,6 +181,7 @@ static void build_bound(Binding *binding) {
     require_extents(binding, &exact);
     add_node(binding, &exact);
     list_file(binding->b->graph, binding->op->path);
+    binding->b->graph->has_custom_ops = true;
 }
 
 void build_custom(Builder *b, const CustomOp *op, CustomCall *call) {
