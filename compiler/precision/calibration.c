@@ -1,9 +1,9 @@
 /* Statistics on their way from an observed program's outputs, through JSON, to the edges.
  *
- * A calibration is {EDGE: {runs, rows, channels}}, with null for an edge that had no rows or was
- * not finite. `channels` is base64 of little-endian bf16[4,channels]: low, high, mean and
- * deviation. */
+ * A calibration is {EDGE: TEXT}, with null for an edge that had no rows or was not finite. The text
+ * is base64 of little-endian bf16[4,channels]: the low, high, mean and deviation of Statistics. */
 #include "base/runtime/hone_half.h"
+#include "compiler/precision/headroom.h"
 #include "compiler/precision/rounding.h"
 #include "compiler/program_graph.h"
 
@@ -16,6 +16,7 @@ typedef struct {
     char *name;
     int64_t channels, runs;
     double *totals; /* as an observed tensor */
+    double *second; /* as its first two rows: the greatest of any other run */
 } Tally;
 
 struct Calibration {
@@ -34,8 +35,13 @@ Calibration *calibration_new(const Program *observed) {
     for (int i = 0; i < calibration->count; i++) {
         guint output = graph->main->results->len - graph->observed + i;
         int64_t channels = ((const Value *)graph->main->results->pdata[output])->shape.dims[1]->low;
-        calibration->tallies[i] = (Tally){g_strdup(graph->output_names->pdata[output]), channels, 0,
-                                          g_new0(double, OBSERVED_ROWS *channels)};
+        Tally *tally = &calibration->tallies[i];
+        *tally =
+            (Tally){.name = g_strdup(graph->output_names->pdata[output]), .channels = channels};
+        tally->totals = g_malloc0_n(channels, (OBSERVED_ROWS + OBSERVED_SUM) * sizeof(double));
+        tally->second = tally->totals + OBSERVED_ROWS * channels;
+        for (int64_t k = 0; k < OBSERVED_SUM * channels; k++)
+            tally->totals[k] = tally->second[k] = -INFINITY;
     }
     return calibration;
 }
@@ -54,10 +60,12 @@ static void tally_add(Tally *tally, const Tensor *output) {
     if (output->dtype != DTYPE_F64 || tensor_count(output) != OBSERVED_ROWS * channels ||
         !(seen[OBSERVED_COUNT * channels] > 0))
         return;
-    for (int64_t i = 0; i < OBSERVED_ROWS * channels; i++)
-        tally->totals[i] = !tally->runs                  ? seen[i]
-                           : i < OBSERVED_SUM * channels ? fmax(tally->totals[i], seen[i])
-                                                         : tally->totals[i] + seen[i];
+    for (int64_t i = 0; i < OBSERVED_SUM * channels; i++) {
+        tally->second[i] = fmax(tally->second[i], fmin(tally->totals[i], seen[i]));
+        tally->totals[i] = fmax(tally->totals[i], seen[i]);
+    }
+    for (int64_t i = OBSERVED_SUM * channels; i < OBSERVED_ROWS * channels; i++)
+        tally->totals[i] += seen[i];
     tally->runs++;
 }
 
@@ -75,26 +83,51 @@ static uint16_t to_stored(double number, int row) {
     return GUINT16_TO_LE(bits);
 }
 
-static json_t *tally_to_json(const Tally *tally) {
+/* `side` is OBSERVED_HIGH or OBSERVED_MINUS_LOW. */
+static void find_ends(const Tally *tally, int side, const double *means, double *ends) {
     int64_t channels = tally->channels;
-    double rows = tally->totals[OBSERVED_COUNT * channels];
-    g_autofree uint16_t *stored = g_new(uint16_t, STORED_ROWS * channels);
+    double sign = side == OBSERVED_HIGH ? 1 : -1;
+    g_autofree double *mean = g_new(double, channels), *least = g_new(double, channels);
+    Extremes seen = {.channels = channels,
+                     .runs = (double)tally->runs,
+                     .rows = tally->totals[OBSERVED_COUNT * channels],
+                     .mean = mean,
+                     .most = tally->totals + side * channels,
+                     .second = tally->second + side * channels,
+                     .least = least};
+    bool passes_zero = side == OBSERVED_HIGH;
     for (int64_t c = 0; c < channels; c++) {
-        const double *totals = tally->totals + c;
-        double mean = totals[OBSERVED_SUM * channels] / rows;
-        double variance = totals[OBSERVED_SQUARES * channels] / rows - mean * mean;
-        double numbers[] = {-totals[OBSERVED_MINUS_LOW * channels],
-                            totals[OBSERVED_HIGH * channels], mean, sqrt(fmax(variance, 0))};
-        for (int row = 0; row < STORED_ROWS; row++) {
-            if (!(fabs(numbers[row]) < LARGEST / 2))
-                return json_null();
-            stored[row * channels + c] = to_stored(numbers[row], row);
-        }
+        mean[c] = sign * means[c];
+        least[c] = -tally->totals[!side * channels + c];
+        passes_zero |= seen.most[c] > 0;
     }
-    g_autofree char *text =
-        g_base64_encode((const guchar *)stored, STORED_ROWS * channels * sizeof *stored);
-    return json_pack("{sI sI ss}", "runs", (json_int_t)tally->runs, "rows", (json_int_t)rows,
-                     "channels", text);
+    widen_ends(&seen, ends);
+    for (int64_t c = 0; c < channels; c++)
+        ends[c] = passes_zero ? sign * ends[c] : 0;
+}
+
+static json_t *tally_to_json(const Tally *tally) {
+    int64_t channels = tally->channels, count = STORED_ROWS * channels;
+    double rows = tally->totals[OBSERVED_COUNT * channels];
+    g_autofree double *numbers = g_new0(double, count);
+    for (int64_t c = 0; c < channels; c++) {
+        double mean = tally->totals[OBSERVED_SUM * channels + c] / rows;
+        double squares = tally->totals[OBSERVED_SQUARES * channels + c] / rows;
+        if (!isfinite(squares))
+            return json_null();
+        numbers[MEAN * channels + c] = mean;
+        numbers[DEVIATION * channels + c] = sqrt(fmax(squares - mean * mean, 0));
+    }
+    find_ends(tally, OBSERVED_MINUS_LOW, numbers + MEAN * channels, numbers + LOW * channels);
+    find_ends(tally, OBSERVED_HIGH, numbers + MEAN * channels, numbers + HIGH * channels);
+    g_autofree uint16_t *stored = g_new(uint16_t, count);
+    for (int64_t i = 0; i < count; i++) {
+        if (!(fabs(numbers[i]) < LARGEST / 2))
+            return json_null();
+        stored[i] = to_stored(numbers[i], (int)(i / channels));
+    }
+    g_autofree char *text = g_base64_encode((const guchar *)stored, count * sizeof *stored);
+    return json_string(text);
 }
 
 json_t *calibration_finish(const Calibration *calibration) {
@@ -109,7 +142,7 @@ json_t *calibration_finish(const Calibration *calibration) {
 static Statistics *statistics_from_json(const Rounding *r, const json_t *json, int64_t channels) {
     gsize length = 0;
     g_autofree uint16_t *stored =
-        (uint16_t *)g_base64_decode(row_text(json, "channels") ?: "", &length);
+        (uint16_t *)g_base64_decode(json_string_value(json) ?: "", &length);
     if (length != STORED_ROWS * channels * sizeof *stored)
         return NULL;
     float *all = floats_new(r, STORED_ROWS * channels);
@@ -118,12 +151,12 @@ static Statistics *statistics_from_json(const Rounding *r, const json_t *json, i
         if (!(fabsf(all[i]) < LARGEST))
             return NULL;
     }
-    Statistics s = {row_number(json, "runs"), row_number(json, "rows"), all + LOW * channels,
-                    all + HIGH * channels,    all + MEAN * channels,    all + DEVIATION * channels};
+    Statistics s = {all + LOW * channels, all + HIGH * channels, all + MEAN * channels,
+                    all + DEVIATION * channels};
     for (int64_t c = 0; c < channels; c++)
         if (s.low[c] > s.high[c] || s.deviation[c] < 0)
             return NULL;
-    return s.runs >= 1 && s.rows >= 1 ? interner_copy(r->b->interner, &s, sizeof s) : NULL;
+    return interner_copy(r->b->interner, &s, sizeof s);
 }
 
 void read_calibration(Rounding *r, const json_t *calibration) {

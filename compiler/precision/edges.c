@@ -129,10 +129,24 @@ GPtrArray *chosen_loads(const Node *node) {
                                                                         : NULL;
 }
 
+/* Whether it is one whose result is [n,oh,ow,c], or [n,ow,c] for a line. */
+static bool is_plain_max_pool(const Node *node) {
+    const Tuned *tuned = node->tuned;
+    if (!tuned || tuned->workload.op != &OP_MAX_POOL)
+        return false;
+    Value *y = node->outputs[0];
+    int rank = y->shape.rank;
+    if (rank < 3 || rank > 4 || last_size(y) != tuned->workload.size[KEY_C] ||
+        y->shape.dims[0] != tuned_size(y->interner, tuned, KEY_N))
+        return false;
+    return tuned->free[KEY_H] ? rank == 4
+                              : expr_is(shape_product(y->interner, &y->shape, 1, rank - 2),
+                                        (double)window_output_height(&tuned->workload));
+}
+
 static void add_passages(Rounding *r, const Node *node, Edge *result) {
     const Shape *shape = &result->value->shape;
-    if (node->tuned && node->tuned->workload.op == &OP_MAX_POOL && shape->rank >= 3 &&
-        shape->rank <= 4 && last_size(node->inputs[0]) == result->channels)
+    if (is_plain_max_pool(node) && last_size(node->inputs[0]) == result->channels)
         add_passage(r, result, node->inputs[0], 0);
     g_autoptr(GPtrArray) loads = chosen_loads(node);
     for (guint i = 0; loads && i < loads->len; i++) {

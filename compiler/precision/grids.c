@@ -1,9 +1,8 @@
 /* The 256 values that each channel of an edge may take.
  *
- * A channel's step is at least what its range needs, with room for inputs that calibration did not
- * see. The layers that read it multiply their weights by the steps, so a narrow channel is left
- * with small weights, which round badly. Its step is therefore widened until the two errors
- * balance. */
+ * A channel's step is at least what its range needs. The layers that read it multiply their weights
+ * by the steps, so a narrow channel is left with small weights, which round badly. Its step is
+ * therefore widened until the two errors balance. */
 #include "compiler/precision/rounding.h"
 
 #include <stdlib.h>
@@ -12,37 +11,6 @@ enum { TOP = UINT8_MAX, MIDDLE = 128, SAMPLED_FILTERS = 64, BALANCES = 12 };
 
 /* Keeps products of steps far from underflow. */
 static const float LEAST_STEP = 1e-15F;
-
-static int rising(const void *a, const void *b) {
-    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
-}
-
-/* How far most channels reach from the whole tensor's mean, in one direction. */
-static float usual_reach(const Edge *edge, const float *ends, float sign) {
-    double mean = 0;
-    for (int64_t c = 0; c < edge->channels; c++)
-        mean += edge->statistics->mean[c] / (double)edge->channels;
-    g_autofree float *reaches = g_new(float, edge->channels);
-    int64_t count = 0;
-    for (int64_t c = 0; c < edge->channels; c++)
-        if (sign * (ends[c] - mean) > 0)
-            reaches[count++] = sign * (float)(ends[c] - mean);
-    qsort(reaches, count, sizeof *reaches, rising);
-    return count ? reaches[count * 9 / 10] : 0;
-}
-
-/* The fewer the samples, the further a channel may go beyond what it showed, and the more it is
- * taken to be like the others. */
-static float *widened_ends(const Edge *edge, const float *ends, float sign) {
-    const Statistics *s = edge->statistics;
-    float own = 1.0F + 0.5F / sqrtf((float)s->runs);
-    float pooled = usual_reach(edge, ends, sign) *
-                   (0.5F / sqrtf(sqrtf((float)s->runs)) + 2 / sqrtf(sqrtf((float)s->rows)));
-    float *widened = g_new(float, edge->channels);
-    for (int64_t c = 0; c < edge->channels; c++)
-        widened[c] = s->mean[c] + sign * hypotf(own * (ends[c] - s->mean[c]), pooled);
-    return widened;
-}
 
 static bool is_never_negative(const Edge *edge) {
     for (int64_t c = 0; c < edge->channels; c++)
@@ -78,8 +46,7 @@ static int best_zero(const Edge *edge, const float *low, const float *high) {
 }
 
 static void cover_ranges(const Rounding *r, Edge *edge) {
-    g_autofree float *low = widened_ends(edge, edge->statistics->low, -1);
-    g_autofree float *high = widened_ends(edge, edge->statistics->high, 1);
+    const float *low = edge->statistics->low, *high = edge->statistics->high;
     bool positive = is_never_negative(edge), centred = !positive && !is_padded(edge);
     Grid *grid = &edge->grid;
     *grid = (Grid){.zero = positive  ? 0

@@ -10,7 +10,7 @@ static const float ROUNDER = 0x1.8p23F;
 static const float CARRIED = 0.5F;
 
 /* Neighbouring pixels are alike, so a tap makes up for part of what the taps to its left and above
- * it lost. `lost` gets what each of the weights, which are in steps, has lost. */
+ * it lost. The weights are in steps, and `lost` is room for as many. */
 static void round_taps(const Layer *layer, const float *weights, int8_t *codes, float *lost) {
     int64_t run = layer->channels / layer->groups, taps = layer->terms / run;
     int64_t width = taps > 1 ? layer->node->tuned->workload.size[KEY_KERNEL_W] : 1;
@@ -21,7 +21,7 @@ static void round_taps(const Layer *layer, const float *weights, int8_t *codes, 
                           (left && up ? CARRIED * lost[i - left - up] : 0);
             float aim = weights[i] + CARRIED * carry;
             codes[i] = (int8_t)(CLAMP(aim, -INT8_MAX, INT8_MAX) + ROUNDER - ROUNDER);
-            lost[i] = weights[i] - (float)codes[i];
+            lost[i] = aim - (float)codes[i];
         }
     }
 }
@@ -52,7 +52,7 @@ static float round_filter(const Layer *layer, int64_t filter, const Workspace *s
     round_taps(layer, space->scaled, codes, space->lost);
     for (int64_t i = 0; i < layer->terms; i += run)
         for (int64_t c = 0; c < run; c++)
-            lost += space->lost[i + c] * space->centres[first + c];
+            lost += (space->scaled[i + c] - (float)codes[i + c]) * space->centres[first + c];
     *bias = (float)(layer_bias(layer, filter) + added + lost * scale);
     return scale;
 }

@@ -25,8 +25,8 @@ typedef struct {
 
 /* What calibration saw of each channel. */
 typedef struct {
-    double runs, rows;
-    float *low, *high, *mean, *deviation;
+    float *low, *high; /* with headroom; low is 0 if no channel was ever negative */
+    float *mean, *deviation;
 } Statistics;
 
 /* A byte q of channel c stands for (q - zero) * step[c] + offset[c]. */
