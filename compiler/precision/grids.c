@@ -5,12 +5,12 @@
  * therefore widened until the two errors balance. */
 #include "compiler/precision/rounding.h"
 
-#include <stdlib.h>
-
 enum { TOP = UINT8_MAX, MIDDLE = 128, SAMPLED_FILTERS = 64, BALANCES = 12 };
 
 /* Keeps products of steps far from underflow. */
 static const float LEAST_STEP = 1e-15F;
+
+static const float RELU6_STEP = 6.0F / TOP;
 
 static bool is_never_negative(const Edge *edge) {
     for (int64_t c = 0; c < edge->channels; c++)
@@ -67,8 +67,8 @@ static void cover_ranges(const Rounding *r, Edge *edge) {
         grid->step[c] = fmaxf(grid->step[c], least);
 }
 
-/* Some filters of an edge's layers, which stand for all. Of each it has the largest weight for each
- * channel, and the channel's taps. */
+/* One of the filters that stand for all those of an edge's layers: its channels, and the largest
+ * weight for each. */
 typedef struct {
     int64_t first, count, taps;
     float *largest;
@@ -121,8 +121,8 @@ static double expected_error(const Edge *edge, const Readers *readers, const flo
     return error;
 }
 
-/* The two errors of a channel have their least sum at a step in proportion to the root of its
- * spread over its weights. The factor is found by trial. */
+/* The two errors of a channel have their least sum at a step that falls as the root of its weights.
+ * The factor is found by trial. */
 static void balance_steps(Edge *edge, const Readers *readers) {
     int64_t channels = edge->channels;
     g_autofree float *ideal = g_new(float, channels), *trial = g_new(float, channels);
@@ -133,7 +133,7 @@ static void balance_steps(Edge *edge, const Readers *readers) {
     if (!(energy > 0))
         return;
     for (int64_t c = 0; c < channels; c++) {
-        ideal[c] = (float)sqrt(spread_of(edge, c) / sqrt(readers->energy[c] / energy + 1e-3));
+        ideal[c] = (float)pow(readers->energy[c] / energy + 1e-3, -0.25);
         factor = fmax(factor, edge->grid.step[c] / ideal[c]);
     }
     for (int i = 0; i < BALANCES; i++, factor *= M_SQRT1_2) {
@@ -185,10 +185,6 @@ static void align_streams(const Rounding *r) {
         }
 }
 
-static float ceiling_step(void) {
-    return 6.0F / TOP;
-}
-
 /* A kernel has one upper bound for all channels, so ReLU6 is left to saturation. */
 static void stop_at_ceiling(Edge *edge) {
     const Node *producer = producer_of(edge->value, NODE_TUNED);
@@ -197,14 +193,14 @@ static void stop_at_ceiling(Edge *edge) {
         producer->tuned->workload.size[KEY_RESIDUAL])
         return;
     for (int64_t c = 0; c < edge->channels; c++)
-        edge->grid.step[c] = fminf(edge->grid.step[c], ceiling_step());
+        edge->grid.step[c] = fminf(edge->grid.step[c], RELU6_STEP);
 }
 
 bool grid_applies(const Edge *edge, Activation activation) {
     const Grid *grid = &edge->grid;
     for (int64_t c = 0; activation != ACT_NONE && c < edge->channels; c++)
         if (grid->offset[c] != 0 ||
-            (activation == ACT_RELU6 && (grid->zero || grid->step[c] > ceiling_step())))
+            (activation == ACT_RELU6 && (grid->zero || grid->step[c] > RELU6_STEP)))
             return false;
     return true;
 }

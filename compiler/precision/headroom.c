@@ -42,7 +42,8 @@ static double widened(double mean, double end, double usual, Headroom room) {
     return mean + sqrt(own * own + shared * shared);
 }
 
-/* The squared errors of all the rows. A record stands for the values near it too. */
+/* The squared errors of all the rows. Rounding counts twice, since the weights pay for a wide
+ * step too. */
 static double error_with(const Extremes *seen, double usual, Headroom room) {
     double clipped = 0, rounded = 0;
     for (int64_t c = 0; c < seen->channels; c++) {
@@ -51,7 +52,7 @@ static double error_with(const Extremes *seen, double usual, Headroom room) {
         clipped += excess * excess;
         rounded += step * step / 12;
     }
-    return 0.5 * clipped + seen->rows * rounded;
+    return clipped + 2 * seen->rows * rounded;
 }
 
 static Headroom best_headroom(const Extremes *seen) {

@@ -4,9 +4,7 @@
 #include "schedules/kernels/hone_quant.h"
 #include "schedules/operators/operator.h"
 
-/* A sum with this is rounded to a whole number. */
-static const float ROUNDER = 0x1.8p23F;
-
+/* The share of a tap's error that its neighbours take on. */
 static const float CARRIED = 0.5F;
 
 /* Neighbouring pixels are alike, so a tap makes up for part of what the taps to its left and above

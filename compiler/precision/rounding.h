@@ -6,6 +6,9 @@
 
 #define FORMAT_BIT(format) (1U << (format))
 
+/* A sum with this is rounded to a whole number. */
+#define ROUNDER 0x1.8p23F
+
 typedef struct Edge Edge;
 
 /* A dense layer or convolution of f32, with constant weights. */

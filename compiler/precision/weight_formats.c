@@ -12,7 +12,7 @@ typedef struct {
     float least, widest; /* their range, as multiples of the one that just covers the group */
 } Recipe;
 
-enum { MOST_GROUP = 128, LANES = 8 };
+enum { LANES = 8 };
 
 /* With rounds_x each group ends in conversions and products of floats, so groups are longer. */
 static const Recipe RECIPES[FORMAT_LIMIT] = {
@@ -23,7 +23,7 @@ static const Recipe RECIPES[FORMAT_LIMIT] = {
     [FORMAT_W4A8] = {WEIGHTS_U4, 64, ZEROS_POINTS, true, 4, 0.85F, 1},
 };
 
-static const float LARGEST_F16 = 65504, ROUNDER = 0x1.8p23F;
+static const float LARGEST_F16 = 65504;
 
 /* Whether the layer's codes are those of the recipe already, and only its input is not rounded. */
 static bool keeps_codes(const Layer *layer, const Recipe *recipe) {

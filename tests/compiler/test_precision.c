@@ -3,6 +3,7 @@
 #include "compiler/passes/passes.h"
 #include "compiler/precision/precision.h"
 #include "compiler/program_graph.h"
+#include "tests/support/emitted.h"
 #include "tests/support/interpreter.h"
 
 /* The free size seeds the inputs too, so calibration never sees those of FRESH. */
@@ -100,7 +101,7 @@ static void trip(Builder *b, Dim counter, Value *const *carried, Value **results
     Value *factor =
         build_cast(b, build_from_dims(b, (Dim[]){dim_affine(counter, 1, 1)}, 1), DTYPE_F32);
     in.x = build_binary(b, EXPR_MUL, in.x, factor);
-    Value *always = build_with(b, EXPR_LT, build_reduce(b, REDUCE_MAX, in.x, 3, false), 100);
+    Value *always = build_with(b, EXPR_LT, build_reduce(b, REDUCE_MAX, in.x, 3, false), 1000);
     Value *y = NULL;
     build_if(b, always, either_layer, &in, 1, &y);
     results[0] = NULL;
@@ -114,7 +115,6 @@ static void control_flow(Sketch *s) {
     Value *y = NULL;
     build_loop(s->b, &loop, &y);
     build_output(s->b, "y", y);
-    build_output(s->b, "x", in.x);
 }
 
 /* Takes the decisions. */
@@ -300,11 +300,17 @@ static void an_outlier_channel_leaves_the_others_their_digits(G_GNUC_UNUSED void
 
 static void statistics_are_those_of_every_trip(G_GNUC_UNUSED void **state) {
     enum { CHANNELS = 64, ROWS = 5 };
-    g_auto(Sketch) s = decided(control_flow, json_pack("{sb}", "observe", true));
-    g_autoptr(GPtrArray) outputs = sketch_run(&s, ROWS);
-    assert_int_equal(outputs->len, 4);
-    const float *x = ((const Value *)outputs->pdata[1])->data;
-    const double *seen = ((const Value *)outputs->pdata[2])->data;
+    g_auto(Emitted) t = emitted_new();
+    Graph *graph = t.b->graph;
+    control_flow(&(Sketch){.graph = graph, .b = t.b, .random = t.random});
+    graph->decisions = json_pack("{sb}", "observe", true);
+    assert_true(graph_optimise(graph, NULL, NULL));
+    const float *x =
+        emitted_feed(&t, graph->input_names->pdata[0], DTYPE_F32, SIZES(ROWS, CHANNELS))->data;
+    emitted_compile(&t, 1, SIZES(ROWS));
+    emitted_run(&t);
+    assert_int_equal(graph->observed, 2);
+    const double *seen = folder_output(t.folder, 1).data;
     for (int c = 0; c < CHANNELS; c++) {
         double expected[] = {-INFINITY, -INFINITY, 0, 0, 0};
         for (int i = 0; i < 3 * ROWS; i++) {
@@ -376,6 +382,40 @@ static void formats_suit_the_weights(G_GNUC_UNUSED void **state) {
     assert_between(distance(&narrower, &s), 0, 1.0 / 255);
 }
 
+static void tied_embedding(Sketch *s) {
+    Value *table = sketch_weights(s, "64,64");
+    Value *position =
+        build_cast(s->b, build_with(s->b, EXPR_MUL, sketch_input(s, "n"), 60), DTYPE_I64);
+    Value *x = build_gather(s->b, table, position, 0);
+    build_output(s->b, "x", x);
+    build_output(s->b, "y", build_dense(s->b, x, table));
+}
+
+static void a_tied_embedding_stays_exact(G_GNUC_UNUSED void **state) {
+    g_auto(Sketch) exact = decided(tied_embedding, NULL);
+    g_auto(Sketch) s = decided(tied_embedding, assignment(tied_embedding, NULL, FORMAT_W4, 1));
+    assert_int_equal(count_in_graph(&exact, "weights=tied"), 1);
+    assert_int_equal(count_in_graph(&s, "weights=u4"), 1);
+    assert_between(distance(&s, &exact), 0, 0);
+}
+
+static void byte_weights(Sketch *s) {
+    Builder *b = s->b;
+    Value *codes =
+        build_cast(b, build_with(b, EXPR_MUL, sketch_weights(s, "64,64"), 127), DTYPE_I8);
+    Value *w = build_with(b, EXPR_MUL, build_cast(b, codes, DTYPE_F32), 0.01);
+    build_output(b, "y", build_dense(b, sketch_input(s, "n,64"), w));
+}
+
+static void weights_in_bytes_go_narrower_or_round_their_input(G_GNUC_UNUSED void **state) {
+    g_auto(Sketch) exact = decided(byte_weights, NULL);
+    assert_int_equal(layer_at(&exact, 0)->formats & (1U << FORMAT_F16 | 1U << FORMAT_W8), 0);
+    g_auto(Sketch) w4 = decided(byte_weights, assignment(byte_weights, NULL, FORMAT_W4, 1));
+    assert_between(distance(&w4, &exact) * 15, 0.5, 1.2);
+    g_auto(Sketch) w8a8 = decided(byte_weights, assignment(byte_weights, NULL, FORMAT_W8A8, 1));
+    assert_between(distance(&w8a8, &exact) * 255, 0.5, 1.2);
+}
+
 static void bad_decisions_are_refused(G_GNUC_UNUSED void **state) {
     static const char *const CASES[][2] = {
         {"{'precision': []}", "is not an object"},
@@ -408,6 +448,8 @@ int main(void) {
         cmocka_unit_test(a_silent_channel_has_room),
         cmocka_unit_test(what_was_not_measured_stays_exact),
         cmocka_unit_test(formats_suit_the_weights),
+        cmocka_unit_test(a_tied_embedding_stays_exact),
+        cmocka_unit_test(weights_in_bytes_go_narrower_or_round_their_input),
         cmocka_unit_test(bad_decisions_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
