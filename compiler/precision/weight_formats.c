@@ -16,7 +16,7 @@ enum { LANES = 8 };
 
 /* With rounds_x each group ends in conversions and products of floats, so groups are longer. */
 static const Recipe RECIPES[FORMAT_LIMIT] = {
-    [FORMAT_F16] = {WEIGHTS_F16},
+    [FORMAT_F16] = {.type = WEIGHTS_F16},
     [FORMAT_W8] = {WEIGHTS_U8, 64, ZEROS_MIDDLE, false, 4, 0.997F, 1.04F},
     [FORMAT_W4] = {WEIGHTS_U4, 64, ZEROS_POINTS, false, 4, 0.85F, 1},
     [FORMAT_W8A8] = {WEIGHTS_U8, 128, ZEROS_MIDDLE, true, 4, 0.997F, 1.04F},
@@ -95,7 +95,7 @@ static void group_range(const Group *group, float *low, float *high) {
 }
 
 static Levels best_levels(const Group *group, const Recipe *recipe) {
-    float low = 0, high = 0, top = (float)((1 << WEIGHT_BITS(recipe->type)) - 1);
+    float low = 0, high = 0, top = recipe->type == WEIGHTS_U8 ? 255 : 15;
     group_range(group, &low, &high);
     float zero = (top + 1) / 2, step = MAX(high / (top - zero), -low / zero);
     if (recipe->zeros == ZEROS_POINTS)

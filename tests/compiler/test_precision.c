@@ -269,7 +269,8 @@ static void check_assignments(Network *network, Format format, GRand *random) {
     int32_t *switches = take_switches(&any);
     assert_between(distance(&any, &exact), 0, 0);
     for (int round = 0; round < 8; round++) {
-        unsigned mask = round ? g_rand_int(random) | g_rand_int(random) : ~0U;
+        unsigned mask = round ? g_rand_int(random) : ~0U;
+        mask |= g_rand_int(random);
         g_auto(Sketch) s = decided(network, assignment(network, calibration, format, mask));
         for (guint i = 0; i < layers_of(&exact)->len; i++)
             switches[i] = mask >> i & 1 ? (int32_t)format : FORMAT_EXACT;
@@ -433,7 +434,8 @@ static void bad_decisions_are_refused(G_GNUC_UNUSED void **state) {
     for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
         g_autofree char *text = g_strdelimit(g_strdup(CASES[i][0]), "'", '"');
         g_autoptr(GError) error = NULL;
-        g_auto(Sketch) s = try_decisions(one_layer, json_loads(text, 0, NULL), &error);
+        Sketch s = try_decisions(one_layer, json_loads(text, 0, NULL), &error);
+        sketch_clear(&s);
         assert_contains(error ? error->message : text, CASES[i][1]);
     }
 }
