@@ -20,15 +20,6 @@ typedef struct {
     json_t *rows;
 } Check;
 
-static bool read_max_error(const hone_option *options, double *limit, GError **error) {
-    const char *text = option_text(options, "max-error");
-    char *end = NULL;
-    *limit = text ? g_ascii_strtod(text, &end) : NAN;
-    return !text || (end != text && !*end && isfinite(*limit) && *limit >= 0) ||
-           fail(error, HONE_USAGE, "--max-error takes a number from 0, such as 0.01, not '%s'",
-                text);
-}
-
 static bool has_port(const json_t *ports, const char *name) {
     for (size_t i = 0; i < json_array_size(ports); i++)
         if (strcmp(port_name(json_array_get(ports, i)), name) == 0)
@@ -187,7 +178,7 @@ static json_t *check_folder(hone *h, const hone_option *options, GError **error)
         return fail_null(error, HONE_USAGE,
                          "there are %u of --expected and %u of --inputs; give them in pairs", cases,
                          given);
-    if (!read_max_error(options, &check.max_error, error))
+    if (!option_max_error(options, &check.max_error, error))
         return NULL;
     g_autoptr(Folder) folder = check.folder = folder_open(option_text(options, "folder"), error);
     if (!folder)

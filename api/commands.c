@@ -43,7 +43,8 @@ static const Option
     LIBRARY_FOLDER = {"library-folder", "DIR", "Look for its libraries here", .letter = 'L',
                       .repeats = true},
     SOURCE_FILE = {"source-file", "FILE", "Build it with this C or C++ file too", .repeats = true},
-    KERNEL_ARRAYS = {"inputs", "FILE.npz", .help = "Measure it on these arrays"};
+    KERNEL_ARRAYS = {"inputs", "FILE.npz", "A kernel's arrays, or a model's samples for --max-error",
+                     .repeats = true};
 #define READING_INPUTS                                                                             \
     &SHAPE, &DTYPE, &DIM, &SIZE, &OP, &DEFINE, &INCLUDE, &LIBRARY, &LIBRARY_FOLDER,                \
     &SOURCE_FILE, &KERNEL_ARRAYS
@@ -95,6 +96,7 @@ const Command COMMANDS[] = {
     {"tune", "INPUT...", "Search for the best schedules, recording every trial",
      "hone tune \"dense m=128 n=768 k=768\" --time 10s\n"
      "hone tune resnet50.onnx layers.txt --threads 1,2 --time 8h\n"
+     "hone tune bert.onnx --max-error 0.02 --inputs a.npz --inputs b.npz --time 10m\n"
      "hone tune job.sh --try CUTOFF=32 --time 2m\n"
      "hone tune resnet50.onnx --pool pool/tuner.json --target all --time 10m",
      1, ANY_NUMBER,
@@ -106,6 +108,8 @@ const Command COMMANDS[] = {
                        .otherwise = "the physical cores available"},
              &SEARCH, &SEED,
              &(Option){"try", "KNOB=VALUE,...", "Measure this setting first", .repeats = true},
+             &(Option){"max-error", "0.01", "Round a model's layers within this relative error, on --inputs",
+                       .otherwise = "nothing is rounded"},
              READING_INPUTS,
              &(Option){"pool", "FILE", .help = "Measure on a pool's workers, given its tuner.json"},
              &(Option){"target", "NAME[,NAME...]", "With --pool: the targets to tune for, or all",
@@ -121,6 +125,8 @@ const Command COMMANDS[] = {
                        .missing = "name the folder to write with -o DIR"},
              &(Option){"name", "NAME", "The prefix of files and symbols", .preset = "model"},
              &(Option){"strict", NULL, "Fail unless every kernel is tuned", .kind = OPTION_FLAG},
+             &(Option){"max-error", "0.01", "Take the fastest recorded plan within this error",
+                       .otherwise = "nothing is rounded"},
              &SCHEDULES,
              READING_INPUTS, &THREADS, &TARGET, &DB)},
     {"run", "DIR", "Run a compiled folder on NumPy arrays",

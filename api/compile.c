@@ -4,7 +4,9 @@
 #include "api/options.h"
 #include "api/shorthands.h"
 #include "compiler/plan/coverage.h"
+#include "compiler/plan/raced.h"
 #include "compiler/plan/records.h"
+#include "compiler/plan/stored.h"
 #include "compiler/sized.h"
 #include "hone/compile.h"
 #include "measure/toolchain.h"
@@ -50,26 +52,48 @@ static const Program *program_of(Input *input, GError **error) {
     return input->program;
 }
 
+static bool find_raced_plan(const Program *program, const Target *target, int threads, Db *records,
+                            double max_error, const Observer *observer, RacedPlan *raced,
+                            GError **error) {
+    return !program_source(program) ||
+           (raced_plan_find(program, target, threads, records, raced, error) &&
+            (!(max_error > 0) || raced_plan_find_rounded(program, target, threads, records,
+                                                         max_error, observer, raced, error)));
+}
+
 static json_t *compile(hone *h, const hone_option *options, GError **error) {
     Target target;
     CompileOptions settings = {.folder = option_text(options, "output"),
                                .name = option_text(options, "name"),
                                .observer = &h->observer};
-    if (!check_usage(options, &settings, error))
+    double max_error;
+    if (!check_usage(options, &settings, error) || !option_max_error(options, &max_error, error))
         return NULL;
     g_autoptr(Db) records = open_records(h, options, error);
     if (!records || !option_target(options, records, &target, error))
         return NULL;
     int threads = option_threads(options, &target);
     g_autoptr(GPtrArray) inputs = inputs_open(options, &target, &h->observer, error);
-    const Program *program = inputs ? program_of(inputs->pdata[0], error) : NULL;
+    Input *input = inputs ? inputs->pdata[0] : NULL;
+    const Program *program = input ? program_of(input, error) : NULL;
     g_autoptr(Toolchain) toolchain =
         program ? toolchain_open(&target, threads, &h->observer, error) : NULL;
-    if (!toolchain)
+    g_auto(RacedPlan) raced = {0};
+    if (!toolchain || !find_raced_plan(program, &target, threads, records, max_error, &h->observer,
+                                       &raced, error))
+        return NULL;
+    const json_t *decisions = json_object_get(raced.plan, "decisions");
+    if (decisions_change_graph(decisions) &&
+        !(program = input->decided = program_decide(program, decisions, &h->observer, error)))
         return NULL;
     g_autoptr(Plan) plan = plan_from_records(program, &target, threads, records,
                                              toolchain_compiler(toolchain), &h->observer, error);
-    if (!plan || (option_flag(options, "strict") && !plan_check_tuned(plan, program, error)))
+    if (!plan)
+        return NULL;
+    plan_follow(plan, raced.plan);
+    plan_complete(plan, program);
+    plan->error = isnan(max_error) ? NAN : raced.error;
+    if (option_flag(options, "strict") && !plan_check_tuned(plan, program, error))
         return NULL;
     g_autoptr(GPtrArray) files = inputs_files(options, inputs);
     settings.inputs = files;

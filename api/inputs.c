@@ -18,6 +18,7 @@ static void input_free(gpointer pointer) {
     g_clear_pointer(&input->tasks, g_array_unref);
     g_clear_pointer(&input->workloads, g_array_unref);
     g_clear_pointer(&input->program, program_free);
+    g_clear_pointer(&input->decided, program_free);
     g_free(input);
 }
 
@@ -116,15 +117,21 @@ static bool check_kernel_options(const hone_option *options, const char **names,
     static const char *const BUILDING[] = {"define", "include", "library", "library-folder",
                                            "source-file"};
     g_autofree const char **ops = option_list(options, "op");
+    g_autofree const char **arrays = option_list(options, "inputs");
+    if (option_text(options, "max-error") &&
+        (names[1] || !program_is_model(*names) || program_is_formula(*names)))
+        return fail(error, HONE_USAGE, "--max-error applies to one model, given as the only input");
     if (count_names(names, user_kernel_detect))
-        return true;
+        return !*arrays || !arrays[1] ||
+               fail(error, HONE_USAGE, "--inputs is given twice, but a kernel takes one file");
     if (option_text(options, "size") && !*ops && !count_names(names, program_is_formula) &&
         !count_names(names, user_command_detect))
         return fail(error, HONE_USAGE,
                     "--size applies only to a kernel's .c file, a .formula or a command");
-    if (option_text(options, "inputs"))
+    if (*arrays && !option_text(options, "max-error"))
         return fail(error, HONE_USAGE, "--inputs applies only to a kernel's .c file%s",
-                    *ops ? " that is an input; for an --op, use #pragma hone data" : "");
+                    *ops ? " that is an input; for an --op, use #pragma hone data"
+                         : ", or to a model with --max-error");
     for (size_t i = 0; i < G_N_ELEMENTS(BUILDING); i++)
         if (option_text(options, BUILDING[i]) && !count_names(ops, user_kernel_detect))
             return fail(error, HONE_USAGE, "--%s applies only to a kernel's .c file", BUILDING[i]);
@@ -134,6 +141,7 @@ static bool check_kernel_options(const hone_option *options, const char **names,
 static CustomOps *open_ops(const hone_option *options, GError **error) {
     g_autofree const char **entries = option_list(options, "op");
     g_auto(UserKernelOptions) settings = kernel_options(options);
+    settings.data = option_text(options, "max-error") ? NULL : settings.data;
     return custom_ops_open(entries, &settings, error);
 }
 

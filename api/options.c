@@ -175,6 +175,15 @@ double option_seconds(const hone_option *options, const char *name) {
     return duration_parse(option_text(options, name) ?: "0");
 }
 
+bool option_max_error(const hone_option *options, double *limit, GError **error) {
+    const char *text = option_text(options, "max-error");
+    char *end = NULL;
+    *limit = text ? g_ascii_strtod(text, &end) : NAN;
+    return !text || (end != text && !*end && isfinite(*limit) && *limit >= 0) ||
+           fail(error, HONE_USAGE, "--max-error takes a number from 0, such as 0.01, not '%s'",
+                text);
+}
+
 bool option_ranking(const hone_option *options, Ranking *ranking, GError **error) {
     const char *least = option_text(options, "minimize"), *most = option_text(options, "maximize");
     *ranking = (Ranking){least ?: most, most != NULL};

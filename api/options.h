@@ -23,6 +23,9 @@ double option_seconds(const hone_option *options, const char *name);
 /* Numbers with units, as in 90s or 1h30m; a bare number is seconds. NAN if malformed. */
 double duration_parse(const char *text);
 
+/* "max-error"; NAN when it is absent. */
+bool option_max_error(const hone_option *options, double *limit, GError **error);
+
 /* "minimize" or "maximize", which exclude each other. */
 bool option_ranking(const hone_option *options, Ranking *ranking, GError **error);
 

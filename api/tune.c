@@ -5,6 +5,7 @@
 #include "api/options.h"
 #include "measure/backends/backend.h"
 #include "measure/pool/client.h"
+#include "tuner/accuracy/samples.h"
 #include "tuner/job/job.h"
 
 #include <string.h>
@@ -78,9 +79,10 @@ static json_t *describe_command(const hone_option *options) {
 /* A job's settings, with what they point to. */
 typedef struct {
     GArray *targets, *settings;
-    GPtrArray *opened; /* of Input */
-    GPtrArray *inputs; /* an array of JobInput for each target */
-    GPtrArray *tasks;  /* of models, on the targets after the first */
+    GPtrArray *opened;  /* of Input */
+    GPtrArray *inputs;  /* an array of JobInput for each target */
+    GPtrArray *samples; /* of the one model, with --max-error */
+    GPtrArray *tasks;   /* of models, on the targets after the first */
 } JobParts;
 
 static void parts_clear(JobParts *parts) {
@@ -88,6 +90,7 @@ static void parts_clear(JobParts *parts) {
     g_array_unref(parts->settings);
     g_ptr_array_unref(parts->inputs);
     g_ptr_array_unref(parts->tasks);
+    g_clear_pointer(&parts->samples, g_ptr_array_unref);
     g_clear_pointer(&parts->opened, g_ptr_array_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JobParts, parts_clear)
@@ -99,15 +102,22 @@ static const JobInput *inputs_on(JobParts *parts, const Target *target) {
         GArray *tasks = input->tasks;
         if (input->program && parts->inputs->len > 0)
             g_ptr_array_add(parts->tasks, tasks = program_tasks(input->program, target));
-        inputs[i] = (JobInput){input->name, tasks, input->program};
+        inputs[i] = (JobInput){input->name, tasks, input->program, parts->samples};
     }
     g_ptr_array_add(parts->inputs, inputs);
     return inputs;
 }
 
-static bool list_settings(hone *h, const hone_option *options, JobParts *parts, GError **error) {
+static bool read_samples(hone *h, const hone_option *options, JobParts *parts, GError **error) {
+    g_autofree const char **paths = option_list(options, "inputs");
+    const Input *model = parts->opened->pdata[0];
+    return (parts->samples = samples_read(model->program, paths, &h->observer, error)) != NULL;
+}
+
+static bool list_settings(hone *h, const hone_option *options, double max_error, JobParts *parts,
+                          GError **error) {
     parts->opened = inputs_open(options, (const Target *)parts->targets->data, &h->observer, error);
-    if (!parts->opened)
+    if (!parts->opened || (max_error > 0 && !read_samples(h, options, parts, error)))
         return false;
     for (guint i = 0; i < parts->targets->len; i++) {
         const Target *target = &g_array_index(parts->targets, Target, i);
@@ -150,10 +160,13 @@ static json_t *tune(hone *h, const hone_option *options, GError **error) {
                                   g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
     const char *pool = option_text(options, "pool");
     g_autoptr(Client) client = NULL;
+    if (!option_max_error(options, &job.max_error, error))
+        return NULL;
+    job.max_error = isnan(job.max_error) ? 0 : job.max_error;
     if ((pool && !(client = client_open(pool, &h->observer, error))) ||
         !(client ? choose_in_pool(options, client, parts.targets, error)
                  : choose_host(options, parts.targets, error)) ||
-        !list_settings(h, options, &parts, error))
+        !list_settings(h, options, job.max_error, &parts, error))
         return NULL;
     g_autofree char *identity = identify(&parts, job.db_path);
     if (client && !(job.workers = client_begin(client, identity, error)))

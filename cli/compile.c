@@ -33,6 +33,9 @@ void print_compile(const json_t *answer) {
     if (json_array_size(kernels) > 0)
         table_print(kernels, columns);
     print_coverage(answer);
+    g_autofree char *error = table_cell(json_object_get(answer, "error"), CELL_ERROR);
+    if (row_number(answer, "error") > 0)
+        printf("layers are rounded, for an error of at most %s on the samples\n", error);
     int threads = (int)row_integer(answer, "threads");
     g_autofree char *library =
         g_build_filename(row_text(answer, "folder"), row_text(answer, "library"), NULL);

@@ -17,6 +17,18 @@ static const Column INPUTS[] = {
     {"measured", "measured", CELL_TEXT},      {0},
 };
 
+static void print_plan(const json_t *input) {
+    if (g_strcmp0(row_text(input, "plan"), "rounded") != 0)
+        return;
+    g_autofree char *name = table_cell(json_object_get(input, "input"), CELL_TEXT);
+    g_autofree char *error = table_cell(json_object_get(input, "error"), CELL_ERROR);
+    printf("%s, --threads %lld: the greatest error is %s", name, row_integer(input, "threads"),
+           error);
+    if (!isnan(row_number(input, "top1")))
+        printf(", and %.1f%% of the top scores stay", 100 * row_number(input, "top1"));
+    puts("; `hone compile --max-error` ships it\n");
+}
+
 static const Column FAILURES[] = {{"count", "failed", CELL_COUNT},
                                   {"status", "status", CELL_TEXT},
                                   {"message", "for example", CELL_TEXT},
@@ -54,6 +66,8 @@ void print_tune(const json_t *summary) {
     bool one_target = row_same(summary, last, "target");
     print_section(tasks, TASKS + one_target);
     print_section(json_object_get(summary, "inputs"), INPUTS + one_target);
+    for (size_t i = 0; i < json_array_size(json_object_get(summary, "inputs")); i++)
+        print_plan(json_array_get(json_object_get(summary, "inputs"), i));
     for (size_t i = 0; i < json_array_size(tasks); i++)
         print_command(json_array_get(tasks, i));
     print_section(json_object_get(summary, "tried"), TRIED);

@@ -172,6 +172,16 @@ void program_walk(const Program *program, NodeVisitor *visit, void *context) {
                     context);
 }
 
+static void count_kernel(Node *node, void *count) {
+    *(int *)count += node->tuned != NULL;
+}
+
+int program_kernel_count(const Program *program) {
+    int count = 0;
+    region_walk(program->graph->main, count_kernel, &count);
+    return count;
+}
+
 typedef struct {
     GArray *tasks;
     GHashTable *positions; /* from a workload's text to its place in `tasks`, plus 1 */
@@ -179,7 +189,7 @@ typedef struct {
     double weight_bytes;
 } Census;
 
-static void count_workload(Census *census, const Workload *workload, double calls) {
+static Task *task_of(Census *census, const Workload *workload) {
     char *text = workload_format(workload);
     guint place = GPOINTER_TO_UINT(g_hash_table_lookup(census->positions, text));
     if (!place) {
@@ -188,7 +198,14 @@ static void count_workload(Census *census, const Workload *workload, double call
         place = census->tasks->len;
     }
     g_hash_table_insert(census->positions, text, GUINT_TO_POINTER(place));
-    g_array_index(census->tasks, Task, place - 1).count += calls;
+    return &g_array_index(census->tasks, Task, place - 1);
+}
+
+static void count_call(const Node *node, const int64_t *sample, double calls, void *census) {
+    if (!node->tuned)
+        return;
+    Workload workload = workload_in_sample(node, sample);
+    task_of(census, &workload)->calls += calls;
 }
 
 static void count_node(const Node *node, const int64_t *sample, double calls, void *context) {
@@ -196,7 +213,7 @@ static void count_node(const Node *node, const int64_t *sample, double calls, vo
     if (!node->tuned)
         return;
     Workload workload = workload_in_sample(node, sample);
-    count_workload(census, &workload, calls);
+    task_of(census, &workload)->count += calls;
     for (int i = 0; i < node->operands; i++)
         if (node->inputs[i]->data && g_hash_table_add(census->weights, node->inputs[i]))
             census->weight_bytes += (double)g_bytes_get_size(node->inputs[i]->bytes);
@@ -207,6 +224,8 @@ GArray *program_tasks(const Program *program, const Target *target) {
     g_autoptr(GHashTable) weights = g_hash_table_new(NULL, NULL);
     Census census = {g_array_new(FALSE, FALSE, sizeof(Task)), positions, weights, 0};
     program_walk(program, count_node, &census);
+    for (guint i = 0; i < program->samples->len; i++)
+        graph_walk(program->graph, program->samples->pdata[i], count_call, &census);
     for (guint i = 0; i < census.tasks->len; i++)
         g_array_index(census.tasks, Task, i).cold = census.weight_bytes > (double)target->l2;
     return census.tasks;

@@ -53,6 +53,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_free)
 /* Of char: the paths of a model's external data, and of its operators' definitions. */
 const GPtrArray *program_data_files(const Program *program);
 
+/* How many of its nodes are kernels. */
+int program_kernel_count(const Program *program);
+
 /* The distinct workloads in order of first use, as a GArray of Task. */
 GArray *program_tasks(const Program *program, const Target *target);
 

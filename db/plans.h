@@ -27,10 +27,10 @@ typedef struct {
     bool busy;
 
     /* NAN, and 0 samples, unless the plan rounds. */
-    double error;       /* the worst of any output on any sample that the search did not see */
+    double error;       /* the worst of any output on any sample */
     double error_bound; /* the least --max-error that it meets, with a margin for other inputs */
     double top1;        /* the share of rows of scores whose greatest stays; NAN without scores */
-    int samples;        /* that confirmed it */
+    int samples;        /* that were kept from the search */
 } PlanRecord;
 
 /* As a TrialVisitor. */

@@ -145,29 +145,6 @@ Fixture *fixture_new(const Workload *workload, bool cold, const Observer *observ
     return filled ? g_steal_pointer(&fixture) : NULL;
 }
 
-Fixture *fixture_for_model(const Tensor *inputs, int count, int outputs, double flops,
-                           GError **error) {
-    FixtureHeader header = {
-        .is_model = true, .own_threads = true, .model_inputs = count, .known_step = 1};
-    size_t start = sizeof header + (count + outputs) * sizeof(FixtureTensor), bytes = start;
-    for (int i = 0; i < count; i++)
-        reserve(&bytes, tensor_bytes(&inputs[i]));
-    char *file;
-    Fixture *fixture = open_file(&header, bytes, flops, &file, error);
-    if (!fixture)
-        return NULL;
-    FixtureTensor *tensor = (FixtureTensor *)(file + sizeof header);
-    for (const Tensor *input = inputs; input < inputs + count; input++, tensor++) {
-        *tensor = (FixtureTensor){.at = reserve(&start, tensor_bytes(input)),
-                                  .dtype = (int32_t)input->dtype,
-                                  .rank = input->rank};
-        memcpy(tensor->shape, input->shape, sizeof tensor->shape);
-        memcpy(file + tensor->at, input->data, tensor_bytes(input));
-    }
-    munmap(file, bytes);
-    return fixture;
-}
-
 void fixture_free(Fixture *fixture) {
     if (fixture && fixture->file >= 0)
         close(fixture->file);

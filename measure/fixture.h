@@ -19,8 +19,5 @@ bool fixture_check_size(const Workload *workload, GError **error);
  * schedule, once it has passed on those, supplies the rest. */
 Fixture *fixture_new(const Workload *workload, bool cold, const Observer *observer, GError **error);
 
-/* Inputs alone, for timing compiled models that have so many outputs. */
-Fixture *fixture_for_model(const Tensor *inputs, int count, int outputs, double flops,
-                           GError **error);
 void fixture_free(Fixture *fixture);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fixture, fixture_free)

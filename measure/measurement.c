@@ -97,6 +97,14 @@ double measurement_noise(const Measurement *measurement, int contestant) {
     return MEDIAN_ERROR * spread / sqrt(rounds);
 }
 
+bool measurement_clearly_beats(const Measurement *result, int challenger, int holder) {
+    int wins = 0;
+    for (int round = 0; round < result->rounds; round++)
+        wins += result->seconds[challenger][round] < result->seconds[holder][round];
+    double margin = result->busy || 4 * result->disturbed > result->rounds ? 2 : 1;
+    return wins == result->rounds || 2 * wins > result->rounds + margin * sqrt(result->rounds);
+}
+
 void copy_text(char *to, size_t size, const char *text) {
     const char *end;
     g_utf8_validate(text, (gssize)strnlen(text, size - 1), &end);

@@ -27,6 +27,9 @@ double measurement_ratio(const Measurement *measurement, int contestant, int oth
 /* The relative standard error of a contestant's ratio to the first; NAN from a single round. */
 double measurement_noise(const Measurement *measurement, int contestant);
 
+/* More wins than a fair coin would often give: all, or a standard deviation above half. */
+bool measurement_clearly_beats(const Measurement *result, int challenger, int holder);
+
 /* A contestant's metrics by name, or NULL if it has none. A failure has one set, whoever asks. */
 json_t *measurement_metrics(const Measurement *measurement, int contestant);
 void measurement_set_metrics(Measurement *measurement, int contestant, const json_t *values);

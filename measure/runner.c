@@ -180,6 +180,11 @@ bool runner_check(Runner *runner, Candidate candidate, Measurement *result, GErr
                SLOWEST_RATIO * runner->baseline_seconds + packing_limit(candidate), result, error);
 }
 
+bool runner_outputs(Runner *runner, Candidate model, Measurement *result, GError **error) {
+    Request request = {.kind = REQUEST_OUTPUTS, .count = 1, .contestants = {entrant_of(model)}};
+    return ask(runner, &request, runner->baseline_limit, result, error);
+}
+
 /* A race watches its first thread, unless that may sleep, and leaves out the rounds in which it
  * lost its core. What other threads lost may have fallen on any round. */
 static void weigh_load(const Runner *runner, const RacePlan *plan, Measurement *result) {

@@ -31,6 +31,9 @@ bool runner_check(Runner *runner, Candidate candidate, Measurement *result, GErr
 bool runner_race(Runner *runner, const Candidate *candidates, int count, RacePlan plan,
                  Measurement *result, GError **error);
 
+/* Runs a compiled model once, and leaves its outputs in the fixture: see model_fixture.h. */
+bool runner_outputs(Runner *runner, Candidate model, Measurement *result, GError **error);
+
 /* The speed of a multiply-add loop and of reading memory; needs a workload in use. */
 bool runner_peaks(Runner *runner, Measurement *result, GError **error);
 

@@ -151,6 +151,10 @@ bool schedule_adapt(const Problem *problem, const char *template, const json_t *
     return true;
 }
 
+bool schedules_equal(const Schedule *a, const Schedule *b) {
+    return a->template == b->template && memcmp(a->knobs, b->knobs, sizeof a->knobs) == 0;
+}
+
 json_t *schedule_knobs(const Schedule *schedule) {
     g_autoptr(Space) space = template_space(schedule->template, &schedule->problem);
     Config config = schedule_config(schedule, space);

@@ -54,6 +54,9 @@ bool schedule_from_record(const Problem *problem, const char *template, const js
 bool schedule_adapt(const Problem *problem, const char *template, const json_t *knobs,
                     Schedule *schedule);
 
+/* Of one problem. */
+bool schedules_equal(const Schedule *a, const Schedule *b);
+
 json_t *schedule_knobs(const Schedule *schedule);
 
 /* Where hone_guard.h can export a function. Portable code may be built elsewhere too. */

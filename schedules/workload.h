@@ -30,6 +30,7 @@ enum { MAX_OPERANDS = 16 };
 typedef struct {
     Workload workload;
     double count; /* calls in one run of the input */
+    double calls; /* in a model's runs at each of its sizes once, however often they occur */
     bool cold;    /* the input's weights exceed the cache, so these arrive from memory */
 } Task;
 

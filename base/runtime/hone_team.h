@@ -24,6 +24,7 @@ typedef void hone_chunk(const void *context, int64_t index, int thread);
 
 struct hone_team { // NOLINT(clang-analyzer-optin.performance.Padding): threads share no line
     int threads;
+    int sharing; /* how many of them loops are shared among */
     hone_chunk *chunk;
     const void *context;
     _Alignas(64) _Atomic int64_t unfinished;
@@ -83,9 +84,9 @@ static inline void hone_team_share_out(hone_team *team, int64_t count, hone_chun
     team->chunk = chunk;
     team->context = context;
     atomic_store_explicit(&team->unfinished, count, memory_order_relaxed);
-    for (int thread = team->threads - 1; thread >= 0; thread--) {
-        uint64_t begin = (count * thread + team->threads - 1) / team->threads;
-        uint64_t end = (count * (thread + 1) + team->threads - 1) / team->threads;
+    for (int thread = team->sharing - 1; thread >= 0; thread--) {
+        uint64_t begin = (count * thread + team->sharing - 1) / team->sharing;
+        uint64_t end = (count * (thread + 1) + team->sharing - 1) / team->sharing;
         atomic_store_explicit(&team->shares[thread].range, end << 32 | begin, memory_order_release);
     }
     hone_team_work(team, 0);
@@ -99,7 +100,7 @@ static inline void hone_team_share_out(hone_team *team, int64_t count, hone_chun
 static inline void hone_parallel_for(hone_team *team, int64_t count, hone_chunk *chunk,
                                      const void *context) {
 #ifdef _OPENMP
-    if (team && count > 1 && count <= INT32_MAX) {
+    if (team && team->sharing > 1 && count > 1 && count <= INT32_MAX) {
         hone_team_share_out(team, count, chunk, context);
         return;
     }
@@ -109,12 +110,22 @@ static inline void hone_parallel_for(hone_team *team, int64_t count, hone_chunk 
         chunk(context, index, 0);
 }
 
+/* Shares later loops among at most so many threads. The team may be NULL. */
+static inline void hone_team_limit(hone_team *team, int threads) {
+#ifdef _OPENMP
+    if (team)
+        team->sharing = threads < team->threads ? threads : team->threads;
+#endif
+    (void)team;
+    (void)threads;
+}
+
 /* Runs `program` on the calling thread, with a team of at most `threads` at its service. */
 static inline void hone_team_run(int threads, void (*program)(hone_team *, void *), void *context) {
 #ifdef _OPENMP
     if (threads > 1) {
         hone_team team;
-        team.threads = threads < HONE_MAX_THREADS ? threads : HONE_MAX_THREADS;
+        team.threads = team.sharing = threads < HONE_MAX_THREADS ? threads : HONE_MAX_THREADS;
         atomic_init(&team.unfinished, 0);
         atomic_init(&team.dismissed, 0);
         for (int thread = 0; thread < team.threads; thread++)

@@ -77,6 +77,8 @@ static void write_step(Emitter *emitter, const Node *node, const Chain *chain) {
                      .what = g_strjoin(" ", node_kind_name(node->kind), result, NULL)};
     int index = (int)emitter->steps->len;
     g_array_append_val(emitter->steps, info);
+    if (emitter->options->step_nodes)
+        g_ptr_array_add(emitter->options->step_nodes, (void *)node);
     g_autofree char *name = g_strdup_printf("step_%d", index);
     write_function(emitter, node, chain, index, name, chain ? write_chain : WRITERS[node->kind]);
     StepInfo *written = &g_array_index(emitter->steps, StepInfo, index);

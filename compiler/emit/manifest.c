@@ -97,14 +97,15 @@ static json_t *kernels_json(const Emitter *emitter, const GArray *usages) {
         const Schedule *schedule = &usage->choice->schedule;
         g_autofree char *workload = workload_format(&schedule->problem.workload);
         json_t *functions = emitter->program->from_workloads ? functions_json(emitter, i) : NULL;
+        json_t *threads = usage->choice->threads ? json_integer(usage->choice->threads) : NULL;
         json_array_append_new(
             kernels,
-            json_pack("{so ss so ss sb si sf so* ss*}", "workload", text_or_null(workload),
+            json_pack("{so ss so ss sb si sf so* ss* so*}", "workload", text_or_null(workload),
                       "template", template_name(schedule->template), "knobs",
                       schedule_knobs(schedule), "source",
                       schedule_source_name(usage->choice->source), "stale", usage->choice->stale,
                       "calls", usage->calls, "flops", workload_flops(&schedule->problem.workload),
-                      "functions", functions, "chain", usage->chain));
+                      "functions", functions, "chain", usage->chain, "threads", threads));
     }
     return kernels;
 }
@@ -170,5 +171,7 @@ json_t *manifest_new(const Emitter *emitter, const hone_weights_header *weights,
     json_t *manifest = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
         json_object_set_new(manifest, fields[i].key, fields[i].value);
+    if (!isnan(emitter->plan->error))
+        json_object_set_new(manifest, "error", json_real(emitter->plan->error));
     return manifest;
 }

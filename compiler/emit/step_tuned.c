@@ -140,7 +140,11 @@ static void call_kernel(Step *step, const Workload *workload, bool spare) {
                 (Usage){choice, .kernel = kernel});
     code_line(step->code, "call.tensors = (void *const[]){%s};",
               operand_addresses(step, &choice->schedule, kernel));
+    if (choice->threads)
+        code_line(step->code, "hone_team_limit(m->team, %d);", choice->threads);
     step_try(step, "hone_run_kernel(m, %d, &call)", kernel);
+    if (choice->threads)
+        code_line(step->code, "hone_team_limit(m->team, HONE_MAX_THREADS);");
 }
 
 const char *call_arguments(Step *step, const Tuned *tuned) {

@@ -15,8 +15,8 @@ static void choice_free(void *pointer) {
 
 Plan *plan_new(const Target *target, int threads) {
     Plan plan = {target, threads,
-                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, choice_free),
-                 json_object()};
+                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, choice_free), json_object(),
+                 NAN};
     return g_memdup2(&plan, sizeof plan);
 }
 
@@ -35,6 +35,36 @@ Choice *plan_set(Plan *plan, Choice choice) {
 Choice *plan_find(const Plan *plan, const Workload *workload) {
     g_autofree char *text = workload_format(workload);
     return g_hash_table_lookup(plan->choices, text);
+}
+
+Plan *plan_copy(const Plan *plan) {
+    Plan *copy = plan_new(plan->target, plan->threads);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, plan->choices);
+    for (void *choice; g_hash_table_iter_next(&each, NULL, &choice);)
+        plan_set(copy, *(Choice *)choice)->note = NULL;
+    const char *name;
+    json_t *section;
+    json_object_foreach(plan->decisions, name, section) {
+        json_object_set_new(copy->decisions, name, json_copy(section));
+    }
+    return copy;
+}
+
+bool choices_equal(const Choice *a, const Choice *b) {
+    return schedules_equal(&a->schedule, &b->schedule) && a->threads == b->threads;
+}
+
+bool plans_equal(const Plan *a, const Plan *b) {
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, a->choices);
+    for (void *text, *choice; g_hash_table_iter_next(&each, &text, &choice);) {
+        const Choice *other = g_hash_table_lookup(b->choices, text);
+        if (!other || !choices_equal(choice, other))
+            return false;
+    }
+    return g_hash_table_size(a->choices) == g_hash_table_size(b->choices) &&
+           json_equal(a->decisions, b->decisions);
 }
 
 static int most_work_first(const void *a, const void *b) {
@@ -61,7 +91,7 @@ static void complete_layer(Plan *plan, const GArray *workloads, GHashTable *sett
         Choice *choice = plan_find(plan, &problem.workload)
                              ?: plan_set(plan, (Choice){.schedule = schedule_default(&problem),
                                                         .source = SOURCE_DEFAULT});
-        if (choice->source == SOURCE_TUNED)
+        if (choice->source == SOURCE_TUNED && !choice->dethroned)
             g_hash_table_add(settled, choice);
         g_ptr_array_add(sizes, choice);
     }

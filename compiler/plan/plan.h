@@ -12,6 +12,8 @@ typedef struct {
     ScheduleSource source;
     bool stale;        /* measured with another compiler or version of the template */
     bool default_only; /* a job measured its default, and nothing else */
+    bool dethroned;    /* the best lost to the default inside the model, and this is the default */
+    int threads;       /* if it gets fewer than the plan has; else 0 */
     char *note; /* what else the user should know, such as why a record did not apply; or NULL */
 } Choice;
 
@@ -20,12 +22,20 @@ typedef struct {
     int threads;
     GHashTable *choices; /* from a workload's text */
     json_t *decisions;   /* those above a layer, in sections: see chains.h and precision.h */
+    double error;        /* as measured, if a bound on it was asked for; else NAN */
 } Plan;
 
 /* Has no choices yet. */
 Plan *plan_new(const Target *target, int threads);
 void plan_free(Plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
+
+/* Without the notes. */
+Plan *plan_copy(const Plan *plan);
+
+/* Whether they give the same code. */
+bool plans_equal(const Plan *a, const Plan *b);
+bool choices_equal(const Choice *a, const Choice *b);
 
 /* Takes the choice's note. Replaces any choice for the same workload. */
 Choice *plan_set(Plan *plan, Choice choice);

@@ -239,6 +239,5 @@ Plan *plan_from_records(const Program *program, const Target *target, int thread
             if (!choose(&planner, &g_array_index(workloads, Workload, i), error))
                 return NULL;
     }
-    plan_complete(plan, program);
     return g_steal_pointer(&plan);
 }

@@ -29,9 +29,13 @@ typedef struct {
     int64_t shape[8];
 } FixtureTensor;
 
-/* The start of the file. For a model, a FixtureTensor for each input and output follows. */
+/* The start of the file. For a model, a FixtureTensor for each input follows, and hone may write
+ * other inputs between requests. The runner leaves tensors from `results_at` on: a FixtureTensor
+ * for each, and then their data. */
 typedef struct {
-    int32_t operand_count, model_inputs;
+    int32_t operand_count, model_inputs, model_outputs;
+    int64_t results_at;
+    uint8_t element_bytes[24]; /* of each type */
     uint8_t own_threads, cold, is_model;
     uint8_t is_generated;      /* the kernels and their reference are hone's, made from a formula */
     double relative, absolute; /* NaN for a tolerance that is to follow each output */
@@ -54,7 +58,15 @@ typedef struct {
     double cutoff;  /* stop once the last contestant has always taken this many times the first */
 } RacePlan;
 
-typedef enum { REQUEST_ADOPT, REQUEST_CHECK, REQUEST_RACE, REQUEST_PEAKS } RequestKind;
+/* A race of models leaves the seconds of each one's steps, as f64[rounds,steps]. REQUEST_OUTPUTS
+ * leaves a model's outputs. */
+typedef enum {
+    REQUEST_ADOPT,
+    REQUEST_CHECK,
+    REQUEST_RACE,
+    REQUEST_PEAKS,
+    REQUEST_OUTPUTS,
+} RequestKind;
 
 typedef struct {
     int32_t kind, count;

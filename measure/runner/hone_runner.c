@@ -4,7 +4,7 @@
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
 #endif
 #include "hone_check.h"
-#include "hone_model_call.h"
+#include "hone_models.h"
 #include "hone_reference.h"
 #include "hone_timing.h"
 
@@ -111,12 +111,9 @@ static void serve(const Request *request, Measurement *reply) {
                                                       [REQUEST_PEAKS] = peaks};
     Kernel kernels[MAX_CONTESTANTS];
     stage.request++;
-    for (int i = 0; i < request->count; i++) {
+    for (int i = 0; i < request->count; i++)
         if (!load_kernel(&stage, &request->contestants[i], &kernels[i], reply))
             return;
-        if (stage.header->is_model)
-            load_model(&stage, &request->contestants[i], &kernels[i]);
-    }
     share_scratch(&stage, kernels, request->count);
     HANDLERS[request->kind](request, kernels, reply);
 }
@@ -129,9 +126,6 @@ int main(int argc, char **argv) {
     if (stage.file == MAP_FAILED)
         return 2;
     stage.header = (const FixtureHeader *)stage.file;
-    FixtureTensor *inputs = (FixtureTensor *)(stage.file + sizeof *stage.header);
-    for (int i = 0; i < stage.header->model_inputs; i++)
-        inputs[i].data = stage.file + inputs[i].at;
     stage.threads = (int)strtol(argv[1], NULL, 10);
     stage_operands(&stage, argv[2][0] == '1');
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
@@ -141,7 +135,7 @@ int main(int argc, char **argv) {
     static Request request;
     while (recv(RUNNER_SOCKET, &request, sizeof request, 0) == sizeof request) {
         Measurement reply = {.status = STATUS_OK};
-        serve(&request, &reply);
+        (stage.header->is_model ? serve_models : serve)(&request, &reply);
         answer(&reply);
     }
     return 0;

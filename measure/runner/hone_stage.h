@@ -130,7 +130,7 @@ static bool load_kernel(Stage *stage, const Entrant *contestant, Kernel *kernel,
                         Measurement *reply) {
     *kernel = (Kernel){.library = dlopen(contestant->library, RTLD_NOW)};
     kernel->run = kernel->library ? (KernelFunction *)dlsym(kernel->library, "kernel_run") : NULL;
-    if (stage->header->is_model ? !kernel->library : !kernel->run)
+    if (!kernel->run)
         return report_unloadable(reply, dlerror());
     for (int i = 0; i < stage->header->operand_count; i++) {
         const Buffer *buffer = &stage->operands[i];

@@ -205,9 +205,10 @@ static json_t *run_job(World *world, Workers *workers, GError **error) {
                           .flops = no_flops},
                          simulation->table};
     g_autoptr(GArray) tasks = g_array_new(FALSE, FALSE, sizeof(Task));
-    g_array_append_vals(tasks, &(Task){workload_new(&own.op), 1, false}, 1);
+    g_array_append_vals(tasks, &(Task){workload_new(&own.op), .count = 1}, 1);
     g_autoptr(json_t) command = json_object();
-    JobOptions job = {.settings = &(JobSetting){&world->target, 1, &(JobInput){"table", tasks, 0}},
+    JobOptions job = {.settings =
+                          &(JobSetting){&world->target, 1, &(JobInput){"table", .tasks = tasks}},
                       .setting_count = 1,
                       .input_count = 1,
                       .workers = workers,

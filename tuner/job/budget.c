@@ -1,6 +1,6 @@
 /* Where a job's time goes: every default first, then turns for whichever workload has had
  * least for its worth, and enough kept back for the final races. */
-#include "tuner/job/state.h"
+#include "tuner/job/models.h"
 
 #include <math.h>
 
@@ -13,23 +13,36 @@ static const double FIRST_RACE_SECONDS = 2.5;
  */
 static const double SHARE_POWER = 0.75;
 
+/* With --max-error it is the rounded model that will ship. */
+static const double EXACT_BESIDE_ROUNDED = 0.1;
+
 static double task_seconds(const Job *job, const Task *task, const Platform *platform) {
     const Tuning *tuning = job_find_tuning(job, &task->workload, platform);
     return task->count * tuning->default_seconds * tuning->champion.cost;
 }
 
-/* Each line of a file counts alike. A model counts as much as a file of its workloads would, and
- * shares that out by where its time goes. */
-static void weigh_input(Job *job, const JobInput *input, const Platform *platform) {
-    const Task *tasks = (const Task *)input->tasks->data;
+/* A model counts as much as a file of its workloads would, and shares that out by where its time
+ * goes. */
+static void weigh_form(Job *job, const Form *form, const Platform *platform, double importance) {
+    const Task *tasks = (const Task *)form->tasks->data;
     double total = 0;
-    for (guint i = 0; i < input->tasks->len; i++)
+    for (guint i = 0; i < form->tasks->len; i++)
         total += pow(task_seconds(job, &tasks[i], platform), SHARE_POWER);
-    for (guint i = 0; i < input->tasks->len && total > 0; i++)
+    for (guint i = 0; i < form->tasks->len && total > 0; i++)
         job_find_tuning(job, &tasks[i].workload, platform)->weight +=
-            input->program ? input->tasks->len *
-                                 pow(task_seconds(job, &tasks[i], platform), SHARE_POWER) / total
-                           : 1;
+            importance * form->tasks->len *
+            pow(task_seconds(job, &tasks[i], platform), SHARE_POWER) / total;
+}
+
+/* Each line of a file counts alike. */
+static void weigh_input(Job *job, const JobInput *input, const Platform *platform) {
+    const Model *model = job_find_model(job, input, platform);
+    for (guint i = 0; i < input->tasks->len && !model; i++)
+        job_find_tuning(job, &g_array_index(input->tasks, Task, i).workload, platform)->weight++;
+    if (model)
+        weigh_form(job, &model->exact, platform, model->rounded.program ? EXACT_BESIDE_ROUNDED : 1);
+    if (model && model->rounded.program)
+        weigh_form(job, &model->rounded, platform, 1);
 }
 
 void budget_weigh(Job *job) {
@@ -103,7 +116,7 @@ int64_t budget_closing_time(const Job *job, const Tuning *next) {
         }
     }
     double racing = fmax(longest, total / next->platform->machines);
-    return time_after(job->deadline, -summary_seconds(job) - racing);
+    return time_after(job->deadline, -models_seconds(job) - racing);
 }
 
 int64_t budget_last_moment(const Job *job) {
@@ -112,7 +125,8 @@ int64_t budget_last_moment(const Job *job) {
 
 /* A race now and then means that a job which is killed leaves good bests behind. */
 bool budget_race_is_due(const Job *job, const Tuning *tuning) {
-    return tuning->spent + VISIT_SECONDS > 3 * tuning->spent_at_race + FIRST_RACE_SECONDS &&
+    return !job->models_raced &&
+           tuning->spent + VISIT_SECONDS > 3 * tuning->spent_at_race + FIRST_RACE_SECONDS &&
            tuning_cost(tuning) <= 0.97 * tuning->champion.cost &&
            time_after(g_get_monotonic_time(), 3 * finals_seconds(job, tuning, 1)) <
                budget_closing_time(job, tuning);

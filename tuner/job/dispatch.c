@@ -1,6 +1,6 @@
 /* Spending a budget. Each target's queue is kept deep enough that no worker waits while the search
  * thinks, and no deeper, since what is queued was chosen without the latest trials. */
-#include "tuner/job/state.h"
+#include "tuner/job/models.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -127,7 +127,7 @@ static bool take_turn(Dispatcher *dispatcher, Queue *queue, Tuning *tuning, bool
                       GError **error) {
     Job *job = dispatcher->job;
     int64_t end =
-        last ? time_after(job->deadline, -summary_seconds(job)) : budget_closing_time(job, tuning);
+        last ? time_after(job->deadline, -models_seconds(job)) : budget_closing_time(job, tuning);
     int size = trials_that_fit(job, queue, tuning, end, last);
     /* However short the time, it is better spent on a few trials than not at all. */
     if (size == 0 && !queue->visited && g_get_monotonic_time() < job->deadline) {
@@ -176,10 +176,12 @@ static void reopen(const Job *job, const Queue *queue) {
 static bool may_race(const Job *job, const Tuning *tuning) {
     int64_t now = g_get_monotonic_time();
     double seconds = finals_seconds(job, tuning, finals_size(job, tuning));
-    return tuning->unraced && !tuning->racing && !tuning->failure && !tuning->timing_default &&
+    return !job->models_raced && tuning->unraced && !tuning->racing && !tuning->failure &&
+           !tuning->timing_default &&
            (!tuning->awaited || now >= budget_closing_time(job, tuning)) &&
-           (tuning->had_final ? time_after(now, seconds + summary_seconds(job)) < job->deadline
-                              : time_after(now, seconds / 2) < budget_last_moment(job));
+           (tuning->had_final
+                ? time_after(now, seconds + models_seconds(job)) < job->deadline
+                : time_after(now, seconds / 2 + models_seconds(job)) < budget_last_moment(job));
 }
 
 /* With `rematches`, only the races that come before exploring. */
@@ -290,7 +292,7 @@ bool dispatch_spend(Job *job, GError **error) {
     for (int i = 0; i < job->options->setting_count; i++)
         queue_of(&dispatcher, job->platforms[i].target);
     bool done = keep_busy(&dispatcher, error);
-    if (job->recovered)
+    if (job->recovered && !job->models_raced)
         observer_say(job->observer, HONE_EVENT_NOTICE,
                      "%" PRId64 " of the trials were measured for an earlier run", job->recovered);
     if (done && !job->workers->harness && g_hash_table_size(dispatcher.out))

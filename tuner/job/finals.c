@@ -143,15 +143,6 @@ static bool settle_heat(Batch *batch, GError **error) {
     return true;
 }
 
-/* More wins than a fair coin would often give: all, or a standard deviation above half. */
-static bool clearly_beats(const Measurement *result, int challenger, int holder) {
-    int wins = 0;
-    for (int round = 0; round < result->rounds; round++)
-        wins += result->seconds[challenger][round] < result->seconds[holder][round];
-    double margin = result->busy || 4 * result->disturbed > result->rounds ? 2 : 1;
-    return wins == result->rounds || 2 * wins > result->rounds + margin * sqrt(result->rounds);
-}
-
 /* The champion holds the record while it is ahead of the default. One that was proved on a quiet
  * machine does not lose it to a busy race's chance. */
 static int find_holder(const Tuning *tuning, const Measurement *result, const Entry *first) {
@@ -170,7 +161,7 @@ static double bar_for(const Tuning *tuning) {
 static int judge(const Measurement *result, int count, int holder, double bar) {
     int winner = holder;
     for (int i = 1; i <= count; i++)
-        if (clearly_beats(result, i, holder) && measurement_ratio(result, i, 0) < bar &&
+        if (measurement_clearly_beats(result, i, holder) && measurement_ratio(result, i, 0) < bar &&
             measurement_ratio(result, i, winner) < 1)
             winner = i;
     return winner;

@@ -1,9 +1,10 @@
 /* A job from start to end. Whatever can be checked is checked before anything is stored. */
-#include "tuner/job/state.h"
+#include "tuner/job/models.h"
 
 static const double USUAL_BUILD_SECONDS = 0.4;
 
 static void job_clear(Job *job) {
+    g_ptr_array_unref(job->models);
     if (!job->options->workers)
         local_workers_free(job->workers);
     g_free(job->platforms);
@@ -71,6 +72,7 @@ static bool prepare(Job *job, GError **error) {
     const JobOptions *options = job->options;
     for (int i = 0; i < options->setting_count; i++)
         open_platform(job, &job->platforms[i], &options->settings[i]);
+    models_open(job);
     if (!each_task(job, add_task, error) || !tries_read(job, error) ||
         !(job->db = db_open(options->db_path, DB_WRITE, error)))
         return false;
@@ -82,7 +84,8 @@ static bool prepare(Job *job, GError **error) {
 }
 
 /* A script that goes on to compile must not take it for a success that time ran out on a workload.
- * A count of trials does not depend on the machine's load, so it ends where the user meant. */
+ * A count of trials does not depend on the machine's load, so it ends where the user meant; and
+ * with --max-error, the plan that was asked for is recorded by now. */
 static bool check_bests(const Job *job, GError **error) {
     const Tuning *first = NULL;
     guint lacking = 0;
@@ -94,7 +97,7 @@ static bool check_bests(const Job *job, GError **error) {
             first = job->tunings->pdata[i];
     }
     bool counted = job_trials_left(job) <= 0;
-    if (!first || (counted && lacking < job->tunings->len))
+    if (!first || job->options->max_error > 0 || (counted && lacking < job->tunings->len))
         return true;
     return fail(error, HONE_FAILED,
                 "%s ran out with no best recorded for %u of %u workloads, such as %s; run the "
@@ -128,8 +131,14 @@ static bool check_outcome(const Job *job, GError **error) {
     return true;
 }
 
+/* Races that end early leave time for trials, whose leaders the next job races. */
+static bool spend_the_rest(Job *job, GError **error) {
+    return !job->models->len || !job->options->seconds || seconds_since(job->deadline) > -1 ||
+           dispatch_spend(job, error);
+}
+
 static bool work(Job *job, GError **error) {
-    if (!each_task(job, record_task, error))
+    if (!each_task(job, record_task, error) || !models_round(job, error))
         return false;
     for (guint i = 0; i < job->tunings->len; i++) {
         if (observer_interrupted(job->observer))
@@ -141,7 +150,8 @@ static bool work(Job *job, GError **error) {
         job->options->trials ? MAX(job->options->trials, tries_least_trials(job)) : 0;
     if (job->tunings->len)
         job_show_progress(job, job->tunings->pdata[0]);
-    return dispatch_spend(job, error) && check_outcome(job, error);
+    return dispatch_spend(job, error) && check_outcome(job, error) && models_race(job, error) &&
+           spend_the_rest(job, error);
 }
 
 json_t *job_run(const JobOptions *options, GError **error) {
@@ -152,6 +162,7 @@ json_t *job_run(const JobOptions *options, GError **error) {
             options->workers ?: local_workers_new(options->settings->target, options->observer),
         .platforms = g_new0(Platform, options->setting_count),
         .tunings = g_ptr_array_new_with_free_func(tuning_free),
+        .models = g_ptr_array_new_with_free_func(model_free),
         .by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .deadline = options->seconds
                         ? options->started + (int64_t)(MIN(options->seconds, 1e9) * 1e6)
@@ -167,7 +178,7 @@ json_t *job_run(const JobOptions *options, GError **error) {
     const char *status = done                                                   ? "done"
                          : g_error_matches(cause, HONE_ERROR, HONE_INTERRUPTED) ? "interrupted"
                                                                                 : "failed";
-    json_t *summary = summary_make(&job, status, done);
+    json_t *summary = summary_make(&job, status);
     db_end_job(job.db, job.id, status, summary, done ? &cause : NULL);
     if (cause)
         g_propagate_error(error, cause);

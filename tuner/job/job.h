@@ -6,8 +6,9 @@
 
 typedef struct {
     const char *name;
-    const GArray *tasks;    /* of Task */
-    const Program *program; /* NULL unless it is a model */
+    const GArray *tasks;      /* of Task */
+    const Program *program;   /* NULL unless it is a model */
+    const GPtrArray *samples; /* of Sample, for --max-error; else NULL */
 } JobInput;
 
 /* Every input is tuned for each of a job's settings. */
@@ -24,6 +25,7 @@ typedef struct {
     const char *strategy;     /* NULL for the default */
     const char *const *tries; /* settings to measure first, ending with NULL; may be NULL */
     uint64_t seed;
+    double max_error; /* 0 to round nothing */
     /* With neither limit, the job ends when every workload has stopped improving. */
     int64_t started; /* on the monotonic clock, in microseconds */
     double seconds;  /* from then; 0 for no limit */

@@ -116,6 +116,8 @@ typedef struct {
     Platform *platforms; /* one for each setting */
     GPtrArray *tunings;  /* of Tuning */
     GHashTable *by_key;
+    GPtrArray *models; /* of Model: see models.h */
+    bool models_raced; /* their plans stand on the bests, so no more of those may change */
 
     int64_t deadline, trials, awaited;
     int64_t most_trials;   /* 0 for no limit */
@@ -169,6 +171,9 @@ TemplateSearch *tuning_find_search(Tuning *tuning, const char *template);
 
 /* Of one call at that cost, with its warm-up. */
 double tuning_turn_seconds(const Tuning *tuning, double cost);
+
+/* The time of the champion; NAN if nothing may win. */
+double tuning_best_seconds(const Tuning *tuning);
 
 /* The lowest cost believed. */
 double tuning_cost(const Tuning *tuning);
@@ -330,7 +335,4 @@ bool recover_trials(Job *job, json_t *stray, GError **error);
 
 /* summary.c */
 
-/* An estimate of the time to keep back for timing whole models; 0 if the budget cannot spare it, or
- * they would have to run on another machine. */
-double summary_seconds(const Job *job);
-json_t *summary_make(Job *job, const char *status, bool time_models);
+json_t *summary_make(const Job *job, const char *status);

@@ -167,6 +167,15 @@ double tuning_turn_seconds(const Tuning *tuning, double cost) {
     return seconds < LONG_CALL_SECONDS ? 2 * seconds : seconds;
 }
 
+double tuning_best_seconds(const Tuning *tuning) {
+    if (isinf(tuning->champion.cost))
+        return NAN;
+    return goal_is_time(tuning_goal(tuning)) || !tuning->champion_metrics ||
+                   tuning->champion.cost == 1
+               ? tuning->default_seconds * tuning->champion.cost
+               : row_number(tuning->champion_metrics, TIME_METRIC);
+}
+
 double tuning_cost(const Tuning *tuning) {
     return tuning->leader_count
                ? fmin(tuning->leaders[0].cost, tuning->default_is_barred ? INFINITY : 1)

@@ -112,6 +112,7 @@ static Plan *plan_two_sizes(const Target *target, Db *db, int k, const Choice *c
     Program program = {.graph = s.graph, .samples = samples};
     Plan *plan = db ? plan_from_records(&program, target, 1, db, "cc", NULL, NULL)
                     : plan_default(&program, target, 1);
+    plan_complete(plan, &program);
     g_autoptr(GArray) tasks = program_tasks(&program, target);
     assert_int_equal(tasks->len, 2);
     for (int i = 0; i < 2; i++)
