@@ -6,6 +6,7 @@
 #include "measure/pool/client.h"
 #include "measure/pool/setup.h"
 #include "measure/pool/worker.h"
+#include "tuner/plan/contest.h"
 
 #include <math.h>
 
@@ -46,13 +47,20 @@ static bool read_memory(const hone_option *options, uint64_t *bytes, GError **er
     return true;
 }
 
+static json_t *hold(Harness *harness, const json_t *request, int64_t deadline,
+                    const Observer *observer, GError **error) {
+    g_autoptr(Program) program =
+        program_from_source(json_object_get(request, "source"), NULL, NULL, observer, error);
+    return program ? contest_hold(harness, program, request, deadline, observer, error) : NULL;
+}
+
 static json_t *work(hone *h, const hone_option *options, GError **error) {
     uint64_t memory;
     if (!read_memory(options, &memory, error))
         return NULL;
     double idle = option_seconds(options, "idle");
     g_autoptr(Link) link = link_open(option_text(options, "pool"), WORKER, error);
-    return link ? worker_serve_here(link, memory, idle, NULL, &h->observer, error) : NULL;
+    return link ? worker_serve_here(link, memory, idle, hold, &h->observer, error) : NULL;
 }
 
 hone_status hone_worker(hone *h, const hone_option *options, char **json) {

@@ -65,7 +65,7 @@ json_t *worker_serve_here(const Link *link, uint64_t memory, double idle_seconds
                              .idle_seconds = idle_seconds,
                              .observer = observer,
                              .measure = measure,
-                             .contest = hold ? contest : NULL,
+                             .contest = contest,
                              .cache = device->cache,
                              .rest = rest,
                              .context = &machine};

@@ -254,6 +254,35 @@ static void test_formulas_travel_in_their_spellings(void **state) {
     assert_int_equal(count_where(best, "template", "nest"), 2);
 }
 
+static const char WRITE_MODELS[] =
+    "import numpy, onnx, onnx.parser, onnx.numpy_helper\n"
+    "for name, op in (('net', 'Relu'), ('own', 'my.Twice')):\n"
+    "    model = onnx.parser.parse_model('<ir_version: 8, opset_import: [\"\": 17, \"my\": 1]>'\n"
+    "        'g (float[8, 32] x) => (float[8, 32] y)'\n"
+    "        '{ h = MatMul(x, w) r = %s(h) y = MatMul(r, w) }' % op)\n"
+    "    weights = numpy.eye(32, dtype='f')\n"
+    "    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, 'w'))\n"
+    "    onnx.save(model, name + '.onnx', save_as_external_data=True, location='data/' + name)\n";
+
+/* The tuner has no compiler, so only the worker can have timed the model. */
+static void test_a_model_is_timed_whole(void **state) {
+    TestPool *pool = *state;
+    start_worker(pool, "");
+    g_autoptr(Scratch) desk = scratch_new();
+    assert_succeeds(run_program(desk, "mkdir", "data"));
+    assert_succeeds(run_python(desk, "-c", WRITE_MODELS));
+    assert_succeeds(run_program(desk, "env", "CC=false", g_getenv("HONE"), "tune", "net.onnx",
+                                "--threads", "1", "--trials", "2", "--pool", pool->folder));
+    g_autoptr(json_t) plans = outcome_json(run_hone(desk, "plans", "--json"));
+    assert_true(json_array_size(plans) > 0);
+    g_free(scratch_write(desk, "twice.formula",
+                         "input a f32[8][32]\noutput b[i < 8][j < 32] = 2 * a[i][j]\n"));
+    g_auto(Outcome) own = run_hone(desk, "tune", "own.onnx", "--op", "my.Twice=twice.formula",
+                                   "--threads", "1", "--trials", "2", "--pool", pool->folder);
+    assert_contains(own.err, "--op defines some of its operators");
+    assert_int_equal(own.status, 0);
+}
+
 static void test_an_idle_worker_leaves(void **state) {
     g_auto(Outcome) outcome =
         await_end(pool_spawn(*state, "hone", "worker", "--pool", ".", "--idle", "0.1s"));
@@ -294,6 +323,7 @@ int main(void) {
         pool_test(test_a_kernel_travels_whole),
         pool_test(test_a_command_travels_with_its_files),
         pool_test(test_formulas_travel_in_their_spellings),
+        pool_test(test_a_model_is_timed_whole),
         pool_test(test_an_idle_worker_leaves),
         pool_test(test_many_workers_cover_a_table_once),
     };
