@@ -40,7 +40,8 @@ static bool write_library(const Staging *staging, const Emitter *emitter, Toolch
         if (!staging_write(staging, file->name, file->text, error))
             return false;
     }
-    toolchain_show_progress(toolchain);
+    if (!emitter->options->quiet)
+        toolchain_show_progress(toolchain);
     g_autofree char *name = g_strconcat("lib", emitter->options->name, ".so", NULL);
     g_autofree char *library = staging_path(staging, name);
     return support_write(staging, emitter, sources, toolchain_flags(toolchain), error) &&

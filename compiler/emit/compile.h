@@ -8,6 +8,7 @@ typedef struct {
     const char *name;        /* prefixes files and symbols */
     const GPtrArray *inputs; /* of char: paths that must not be replaced; may be NULL */
     const Observer *observer;
+    bool quiet;            /* it is part of other work, which shows its own progress */
     GPtrArray *step_nodes; /* unless NULL, gets the Node of each step, or the first of several */
 } CompileOptions;
 

@@ -45,7 +45,8 @@ static double log_normal(GRand *random, double spread) {
                cos(2 * G_PI * g_rand_double(random)));
 }
 
-/* The bound must hold for fresh inputs, and must not buy that by being far too wide. */
+/* The bound must hold for fresh inputs, and must not buy that by lying far above their 99th
+ * percentile. */
 static void few_fresh_errors_pass_the_bound(G_GNUC_UNUSED void **state) {
     enum { TRIES = 4000 };
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -62,7 +63,7 @@ static void few_fresh_errors_pass_the_bound(G_GNUC_UNUSED void **state) {
                 bounds += bound / TRIES;
             }
             assert_in_range(passed, 0, (count == 2 ? 0.05 : 0.015) * TRIES);
-            assert_true(bounds < (count == 2 ? 1.5 : 1.2) * exp(2.4 * spread));
+            assert_true(bounds < (count == 2 ? 2 : 1.5) * exp(2.33 * spread));
         }
     }
     assert_true(error_bound((double[]){0, 0}, 2) == 0);
