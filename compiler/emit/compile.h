@@ -9,6 +9,7 @@ typedef struct {
     const GPtrArray *inputs; /* of char: paths that must not be replaced; may be NULL */
     const Observer *observer;
     bool quiet;            /* it is part of other work, which shows its own progress */
+    bool without_spares;   /* speed matters only at the sizes that it is tuned for */
     GPtrArray *step_nodes; /* unless NULL, gets the Node of each step, or the first of several */
 } CompileOptions;
 

@@ -27,7 +27,10 @@ static const double DISTINCT = 1.6;
 
 /* Where a plan is silent, a chain must promise this share of its time, and spare each thread a
  * tensor of this share of L2. */
-static const double USUAL_LEAST_SAVING = 0.08, USUAL_LEAST_TENSOR = 0.4;
+static const double USUAL_LEAST_SAVING = 0.08, USUAL_LEAST_TENSOR = 0.5;
+
+/* Thinner bands measure slower than the layers apart more often than not. */
+enum { USUAL_LEAST_ROWS = 3 };
 
 typedef struct {
     const Bands *bands;
@@ -45,7 +48,8 @@ static bool weights_stay(const Estimate *e) {
 
 static int64_t usual_rows(const Estimate *e, int64_t rows, double saving) {
     bool crowded = e->largest / e->threads >= USUAL_LEAST_TENSOR * e->l2;
-    return crowded && weights_stay(e) && saving >= USUAL_LEAST_SAVING * e->total ? rows : 0;
+    bool pays = rows >= USUAL_LEAST_ROWS && saving >= USUAL_LEAST_SAVING * e->total;
+    return crowded && weights_stay(e) && pays ? rows : 0;
 }
 
 static int64_t tile_side(const Workload *workload, const Target *target) {

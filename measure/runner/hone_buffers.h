@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { GUARD_BYTES = 1 << 16, ALIGNMENT = 64 };
+enum { GUARD_BYTES = 1 << 16, HUGE_PAGE_BYTES = 2 << 20, ALIGNMENT = 64 };
 
 /* A NaN as f64, f32, f16 and bf16, and an unlikely integer. */
 static const union {
@@ -51,19 +51,28 @@ static void buffer_free(Buffer *buffer) {
     *buffer = (Buffer){0};
 }
 
+/* Gives it `room` between its guards, which starts at a multiple of `page`. */
+static void buffer_map(Buffer *buffer, size_t room, size_t page) {
+    buffer_free(buffer);
+    size_t whole = room + 2 * GUARD_BYTES + page;
+    char *all = mmap(NULL, whole, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    size_t before = round_up((uintptr_t)all + GUARD_BYTES, page) - (uintptr_t)all - GUARD_BYTES;
+    char *start = all + before + GUARD_BYTES;
+    if (all == MAP_FAILED || mprotect(start, room, PROT_READ | PROT_WRITE) != 0) {
+        fprintf(stderr, "no memory for a buffer of %zu bytes\n", room);
+        _Exit(1);
+    }
+    if (before)
+        munmap(all, before);
+    munmap(start + room + GUARD_BYTES, page - before);
+    *buffer = (Buffer){.start = start, .end = start + room};
+}
+
 /* Places `bytes` as close to the end as the alignment allows, in more memory if need be. */
 static void buffer_place(Buffer *buffer, size_t bytes, size_t alignment) {
     size_t room = round_up(bytes + ALIGNMENT, GUARD_BYTES);
-    if (room > (size_t)(buffer->end - buffer->start)) {
-        buffer_free(buffer);
-        char *all =
-            mmap(NULL, room + 2 * GUARD_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (all == MAP_FAILED || mprotect(all + GUARD_BYTES, room, PROT_READ | PROT_WRITE) != 0) {
-            fprintf(stderr, "no memory for a buffer of %zu bytes\n", bytes);
-            _Exit(1);
-        }
-        *buffer = (Buffer){.start = all + GUARD_BYTES, .end = all + GUARD_BYTES + room};
-    }
+    if (room > (size_t)(buffer->end - buffer->start))
+        buffer_map(buffer, room, GUARD_BYTES);
     buffer->bytes = bytes;
     buffer->data = buffer->end - round_up(bytes, alignment);
 }
@@ -71,6 +80,16 @@ static void buffer_place(Buffer *buffer, size_t bytes, size_t alignment) {
 /* As compiled code does for its arrays. It must come before the memory is touched. */
 static void buffer_ask_for_huge_pages(const Buffer *buffer) {
     madvise(buffer->start, buffer->end - buffer->start, MADV_HUGEPAGE);
+}
+
+/* Small pages fall on a cache's sets by chance. Weights that nearly fill it then miss more or less
+ * by where they happen to lie, which would pass for a gain or loss of their packing. */
+static void buffer_place_evenly(Buffer *buffer, size_t bytes) {
+    if (bytes >= HUGE_PAGE_BYTES / 16) {
+        buffer_map(buffer, round_up(bytes + ALIGNMENT, HUGE_PAGE_BYTES), HUGE_PAGE_BYTES);
+        buffer_ask_for_huge_pages(buffer);
+    }
+    buffer_place(buffer, bytes, ALIGNMENT);
 }
 
 /* What lies before the data is watched only this far back. */

@@ -108,7 +108,7 @@ static const Buffer *packed_weights(Stage *stage, void *library, uint64_t id, co
     if (slot == stage->packed + PACKINGS) {
         slot = make_room(stage);
         slot->id = id;
-        buffer_place(&slot->buffer, packed_bytes(), ALIGNMENT);
+        buffer_place_evenly(&slot->buffer, packed_bytes());
         buffer_poison(&slot->buffer);
         pack(raw->data, slot->buffer.data);
         buffer_protect(&slot->buffer, false);

@@ -15,6 +15,10 @@ from common import Hone, make_parser, save, warn_if_busy
 PEERS = ("oneDNN", "MKL", "OpenBLAS")
 COLUMNS = ("tuned", "default", *PEERS, "tuned/", "default/", "peak")
 
+# Everyone's arrays come from one heap of huge pages. Small pages fall on L2's sets by chance, so
+# the same code on two copies of weights that nearly fill it can differ by a quarter.
+HUGE_PAGES = "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.top_pad=268435456"
+
 
 def read_workloads(paths: list[Path], only: str) -> list[str]:
     text = "\n".join(path.read_text("utf-8-sig") for path in paths)
@@ -33,6 +37,7 @@ def openmp_environment(threads: int, runtime: str) -> dict[str, str]:
         "OMP_PROC_BIND": "close",
         "OMP_PLACES": "cores",
         "MKL_NUM_THREADS": str(threads),
+        "GLIBC_TUNABLES": HUGE_PAGES,
     }
     if runtime == "gnu":
         libgomp = subprocess.check_output(["gcc", "-print-file-name=libgomp.so.1"], text=True)

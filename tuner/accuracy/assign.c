@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-/* A format that saves less of a layer's time than another does is no faster. */
-static const double LEAST_GAIN = 0.03;
+/* A format must save this much of a layer's time to replace another, whose error is smaller. */
+static const double LEAST_GAIN = 0.1;
 
 static void offer_clear(void *offer) {
     g_free(((Offer *)offer)->squares);
@@ -32,7 +32,7 @@ static double total_with(const Knapsack *sack, const Offer *offer, int output) {
 static double worth(const Knapsack *sack, const Offer *offer) {
     const Offer *old = sack->taken[offer->layer];
     double gain = offer->gain - (old ? old->gain : 0), before = 0, after = 0;
-    if (gain <= LEAST_GAIN * offer->seconds)
+    if (gain <= (old ? LEAST_GAIN * old->seconds : 0))
         return 0;
     for (int i = 0; i < sack->outputs; i++) {
         double total = total_with(sack, offer, i);

@@ -65,7 +65,7 @@ static int descending(const void *a, const void *b) {
  * A fresh input exceeds the worst of n once in n + 1, and each further scale is e times rarer. */
 double error_bound(double *errors, int count) {
     enum { MOST_GAPS = 4, ONCE_IN = 100 };
-    static const double USUAL_GAP = 0.15, WIDEST_GAP = 0.6, ALLOWED_EXCESS = 1.1;
+    static const double USUAL_GAP = 0.15, WIDEST_GAP = 0.45, ALLOWED_EXCESS = 1.1;
     qsort(errors, count, sizeof *errors, descending);
     int gaps = 0;
     double sum = USUAL_GAP;

@@ -8,6 +8,22 @@
 /* However short the time, so many are used if they are given. */
 enum { SAMPLES_WORTH_ANY_TIME = 12 };
 
+/* A plan on the runner. */
+typedef struct {
+    Built *built;
+    Fixture *fixture;
+    Runner *runner;
+    bool is_ready;
+} Loaded;
+
+static void loaded_clear(Loaded *loaded) {
+    g_clear_pointer(&loaded->runner, runner_free);
+    g_clear_pointer(&loaded->fixture, fixture_free);
+    g_clear_pointer(&loaded->built, built_free);
+    loaded->is_ready = false;
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Loaded, loaded_clear)
+
 struct Gauge {
     const Program *program;
     const Observer *observer;
@@ -19,17 +35,11 @@ struct Gauge {
     GPtrArray *expected; /* the outputs for each */
     int open;
     double run_seconds;
-
-    Built *built;
-    Fixture *fixture;
-    Runner *runner;
-    bool runner_is_ready;
+    Loaded loaded;
 };
 
 void gauge_rest(Gauge *gauge) {
-    g_clear_pointer(&gauge->runner, runner_free);
-    g_clear_pointer(&gauge->fixture, fixture_free);
-    g_clear_pointer(&gauge->built, built_free);
+    loaded_clear(&gauge->loaded);
     if (gauge->harness)
         harness_leave(gauge->harness);
 }
@@ -54,50 +64,53 @@ double gauge_run_seconds(const Gauge *gauge) {
     return gauge->run_seconds;
 }
 
-bool gauge_load(Gauge *gauge, const json_t *plan, GError **error) {
-    gauge_rest(gauge);
+static bool load(const Gauge *gauge, const json_t *plan, Loaded *loaded, GError **error) {
     Device *device =
         harness_take(gauge->harness, backend_for(NULL), gauge->threads, INT64_MAX, error);
-    if (!device || !(gauge->built = built_new(device, gauge->program, plan, error)))
+    if (!device || !(loaded->built = built_new(device, gauge->program, plan, error)))
         return false;
-    gauge->runner = runner_new(device);
-    gauge->runner_is_ready = false;
-    gauge->fixture =
-        model_fixture_new(row_number(folder_manifest(gauge->built->folder), "flops"), error);
-    return gauge->fixture != NULL;
+    loaded->runner = runner_new(device);
+    loaded->fixture =
+        model_fixture_new(row_number(folder_manifest(loaded->built->folder), "flops"), error);
+    return loaded->fixture != NULL;
 }
 
-static GArray *run_sample(Gauge *gauge, const Sample *sample, const Tensor *formats,
+bool gauge_load(Gauge *gauge, const json_t *plan, GError **error) {
+    loaded_clear(&gauge->loaded);
+    return load(gauge, plan, &gauge->loaded, error);
+}
+
+static GArray *run_sample(Loaded *loaded, const Sample *sample, const Tensor *formats,
                           GError **error) {
     g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof(Tensor));
     g_array_append_vals(inputs, sample->inputs->data, sample->inputs->len);
     g_array_append_vals(inputs, formats, formats != NULL);
-    int outputs = (int)json_array_size(folder_list(gauge->built->folder, "outputs"));
-    Candidate model = built_candidate(gauge->built);
+    int outputs = (int)json_array_size(folder_list(loaded->built->folder, "outputs"));
+    Candidate model = built_candidate(loaded->built);
     Measurement result = {.status = STATUS_OK};
-    if (!model_fixture_set(gauge->fixture, (Tensor *)inputs->data, (int)inputs->len, outputs,
+    if (!model_fixture_set(loaded->fixture, (Tensor *)inputs->data, (int)inputs->len, outputs,
                            error) ||
-        (!gauge->runner_is_ready &&
-         !runner_use(gauge->runner, gauge->fixture, model, &result, error)) ||
-        (measurement_ok(&result) && !runner_outputs(gauge->runner, model, &result, error)))
+        (!loaded->is_ready &&
+         !runner_use(loaded->runner, loaded->fixture, model, &result, error)) ||
+        (measurement_ok(&result) && !runner_outputs(loaded->runner, model, &result, error)))
         return NULL;
     if (!measurement_ok(&result))
         return fail_null(error, HONE_INPUT, "%s: the model does not run on it: %s", sample->name,
                          strstr(result.message, ": ") ? strstr(result.message, ": ") + 2
                                                       : result.message);
-    gauge->runner_is_ready = true;
-    return model_fixture_results(gauge->fixture, outputs, error);
+    loaded->is_ready = true;
+    return model_fixture_results(loaded->fixture, outputs, error);
 }
 
 static bool is_float(const Tensor *tensor) {
     return dtype_info(tensor->dtype)->kind == KIND_FLOAT;
 }
 
-static bool compare_run(Gauge *gauge, int sample, const Tensor *formats, double *errors,
+static bool compare_run(Gauge *gauge, Loaded *loaded, int sample, const Tensor *formats, double *errors,
                         Agreement *agreement, GError **error) {
     int64_t start = g_get_monotonic_time();
-    bool is_warm = gauge->runner_is_ready;
-    g_autoptr(GArray) found = run_sample(gauge, gauge->samples->pdata[sample], formats, error);
+    bool is_warm = loaded->is_ready;
+    g_autoptr(GArray) found = run_sample(loaded, gauge->samples->pdata[sample], formats, error);
     const GArray *expected = gauge->expected->pdata[sample];
     for (guint i = 0; found && i < expected->len; i++) {
         const Tensor *output = &g_array_index(found, Tensor, i);
@@ -112,7 +125,7 @@ static bool compare_run(Gauge *gauge, int sample, const Tensor *formats, double 
 }
 
 bool gauge_run(Gauge *gauge, int sample, const Tensor *formats, double *errors, GError **error) {
-    return compare_run(gauge, sample, formats, errors, NULL, error);
+    return compare_run(gauge, &gauge->loaded, sample, formats, errors, NULL, error);
 }
 
 double worst_error(const double *errors, int count) {
@@ -126,33 +139,41 @@ bool gauge_confirm(Gauge *gauge, const json_t *plan, Accuracy *accuracy, GError 
     int count = (int)gauge->samples->len, outputs = gauge_output_count(gauge);
     g_autofree double *worst = g_new0(double, count), *errors = g_new0(double, outputs);
     Agreement agreement = {0};
-    bool done = gauge_load(gauge, plan, error);
+    g_auto(Loaded) loaded = {0};
+    bool done = load(gauge, plan, &loaded, error);
     for (int i = 0; done && i < count; i++) {
-        done = compare_run(gauge, i, NULL, errors, &agreement, error);
+        done = compare_run(gauge, &loaded, i, NULL, errors, &agreement, error);
         worst[i] = worst_error(errors, outputs);
     }
-    gauge_rest(gauge);
+    if (!gauge->loaded.built)
+        gauge_rest(gauge);
     *accuracy = (Accuracy){worst_error(worst, count), error_bound(worst, count),
                            agreement.rows ? (double)agreement.agreed / (double)agreement.rows : NAN,
                            count - gauge->open};
     return done;
 }
 
-json_t *gauge_calibrate(Gauge *gauge, GError **error) {
-    g_autoptr(json_t) plan = plan_of_decisions(json_pack("{sb}", "observe", true));
-    if (!gauge_load(gauge, plan, error))
-        return NULL;
-    g_autoptr(Calibration) calibration = calibration_new(gauge->built->program);
+static bool observe(Gauge *gauge, json_t **whole, json_t **partial, GError **error) {
+    g_autoptr(Calibration) all = calibration_new(gauge->loaded.built->program);
+    g_autoptr(Calibration) half = calibration_new(gauge->loaded.built->program);
     for (int i = 0; i < gauge->open; i++) {
-        g_autoptr(GArray) outputs = run_sample(gauge, gauge->samples->pdata[i], NULL, error);
+        g_autoptr(GArray) outputs = run_sample(&gauge->loaded, gauge->samples->pdata[i], NULL, error);
         if (!outputs)
-            return NULL;
-        calibration_add(calibration, (Tensor *)outputs->data, (int)outputs->len);
+            return false;
+        calibration_add(all, (Tensor *)outputs->data, (int)outputs->len);
+        if (i % 2 == 0)
+            calibration_add(half, (Tensor *)outputs->data, (int)outputs->len);
     }
-    json_t *result = calibration_finish(calibration);
-    g_clear_pointer(&calibration, calibration_free);
+    *whole = calibration_finish(all);
+    *partial = calibration_finish(half);
+    return true;
+}
+
+bool gauge_calibrate(Gauge *gauge, json_t **whole, json_t **partial, GError **error) {
+    g_autoptr(json_t) plan = plan_of_decisions(json_pack("{sb}", "observe", true));
+    bool done = gauge_load(gauge, plan, error) && observe(gauge, whole, partial, error);
     gauge_rest(gauge);
-    return result;
+    return done;
 }
 
 /* Every third is kept back, from the second on, so that a sorted list gives some of each kind. */
@@ -169,7 +190,7 @@ static bool run_as_written(Gauge *gauge, const GPtrArray *samples, double second
     int64_t start = g_get_monotonic_time();
     for (guint i = 0;
          i < samples->len && (i < SAMPLES_WORTH_ANY_TIME || seconds_since(start) < seconds); i++) {
-        GArray *outputs = run_sample(gauge, samples->pdata[i], NULL, error);
+        GArray *outputs = run_sample(&gauge->loaded, samples->pdata[i], NULL, error);
         if (!outputs)
             return false;
         add_sample(gauge, samples->pdata[i], outputs);

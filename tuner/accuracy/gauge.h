@@ -21,8 +21,9 @@ int gauge_open_samples(const Gauge *gauge);
 /* About what gauge_run takes. */
 double gauge_run_seconds(const Gauge *gauge);
 
-/* From the open samples. */
-json_t *gauge_calibrate(Gauge *gauge, GError **error);
+/* `whole` is from the open samples. `partial` is from every other one, so that a search with it
+ * also sees what becomes of inputs that the calibration has not met. */
+bool gauge_calibrate(Gauge *gauge, json_t **whole, json_t **partial, GError **error);
 
 /* Builds a plan for gauge_run, and keeps the cores until gauge_rest. */
 bool gauge_load(Gauge *gauge, const json_t *plan, GError **error);

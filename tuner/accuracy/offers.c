@@ -4,13 +4,15 @@
 #include "tuner/plan/parts.h"
 
 /* Those that most often pay come first, since a short job may not build them all. */
-static const Format FORMATS[] = {FORMAT_W8,  FORMAT_INT8, FORMAT_W8A8,
-                                 FORMAT_F16, FORMAT_W4,   FORMAT_W4A8};
-enum { NEEDED_FORMATS = 3, MOST_PROBES = 4, FLOPS_OF_A_BYTE = 8 };
+static const Format FORMATS[] = {FORMAT_W8, FORMAT_INT8, FORMAT_W8A8, FORMAT_F16, FORMAT_W4, FORMAT_W4A8};
+enum { NEEDED_FORMATS = 4, MOST_PROBES = 4, FLOPS_OF_A_BYTE = 8 };
 
 /* A format is not worth a build if its layers do less of the work, nor an error if it leaves a
  * layer more of its time. */
 static const double LEAST_SHARE = 0.02, SLOWEST_RATIO_THAT_PAYS = 0.95;
+
+/* The most that int8 may take of the time of 8-bit weights that need no calibration. */
+static const double CALIBRATED_LEAD = 0.85;
 
 static const RoundableLayer *layer_of(const Program *program, int index) {
     return &g_array_index(program_roundable(program), RoundableLayer, index);
@@ -78,6 +80,25 @@ static void add_offers(GArray *offers, const Program *program, Format format, co
     }
 }
 
+static bool has_near_rival(const GArray *offers, const Offer *offer) {
+    for (guint i = 0; i < offers->len; i++) {
+        const Offer *rival = &g_array_index(offers, Offer, i);
+        if (rival->layer == offer->layer && offer->seconds > CALIBRATED_LEAD * rival->seconds &&
+            (rival->format == FORMAT_W8 || rival->format == FORMAT_W8A8))
+            return true;
+    }
+    return false;
+}
+
+/* Calibrated scales saturate on an input unlike the samples, and the other formats cannot. */
+static void drop_needless_risks(GArray *offers) {
+    for (guint i = offers->len; i-- > 0;) {
+        const Offer *offer = &g_array_index(offers, Offer, i);
+        if (offer->format == FORMAT_INT8 && has_near_rival(offers, offer))
+            g_array_remove_index(offers, i);
+    }
+}
+
 GArray *offers_time(const Venue *venue, json_t *calibration, double seconds, GError **error) {
     const Program *program = venue->program;
     g_autofree int32_t *formats = g_new(int32_t, program_roundable(program)->len + 1);
@@ -95,6 +116,8 @@ GArray *offers_time(const Venue *venue, json_t *calibration, double seconds, GEr
     GArray *offers = reply ? offers_new() : NULL;
     for (int i = 1; i < reply_count(reply); i++)
         add_offers(offers, program, raced[i], reply, i);
+    if (offers)
+        drop_needless_risks(offers);
     return offers;
 }
 

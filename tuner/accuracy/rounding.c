@@ -8,7 +8,7 @@ enum { FITTING_STEPS = 6, MOST_FITTING_STEPS = 16, MOST_CONFIRMATIONS = 4 };
 static const double TIMING_SHARE = 0.35, WEIGHING_SHARE = 0.4;
 
 /* The search aims a little below the bound, since other samples and schedules have yet to agree. */
-static const double AIM = 0.95;
+static const double AIM = 0.95, NEAR = 0.8;
 
 /* For the report, the bound is also taken this many times tighter and wider. */
 static const double OTHER_BOUNDS[] = {1 / 3.0, 3};
@@ -17,7 +17,7 @@ typedef struct {
     const Venue *venue;
     Gauge *gauge;
     int64_t end;
-    json_t *calibration;
+    json_t *calibration, *partial; /* for plans, and for the switches */
     GArray *offers;
     bool weighed, has_switches;
     int layers;
@@ -30,6 +30,7 @@ typedef struct {
 static void search_clear(Search *search) {
     gauge_rest(search->gauge);
     json_decref(search->calibration);
+    json_decref(search->partial);
     g_clear_pointer(&search->offers, g_array_unref);
     g_clear_pointer(&search->results, g_array_unref);
     g_free(search->formats.data);
@@ -49,7 +50,7 @@ static double assign(const Search *search, double budget) {
 
 static bool load_switches(Search *search, GError **error) {
     g_autoptr(json_t) plan = plan_of_decisions(
-        decisions_of_switches(search->venue->program, search->offers, search->calibration));
+        decisions_of_switches(search->venue->program, search->offers, search->partial));
     search->has_switches = search->has_switches || gauge_load(search->gauge, plan, error);
     return search->has_switches;
 }
@@ -130,7 +131,6 @@ static bool confirm(Search *search, double *bound, GError **error) {
         return true;
     g_autoptr(json_t) plan = plan_of_decisions(json_incref(decisions));
     Accuracy accuracy;
-    search->has_switches = false;
     if (!gauge_confirm(search->gauge, plan, &accuracy, error))
         return false;
     g_array_append_vals(search->results, &(Rounding){json_incref(decisions), accuracy}, 1);
@@ -138,15 +138,22 @@ static bool confirm(Search *search, double *bound, GError **error) {
     return true;
 }
 
-/* If the samples that were kept back refuse a plan, the aim is lowered by as much and a little. */
+/* The search sees fewer samples and a poorer calibration than the result gets. So the aim moves by
+ * as much as the result missed the bound, or while there is time, left it unused. */
 static bool meet(Search *search, double max_error, double fastest_bound, GError **error) {
     double aim = AIM * max_error, bound = INFINITY;
-    for (int attempt = 0; attempt < MOST_CONFIRMATIONS && bound > max_error; attempt++) {
+    bool is_met = false;
+    for (int attempt = 1; attempt <= MOST_CONFIRMATIONS; attempt++) {
         assign(search, INFINITY);
         if ((fastest_bound > aim && !(weigh(search, error) && fit(search, aim, error))) ||
             !confirm(search, &bound, error))
             return false;
-        aim = fmin(aim, fastest_bound) * fmax(0.25, pow(AIM, attempt + 1) * max_error / bound);
+        if (bound <= max_error ? fastest_bound <= aim || bound == 0 || bound > NEAR * max_error ||
+                                     seconds_left(search) < 0
+                               : is_met)
+            break;
+        is_met = bound <= max_error;
+        aim = fmin(aim, fastest_bound) * CLAMP(pow(AIM, attempt) * max_error / bound, 0.25, 2);
     }
     return true;
 }
@@ -182,7 +189,7 @@ GArray *rounding_search(const Venue *venue, Gauge *gauge, double max_error, doub
     g_array_set_clear_func(search.results, rounding_clear);
     bool done =
         !layers ||
-        ((search.calibration = gauge_calibrate(gauge, error)) &&
+        (gauge_calibrate(gauge, &search.calibration, &search.partial, error) &&
          (search.offers = offers_time(venue, search.calibration, TIMING_SHARE * seconds, error)) &&
          (!search.offers->len || explore(&search, max_error, error)));
     return done ? g_steal_pointer(&search.results) : NULL;

@@ -16,7 +16,7 @@ enum { USUAL_ROUNDS = 12 };
 static const double LEAST_RACE_SECONDS = 0.5, RACE_SHARE = 0.04;
 
 /* The builds of each race, and how many of them have kernels that none before had. */
-enum { LAST_PLANS = 2, INNER_PLANS = 6, INNER_PLANS_WITH_NEW_KERNELS = 2 };
+enum { LAST_PLANS = 2, INNER_PLANS = 7, INNER_PLANS_WITH_NEW_KERNELS = 5 };
 
 void models_open(Job *job) {
     const JobOptions *options = job->options;
