@@ -80,10 +80,6 @@ Program *program_from_model(const char *path, const ModelOptions *options, const
     return g_steal_pointer(&program);
 }
 
-bool program_has_layout_choice(const Program *program) {
-    return program->graph->has_layout_choice;
-}
-
 const GPtrArray *program_data_files(const Program *program) {
     return program->graph->data_files;
 }

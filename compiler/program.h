@@ -32,10 +32,6 @@ Program *program_from_model(const char *path, const ModelOptions *options, const
 Program *program_decide(const Program *program, const json_t *decisions, const Observer *observer,
                         GError **error);
 
-/* Whether it has norms that can run in either layout. Then the decisions may have
- * "layout": {"norms": "channels_first" or "channels_last"}, in place of the compiler's own rule. */
-bool program_has_layout_choice(const Program *program);
-
 /* What a model was read from: {path, shapes, dtypes, dims, sizes, lenient}, and `needs_ops` if
  * --op defines some of its operators. NULL for workloads. */
 const json_t *program_source(const Program *program);

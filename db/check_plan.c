@@ -66,7 +66,6 @@ static bool check_decisions(const json_t *decisions, GError **error) {
         const char *expected;
     } SECTIONS[] = {
         {"chains", is_rows, "an object of whole numbers from 0"},
-        {"layout", NULL, "an object"},
         {"precision", is_format, "an object of words"},
     };
     if (!section_holds(decisions, NULL))

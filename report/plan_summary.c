@@ -61,7 +61,6 @@ void plan_summarize(json_t *row) {
     const json_t *decisions = json_object_get(plan, "decisions");
     g_autoptr(GString) text = g_string_new(NULL);
     add_chains(text, json_object_get(decisions, "chains"));
-    add_count(text, json_object_size(json_object_get(decisions, "layout")), "layout", "layouts");
     add_formats(text, json_object_get(decisions, "precision"));
     add_kernels(text, json_object_get(plan, "kernels"));
     json_object_set_new(row, "summary", text_or_null(text->len ? text->str : NULL));

@@ -288,7 +288,8 @@ void write_tuned(Step *step) {
     g_autoptr(GArray) workloads = program_node_workloads(step->emitter->program, node);
     guint listed = workloads->len;
     if (!step->emitter->options->without_spares)
-        add_spare_workloads(step->emitter->program, node, step->emitter->plan->target->isa, workloads);
+        add_spare_workloads(step->emitter->program, node, step->emitter->plan->target->isa,
+                            workloads);
     const Workload *first = &g_array_index(workloads, Workload, 0);
     StepInfo *info = &g_array_index(step->emitter->steps, StepInfo, step->index);
     g_free(info->what);

@@ -167,10 +167,9 @@ struct Graph {
     /* From the position of a result whose rank varies to that rank, a Dim. Further axes are 1. */
     GHashTable *output_ranks;
 
-    json_t *decisions;      /* a plan's, which the passes follow; may be NULL */
-    bool has_layout_choice; /* whether their `layout` makes a difference */
-    GArray *roundable;      /* see program_roundable; NULL until it is needed */
-    int observed;           /* the last results, which hold statistics for calibration */
+    json_t *decisions; /* a plan's, which the passes follow; may be NULL */
+    GArray *roundable; /* see program_roundable; NULL until it is needed */
+    int observed;      /* the last results, which hold statistics for calibration */
 };
 
 Graph *graph_new(void);

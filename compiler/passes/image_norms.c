@@ -3,9 +3,6 @@
  * then joins the scale, the activation and whatever else writes the next layer's input. */
 #include "compiler/passes/rewrite.h"
 
-/* Fewer leave most lanes of a vector idle. */
-enum { FEWEST_CHANNELS = 8 };
-
 /* The result of a transpose, [batch..., channels..., pixels...], of [batch, pixels, channels]. */
 typedef struct {
     const Node *transpose;
@@ -59,16 +56,6 @@ static bool find_image(Interner *interner, const Node *norm, Image *image) {
     return false;
 }
 
-static bool wants_channels_last(Builder *b, const Image *image) {
-    const json_t *choice = json_object_get(json_object_get(b->graph->decisions, "layout"), "norms");
-    if (!choice)
-        return image->channels->low >= FEWEST_CHANNELS;
-    bool last = g_strcmp0(json_string_value(choice), "channels_last") == 0;
-    build_expect(b, last || g_strcmp0(json_string_value(choice), "channels_first") == 0,
-                 "the plan's layout of norms must be \"channels_first\" or \"channels_last\"");
-    return last;
-}
-
 /* Each is [batch, groups, members], with the same value for all the members of a group. */
 typedef struct {
     Value *mean, *variance;
@@ -117,9 +104,6 @@ Value *normalise_channels_last(Builder *b, Node *node) {
     tuned_set(&tuned, KEY_M, image.pixels);
     tuned_set(&tuned, KEY_C, image.channels);
     if (!tuned_is_valid(&tuned))
-        return NULL;
-    b->graph->has_layout_choice = true;
-    if (!wants_channels_last(b, &image))
         return NULL;
     Value *x = image.transpose->body->value;
     Value *moments =

@@ -106,8 +106,8 @@ static bool is_float(const Tensor *tensor) {
     return dtype_info(tensor->dtype)->kind == KIND_FLOAT;
 }
 
-static bool compare_run(Gauge *gauge, Loaded *loaded, int sample, const Tensor *formats, double *errors,
-                        Agreement *agreement, GError **error) {
+static bool compare_run(Gauge *gauge, Loaded *loaded, int sample, const Tensor *formats,
+                        double *errors, Agreement *agreement, GError **error) {
     int64_t start = g_get_monotonic_time();
     bool is_warm = loaded->is_ready;
     g_autoptr(GArray) found = run_sample(loaded, gauge->samples->pdata[sample], formats, error);
@@ -157,7 +157,8 @@ static bool observe(Gauge *gauge, json_t **whole, json_t **partial, GError **err
     g_autoptr(Calibration) all = calibration_new(gauge->loaded.built->program);
     g_autoptr(Calibration) half = calibration_new(gauge->loaded.built->program);
     for (int i = 0; i < gauge->open; i++) {
-        g_autoptr(GArray) outputs = run_sample(&gauge->loaded, gauge->samples->pdata[i], NULL, error);
+        g_autoptr(GArray) outputs =
+            run_sample(&gauge->loaded, gauge->samples->pdata[i], NULL, error);
         if (!outputs)
             return false;
         calibration_add(all, (Tensor *)outputs->data, (int)outputs->len);

@@ -4,7 +4,8 @@
 #include "tuner/plan/parts.h"
 
 /* Those that most often pay come first, since a short job may not build them all. */
-static const Format FORMATS[] = {FORMAT_W8, FORMAT_INT8, FORMAT_W8A8, FORMAT_F16, FORMAT_W4, FORMAT_W4A8};
+static const Format FORMATS[] = {FORMAT_W8,  FORMAT_INT8, FORMAT_W8A8,
+                                 FORMAT_F16, FORMAT_W4,   FORMAT_W4A8};
 enum { NEEDED_FORMATS = 4, MOST_PROBES = 4, FLOPS_OF_A_BYTE = 8 };
 
 /* A format is not worth a build if its layers do less of the work, nor an error if it leaves a

@@ -29,8 +29,12 @@ static bool compile(Built *built, const Device *device, const json_t *json, GErr
         plan_keep_apart(plan, built->program);
     plan_complete(plan, built->program);
     g_autofree char *path = g_build_filename(built->path, "model", NULL);
-    CompileOptions options = {path, "model", .observer = device->options.observer,
-                              .quiet = true, .without_spares = true, .step_nodes = built->step_nodes};
+    CompileOptions options = {path,
+                              "model",
+                              .observer = device->options.observer,
+                              .quiet = true,
+                              .without_spares = true,
+                              .step_nodes = built->step_nodes};
     g_autoptr(json_t) compiled = program_compile(built->program, plan, &options, error);
     if (!compiled)
         return false;

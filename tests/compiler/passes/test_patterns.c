@@ -89,43 +89,26 @@ static Value *image_norm(Sketch *s, Value *x, int groups) {
 }
 
 static void image_norms_follow_the_rule_or_the_plan(G_GNUC_UNUSED void **state) {
-    /* Two of the Maps are the ones and zeros of a row of free length. */
-    static const char FIRST[] = "map conv2d map map map layer_norm map conv2d map";
     static const struct {
         int channels, groups;
-        const char *layout, *kinds;
+        const char *kinds;
     } CASES[] = {
-        {8, 8, NULL, "map conv2d moments map map conv2d map"},
-        {8, 2, NULL, "map conv2d moments reduce reduce map map map conv2d map"},
-        {8, 8, "channels_first", FIRST},
-        {4, 4, NULL, FIRST},
-        {4, 4, "channels_last", "map conv2d moments map map conv2d map"},
+        {8, 8, "map conv2d moments map map conv2d map"},
+        {8, 2, "map conv2d moments reduce reduce map map map conv2d map"},
+        {4, 4, "map conv2d moments map map conv2d map"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
         g_auto(Sketch) s = sketch_new(0);
-        if (CASES[i].layout)
-            s.graph->decisions = json_pack("{s{ss}}", "layout", "norms", CASES[i].layout);
         bool wide = CASES[i].channels == 8;
         Value *x = conv(&s, sketch_input(&s, "n,3,h,5"), wide ? "8,3,3,3" : "4,3,3,3", 1);
         x = conv(&s, image_norm(&s, x, CASES[i].groups), wide ? "2,8,1,1" : "2,4,1,1", 0);
         assert_becomes(&s, x, CASES[i].kinds, "");
-        assert_true(s.graph->has_layout_choice);
     }
 }
 
-static void a_norm_of_channels_first_has_no_choice(G_GNUC_UNUSED void **state) {
+static void a_norm_of_channels_first_stays_a_layer_norm(G_GNUC_UNUSED void **state) {
     g_auto(Sketch) s = sketch_new(0);
     assert_becomes(&s, image_norm(&s, sketch_input(&s, "2,8,3,5"), 2), "layer_norm map", "");
-    assert_false(s.graph->has_layout_choice);
-}
-
-static void an_unknown_layout_is_refused(G_GNUC_UNUSED void **state) {
-    g_auto(Sketch) s = sketch_new(0);
-    s.graph->decisions = json_pack("{s{ss}}", "layout", "norms", "sideways");
-    build_output(s.b, "y", image_norm(&s, conv(&s, sketch_input(&s, "1,3,4,5"), "8,3,1,1", 0), 8));
-    g_autoptr(GError) error = NULL;
-    assert_false(graph_optimise(s.graph, NULL, &error));
-    assert_contains(error->message, "channels_last");
 }
 
 static void constant_scatters_fold(G_GNUC_UNUSED void **state) {
@@ -336,8 +319,7 @@ int main(void) {
         cmocka_unit_test(gates_concatenations_and_shuffles_keep_channels_last),
         cmocka_unit_test(a_gate_scales_the_weights_of_a_large_image),
         cmocka_unit_test(image_norms_follow_the_rule_or_the_plan),
-        cmocka_unit_test(a_norm_of_channels_first_has_no_choice),
-        cmocka_unit_test(an_unknown_layout_is_refused),
+        cmocka_unit_test(a_norm_of_channels_first_stays_a_layer_norm),
         cmocka_unit_test(constant_scatters_fold),
         cmocka_unit_test(padding_joins_the_convolution),
         cmocka_unit_test(every_activation_becomes_an_epilogue),
