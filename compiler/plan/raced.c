@@ -2,7 +2,6 @@
 
 #include "base/spelling.h"
 #include "compiler/program_graph.h"
-#include "db/plans.h"
 
 #include <string.h>
 
@@ -62,30 +61,45 @@ bool raced_plan_find(const Program *program, const Target *target, int threads, 
 
 typedef struct {
     const char *weights;
+    json_t *seen; /* of `precision`s */
+    PlanVisitor *visit;
+    void *context;
+} Filter;
+
+static bool visit_newest(void *context, const PlanRecord *record) {
+    const Filter *filter = context;
+    if (g_strcmp0(record->weights, filter->weights) != 0 || !precision_of(record))
+        return true;
+    g_autofree char *precision = json_dumps(precision_of(record), JSON_SORT_KEYS);
+    g_autofree char *key = g_strdup_printf("%s %d %s", record->model, record->threads, precision);
+    bool is_superseded = json_object_get(filter->seen, key);
+    json_object_set_new(filter->seen, key, json_true());
+    return is_superseded || filter->visit(filter->context, record);
+}
+
+bool each_rounded_plan(Db *records, const char *model, const char *weights, const Target *target,
+                       int threads, PlanVisitor *visit, void *context, GError **error) {
+    g_autoptr(json_t) seen = json_object();
+    return db_each_plan(records, model, target->name, threads, visit_newest,
+                        &(Filter){weights, seen, visit, context}, error);
+}
+
+bool plan_is_within(const PlanRecord *record, double max_error) {
+    return strcmp(record->status, "lost") != 0 && record->error_bound <= max_error;
+}
+
+typedef struct {
     double max_error;
     RacedPlan *raced;
-    json_t *seen; /* of `precision`s: the newest race of each is the one that counts */
     int count;
     double least_bound;
 } Rounded;
 
-static bool is_superseded(Rounded *rounded, const PlanRecord *record) {
-    g_autofree char *precision = json_dumps(precision_of(record), JSON_SORT_KEYS);
-    g_autofree char *key = g_strdup_printf("%s %d %s", record->model, record->threads, precision);
-    bool seen = json_object_get(rounded->seen, key);
-    json_object_set_new(rounded->seen, key, json_true());
-    return seen;
-}
-
 static bool visit_rounded(void *context, const PlanRecord *record) {
     Rounded *rounded = context;
-    if (g_strcmp0(record->weights, rounded->weights) != 0 || !precision_of(record) ||
-        is_superseded(rounded, record))
-        return true;
     rounded->count++;
     rounded->least_bound = fmin(rounded->least_bound, record->error_bound);
-    if (strcmp(record->status, "lost") != 0 && record->error_bound <= rounded->max_error &&
-        record->speedup > rounded->raced->speedup)
+    if (plan_is_within(record, rounded->max_error) && record->speedup > rounded->raced->speedup)
         take(rounded->raced, record);
     return true;
 }
@@ -109,16 +123,14 @@ bool raced_plan_find_rounded(const Program *program, const Target *target, int t
                              GError **error) {
     g_autofree char *model = program_digest(program, target);
     g_autofree char *weights = weights_digest(program, error);
-    g_autoptr(json_t) seen = json_object();
-    const json_t *exact = raced->plan;
-    Rounded rounded = {weights, max_error, raced, seen, 0, INFINITY};
-    if (!weights ||
-        !db_each_plan(records, model, target->name, threads, visit_rounded, &rounded, error))
+    double exact = raced->speedup;
+    Rounded rounded = {max_error, raced, 0, INFINITY};
+    if (!weights || !each_rounded_plan(records, model, weights, target, threads, visit_rounded, &rounded, error))
         return false;
     bool borrows = !rounded.count;
-    if (borrows && !db_each_plan(records, NULL, target->name, 0, visit_rounded, &rounded, error))
+    if (borrows && !each_rounded_plan(records, NULL, weights, target, 0, visit_rounded, &rounded, error))
         return false;
-    if (raced->plan == exact) {
+    if (raced->speedup == exact) {
         explain_absence(&rounded, observer);
     } else if (borrows) {
         observer_say(observer, HONE_EVENT_NOTICE,

@@ -2,11 +2,18 @@
 #pragma once
 
 #include "compiler/program.h"
-#include "db/db.h"
+#include "db/plans.h"
 
 /* What a plan that rounds is tied to besides program_digest: a digest of the model's files and its
  * graph. */
 char *weights_digest(const Program *program, GError **error);
+
+/* As db_each_plan, for the last record of each set of precisions for those weights. */
+bool each_rounded_plan(Db *records, const char *model, const char *weights, const Target *target,
+                       int threads, PlanVisitor *visit, void *context, GError **error);
+
+/* Whether a rounded plan may ship under that --max-error. */
+bool plan_is_within(const PlanRecord *record, double max_error);
 
 typedef struct {
     json_t *plan; /* as stored.h has it; NULL if there is none */

@@ -265,6 +265,19 @@ static void the_fastest_formats_within_the_bound_ship(void **state) {
     assert_true(stated == 0);
 }
 
+/* Made up to be far faster than any real plan, and far closer than it is. */
+static void an_earlier_plan_must_pass_the_new_samples(void **state) {
+    g_autoptr(GArray) wide = search(*state, 0.5);
+    Rounding *four = (Rounding *)wide->data;
+    four->accuracy.error = four->accuracy.bound = 1e-6;
+    record(*state, four, 100);
+    double stated;
+    assert_true(fresh_error("net.onnx", "--max-error=1e-5", &stated) > 0.02);
+    assert_succeeds(run_hone(NULL, "tune", "net.onnx", "--threads=1", "--trials=1",
+                             "--max-error=1e-5", "--inputs=a.npz", "--inputs=b.npz"));
+    assert_true(fresh_error("net.onnx", "--max-error=1e-5", &stated) < 1e-5);
+}
+
 static void a_bound_that_nothing_meets_rounds_nothing(void **state) {
     g_autoptr(GArray) roundings = search(*state, 1e-6);
     assert_int_equal(roundings->len, 0);
@@ -318,6 +331,7 @@ int main(void) {
         cmocka_unit_test(a_stored_plan_gives_way_only_to_a_newer_best),
         cmocka_unit_test(a_contest_times_every_part_of_every_plan),
         cmocka_unit_test(the_fastest_formats_within_the_bound_ship),
+        cmocka_unit_test(an_earlier_plan_must_pass_the_new_samples),
         cmocka_unit_test(a_bound_that_nothing_meets_rounds_nothing),
         cmocka_unit_test(samples_that_do_not_serve_are_refused),
         cmocka_unit_test(a_job_leaves_plans_that_compile_follows),

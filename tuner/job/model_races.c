@@ -55,13 +55,13 @@ static Plan *plan_of_bests(const Job *job, const Model *model, const Form *form,
     return plan;
 }
 
-/* Gives a copy of the bests if there is no time, or nothing to choose. */
+/* Gives a copy of `otherwise` if there is no time, or nothing to choose. */
 static Plan *race_inside(const Job *job, const Model *model, const Form *form, const Plan *bests,
-                         double seconds, GError **error) {
+                         const Plan *otherwise, double seconds, GError **error) {
     g_autoptr(GArray) finalists = list_finalists(job, model, form);
     g_autoptr(GPtrArray) plans = lineup_plans(form->program, bests, finalists);
     if (plans->len < 2 || !(seconds > LEAST_INNER_SHARE * inner_race_seconds(job, model)))
-        return plan_copy(bests);
+        return plan_copy(otherwise);
     observer_say(job->observer, HONE_EVENT_PROGRESS, "racing layers inside %s", model->input->name);
     g_autoptr(json_t) list = json_array();
     for (guint i = 0; i < plans->len; i++)
@@ -105,7 +105,7 @@ static bool enter_rounded(const Job *job, const Model *model, double seconds, Fi
                           GError **error) {
     const Form *form = &model->rounded;
     g_autoptr(Plan) bests = plan_of_bests(job, model, form, error);
-    Plan *plan = bests ? race_inside(job, model, form, bests, seconds, error) : NULL;
+    Plan *plan = bests ? race_inside(job, model, form, bests, bests, seconds, error) : NULL;
     if (!plan)
         return false;
     enter(field, form, plan_untuned(bests), bests)->accuracy = model->rounding->accuracy;
@@ -116,20 +116,14 @@ static bool enter_rounded(const Job *job, const Model *model, double seconds, Fi
            gauge_confirm(model->gauge, tuned->plan, &tuned->accuracy, error);
 }
 
-/* The plan that an earlier job left defends its place, if there is time. */
-static bool enter_others(const Job *job, const Model *model, const Plan *plan, const Plan *bests,
-                         Field *field, GError **error) {
-    const Form *form = &model->exact;
+/* What `compile` would ship as things stand. */
+static Plan *plan_of_holder(const Job *job, const Form *form, const Plan *bests, GError **error) {
     g_auto(RacedPlan) raced = {0};
     if (!raced_plan_find(form->program, bests->target, bests->threads, job->db, &raced, error))
-        return false;
-    enter(field, form, plan_with_all_threads(plan), bests);
-    if (raced.plan && !decisions_change_graph(json_object_get(raced.plan, "decisions"))) {
-        Plan *holder = plan_copy(bests);
-        plan_follow(holder, raced.plan);
-        enter(field, form, holder, bests);
-    }
-    return true;
+        return NULL;
+    Plan *holder = plan_copy(bests);
+    plan_follow(holder, raced.plan);
+    return holder;
 }
 
 /* The time for a race inside goes to the rounded model, if there is one. */
@@ -138,15 +132,21 @@ static bool enter_all(const Job *job, const Model *model, double seconds, Field 
     const Form *form = &model->exact;
     bool rounds = model->rounded.program;
     g_autoptr(Plan) bests = plan_of_bests(job, model, form, error);
-    Plan *plan = bests ? race_inside(job, model, form, bests, rounds ? 0 : seconds, error) : NULL;
+    g_autoptr(Plan) holder = bests ? plan_of_holder(job, form, bests, error) : NULL;
+    Plan *plan =
+        holder ? race_inside(job, model, form, bests, holder, rounds ? 0 : seconds, error) : NULL;
     if (!plan)
         return false;
     enter(field, form, plan_untuned(bests), bests);
     enter(field, form, plan, bests);
+    bool defends = json_object_size(holder->decisions) || !plans_equal(holder, bests);
+    if (defends)
+        enter(field, form, plan_copy(holder), bests);
     if (rounds && !enter_rounded(job, model, seconds, field, error))
         return false;
     field->needed = field->count;
-    return enter_others(job, model, plan, bests, field, error);
+    enter(field, form, plan_with_all_threads(plan), bests);
+    return true;
 }
 
 /* The fastest that is rounded or not, as asked, and within the bound; else -1. */

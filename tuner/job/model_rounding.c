@@ -47,6 +47,51 @@ static bool race_roundings(const Job *job, Model *model, double seconds, GError 
     return reply && (!winner || record_rounding(job, model, plans, reply, winner, error));
 }
 
+typedef struct {
+    double max_error;
+    GArray *records; /* of PlanRecord, with a `plan` of their own and no texts */
+} Earlier;
+
+static void earlier_clear(void *record) {
+    json_decref(((PlanRecord *)record)->plan);
+}
+
+static bool keep_earlier(void *context, const PlanRecord *record) {
+    const Earlier *earlier = context;
+    PlanRecord kept = {.plan = record->plan,
+                       .seconds = record->seconds,
+                       .speedup = record->speedup,
+                       .noise = record->noise,
+                       .busy = record->busy};
+    if (plan_is_within(record, earlier->max_error) && json_incref(kept.plan))
+        g_array_append_val(earlier->records, kept);
+    return true;
+}
+
+/* `compile` takes the fastest plan of any job, so one that easier samples let through must pass
+ * these too. */
+static bool confirm_earlier(const Job *job, const Model *model, GError **error) {
+    const Platform *platform = model->platform;
+    g_autoptr(GArray) records = g_array_new(FALSE, FALSE, sizeof(PlanRecord));
+    g_array_set_clear_func(records, earlier_clear);
+    if (!each_rounded_plan(job->db, model->digest, model->weights, platform->target,
+                           platform->threads, keep_earlier,
+                           &(Earlier){job->options->max_error, records}, error))
+        return false;
+    for (guint i = 0; i < records->len; i++) {
+        const PlanRecord *record = &g_array_index(records, PlanRecord, i);
+        g_autoptr(json_t) plan =
+            plan_of_decisions(json_incref(json_object_get(record->plan, "decisions")));
+        Contender again = {record->plan, "rounded", .is_rounded = true};
+        if (!gauge_confirm(model->gauge, plan, &again.accuracy, error))
+            return false;
+        if (again.accuracy.bound > job->options->max_error &&
+            !store_plan(job, model, &again, "over_limit", *record, error))
+            return false;
+    }
+    return true;
+}
+
 static bool add_tasks(Job *job, Model *model, GError **error) {
     const json_t *decisions = model->rounding->decisions;
     model->rounded_program = program_decide(model->exact.program, decisions, job->observer, error);
@@ -68,6 +113,7 @@ static bool round_model(Job *job, Model *model, GError **error) {
     if (!(model->weights = weights_digest(model->exact.program, error)) ||
         !(model->gauge =
               gauge_new(&model->venue, model->input->samples, SAMPLES_SHARE * seconds, error)) ||
+        !confirm_earlier(job, model, error) ||
         !(model->roundings = rounding_search(&model->venue, model->gauge, job->options->max_error,
                                              SEARCH_SHARE * seconds, error)) ||
         (model->roundings->len && !race_roundings(job, model, RACE_SHARE * seconds, error)))

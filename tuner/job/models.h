@@ -1,6 +1,7 @@
 /* The whole models of a job: their plans are raced once their layers are tuned. */
 #pragma once
 
+#include "db/plans.h"
 #include "tuner/accuracy/rounding.h"
 #include "tuner/job/state.h"
 
@@ -66,6 +67,10 @@ double last_race_seconds(const Job *job, const Model *model);
 bool models_race(Job *job, GError **error);
 
 /* model_records.c */
+
+/* `record` has the times, and the compiler that they are of. */
+bool store_plan(const Job *job, const Model *model, const Contender *contender, const char *status,
+                PlanRecord record, GError **error);
 
 /* `index` is its place in the contest that gave the reply. */
 bool record_plan(const Job *job, Model *model, const Contender *entrant, const char *status,
