@@ -113,6 +113,14 @@ static int count_names(const char **names, bool (*is_kind)(const char *)) {
     return count;
 }
 
+static bool check_one_file(const char **paths, GError **error) {
+    for (const char **path = paths; *path; path++)
+        if (strcmp(*path, *paths) != 0)
+            return fail(error, HONE_USAGE,
+                        "--inputs %s contradicts --inputs %s; a kernel takes one file", *path, *paths);
+    return true;
+}
+
 static bool check_kernel_options(const hone_option *options, const char **names, GError **error) {
     static const char *const BUILDING[] = {"define", "include", "library", "library-folder",
                                            "source-file"};
@@ -122,8 +130,7 @@ static bool check_kernel_options(const hone_option *options, const char **names,
         (names[1] || !program_is_model(*names) || program_is_formula(*names)))
         return fail(error, HONE_USAGE, "--max-error applies to one model, given as the only input");
     if (count_names(names, user_kernel_detect))
-        return !*arrays || !arrays[1] ||
-               fail(error, HONE_USAGE, "--inputs is given twice, but a kernel takes one file");
+        return check_one_file(arrays, error);
     if (option_text(options, "size") && !*ops && !count_names(names, program_is_formula) &&
         !count_names(names, user_command_detect))
         return fail(error, HONE_USAGE,

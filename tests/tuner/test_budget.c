@@ -118,22 +118,30 @@ static void count_notice(void *fake, G_GNUC_UNUSED hone_event event, const char 
     ((Fake *)fake)->busy_notices += strstr(text, "is busy") != NULL;
 }
 
-/* With `as_model` its layers are weighed by their times; the program itself is never looked at. */
+static json_t *refuse_contest(G_GNUC_UNUSED Workers *workers, G_GNUC_UNUSED const Target *target,
+                              G_GNUC_UNUSED const json_t *request,
+                              G_GNUC_UNUSED const GPtrArray *files, G_GNUC_UNUSED int64_t deadline,
+                              GError **error) {
+    return fail_null(error, HONE_UNSUPPORTED, "it runs no models");
+}
+
+/* With `as_model` its layers are weighed by their times. */
 static void tune(Fake *fake, const Scratch *folder, bool both, bool as_model, int64_t trials) {
-    fake->workers = (Workers){.group = group, .submit = submit, .collect = collect};
+    fake->workers = (Workers){.group = group, .submit = submit, .collect = collect, .contest = refuse_contest};
     fake->tried = fake->tried ?: g_ptr_array_new_with_free_func(g_free);
     fake->first_kind = ORDER_DEFAULT;
     fake->small_seconds = fake->small_seconds ?: 1e-3;
     target_generic("portable", &fake->target);
     g_autoptr(GArray) tasks = g_array_new(FALSE, TRUE, sizeof(Task));
+    Workload layers[2];
     for (int i = 0; i <= both; i++) {
-        Task task = {.count = 1};
-        assert_true(workload_parse(i ? LARGE : SMALL, &task.workload, NULL));
-        g_array_append_val(tasks, task);
+        assert_true(workload_parse(i ? LARGE : SMALL, &layers[i], NULL));
+        g_array_append_vals(tasks, &(Task){layers[i], .count = 1}, 1);
     }
+    g_autoptr(Program) model = as_model ? program_from_workloads(layers, 1 + both, NULL) : NULL;
     g_autofree char *path = g_build_filename(folder, "hone.db", NULL);
     g_autoptr(json_t) command = json_object();
-    JobInput input = {"input", tasks, as_model ? (const Program *)fake : NULL};
+    JobInput input = {"input", tasks, .program = model};
     Observer observer = {.listener = count_notice, .context = fake};
     JobOptions options = {&(JobSetting){&fake->target, 1, &input},
                           1,
