@@ -117,7 +117,8 @@ static bool check_one_file(const char **paths, GError **error) {
     for (const char **path = paths; *path; path++)
         if (strcmp(*path, *paths) != 0)
             return fail(error, HONE_USAGE,
-                        "--inputs %s contradicts --inputs %s; a kernel takes one file", *path, *paths);
+                        "--inputs %s contradicts --inputs %s; a kernel takes one file", *path,
+                        *paths);
     return true;
 }
 

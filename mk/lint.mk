@@ -22,7 +22,8 @@ LAYERS := cli api report tuner compiler measure db schedules ir base
 lint-layers:
 	@above=tests; for layer in $(wildcard $(LAYERS)); do \
 	    ! grep -rnE "^#include \"($$above)/" $$layer || exit 1; above="$$above|$$layer"; done
-	@! grep -rnE '^#include "(db/|compiler/plan/records)' compiler --exclude='records.[ch]'
+	@! grep -rnE '^#include "(db/|compiler/plan/(records|raced))' compiler \
+	    --exclude='records.[ch]' --exclude='raced.[ch]'
 
 # The command is built here first, so that two makes never build it at once.
 lint-tidy: $(BUILD)/hone

@@ -125,10 +125,12 @@ bool raced_plan_find_rounded(const Program *program, const Target *target, int t
     g_autofree char *weights = weights_digest(program, error);
     double exact = raced->speedup;
     Rounded rounded = {max_error, raced, 0, INFINITY};
-    if (!weights || !each_rounded_plan(records, model, weights, target, threads, visit_rounded, &rounded, error))
+    if (!weights || !each_rounded_plan(records, model, weights, target, threads, visit_rounded,
+                                       &rounded, error))
         return false;
     bool borrows = !rounded.count;
-    if (borrows && !each_rounded_plan(records, NULL, weights, target, 0, visit_rounded, &rounded, error))
+    if (borrows &&
+        !each_rounded_plan(records, NULL, weights, target, 0, visit_rounded, &rounded, error))
         return false;
     if (raced->speedup == exact) {
         explain_absence(&rounded, observer);

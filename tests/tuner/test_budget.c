@@ -127,7 +127,8 @@ static json_t *refuse_contest(G_GNUC_UNUSED Workers *workers, G_GNUC_UNUSED cons
 
 /* With `as_model` its layers are weighed by their times. */
 static void tune(Fake *fake, const Scratch *folder, bool both, bool as_model, int64_t trials) {
-    fake->workers = (Workers){.group = group, .submit = submit, .collect = collect, .contest = refuse_contest};
+    fake->workers =
+        (Workers){.group = group, .submit = submit, .collect = collect, .contest = refuse_contest};
     fake->tried = fake->tried ?: g_ptr_array_new_with_free_func(g_free);
     fake->first_kind = ORDER_DEFAULT;
     fake->small_seconds = fake->small_seconds ?: 1e-3;

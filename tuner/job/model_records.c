@@ -13,8 +13,8 @@ static Accuracy accuracy_of(const Contender *contender) {
     return contender->is_rounded ? contender->accuracy : (Accuracy){NAN, NAN, NAN, 0};
 }
 
-bool store_plan(const Job *job, const Model *model, const Contender *contender, const char *status,
-                PlanRecord record, GError **error) {
+bool record_contender(const Job *job, const Model *model, const Contender *contender,
+                      const char *status, PlanRecord record, GError **error) {
     Accuracy accuracy = accuracy_of(contender);
     g_autofree char *input = g_utf8_make_valid(model->input->name, -1);
     record.model = model->digest;
@@ -48,5 +48,5 @@ bool record_plan(const Job *job, Model *model, const Contender *contender, const
         model->accuracy = accuracy_of(contender);
     }
     return !(model->has_plans || contender->is_rounded) ||
-           store_plan(job, model, contender, status, times, error);
+           record_contender(job, model, contender, status, times, error);
 }

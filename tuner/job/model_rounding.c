@@ -86,7 +86,7 @@ static bool confirm_earlier(const Job *job, const Model *model, GError **error) 
         if (!gauge_confirm(model->gauge, plan, &again.accuracy, error))
             return false;
         if (again.accuracy.bound > job->options->max_error &&
-            !store_plan(job, model, &again, "over_limit", *record, error))
+            !record_contender(job, model, &again, "over_limit", *record, error))
             return false;
     }
     return true;

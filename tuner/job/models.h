@@ -69,8 +69,8 @@ bool models_race(Job *job, GError **error);
 /* model_records.c */
 
 /* `record` has the times, and the compiler that they are of. */
-bool store_plan(const Job *job, const Model *model, const Contender *contender, const char *status,
-                PlanRecord record, GError **error);
+bool record_contender(const Job *job, const Model *model, const Contender *contender,
+                      const char *status, PlanRecord record, GError **error);
 
 /* `index` is its place in the contest that gave the reply. */
 bool record_plan(const Job *job, Model *model, const Contender *entrant, const char *status,
