@@ -3,7 +3,7 @@
 #include "tuner/accuracy/assign.h"
 #include "tuner/accuracy/errors.h"
 
-static Tensor floats(float *data, int rank, const int64_t *shape) {
+static Tensor floats(void *data, int rank, const int64_t *shape) {
     Tensor tensor = {.dtype = DTYPE_F32, .rank = rank, .data = data};
     memcpy(tensor.shape, shape, rank * sizeof *shape);
     return tensor;

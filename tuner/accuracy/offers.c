@@ -102,7 +102,7 @@ static void drop_needless_risks(GArray *offers) {
 
 GArray *offers_time(const Venue *venue, json_t *calibration, double seconds, GError **error) {
     const Program *program = venue->program;
-    g_autofree int32_t *formats = g_new(int32_t, program_roundable(program)->len + 1);
+    g_autofree int32_t *formats = g_new0(int32_t, program_roundable(program)->len + 1);
     g_autoptr(json_t) plans = json_array();
     Format raced[1 + G_N_ELEMENTS(FORMATS)];
     add_plan(plans, json_object());
