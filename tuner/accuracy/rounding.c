@@ -5,7 +5,8 @@
 
 enum { FITTING_STEPS = 6, MOST_FITTING_STEPS = 16, MOST_CONFIRMATIONS = 4 };
 
-static const double TIMING_SHARE = 0.35, WEIGHING_SHARE = 0.4;
+/* Builds may have taken all the time by then, but offers that are not weighed cannot be chosen. */
+static const double TIMING_SHARE = 0.25, WEIGHING_SHARE = 0.2;
 
 /* The search aims a little below the bound, since other samples and schedules have yet to agree. */
 static const double AIM = 0.95, NEAR = 0.8;
@@ -16,6 +17,7 @@ static const double OTHER_BOUNDS[] = {1 / 3.0, 3};
 typedef struct {
     const Venue *venue;
     Gauge *gauge;
+    double seconds;
     int64_t end;
     json_t *calibration, *partial; /* for plans, and for the switches */
     GArray *offers;
@@ -84,7 +86,7 @@ static bool weigh(Search *search, GError **error) {
     search->weighed =
         search->weighed || (load_switches(search, error) &&
                             offers_weigh(search->offers, search->gauge, search->layers, samples,
-                                         WEIGHING_SHARE * seconds_left(search), error));
+                                         WEIGHING_SHARE * search->seconds, error));
     return search->weighed;
 }
 
@@ -101,8 +103,7 @@ static bool fit(Search *search, double aim, GError **error) {
             most_gain = gain;
             best = budget;
         }
-        bool is_done = step + 1 >= FITTING_STEPS || seconds_left(search) < 0 || bound > AIM * aim;
-        if (kept > 0 && is_done && (bound <= aim || step + 1 >= FITTING_STEPS))
+        if (kept > 0 && (step + 1 >= FITTING_STEPS || (bound <= aim && bound > AIM * aim)))
             break;
         budget *= CLAMP(0.98 * aim / bound, 0.25, 2);
         budget = budget > kept && budget < missed ? budget : sqrt(kept * missed);
@@ -158,11 +159,24 @@ static bool meet(Search *search, double max_error, double fastest_bound, GError 
     return true;
 }
 
+/* Halves are nearly always within the bound, so they stand by in case the rest has missed it. */
+static bool fall_back(Search *search, double max_error, GError **error) {
+    for (guint i = 0; i < search->results->len; i++)
+        if (g_array_index(search->results, Rounding, i).accuracy.bound <= max_error)
+            return true;
+    int32_t *formats = memset(search->formats.data, 0, tensor_bytes(&search->formats));
+    for (guint i = 0; i < search->offers->len; i++)
+        if (g_array_index(search->offers, Offer, i).format == FORMAT_F16)
+            formats[g_array_index(search->offers, Offer, i).layer] = FORMAT_F16;
+    double bound;
+    return confirm(search, &bound, error);
+}
+
 static bool explore(Search *search, double max_error, GError **error) {
     double fastest_bound, bound;
     assign(search, INFINITY);
     if (!try_formats(search, &fastest_bound, error) ||
-        !meet(search, max_error, fastest_bound, error))
+        !meet(search, max_error, fastest_bound, error) || !fall_back(search, max_error, error))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(OTHER_BOUNDS) && seconds_left(search) > 0; i++) {
         double other = OTHER_BOUNDS[i] * fmin(max_error, fastest_bound);
@@ -180,6 +194,7 @@ GArray *rounding_search(const Venue *venue, Gauge *gauge, double max_error, doub
     int layers = (int)program_roundable(venue->program)->len;
     g_auto(Search) search = {.venue = venue,
                              .gauge = gauge,
+                             .seconds = seconds,
                              .end = time_after(g_get_monotonic_time(), seconds),
                              .layers = layers,
                              .formats = {DTYPE_I32, 1, {layers}, g_new0(int32_t, layers + 1)},

@@ -4,7 +4,7 @@
 #include "tuner/plan/parts.h"
 
 /* Of a model's part of --time, or of what it takes without one. */
-static const double UNLIMITED_SECONDS = 600, SAMPLES_SHARE = 0.01, SEARCH_SHARE = 0.4,
+static const double UNLIMITED_SECONDS = 600, SAMPLES_SHARE = 0.01, SEARCH_SHARE = 0.55,
                     RACE_SHARE = 0.05;
 
 static bool is_within(const Job *job, const Rounding *rounding) {
