@@ -158,6 +158,15 @@ static void a_contest_times_every_part_of_every_plan(void **state) {
     }
 }
 
+static void one_hiccup_does_not_undo_a_large_lead(G_GNUC_UNUSED void **state) {
+    g_autoptr(json_t) reply =
+        json_loads("{\"busy\": true, \"times\": [{\"p\": [10, 10, 10, 10, 10]},"
+                   "{\"p\": [3, 3, 30, 3, 3]}, {\"p\": [9, 9, 30, 9, 9]}]}",
+                   0, NULL);
+    assert_true(reply_duel(reply, "p", 1, 0).is_faster);
+    assert_false(reply_duel(reply, "p", 2, 0).is_faster);
+}
+
 /* A machine on which only weights of 8 and 4 bits are faster, and those not in the first layer. */
 typedef struct {
     Workers workers;
@@ -330,6 +339,7 @@ int main(void) {
         cmocka_unit_test(each_layer_takes_what_was_fastest_in_place),
         cmocka_unit_test(a_stored_plan_gives_way_only_to_a_newer_best),
         cmocka_unit_test(a_contest_times_every_part_of_every_plan),
+        cmocka_unit_test(one_hiccup_does_not_undo_a_large_lead),
         cmocka_unit_test(the_fastest_formats_within_the_bound_ship),
         cmocka_unit_test(an_earlier_plan_must_pass_the_new_samples),
         cmocka_unit_test(a_bound_that_nothing_meets_rounds_nothing),

@@ -6,6 +6,9 @@
 /* A worker may first have to fetch the model, and to build every kernel. */
 static const double SPARE_POOL_SECONDS = 120, POOL_PATIENCE = 4;
 
+/* A race may have few rounds, and one hiccup among them must not undo a lead like this. */
+static const double PLAIN_LEAD = 0.75;
+
 static json_t *race_in_pool(const Venue *venue, const json_t *request, double seconds,
                             GError **error) {
     g_autoptr(GPtrArray) files = g_ptr_array_new();
@@ -54,6 +57,7 @@ Duel reply_duel(const json_t *reply, const char *part, int plan, int other) {
     if (!read_rounds(reply, part, other, race.seconds[0], &race.rounds) ||
         !read_rounds(reply, part, plan, race.seconds[1], &race.rounds))
         return (Duel){.ratio = 1, .noise = NAN};
-    return (Duel){measurement_seconds(&race, 0), measurement_ratio(&race, 1, 0),
-                  measurement_noise(&race, 1), measurement_clearly_beats(&race, 1, 0)};
+    double ratio = measurement_ratio(&race, 1, 0);
+    return (Duel){measurement_seconds(&race, 0), ratio, measurement_noise(&race, 1),
+                  ratio < PLAIN_LEAD || measurement_clearly_beats(&race, 1, 0)};
 }

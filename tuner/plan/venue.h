@@ -22,7 +22,7 @@ typedef struct {
     double seconds; /* the other's median; 0, with a ratio of 1, unless both have the part */
     double ratio;   /* the median of the plan's time over the other's */
     double noise;   /* the relative standard error of that */
-    bool is_faster; /* in clearly more than half of the rounds */
+    bool is_faster; /* by far, or in clearly more than half of the rounds */
 } Duel;
 
 Duel reply_duel(const json_t *reply, const char *part, int plan, int other);
