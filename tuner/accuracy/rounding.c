@@ -11,6 +11,9 @@ static const double TIMING_SHARE = 0.25, WEIGHING_SHARE = 0.2;
 /* The search aims a little below the bound, since other samples and schedules have yet to agree. */
 static const double AIM = 0.95, NEAR = 0.8;
 
+/* Of all that can be saved, as in the head of a language model. */
+static const double DOMINANT_SHARE = 0.25;
+
 /* For the report, the bound is also taken this many times tighter and wider. */
 static const double OTHER_BOUNDS[] = {1 / 3.0, 3};
 
@@ -159,17 +162,41 @@ static bool meet(Search *search, double max_error, double fastest_bound, GError 
     return true;
 }
 
-/* Halves are nearly always within the bound, so they stand by in case the rest has missed it. */
-static bool fall_back(Search *search, double max_error, GError **error) {
+static bool any_is_within(const Search *search, double max_error) {
     for (guint i = 0; i < search->results->len; i++)
         if (g_array_index(search->results, Rounding, i).accuracy.bound <= max_error)
             return true;
+    return false;
+}
+
+/* Halves wherever they are on offer, and 8 bits for any layer where that saves `least_gain`. */
+static bool confirm_plain(Search *search, double least_gain, GError **error) {
     int32_t *formats = memset(search->formats.data, 0, tensor_bytes(&search->formats));
-    for (guint i = 0; i < search->offers->len; i++)
-        if (g_array_index(search->offers, Offer, i).format == FORMAT_F16)
-            formats[g_array_index(search->offers, Offer, i).layer] = FORMAT_F16;
+    for (guint i = 0; i < search->offers->len; i++) {
+        const Offer *offer = &g_array_index(search->offers, Offer, i);
+        if (offer->format == FORMAT_W8 ? offer->gain >= least_gain
+                                       : offer->format == FORMAT_F16 && !formats[offer->layer])
+            formats[offer->layer] = (int32_t)offer->format;
+    }
     double bound;
     return confirm(search, &bound, error);
+}
+
+static bool has_dominant_layer(const GArray *offers, double least_gain) {
+    for (guint i = 0; i < offers->len; i++)
+        if (g_array_index(offers, Offer, i).format == FORMAT_W8 &&
+            g_array_index(offers, Offer, i).gain >= least_gain)
+            return true;
+    return false;
+}
+
+/* Where one sample's error is erratic, the knapsack spends the bound on small layers that were
+ * lucky there. Two plain plans stand by, and the race decides. */
+static bool fall_back(Search *search, double max_error, GError **error) {
+    double dominant = DOMINANT_SHARE * assign(search, INFINITY);
+    return (!search->weighed || !has_dominant_layer(search->offers, dominant) ||
+            confirm_plain(search, dominant, error)) &&
+           (any_is_within(search, max_error) || confirm_plain(search, INFINITY, error));
 }
 
 static bool explore(Search *search, double max_error, GError **error) {
@@ -178,7 +205,9 @@ static bool explore(Search *search, double max_error, GError **error) {
     if (!try_formats(search, &fastest_bound, error) ||
         !meet(search, max_error, fastest_bound, error) || !fall_back(search, max_error, error))
         return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(OTHER_BOUNDS) && seconds_left(search) > 0; i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(OTHER_BOUNDS) && seconds_left(search) > 0 &&
+                       search->results->len + 1 < MAX_CONTESTANTS;
+         i++) {
         double other = OTHER_BOUNDS[i] * fmin(max_error, fastest_bound);
         if (other < fastest_bound && !weigh(search, error))
             return false;
