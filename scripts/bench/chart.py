@@ -8,7 +8,7 @@ from typing import Any
 
 COLOURS = {"tuned": "#d9480f", "ORT": "#868e96", "OpenVINO": "#4c8bc2"}
 NAMES = {"tuned": "hone", "ORT": "ONNX Runtime", "OpenVINO": "OpenVINO"}
-LEFT, TOP, PANEL, BAR, GROUP = 110, 66, 320, 11, 44
+LEFT, TOP, PANEL, BAR, GROUP = 150, 66, 320, 11, 44
 
 Row = dict[str, Any]
 
