@@ -2,7 +2,6 @@
 
 #include "base/files.h"
 
-#include <gio/gio.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,11 +11,13 @@
 /* Only so that a test which would hang fails instead. */
 enum { LONGEST_SILENCE_MILLISECONDS = 60000 };
 
-static int free_port(void) {
-    g_autoptr(GSocket) probe = g_socket_new(G_SOCKET_FAMILY_IPV4, G_SOCKET_TYPE_STREAM, 0, NULL);
+/* A port that is let go may be given to another test before the server binds it, or while that
+ * restarts. A reusable socket that never listens keeps out all but those who ask for its port. */
+static int reserve_port(TestPool *pool) {
+    pool->port = g_socket_new(G_SOCKET_FAMILY_IPV4, G_SOCKET_TYPE_STREAM, 0, NULL);
     g_autoptr(GSocketAddress) any = g_inet_socket_address_new_from_string("127.0.0.1", 0);
-    assert_true(g_socket_bind(probe, any, FALSE, NULL));
-    g_autoptr(GSocketAddress) bound = g_socket_get_local_address(probe, NULL);
+    assert_true(g_socket_bind(pool->port, any, TRUE, NULL));
+    g_autoptr(GSocketAddress) bound = g_socket_get_local_address(pool->port, NULL);
     return g_inet_socket_address_get_port(G_INET_SOCKET_ADDRESS(bound));
 }
 
@@ -76,7 +77,7 @@ void pool_edit(const TestPool *pool, const char *name, const char *field, json_t
 int pool_start(void **state) {
     TestPool *pool = *state = g_new0(TestPool, 1);
     pool->folder = scratch_new();
-    g_autofree char *address = g_strdup_printf("127.0.0.1:%d", free_port());
+    g_autofree char *address = g_strdup_printf("127.0.0.1:%d", reserve_port(pool));
     assert_succeeds(run_hone(pool->folder, "pool", "init", ".", "--listen", address));
     pool_edit(pool, "tuner.json", "redeliver_seconds", json_integer(1), "tuner.json");
     pool_start_server(pool);
@@ -90,6 +91,7 @@ int pool_stop(void **state) {
             process_finish(&pool->children[i], true);
     if (pool->server.pid)
         process_finish(&pool->server, true);
+    g_object_unref(pool->port);
     scratch_free(pool->folder);
     g_free(pool);
     return 0;

@@ -4,10 +4,13 @@
 #include "measure/process.h"
 #include "tests/support/commands.h"
 
+#include <gio/gio.h>
+
 enum { MOST_CHILDREN = 16 };
 
 typedef struct {
     Scratch *folder; /* holds the pool's files, and is where its processes run */
+    GSocket *port;
     Process server;
     Process children[MOST_CHILDREN];
     int child_count;

@@ -5,9 +5,12 @@
 #include <string.h>
 #include <sys/wait.h>
 
+/* cmocka cuts a message at 1 KiB, and the cause tends to be at the end of a log. */
 void assert_contains(const char *text, const char *part) {
-    if (!text || !strstr(text, part))
-        fail_msg("expected \"%s\" in \"%s\"", part, text ? text : "(null)");
+    if (text && strstr(text, part))
+        return;
+    g_printerr("%s\n", text ? text : "(null)");
+    fail_msg("expected \"%s\" in the text above", part);
 }
 
 Scratch *scratch_new(void) {
