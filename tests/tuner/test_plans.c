@@ -287,6 +287,19 @@ static void an_earlier_plan_must_pass_the_new_samples(void **state) {
     assert_true(fresh_error("net.onnx", "--max-error=1e-5", &stated) < 1e-5);
 }
 
+/* The job does not race the earlier plan again, unless it comes upon the same formats. */
+static void the_summary_is_of_the_plan_that_ships(void **state) {
+    g_autoptr(GArray) close = search(*state, 0.02);
+    record(*state, (Rounding *)close->data, 100);
+    g_autoptr(json_t) summary =
+        outcome_json(run_hone(NULL, "tune", "net.onnx", "--threads=1", "--trials=1",
+                              "--max-error=0.05", "--inputs=a.npz", "--inputs=b.npz", "--json"));
+    double told = row_number(json_array_get(json_object_get(summary, "inputs"), 0), "error");
+    double stated;
+    fresh_error("net.onnx", "--max-error=0.05", &stated);
+    assert_true(isnan(told) ? stated == 0 : fabs(told - stated) < 1e-6);
+}
+
 static void a_bound_that_nothing_meets_admits_no_plan(void **state) {
     g_autoptr(GArray) roundings = search(*state, 1e-6);
     for (guint i = 0; i < roundings->len; i++)
@@ -344,6 +357,7 @@ int main(void) {
         cmocka_unit_test(one_hiccup_does_not_undo_a_large_lead),
         cmocka_unit_test(the_fastest_formats_within_the_bound_ship),
         cmocka_unit_test(an_earlier_plan_must_pass_the_new_samples),
+        cmocka_unit_test(the_summary_is_of_the_plan_that_ships),
         cmocka_unit_test(a_bound_that_nothing_meets_admits_no_plan),
         cmocka_unit_test(samples_that_do_not_serve_are_refused),
         cmocka_unit_test(a_job_leaves_plans_that_compile_follows),

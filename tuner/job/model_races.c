@@ -192,7 +192,8 @@ static bool race_model(const Job *job, Model *model, double seconds, GError **er
         json_array_append(plans, field.contenders[i].plan);
     g_autoptr(json_t) reply = venue_race(&model->venue, plans, field.needed,
                                          job->options->seconds ? -seconds_since(end) : last, error);
-    return reply && record_race(job, model, &field, reply, error);
+    return reply && record_race(job, model, &field, reply, error) &&
+           recall_rounded_winner(job, model, error);
 }
 
 static double wanted_seconds(const Job *job, guint first) {

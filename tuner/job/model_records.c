@@ -1,4 +1,5 @@
-/* Storing a plan that has raced. */
+/* Storing a plan that has raced, and keeping track of the one that would ship. */
+#include "compiler/plan/raced.h"
 #include "tuner/job/models.h"
 #include "tuner/plan/parts.h"
 
@@ -49,4 +50,28 @@ bool record_plan(const Job *job, Model *model, const Contender *contender, const
     }
     return !(model->has_plans || contender->is_rounded) ||
            record_contender(job, model, contender, status, times, error);
+}
+
+typedef struct {
+    Model *model;
+    double max_error;
+} Recall;
+
+static bool take_if_faster(void *context, const PlanRecord *record) {
+    const Recall *recall = context;
+    Model *model = recall->model;
+    if (plan_is_within(record, recall->max_error) && record->speedup > model->speedup) {
+        model->winner = "rounded";
+        model->speedup = record->speedup;
+        model->accuracy =
+            (Accuracy){record->error, record->error_bound, record->top1, record->samples};
+    }
+    return true;
+}
+
+bool recall_rounded_winner(const Job *job, Model *model, GError **error) {
+    const Platform *platform = model->platform;
+    return !model->weights || each_rounded_plan(job->db, model->digest, model->weights,
+                                                platform->target, platform->threads, take_if_faster,
+                                                &(Recall){model, job->options->max_error}, error);
 }

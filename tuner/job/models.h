@@ -29,7 +29,7 @@ typedef struct {
     Program *rounded_program;
     GArray *rounded_tasks;
 
-    /* What `compile` would ship, by the last race. */
+    /* What `compile` would ship. */
     const char *winner; /* its kind; NULL until there is one */
     double untuned_seconds, speedup;
     Accuracy accuracy; /* if it is rounded */
@@ -75,6 +75,10 @@ bool record_contender(const Job *job, const Model *model, const Contender *conte
 /* `index` is its place in the contest that gave the reply. */
 bool record_plan(const Job *job, Model *model, const Contender *entrant, const char *status,
                  const json_t *reply, int index, GError **error);
+
+/* Makes the model's winner any recorded plan within --max-error that is faster still, such as one
+ * for a tighter bound or of an earlier job, since `compile` would take that. */
+bool recall_rounded_winner(const Job *job, Model *model, GError **error);
 
 /* model_rounding.c */
 
