@@ -3,13 +3,22 @@
 
 #include <inttypes.h>
 
+#define IS_WINNERS "(m.template, m.knobs) IS (w.template, w.knobs)"
+
+/* What DEFAULT_ONLY reads where the default won: its latest rival, or with none its own trials. */
+#define IS_EVIDENCE                                                                                \
+    "w.speedup IS 1 AND iif(" IS_WINNERS ", min(" IS_WINNERS ") OVER (PARTITION BY m.task),"       \
+    " row_number() OVER (PARTITION BY m.task, " IS_WINNERS                                         \
+    " ORDER BY m.template DESC, m.instant DESC) = 1)"
+
 /* The winner's own trials rank first, and failures last. */
 #define SURPLUS_TRIALS                                                                             \
-    "FROM trial WHERE id IN (SELECT id FROM (SELECT m.id, row_number() OVER (PARTITION BY m.task"  \
-    " ORDER BY m.seconds IS NULL, (m.template, m.knobs) IS (w.template, w.knobs) DESC,"            \
+    "FROM trial WHERE id IN (SELECT id FROM (SELECT m.id, " IS_EVIDENCE " AS is_evidence,"         \
+    " row_number() OVER (PARTITION BY m.task ORDER BY m.seconds IS NULL, " IS_WINNERS " DESC,"     \
     " m.speedup DESC NULLS LAST, m.seconds, m.id) AS place"                                        \
     " FROM trial m LEFT JOIN winner w ON w.task = m.task AND w.reigning"                           \
-    " WHERE m.task IN (SELECT id FROM " TASKS " WHERE %s)) WHERE place > %" PRId64 ")"
+    " WHERE m.task IN (SELECT id FROM " TASKS " WHERE %s))"                                        \
+    " WHERE place > %" PRId64 " AND NOT is_evidence)"
 
 #define SURPLUS_PLANS                                                                              \
     "FROM plan WHERE id IN (SELECT id FROM (SELECT id, row_number() OVER"                          \

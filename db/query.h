@@ -19,7 +19,7 @@
 
 /* Whether the winner `m` is the default for want of any other trial. The latest few tell, since a
  * job measures the default at most once. A lone trial that is not the winner's own measurement is
- * what pruning has left of a search. */
+ * what pruning in format 1 left of a search. */
 #define DEFAULT_ONLY                                                                               \
     "(m.speedup = 1 AND (SELECT min((r.template, r.knobs) = (m.template, m.knobs))"                \
     " AND (count(*) > 1 OR max(r.seconds = m.seconds)) FROM (SELECT template, knobs, seconds"      \

@@ -178,6 +178,34 @@ static void prune_keeps_the_best_trials_and_every_winner(G_GNUC_UNUSED void **st
     assert_intact(folder);
 }
 
+static bool read_default_only(void *flag, const Trial *best) {
+    *(int *)flag = best->default_only;
+    return true;
+}
+
+/* The default takes a second, and wins. Its time in the race may be that of its trial, or not. */
+static void prune_leaves_a_default_tuned_only_if_it_had_rivals(G_GNUC_UNUSED void **state) {
+    static const struct {
+        int rivals, repeats, left;
+        const char *keep;
+    } CASES[] = {{2, 0, 2, "1"}, {2, 1, 3, "2"}, {2, 2, 4, "3"}, {2, 0, 1, "0"},
+                 {1, 0, 2, "2"}, {0, 0, 1, "0"}, {0, 2, 3, "1"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
+        g_autoptr(Scratch) folder = scratch_new();
+        g_autoptr(Db) db = sample_open(folder);
+        for (int k = 0; k < CASES[i].rivals; k++)
+            sample_add(db, SAMPLE_KERNEL, 0, k ? "{\"K\": 2}" : "{\"K\": 1}", 2 + k, false);
+        for (int k = 0; k < CASES[i].repeats; k++)
+            sample_add(db, SAMPLE_KERNEL, 0, "{\"K\": 0}", 0.9 - 0.1 * k, false);
+        sample_add(db, SAMPLE_KERNEL, 0, "{\"K\": 0}", 1, true);
+        assert_succeeds(run_hone(folder, "prune", "--keep", CASES[i].keep));
+        int default_only = -1;
+        assert_true(db_each_best(db, &(RecordKey){0}, read_default_only, &default_only, NULL));
+        assert_int_equal(default_only, CASES[i].rivals == 0);
+        assert_int_equal(sample_count(db, "SELECT count(*) FROM trials"), CASES[i].left);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(trials_are_filtered_sorted_and_limited),
@@ -188,6 +216,7 @@ int main(void) {
         cmocka_unit_test(knobs_are_printed_for_a_build),
         cmocka_unit_test(a_kernels_file_decides_what_its_winner_may_hold),
         cmocka_unit_test(prune_keeps_the_best_trials_and_every_winner),
+        cmocka_unit_test(prune_leaves_a_default_tuned_only_if_it_had_rivals),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
