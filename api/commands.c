@@ -118,6 +118,7 @@ const Command COMMANDS[] = {
     {"compile", "INPUT -o DIR", "Write C and a shared library from the best recorded schedules",
      "hone compile resnet50.onnx -o out\n"
      "hone compile bert.onnx --dim seq=16,64,256 --name bert -o out\n"
+     "hone compile resnet50.onnx --target x86-64-v3,x86-64-v4 --threads 1,4,16 -o out\n"
      "hone compile 'dense m=128 n=768 k=768' --strict -o out",
      1, ANY_NUMBER,
      OPTIONS(&INPUT,
@@ -127,8 +128,13 @@ const Command COMMANDS[] = {
              &(Option){"strict", NULL, "Fail unless every kernel is tuned", .kind = OPTION_FLAG},
              &(Option){"max-error", "0.01", "Take the fastest recorded plan within this error",
                        .otherwise = "nothing is rounded"},
+             &(Option){"threads", "N[,N...]", "Threads to choose schedules for; a run takes the nearest",
+                       THREAD_COUNTS, .otherwise = "the physical cores available"},
+             &(Option){"target", "NAME[,NAME...]", "The targets; opening takes the best that the CPU runs",
+                       .otherwise = "this CPU"},
+             &(Option){"embed-weights", NULL, "Put the weights inside the library", .kind = OPTION_FLAG},
              &SCHEDULES,
-             READING_INPUTS, &THREADS, &TARGET, &DB)},
+             READING_INPUTS, &DB)},
     {"run", "DIR", "Run a compiled folder on NumPy arrays",
      "hone run out --inputs in.npz -o out.npz\nhone run out -i x=image.npy -o logits.npy",
      1, 1,

@@ -1,8 +1,9 @@
-#include "compiler/emit/compile.h"
-#include "api/handle.h"
+#include "api/compile.h"
+
 #include "api/inputs.h"
 #include "api/options.h"
 #include "api/shorthands.h"
+#include "compiler/emit/compile.h"
 #include "compiler/plan/coverage.h"
 #include "compiler/plan/raced.h"
 #include "compiler/plan/records.h"
@@ -61,7 +62,7 @@ static bool find_raced_plan(const Program *program, const Target *target, int th
                                                          max_error, observer, raced, error)));
 }
 
-static json_t *compile(hone *h, const hone_option *options, GError **error) {
+json_t *compile_folder(hone *h, const hone_option *options, GPtrArray **read, GError **error) {
     Target target;
     CompileOptions settings = {.folder = option_text(options, "output"),
                                .name = option_text(options, "name"),
@@ -97,7 +98,13 @@ static json_t *compile(hone *h, const hone_option *options, GError **error) {
         return NULL;
     g_autoptr(GPtrArray) files = inputs_files(options, inputs);
     settings.inputs = files;
+    if (read)
+        *read = g_ptr_array_ref(files);
     return program_compile(program, plan, &settings, error);
+}
+
+static json_t *compile(hone *h, const hone_option *options, GError **error) {
+    return compile_folder(h, options, NULL, error);
 }
 
 hone_status hone_compile(hone *h, const hone_option *options, char **json) {

@@ -1,6 +1,6 @@
 # `make lint` runs every static check; `make format` mends what the formatters would report.
-SOURCE_FOLDERS := $(wildcard api base cli compiler db examples include ir measure report schedules \
-    scripts tests tuner)
+SOURCE_FOLDERS := $(wildcard api base cli compiler db examples include ir measure python report \
+    schedules scripts tests tuner)
 sources = $(sort $(shell find $(SOURCE_FOLDERS) -name '$(1)'))
 # Kernels compile only with a workload's constants, so lint-kernels checks them.
 TIDY_SOURCES = $(filter-out schedules/kernels/% $(TIDY_EXCLUDED),$(call sources,*.c))
