@@ -147,6 +147,8 @@ def _output_array(dtype: np.dtype[Any], data: int, shape: Sequence[int]) -> NDAr
 @functools.cache
 def _cache_module(name: str) -> Any:
     """By its path, since this folder need not be one that Python searches."""
+    if __name__ == "hone._loader":
+        return importlib.import_module("hone._caches")
     spec = importlib.util.spec_from_file_location(name, _FOLDER / f"{name}.py")
     assert spec and spec.loader
     module = importlib.util.module_from_spec(spec)
@@ -158,12 +160,18 @@ class Model:
     """One handle of the library. Calls on one Model take turns; separate Models run at once."""
 
     def __init__(
-        self, weights: str | os.PathLike[str] | None = None, *, seed: int | None = None
+        self,
+        weights: str | os.PathLike[str] | None = None,
+        *,
+        seed: int | None = None,
+        folder: str | os.PathLike[str] | None = None,
     ) -> None:
-        manifest = json.loads((_FOLDER / "manifest.json").read_text(encoding="utf-8"))
+        self.folder = _FOLDER if folder is None else Path(folder).resolve()
+        manifest = json.loads((self.folder / "manifest.json").read_text(encoding="utf-8"))
+        self.manifest: dict[str, Any] = manifest
         self.inputs: list[dict[str, Any]] = manifest["inputs"]
         self.outputs: list[dict[str, Any]] = manifest["outputs"]
-        library = ctypes.CDLL(str(_FOLDER / manifest["library"]))
+        library = ctypes.CDLL(str(self.folder / manifest["library"]))
 
         def function(suffix: str, result: Any, *arguments: Any) -> Any:
             prototype = ctypes.CFUNCTYPE(result, *arguments)
@@ -175,7 +183,8 @@ class Model:
         self._run = function("decode", ctypes.c_int, pointer, pointer, pointer, pointer)
         self._seed = function("seed", None, pointer, ctypes.c_uint64)
         self._error = function("error", ctypes.c_char_p, pointer)
-        self._weights = os.fsencode(_FOLDER / manifest["weights"] if weights is None else weights)
+        path = self.folder / manifest["weights"] if weights is None else weights
+        self._weights = os.fsencode(path)
         self._lock = threading.Lock()
         self._lay_out(manifest)
         self._open_handle()

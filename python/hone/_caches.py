@@ -1,0 +1,1 @@
+../../compiler/runtime/caches.py
