@@ -40,10 +40,13 @@ lint-warnings:
 lint-shell:
 	shellcheck .ci/run $(call sources,*.sh)
 
+# The package has a run of its own, for the oldest Python that it supports. Its links into
+# compiler/runtime are checked there a second time, under the names that they have in the package.
 lint-python: $(LINTERS)/ruff
 	$(LINTERS)/ruff format --check $(SOURCE_FOLDERS)
 	$(LINTERS)/ruff check $(SOURCE_FOLDERS)
-	$(LINTERS)/mypy $(filter-out tests/%,$(call sources,*.py))
+	$(LINTERS)/mypy $(filter-out python/% tests/%,$(call sources,*.py))
+	$(LINTERS)/mypy --python-version 3.10 --package hone
 
 format: $(LINTERS)/ruff
 	clang-format -i $(call sources,*.[ch])

@@ -5,6 +5,9 @@ TEST_SUPPORT_SOURCES := $(sort $(wildcard tests/support/*.c))
 TEST_SUPPORT := $(TEST_SUPPORT_SOURCES:%.c=$(BUILD)/%.o)
 TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(BUILD)/%)
 TEST_CACHE := $(abspath $(BUILD)/test-cache)
+# Tests start makes and compilers of their own, and keep their builds out of the user's cache.
+TEST_ENVIRONMENT = env -u MAKEFLAGS -u MAKELEVEL -u CFLAGS -u BUILD -u HONE_DB \
+    HONE_CACHE=$(TEST_CACHE)
 
 # Debian's own Python, which is the one that sees python3-numpy and python3-onnx.
 PYTHON ?= /usr/bin/python3
@@ -24,13 +27,12 @@ sanitize:
 
 test-programs: all $(TEST_PROGRAMS)
 
-# The tests alone, with no set-up.
-check: $(TEST_PROGRAMS:%=%.run)
+# The tests alone, with no set-up. Python cannot load a library that was built with a sanitizer.
+check: $(TEST_PROGRAMS:%=%.run) $(if $(findstring -fsanitize,$(CFLAGS)),,check-python)
 
 # `make build/tests/base/test_dtype.run` builds and runs one program.
 $(BUILD)/tests/%.run: $(BUILD)/tests/% $(BUILD)/hone FORCE
-	env -u MAKEFLAGS -u MAKELEVEL -u CFLAGS -u BUILD -u HONE_DB HONE=$(abspath $(BUILD)/hone) \
-	    HONE_CACHE=$(TEST_CACHE) PYTHON=$(PYTHON) $<
+	$(TEST_ENVIRONMENT) HONE=$(abspath $(BUILD)/hone) PYTHON=$(PYTHON) $<
 
 $(TEST_PROGRAMS): %: %.o $(BUILD)/tests/support.a $(BUILD)/libhone.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka

@@ -20,8 +20,8 @@ packages_for() {
         ;;
     demo) echo python3-numpy python3-onnx ;;
     test)
-        echo libcmocka-dev libonnx-testdata python3-numpy python3-onnx g++ clang libomp-dev cmake \
-            dpkg-dev nats-server qemu-user zstd "$(cross_packages)"
+        echo libcmocka-dev libonnx-testdata python3-numpy python3-onnx python3-pytest g++ clang \
+            libomp-dev cmake dpkg-dev nats-server qemu-user zstd "$(cross_packages)"
         ;;
     lint) echo libcmocka-dev clang-format clang-tidy libomp-dev shellcheck python3-venv ;;
     bench) echo python3-venv zstd ;;
