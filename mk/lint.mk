@@ -45,7 +45,7 @@ lint-shell:
 lint-python: $(LINTERS)/ruff
 	$(LINTERS)/ruff format --check $(SOURCE_FOLDERS)
 	$(LINTERS)/ruff check $(SOURCE_FOLDERS)
-	$(LINTERS)/mypy $(filter-out python/% tests/%,$(call sources,*.py))
+	$(LINTERS)/mypy $(filter-out python/hone/% tests/%,$(call sources,*.py))
 	$(LINTERS)/mypy --python-version 3.10 --package hone
 
 format: $(LINTERS)/ruff

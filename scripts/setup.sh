@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: scripts/setup.sh [demo|test|lint|bench|pool|browser|deb]...
+# Usage: scripts/setup.sh [demo|test|lint|bench|pool|browser|deb|wheel]...
 # Installs the Debian packages that those jobs need and this machine lacks. Every job needs `build`.
 set -eu
 
@@ -28,8 +28,9 @@ packages_for() {
     pool) echo nats-server ;;
     browser) echo chromium fonts-dejavu-core ;;
     deb) echo dpkg-dev ;;
+    wheel) echo git python3-venv ;;
     *)
-        echo "$0: unknown job '$1'; the jobs are build, demo, test, lint, bench, pool, browser and deb" >&2
+        echo "$0: unknown job '$1'; the jobs are build, demo, test, lint, bench, pool, browser, deb and wheel" >&2
         exit 2
         ;;
     esac
