@@ -4,6 +4,7 @@ TORCH_MODELS ?= build/torch-models
 RUN_TORCH = PYTHONPATH=scripts/bench$${PYTHONPATH:+:$$PYTHONPATH} $(TORCH_PYTHON) -B
 TORCH_OPTIONS = --hone $(BUILD)/hone $(call bench_option,only,ONLY) $(TORCH_FLAGS)
 
+.PHONY: bench-torch-compile
 .PHONY: check-torch check-torch-operators check-torch-models bench-torch torch-fixtures
 check-torch: $(BUILD)/hone $(TORCH_PYTHON)
 	$(RUN_TORCH) scripts/torch/check_cases.py $(TORCH_OPTIONS)
@@ -16,6 +17,10 @@ check-torch-models: $(BUILD)/hone $(TORCH_PYTHON)
 
 bench-torch: $(BUILD)/hone $(TORCH_PYTHON) | $(TORCH_MODELS)
 	@$(RUN_TORCH) scripts/torch/race_forms.py $(TORCH_MODELS) $(BENCH_OPTIONS)
+
+bench-torch-compile: all $(TORCH_PYTHON)
+	@PYTHONPATH=python HONE_LIBRARY=$(abspath $(BUILD)/libhone.so) $(TORCH_PYTHON) -B \
+	    scripts/bench/torch_compile.py $(BENCH_OPTIONS)
 
 $(TORCH_MODELS):
 	@$(MAKE) --no-print-directory check-torch-models

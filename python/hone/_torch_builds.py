@@ -10,9 +10,10 @@ import torch
 from numpy.typing import NDArray
 
 from ._loader import Model
-from ._torch_export import Frozen, export
+from ._torch_export import Frozen, decomposed, export
 from ._torch_graph import FloatInput, Graph, Order, TensorInput, inverse, permuted
 from ._torch_weights import Watch, can_watch
+from .errors import UnsupportedError
 
 MOST_BUILDS = 64  # for instances of one class, or the blocks of one model
 MOST_CHANGES = 2  # after which a weight is an input, and no longer a constant
@@ -51,7 +52,10 @@ class Build:
             frozen = Frozen(graph, arguments, constant)
             self._fed = list(zip(frozen.fed, frozen.orders, strict=True))
             program = export(frozen, arguments)
-        self._model = compiler(program, self._arrays)
+            try:
+                self._model = compiler(program, self._arrays)
+            except UnsupportedError:
+                self._model = compiler(decomposed(program), self._arrays)
         self._results = [
             (result.is_number, port["dtype"] == "bf16", inverse(result.order))
             for result, port in zip(graph.results, self._model.outputs, strict=True)

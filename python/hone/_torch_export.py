@@ -1,5 +1,7 @@
 """A graph's core, with some of its inputs as constants, as an exported program."""
 
+import contextlib
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -113,20 +115,41 @@ def _require_pure(program: ExportedProgram) -> None:
                 raise UnsupportedError(f"{node.target} draws random numbers{hint}")
 
 
-def export(frozen: Frozen, arguments: Sequence[Any]) -> ExportedProgram:
-    fed = [permuted(arguments[i], order) for i, order in zip(frozen.fed, frozen.orders, strict=True)]
-    free = tuple(_free_sizes(frozen.graph.inputs[i]) for i in frozen.fed)
+@contextlib.contextmanager
+def _tracing() -> Iterator[None]:
+    """Tracing changes PyTorch's global state, so it takes turns with Dynamo. Its warnings are of
+    a program that the user never sees."""
     try:
-        with compile_lock:
-            program = torch.export.export(
-                frozen, tuple(map(_example, fed)), dynamic_shapes=(free,) if free else None
-            )
+        with compile_lock, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
     except Exception as error:  # PyTorch's tracers raise every kind
         cause = str(error).strip().partition("\n")[0]
         raise UnsupportedError(f"torch.export failed: {cause}") from error
-    _require_pure(program)
+
+
+def _stable(program: ExportedProgram) -> ExportedProgram:
     program.example_inputs = None
     for node in _nodes(program):
         for key in _UNSTABLE_METADATA:
             node.meta.pop(key, None)
     return program
+
+
+def export(frozen: Frozen, arguments: Sequence[Any]) -> ExportedProgram:
+    fed = [
+        permuted(arguments[i], order) for i, order in zip(frozen.fed, frozen.orders, strict=True)
+    ]
+    free = tuple(_free_sizes(frozen.graph.inputs[i]) for i in frozen.fed)
+    with _tracing():
+        program = torch.export.export(
+            frozen, tuple(map(_example, fed)), dynamic_shapes=(free,) if free else None
+        )
+    _require_pure(program)
+    return _stable(program)
+
+
+def decomposed(program: ExportedProgram) -> ExportedProgram:
+    """In fewer operators, with no writes in place and no autocast."""
+    with _tracing():
+        return _stable(program.run_decompositions())

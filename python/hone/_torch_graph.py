@@ -1,4 +1,4 @@
-"""What a graph from TorchDynamo takes and gives, read from the fake tensors that it was traced with.
+"""What a graph from TorchDynamo takes and gives, read from the fake tensors of its trace.
 
 hone gives dense tensors that share no memory. So a graph is cut to a core whose results are such
 tensors, and an output that is a view of an input or of another output is made again afterwards.
@@ -154,7 +154,12 @@ def _require_plain_state(graph: fx.Graph, inputs: set[int]) -> None:
     for node in graph.nodes:
         name, first = _name(node), _example(node.args[0]) if node.args else None
         on_input = isinstance(first, torch.Tensor) and storage_of(first) in inputs
-        if name in _SET_STATE or name.startswith("set_autocast") or name in _READ_LAYOUT and on_input:
+        if (
+            name in _SET_STATE
+            or name.startswith("set_autocast")
+            or name in _READ_LAYOUT
+            and on_input
+        ):
             raise UnsupportedError(f"it calls {name}")
         if name == "_set_grad_enabled":
             grad_enabled = bool(first)
@@ -200,7 +205,7 @@ class Graph:
         graph = module.graph
         _require_plain_tensors(graph)
         held = [node for node in graph.find_nodes(op="get_attr") if torch.is_tensor(_example(node))]
-        # Dynamo keeps weights in the module if Inductor's freezing is on. They follow the arguments.
+        # With Inductor's freezing on, Dynamo keeps weights in the module. They follow the arguments.
         self.attributes = tuple(operator.attrgetter(node.target)(module) for node in held)
         sources = [*graph.find_nodes(op="placeholder"), *held]
         self._positions = {node: i for i, node in enumerate(sources)}
@@ -227,6 +232,8 @@ class Graph:
         core.output(tuple(copies[node] for node in self._kept))
         for node in core.nodes:
             node.meta = {}
+            if node.target is torch._C._autograd._get_data_attr:  # which export cannot trace
+                node.target = torch.detach
         return fx.GraphModule(module, core)
 
     def _fetch(self, node: fx.Node) -> Output:

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -25,6 +25,9 @@ _COMPILE_OPTIONS = (*_COMMON_OPTIONS, "schedules", "strict", "target")
 _SEARCH_OPTIONS = ("time", "trials", "search", "seed", "pool")  # any of which asks for tuning
 _SAMPLE_CALLS = 12  # whose inputs are the samples for max_error
 
+# The user has no file, so its name and the advice to save it differently mean nothing.
+_ABOUT_THE_FILE = re.compile(r"^.*?\.pt2: |\. Saving the model as \.pt2 .*")
+
 _reasons_given: set[str] = set()
 
 
@@ -34,7 +37,8 @@ class FallbackWarning(UserWarning):
 
 def _warn(reason: object) -> None:
     """Once for a reason, although the nodes and sizes in it differ between graphs."""
-    kind = re.sub(r"_?\d+", "", str(reason))
+    reason = _ABOUT_THE_FILE.sub("", str(reason))
+    kind = re.sub(r"_?\d+", "", reason)
     if kind not in _reasons_given:
         message = f"hone leaves a graph to PyTorch: {reason}"
         warnings.warn(message, FallbackWarning, stacklevel=2)
@@ -176,8 +180,8 @@ def backend(
     *,
     mode: str = "default",
     options: Mapping[str, Any] | None = None,
-) -> Callable[..., Any]:
-    """What torch.compile calls with each graph that it captures."""
+) -> Any:
+    """What torch.compile calls with each graph that it captures. Returns what to call in its place."""
     compiler = _Compiler(mode, options or {})
     try:
         graph = Graph(module)

@@ -166,25 +166,24 @@ class Server:
         return take_turn(self.call)
 
 
-def serve(threads: int, pipe: Connection) -> None:
+def serve(server: Server, threads: int, pipe: Connection) -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     for thread in os.listdir("/proc/self/task"):  # importing NumPy has started some
         os.sched_setaffinity(int(thread), physical_cores()[:threads])
-    server = Server()
     while True:
         method, arguments = pipe.recv()
         pipe.send(getattr(server, method)(*arguments))
 
 
 class Contestant(Worker):
-    def __init__(self, name: str, threads: int) -> None:
+    def __init__(self, name: str, threads: int, server: type[Server] = Server) -> None:
         settings = {f"{prefix}_NUM_THREADS": str(threads) for prefix in THREAD_VARIABLES}
         settings["GLIBC_TUNABLES"] = ":".join(f"glibc.malloc.{each}" for each in MALLOC_SETTINGS)
         context = multiprocessing.get_context("spawn")
         self.runtime = name
         self.pipe, other_end = context.Pipe()
-        self.process = context.Process(target=serve, args=(threads, other_end))
+        self.process = context.Process(target=serve, args=(server(), threads, other_end))
         with patch.dict(os.environ, settings):
             self.process.start()
         other_end.close()

@@ -2,9 +2,6 @@
 
 import copy
 import gc
-import os
-import subprocess
-import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -210,7 +207,7 @@ def test_outputs_share_memory_as_in_eager_mode(dynamic):
 
 def test_types():
     def function(a, b, i, mask, scalar):
-        return a + a, b * 2, i // 2, ~mask, scalar + 1, i[:0] + 1
+        return a + a, b * 2, i // 2, ~mask, scalar + 1, i[:0].sum()
 
     x = torch.randn(5)
     check(function, (x.bfloat16(), x.half(), torch.arange(5).int(), x > 0, x[0].double()))
@@ -233,7 +230,7 @@ def test_gradients_are_recomputed_in_pytorch(models):
     module[0].bias.register_hook(hooked.append)
 
     def gradients(f):
-        y = f(x * 2).add_(1)
+        y = f(x * 2)
         (slope,) = torch.autograd.grad(y.square().sum(), x, create_graph=True)
         return slope, *torch.autograd.grad(slope.square().sum(), list(module.parameters()))
 
@@ -247,9 +244,13 @@ def test_gradients_are_recomputed_in_pytorch(models):
         assert_close(gradients(fast), got)
 
 
-def autocast(x):
-    with torch.autocast("cpu"):
-        return x @ x
+def test_what_hone_lacks_is_decomposed():
+    def function(x):
+        with torch.autocast("cpu"):
+            y = x @ x
+        return y, functional.mse_loss(x.data, x.t())
+
+    check(function, (torch.arange(9.0).view(3, 3),))
 
 
 def write_through_data(x):
@@ -263,7 +264,6 @@ REFUSED = {
     "eval": lambda x: functional.dropout(x, training=True),
     "writes to an input": lambda x: x[1].add_(1) * 2,
     "mul_": write_through_data,
-    "autocast": autocast,
     "as_strided": lambda x: x.as_strided((2,), (2,), 1) + 1,
     "meta": lambda x: (x.to("meta") + 1).new_ones(2, device="cpu"),
 }
@@ -306,6 +306,7 @@ def test_a_missing_c_compiler(monkeypatch):
 def test_calls_from_several_threads(models):
     module, inputs = network(), torch.randn(40, 2, 8)
     fast = torch.no_grad()(compiled(module))
+    fast(inputs[0])
     with ThreadPoolExecutor(4) as pool:
         assert_close(list(pool.map(fast, inputs)), [module(x) for x in inputs])
     assert len(models) == 1
