@@ -227,8 +227,7 @@ class _Caches:
     def _view(self, outputs: _Tensors, port: int, entry: int) -> NDArray[Any]:
         shape, spaced = outputs.shape(port), outputs.shape(port)
         spaced[self._axis] = self._table[entry]
-        memory = ctypes.c_char * (math.prod(spaced) * self._dtype.itemsize)
-        whole = np.ndarray(spaced, self._dtype, memoryview(memory.from_address(outputs.data(port))))
+        whole: NDArray[Any] = outputs.view(port, self._dtype, spaced)
         return whole[tuple(map(slice, shape))]
 
 
