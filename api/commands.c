@@ -135,6 +135,7 @@ const Command COMMANDS[] = {
              &(Option){"embed-weights", NULL, "Put the weights inside the library", .kind = OPTION_FLAG},
              &SCHEDULES,
              READING_INPUTS, &DB)},
+    {"model_info", .options = OPTIONS(&(Option){"input", .missing = "option 'input' is missing"})},
     {"run", "DIR", "Run a compiled folder on NumPy arrays",
      "hone run out --inputs in.npz -o out.npz\nhone run out -i x=image.npy -o logits.npy",
      1, 1,

@@ -96,6 +96,10 @@ bool overrides_are_lenient(const InputOverrides *overrides) {
     return overrides->lenient;
 }
 
+bool overrides_give_shape(const InputOverrides *overrides, const char *name) {
+    return find_named(overrides->shapes, name) != NULL;
+}
+
 CustomOps *overrides_ops(const InputOverrides *overrides) {
     return overrides->ops;
 }

@@ -12,6 +12,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(InputOverrides, overrides_free)
 /* Whether an entry that names nothing is meant for another input. */
 bool overrides_are_lenient(const InputOverrides *overrides);
 
+/* Whether --shape calls an input by this name. */
+bool overrides_give_shape(const InputOverrides *overrides, const char *name);
+
 /* May be NULL. */
 CustomOps *overrides_ops(const InputOverrides *overrides);
 

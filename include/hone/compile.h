@@ -8,4 +8,9 @@
  * `note` for each kernel. Never writes to the records. */
 HONE_API hone_status hone_compile(hone *h, const hone_option *options, char **json);
 
+/* What the ONNX file `input` declares, even one that hone cannot compile: its `inputs`, its
+ * `outputs` and the `initializers` that are inputs too, each with a `name`, a `type` in ONNX's
+ * spelling and a `shape` or null, and its `metadata`. */
+HONE_API hone_status hone_model_info(hone *h, const hone_option *options, char **json);
+
 #endif

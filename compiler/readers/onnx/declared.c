@@ -1,5 +1,7 @@
 #include "compiler/readers/onnx/declared.h"
 
+#include "compiler/readers/overrides.h"
+
 static bool declare_input(const ValueInfoProto *info, DeclaredInput *input, GError **error) {
     *input = (DeclaredInput){.name = or_empty(info->name), .rank = -1};
     if (!info->type || info->type->value_case == ONNX__TYPE_PROTO__VALUE__NOT_SET)
@@ -28,25 +30,32 @@ static bool declare_input(const ValueInfoProto *info, DeclaredInput *input, GErr
     return true;
 }
 
-/* Older files list their weights among the inputs too; those stay constants. */
-GArray *declared_inputs(Builder *b, const GraphProto *graph) {
-    g_autoptr(GHashTable) weights = g_hash_table_new(g_str_hash, g_str_equal);
+GHashTable *initializer_names(const GraphProto *graph) {
+    GHashTable *weights = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < graph->n_initializer; i++)
         g_hash_table_add(weights, (void *)or_empty(graph->initializer[i]->name));
     for (size_t i = 0; i < graph->n_sparse_initializer; i++)
         if (graph->sparse_initializer[i]->values)
             g_hash_table_add(weights, (void *)or_empty(graph->sparse_initializer[i]->values->name));
+    return weights;
+}
+
+/* Files may list their weights among the inputs too; those stay constants unless --shape names
+ * them. It also overrules a shape without axes, which exporters write where they know none. */
+GArray *declared_inputs(Builder *b, const GraphProto *graph) {
+    g_autoptr(GHashTable) weights = initializer_names(graph);
     GArray *inputs = g_array_new(FALSE, FALSE, sizeof(DeclaredInput));
     for (size_t i = 0; i < graph->n_input && !b->error; i++) {
         const char *name = or_empty(graph->input[i]->name);
         g_autoptr(GError) error = NULL;
         DeclaredInput input;
-        if (*name && g_hash_table_contains(weights, name))
+        bool shaped = overrides_give_shape(b->overrides, name);
+        if (*name && g_hash_table_contains(weights, name) && !shaped)
             continue;
-        if (declare_input(graph->input[i], &input, &error))
-            g_array_append_val(inputs, input);
-        else
+        if (!declare_input(graph->input[i], &input, &error))
             build_fail(b, error->code, "input '%s': %s", name, error->message);
+        input.rank = shaped && input.rank == 0 ? -1 : input.rank;
+        g_array_append_val(inputs, input);
     }
     return inputs;
 }

@@ -4,6 +4,9 @@
 #include "compiler/readers/onnx/tensors.h"
 #include "compiler/readers/reader.h"
 
+/* A set, whose names belong to the graph. */
+GHashTable *initializer_names(const GraphProto *graph);
+
 /* The graph's inputs, as a GArray of DeclaredInput. */
 GArray *declared_inputs(Builder *b, const GraphProto *graph);
 

@@ -287,9 +287,10 @@ void read_main_graph(Reader reader, const GArray *inputs, Value *const *values) 
     scope.graph = graph;
     build_expect(reader.b, graph->n_output > 0, "the model has no outputs");
     read_initializers(&scope, graph);
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < inputs->len; i++) {
         const char *name = g_array_index(inputs, DeclaredInput, i).name;
-        build_expect(reader.b, !g_hash_table_contains(scope.values, name),
+        build_expect(reader.b, !*name || g_hash_table_add(names, (void *)name),
                      "two inputs are named '%s'", name);
         define(&scope, name, values[i]);
     }

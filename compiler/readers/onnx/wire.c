@@ -111,7 +111,8 @@ static bool rewrite_message(Rewriter *rewriter, const ProtobufCMessageDescriptor
             return refuse_damaged(rewriter->error);
         const ProtobufCFieldDescriptor *field =
             protobuf_c_message_descriptor_get_field(type, key >> 3);
-        if (field && strcmp(field->name, "doc_string") == 0)
+        /* Those of the model and its graph are metadata; the nodes' hold long stack traces. */
+        if (field && depth > 1 && strcmp(field->name, "doc_string") == 0)
             continue;
         bool sized = (key & 7) == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
         append_span(rewriter->out, start, field && sized ? after_key : span.at);

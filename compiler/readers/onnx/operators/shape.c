@@ -52,7 +52,7 @@ static Value *read_squeeze(Builder *b, Op *op) {
             axes.at[axes.count++] = build_dim(b, d);
         else
             build_require(b, expr_not(single),
-                          "a free size of 1 would change the rank; list the axes or fix the shape");
+                          "a free size of 1 would change the rank; list the axes or give --shape");
     }
     Shape shape = shape_without_axes(b, &x->shape, &axes);
     return build_reshape(b, x, &shape);
