@@ -12,14 +12,17 @@ from .errors import (
     UnsupportedError,
     UsageError,
 )
+from .session import InferenceSession, SessionOptions
 
 __all__ = [
     "DatabaseError",
     "Error",
     "FileError",
+    "InferenceSession",
     "InputError",
     "Interrupted",
     "Model",
+    "SessionOptions",
     "ToolchainError",
     "UnsupportedError",
     "UsageError",
