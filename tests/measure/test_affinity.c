@@ -104,8 +104,13 @@ static void a_program_keeps_its_binding(G_GNUC_UNUSED void **state) {
 }
 
 static const char LOADS_LATE[] =
-    "import ctypes, sys\n"
+    "import ctypes, subprocess, sys, tempfile\n"
     "if sys.argv[2] == 'late': ctypes.CDLL('libgomp.so.1')\n"
+    "if sys.argv[2] == 'after a renamed copy':\n"
+    "    path = subprocess.check_output(['gcc', '-print-file-name=libgomp.so.1']).strip()\n"
+    "    with tempfile.NamedTemporaryFile(prefix='libgomp-', buffering=0) as copy:\n"
+    "        copy.write(open(path, 'rb').read().replace(b'libgomp.so.1', b'libgomp-1.so'))\n"
+    "        ctypes.CDLL(copy.name)\n"
     "lib = ctypes.CDLL(sys.argv[1])\n"
     "lib.hone_new.restype = ctypes.c_void_p\n"
     "text = ctypes.c_char_p()\n"
@@ -119,8 +124,10 @@ static void a_library_loaded_after_openmp_sees_them_too(G_GNUC_UNUSED void **sta
     g_autofree char *build = g_path_get_dirname(g_getenv("HONE"));
     g_autofree char *library = g_build_filename(build, "libhone.so", NULL);
     int all = cores_in(run_hone(NULL, "target", "--json"));
-    const char *const ways[][2] = {
-        {bindings[2], "with"}, {bindings[0], "late"}, {bindings[1], "late"}};
+    const char *const ways[][2] = {{bindings[2], "with"},
+                                   {bindings[0], "late"},
+                                   {bindings[1], "late"},
+                                   {bindings[0], "after a renamed copy"}};
     for (size_t i = 0; i < G_N_ELEMENTS(ways); i++) {
         const char *python = g_getenv("PYTHON"), *binding = ways[i][0], *when = ways[i][1];
         assert_int_equal(

@@ -1,6 +1,8 @@
 #include "measure/backends/cpu/affinity.h"
 
 #include <dlfcn.h>
+#include <link.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -75,9 +77,24 @@ static cpu_set_t given_cpus(const Places *places) {
     return given;
 }
 
+static int note_libgomp(struct dl_phdr_info *object, G_GNUC_UNUSED size_t size, void *path) {
+    const char *slash = strrchr(object->dlpi_name, '/');
+    if (!slash || !g_str_has_prefix(slash, "/libgomp"))
+        return 0;
+    *(char **)path = g_strdup(object->dlpi_name);
+    return 1;
+}
+
+/* Python's wheels bring copies under names such as libgomp-e985bcbb.so.1. Only the first that was
+ * loaded has seen more CPUs than it bound the thread to. */
+static void *open_first_libgomp(void) {
+    g_autofree char *path = NULL;
+    return dl_iterate_phdr(note_libgomp, &path) ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+}
+
 Unbinding affinity_unbind(void) {
     Unbinding unbinding = {0};
-    void *libgomp = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    void *libgomp = open_first_libgomp();
     if (!libgomp)
         return unbinding;
     sched_getaffinity(0, sizeof unbinding.place, &unbinding.place);
