@@ -35,7 +35,8 @@ setup:
 
 dependencies:
 	@pkg-config --exists --print-errors $(PACKAGES) && \
-	    echo | $(CC) $(CPPFLAGS) -E -include csv.h - >/dev/null || \
+	    echo | $(CC) $(CPPFLAGS) -E -include csv.h - >/dev/null && \
+	    protoc-c --version >/dev/null && ls $(ONNX_PROTO) >/dev/null || \
 	    { echo 'Packages that hone needs are missing: `make setup` installs them.' >&2; exit 1; }
 
 generated-headers: $(GENERATED_HEADERS)
