@@ -47,9 +47,27 @@ wheel:
 wheel-file: $(BUNDLED)/hone
 	rm -f $(BUILD)/python/hone-*.whl $(WHEELS)/hone-*.whl
 	HONE_BUNDLE=$(abspath $(BUNDLED)) $(WHEEL_TOOLS)/python -B -m hatchling build --target wheel \
-	    --directory $(BUILD)/python >/dev/null
+	    --directory $(BUILD)/python
 	$(WITH_WHEEL_TOOLS) auditwheel repair -z 9 --wheel-dir $(WHEELS) $(BUILD)/python/hone-*.whl
 	@echo Built $(WHEELS)/hone-*.whl
 
 wheel-tools:
 	@scripts/venv.sh wheel auditwheel==6.8.2 hatchling==1.33.0 patchelf==0.19.3.0
+
+.PHONY: check-wheel check-python-peers
+check-wheel: wheel
+	@scripts/setup.sh test
+	$(TEST_ENVIRONMENT) WHEELS=$(abspath $(WHEELS)) WHEEL_TOOLS=$(abspath $(WHEEL_TOOLS)) \
+	    $(PYTHON) $(PYTEST) tests/wheel
+
+# PyTorch is large, so this environment borrows it. The wheel is installed for its entry point.
+PYTHON_PEERS := build/venv/python-peers/bin
+site_packages = $$($(1) -c 'import site; print(site.getsitepackages()[0])')
+
+check-python-peers: wheel build/venv/torch/bin/python
+	@scripts/venv.sh python-peers onnxruntime==1.32.0 pytest
+	@echo "$(call site_packages,build/venv/torch/bin/python)" \
+	    >"$(call site_packages,$(PYTHON_PEERS)/python)/torch.pth"
+	$(PYTHON_PEERS)/python -m pip install --quiet --no-deps --force-reinstall $(WHEELS)/hone-*.whl
+	$(TEST_ENVIRONMENT) env -u PYTHONPATH -u HONE_LIBRARY HONE=$(abspath $(PYTHON_PEERS))/hone \
+	    $(PYTHON_PEERS)/python $(PYTEST) tests/python/peers
