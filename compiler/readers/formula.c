@@ -4,7 +4,7 @@
 
 #include "base/files.h"
 #include "compiler/graph/edit.h"
-#include "compiler/readers/overrides.h"
+#include "compiler/readers/formula_shapes.h"
 #include "schedules/nest/workload.h"
 
 #include <string.h>
@@ -198,9 +198,12 @@ static void check_samples(Builder *b, const InputOverrides *overrides) {
 void formula_read(Builder *b, const char *path, const InputOverrides *overrides,
                   const Observer *observer) {
     (void)observer;
-    g_autofree SizeSetting *settings = overrides_settings(overrides, &b->error);
-    g_autofree char *text = settings ? read_text(path, MAX_FORMULA_FILE_BYTES, &b->error) : NULL;
-    g_autoptr(Formula) formula = text ? formula_parse(text, settings, &b->error) : NULL;
+    g_autoptr(GArray) list = overrides_settings(overrides, &b->error);
+    g_autofree char *text = list ? read_text(path, MAX_FORMULA_FILE_BYTES, &b->error) : NULL;
+    if (!text || !formula_fit_shapes(b, text, overrides, list))
+        return;
+    const SizeSetting *settings = (const SizeSetting *)list->data;
+    g_autoptr(Formula) formula = formula_parse(text, settings, &b->error);
     if (!formula ||
         (!overrides_are_lenient(overrides) && !check_settings(formula, settings, &b->error)))
         return;

@@ -114,11 +114,10 @@ static void add_settings(GArray *settings, const GArray *entries, bool free) {
     }
 }
 
-SizeSetting *overrides_settings(const InputOverrides *overrides, GError **error) {
-    if (!overrides->lenient && (overrides->shapes->len || overrides->dtypes->len))
+GArray *overrides_settings(const InputOverrides *overrides, GError **error) {
+    if (!overrides->lenient && overrides->dtypes->len)
         return fail_null(error, HONE_USAGE,
-                         "a formula declares its inputs' shapes and types; change a size with "
-                         "--size NAME=N, or leave it free with --dim");
+                         "a formula declares its inputs' types; change them in its text");
     for (guint i = 0; i < overrides->sizes->len; i++) {
         const char *name = g_array_index(overrides->sizes, Override, i).name;
         if (find_named(overrides->dims, name))
@@ -128,7 +127,7 @@ SizeSetting *overrides_settings(const InputOverrides *overrides, GError **error)
     GArray *settings = g_array_new(TRUE, TRUE, sizeof(SizeSetting));
     add_settings(settings, overrides->sizes, false);
     add_settings(settings, overrides->dims, true);
-    return (SizeSetting *)g_array_free(settings, FALSE);
+    return settings;
 }
 
 /* The input that a name or else a position means; -1 for none. */

@@ -18,8 +18,8 @@ bool overrides_give_shape(const InputOverrides *overrides, const char *name);
 /* May be NULL. */
 CustomOps *overrides_ops(const InputOverrides *overrides);
 
-/* --dim and --size for formula_parse. The names are borrowed. */
-SizeSetting *overrides_settings(const InputOverrides *overrides, GError **error);
+/* --dim and --size for formula_parse, as an array of SizeSetting. The names are borrowed. */
+GArray *overrides_settings(const InputOverrides *overrides, GError **error);
 
 /* A Program's fields of these names. */
 bool *overrides_unlisted(const InputOverrides *overrides, const Graph *graph);

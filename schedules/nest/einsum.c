@@ -1,4 +1,5 @@
 /* Contractions in NumPy's subscripts, as workloads whose formula is written for them. */
+#include "schedules/nest/einsum_shapes.h"
 #include "schedules/nest/operator.h"
 
 #include <string.h>
@@ -115,7 +116,8 @@ static bool check_output(const char *inputs, const char *output, GError **error)
 static bool check_form(const char *subscripts, GError **error) {
     if (strstr(subscripts, "..."))
         return fail(error, HONE_UNSUPPORTED,
-                    "einsum does not take '...'; give each axis a letter and a size");
+                    "einsum does not take '...' without shapes; give each axis a letter and a "
+                    "size, or each input a shape, as in x0=2x3x4");
     if (!*subscripts)
         return fail(error, HONE_INPUT, "einsum needs subscripts and sizes, as in: " EXAMPLE);
     return g_regex_match_simple("^[A-Za-z,]*(->[A-Za-z]*)?$", subscripts, 0, 0) ||
@@ -167,6 +169,10 @@ bool einsum_parse(const char *text, Workload *workload, GError **error) {
     g_autoptr(GString) subscripts = g_string_new(NULL);
     while (*pairs && !strchr(*pairs, '='))
         g_string_append(subscripts, *pairs++);
+    if (einsum_has_shapes(pairs)) {
+        g_autofree char *plain = einsum_from_shapes(subscripts->str, pairs, error);
+        return plain && einsum_parse(plain, workload, error);
+    }
     const Operator *op = find_operator(subscripts->str, error);
     lower_type(pairs);
     return op && workload_parse_pairs(op, pairs, workload, error);

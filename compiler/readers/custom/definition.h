@@ -32,6 +32,8 @@ typedef struct {
     Formal formals[MAX_OPERANDS]; /* in the order declared */
 } Signature;
 
+/* Takes the formula, and leaves the workload as it is. */
+void signature_of_formula(Formula *formula, const char *path, Signature *signature);
 void signature_clear(Signature *signature);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Signature, signature_clear)
 

@@ -15,11 +15,8 @@ void signature_clear(Signature *signature) {
     *signature = (Signature){0};
 }
 
-bool formula_signature(const CustomOp *op, const SizeSetting *settings, Signature *signature,
-                       GError **error) {
-    Formula *formula = signature->formula = formula_parse(op->text, settings, error);
-    if (!formula || !nest_workload(formula, &signature->workload, error))
-        return fail_within(error, "%s:", op->path);
+void signature_of_formula(Formula *formula, const char *path, Signature *signature) {
+    signature->formula = formula;
     signature->interner = formula->interner;
     signature->size_count = formula->size_count;
     for (int i = 0; i < formula->size_count; i++) {
@@ -30,13 +27,21 @@ bool formula_signature(const CustomOp *op, const SizeSetting *settings, Signatur
     signature->formal_count = formula_operands(formula, arrays);
     for (int i = 0; i < signature->formal_count; i++)
         signature->formals[i] = (Formal){.name = arrays[i]->name,
-                                         .file = op->path,
+                                         .file = path,
                                          .line = arrays[i]->line,
                                          .role = arrays[i]->is_input ? ROLE_INPUT : ROLE_OUTPUT,
                                          .position = i,
                                          .dtype = arrays[i]->value->dtype,
                                          .shape = arrays[i]->value->shape};
-    return true;
+}
+
+bool formula_signature(const CustomOp *op, const SizeSetting *settings, Signature *signature,
+                       GError **error) {
+    Formula *formula = formula_parse(op->text, settings, error);
+    if (formula)
+        signature_of_formula(formula, op->path, signature);
+    return (formula && nest_workload(formula, &signature->workload, error)) ||
+           fail_within(error, "%s:", op->path);
 }
 
 static Expr resolve_size(const void *context, const char *name, G_GNUC_UNUSED GError **error) {
