@@ -49,6 +49,21 @@ static const Option
     &SHAPE, &DTYPE, &DIM, &SIZE, &OP, &DEFINE, &INCLUDE, &LIBRARY, &LIBRARY_FOLDER,                \
     &SOURCE_FILE, &KERNEL_ARRAYS
 
+/* Compiling. */
+static const Option
+    PREFIX = {"name", "NAME", "The prefix of files and symbols", .preset = "model"},
+    STRICT = {"strict", NULL, "Fail unless every kernel is tuned", .kind = OPTION_FLAG},
+    WITHIN_ERROR = {"max-error", "0.01", "Take the fastest recorded plan within this error",
+                    .otherwise = "nothing is rounded"},
+    EACH_THREADS = {"threads", "N[,N...]", "Threads to choose schedules for; a run takes the nearest",
+                    THREAD_COUNTS, .otherwise = "the physical cores available"},
+    EACH_TARGET = {"target", "NAME[,NAME...]", "The targets; opening takes the best that the CPU runs",
+                   .otherwise = "this CPU"},
+    EMBED_WEIGHTS = {"embed-weights", NULL, "Put the weights inside the library", .kind = OPTION_FLAG};
+#define COMPILING                                                                                  \
+    &PREFIX, &STRICT, &WITHIN_ERROR, &EACH_THREADS, &EACH_TARGET, &EMBED_WEIGHTS, &SCHEDULES,      \
+    READING_INPUTS, &DB
+
 /* Compiled folders. */
 static const Option
     FOLDER = {"folder", .positional = true, .missing = "the option 'folder' is missing"},
@@ -124,17 +139,8 @@ const Command COMMANDS[] = {
      OPTIONS(&INPUT,
              &(Option){"output", "DIR", "The folder to write", .letter = 'o',
                        .missing = "name the folder to write with -o DIR"},
-             &(Option){"name", "NAME", "The prefix of files and symbols", .preset = "model"},
-             &(Option){"strict", NULL, "Fail unless every kernel is tuned", .kind = OPTION_FLAG},
-             &(Option){"max-error", "0.01", "Take the fastest recorded plan within this error",
-                       .otherwise = "nothing is rounded"},
-             &(Option){"threads", "N[,N...]", "Threads to choose schedules for; a run takes the nearest",
-                       THREAD_COUNTS, .otherwise = "the physical cores available"},
-             &(Option){"target", "NAME[,NAME...]", "The targets; opening takes the best that the CPU runs",
-                       .otherwise = "this CPU"},
-             &(Option){"embed-weights", NULL, "Put the weights inside the library", .kind = OPTION_FLAG},
-             &SCHEDULES,
-             READING_INPUTS, &DB)},
+             COMPILING)},
+    {"compile_cached", .options = OPTIONS(&INPUT, COMPILING)},
     {"model_info", .options = OPTIONS(&(Option){"input", .missing = "option 'input' is missing"})},
     {"run", "DIR", "Run a compiled folder on NumPy arrays",
      "hone run out --inputs in.npz -o out.npz\nhone run out -i x=image.npy -o logits.npy",
@@ -268,6 +274,8 @@ const Command COMMANDS[] = {
      .options = OPTIONS(&(Option){"knob", .repeats = true, .missing =
                                   "a search needs an option knob, such as \"TILE = 8, 16\""},
                         &(Option){"size", .repeats = true}, &(Option){"require", .repeats = true},
+                        &(Option){"any-text", NULL, "Values are written as a command's, not a kernel's",
+                                  .kind = OPTION_FLAG},
                         &SEARCH, &SEED)},
     {"target", "", "Describe this machine as the records know it", "hone target --json",
      0, 0, OPTIONS(&TARGET, &DB)},

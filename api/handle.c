@@ -3,6 +3,8 @@
 #include "api/options.h"
 #include "measure/backends/cpu/affinity.h"
 
+#include <locale.h>
+
 const char *hone_version(void) {
     return HONE_VERSION;
 }
@@ -46,9 +48,22 @@ hone_status handle_finish(hone *h, GError *error) {
     return status;
 }
 
+/* The caller's locale may write 0,5, which is neither C nor JSON. */
+typedef locale_t CallersLocale;
+
+static CallersLocale use_plain_locale(void) {
+    return uselocale(newlocale(LC_ALL_MASK, "C", NULL));
+}
+
+static void restore_locale(CallersLocale callers) {
+    freelocale(uselocale(callers));
+}
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(CallersLocale, restore_locale, NULL)
+
 hone_status handle_call(hone *h, JsonCall *call, const char *name, const hone_option *given,
                         char **json) {
     G_GNUC_UNUSED g_auto(Unbinding) unbinding = affinity_unbind();
+    G_GNUC_UNUSED g_auto(CallersLocale) locale = use_plain_locale();
     GError *error = NULL;
     g_autofree hone_option *options = options_read(name, given, &error);
     g_autoptr(json_t) result = options ? call(h, options, &error) : NULL;

@@ -34,7 +34,8 @@ static bool declare(hone_search *search, const hone_option *options, GError **er
         g_autofree char *text = g_strconcat(options[i].name, " ", options[i].value, NULL);
         directives_add(search->directives, "options", i + 1, g_strdelimit(text, "\t\r\n", ' '));
     }
-    if (!declaration_read(&search->declaration, search->directives, &(Sizing){0}, error))
+    Sizing sizing = {.any_text = option_flag(options, "any-text"), .any_default = true};
+    if (!declaration_read(&search->declaration, search->directives, &sizing, error))
         return false;
     search->declaration.space->valid = meets_constraints;
     search->declaration.space->context = &search->declaration;

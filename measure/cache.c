@@ -4,13 +4,18 @@
 #include "base/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glib/gstdio.h>
+#include <stdint.h>
+#include <sys/file.h>
 #include <unistd.h>
 #include <utime.h>
 
 enum {
     LIMIT_BYTES = 256 << 20,
-    IN_USE_SECONDS = 600, /* another process may be about to load anything newer */
+    MODELS_MIB = 4096,
+    LEAST_MODEL_BYTES = 256 << 10, /* what any entry counts for, which bounds their number */
+    IN_USE_SECONDS = 600,          /* another process may be about to load anything newer */
     OLD_SOURCES_SECONDS = 30 * 86400,
 };
 
@@ -47,6 +52,7 @@ bool cache_open(Cache *cache, GError **error) {
                                     : g_build_filename(g_get_user_cache_dir(), "hone", NULL);
     cache->sources = g_build_filename(cache->root, "sources", version, NULL);
     cache->products = g_build_filename(cache->root, "products", NULL);
+    cache->models = g_build_filename(cache->root, "models", NULL);
     if (make_folder(cache->products, error) && check_writable(cache->products, error) &&
         write_sources(cache->sources, error))
         return true;
@@ -57,11 +63,31 @@ void cache_close(Cache *cache) {
     g_free(cache->root);
     g_free(cache->sources);
     g_free(cache->products);
+    g_free(cache->models);
+}
+
+static CacheHold lock(const char *path, int kind) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0 || flock(file, kind) == 0 || errno != EWOULDBLOCK)
+        return file;
+    close(file);
+    return -1;
+}
+
+CacheHold cache_hold(const char *path) {
+    return lock(path, LOCK_SH);
+}
+
+/* Closing alone would leave the lock with any child that was forked meanwhile. */
+void cache_release(CacheHold hold) {
+    flock(hold, LOCK_UN);
+    close(hold);
 }
 
 typedef struct {
     char *path;
     int64_t age, bytes;
+    bool is_folder;
 } Entry;
 
 static void entry_clear(gpointer entry) {
@@ -78,11 +104,12 @@ static GArray *list_entries(const char *folder) {
     g_array_set_clear_func(entries, entry_clear);
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
-        Entry entry = {g_build_filename(folder, name, NULL), 0, 0};
+        Entry entry = {.path = g_build_filename(folder, name, NULL)};
         GStatBuf status;
         if (g_lstat(entry.path, &status) == 0) {
             entry.age = time(NULL) - status.st_mtime;
             entry.bytes = status.st_blocks * 512;
+            entry.is_folder = S_ISDIR(status.st_mode);
         }
         g_array_append_val(entries, entry);
     }
@@ -90,16 +117,45 @@ static GArray *list_entries(const char *folder) {
     return entries;
 }
 
-void cache_trim(const Cache *cache) {
-    g_autoptr(GArray) products = list_entries(cache->products);
-    int64_t total = 0;
-    for (guint i = 0; i < products->len; i++) {
-        const Entry *entry = &g_array_index(products, Entry, i);
-        total += entry->bytes;
-        bool abandoned = g_str_has_suffix(entry->path, ".part");
-        if (entry->age > IN_USE_SECONDS && (total > LIMIT_BYTES || abandoned))
-            remove_tree(entry->path);
+static int64_t bytes_within(const char *folder) {
+    g_autoptr(GArray) entries = list_entries(folder);
+    int64_t bytes = 0;
+    for (guint i = 0; i < entries->len; i++) {
+        const Entry *entry = &g_array_index(entries, Entry, i);
+        bytes += entry->bytes + (entry->is_folder ? bytes_within(entry->path) : 0);
     }
+    return bytes;
+}
+
+/* Another process may have taken it up since it was listed. */
+static void remove_unless_used(const char *path) {
+    g_auto(CacheHold) alone = lock(path, LOCK_EX | LOCK_NB);
+    GStatBuf status;
+    if (alone >= 0 && g_lstat(path, &status) == 0 && time(NULL) - status.st_mtime > IN_USE_SECONDS)
+        remove_tree(path);
+}
+
+static void trim(const char *folder, int64_t limit, int64_t least_bytes) {
+    g_autoptr(GArray) entries = list_entries(folder);
+    int64_t total = 0;
+    for (guint i = 0; i < entries->len; i++) {
+        const Entry *entry = &g_array_index(entries, Entry, i);
+        int64_t bytes = entry->is_folder ? bytes_within(entry->path) : entry->bytes;
+        total += MAX(bytes, least_bytes);
+        bool abandoned = g_str_has_suffix(entry->path, ".part");
+        if (entry->age > IN_USE_SECONDS && (total > limit || abandoned))
+            remove_unless_used(entry->path);
+    }
+}
+
+void cache_trim_models(const Cache *cache) {
+    int64_t mib = MODELS_MIB;
+    g_ascii_string_to_signed(g_getenv("HONE_MODEL_CACHE_MIB") ?: "", 10, 0, INT32_MAX, &mib, NULL);
+    trim(cache->models, mib << 20, LEAST_MODEL_BYTES);
+}
+
+void cache_trim(const Cache *cache) {
+    trim(cache->products, LIMIT_BYTES, 0);
     g_autofree char *all_sources = g_path_get_dirname(cache->sources);
     g_autoptr(GArray) sources = list_entries(all_sources);
     for (guint i = 0; i < sources->len; i++)

@@ -40,12 +40,14 @@
 typedef struct hone_search hone_search;
 
 /* The options knob, size and require are written as after `#pragma hone`; search and seed are as
- * for hone_tune. On failure *search is NULL. */
+ * for hone_tune. With the flag any-text, a quoted value is any text, as in a command's pragmas,
+ * and a list of fractions is sorted. On failure *search is NULL. */
 HONE_API hone_status hone_search_open(hone *h, const hone_option *options, hone_search **search);
 HONE_API void hone_search_close(hone_search *search);
 
 /* Gives the number of a new trial, or -1 when no valid setting is left. Trial 0 is the default:
- * every knob's first value. Any number of trials may be waiting for their costs. */
+ * every knob's first value, unless that breaks a constraint. Any number of trials may be waiting
+ * for their costs. */
 HONE_API hone_status hone_search_ask(hone_search *search, int64_t *trial);
 
 /* A cost is a positive time in any fixed unit; INFINITY or NAN is a failure. Telling a trial again

@@ -355,7 +355,7 @@ bool declaration_read(Declaration *declaration, const GPtrArray *pragmas, const 
                 return blame(pragma, error);
         }
     }
-    return knobs_check_default(declaration, error);
+    return knobs_check_default(declaration, sizing->any_default, error);
 }
 
 void declaration_clear(Declaration *declaration) {

@@ -60,7 +60,8 @@ typedef struct {
 typedef struct {
     const char *const *overrides; /* NAME=VALUE, ending with NULL; other names are ignored */
     const int64_t *values;        /* of every size, in order */
-    bool any_text; /* a quoted value of a knob is any text, rather than compiler flags */
+    bool any_text;    /* a quoted value of a knob is any text, rather than compiler flags */
+    bool any_default; /* if the first values break a constraint, another setting is the default */
 } Sizing;
 
 bool declaration_read(Declaration *declaration, const GPtrArray *pragmas, const Sizing *sizing,

@@ -5,6 +5,8 @@
 
 enum { MOST_PROBES = 200000 };
 
+static const char FRACTION[] = "^-?(\\d+\\.\\d*|\\.\\d+|\\d+(?=e))(e[-+]?\\d+)?[fl]?$";
+
 /* As in a shell, a backslash protects a quote or a backslash, and only between double quotes. */
 static bool is_escape(char quote, const char *at) {
     return quote == '"' && at[0] == '\\' && (at[1] == '"' || at[1] == '\\');
@@ -136,7 +138,6 @@ static bool add_free_text(Values *values, const char *item, GError **error) {
 }
 
 static bool add_item(Values *values, const char *item, GError **error) {
-    static const char FRACTION[] = "^-?(\\d+\\.\\d*|\\.\\d+|\\d+(?=e))(e[-+]?\\d+)?[fl]?$";
     if (!*item)
         return fail(error, HONE_INPUT, "a value is missing; write knob NAME = 1, 2, 4");
     if (!g_utf8_validate(item, -1, NULL))
@@ -274,6 +275,35 @@ static char *without_quotes(const Declaration *declaration, const char *text, GE
     return g_string_free(g_steal_pointer(&plain), FALSE);
 }
 
+static bool has_fractions(const Knob *knob) {
+    for (int i = 0; knob->labels && i < knob->count; i++)
+        if (g_regex_match_simple(FRACTION, knob->labels[i], G_REGEX_CASELESS, 0))
+            return true;
+    return false;
+}
+
+typedef struct {
+    const Space *space;
+    const char *misused; /* a knob's name */
+} FractionUse;
+
+static void note_fraction(Expr x, void *context) {
+    FractionUse *use = context;
+    for (int i = 0; x->op != EXPR_EQ && i < x->count; i++)
+        if (x->args[i]->op == EXPR_SYMBOL && has_fractions(&use->space->knobs[x->args[i]->number]))
+            use->misused = use->space->knobs[x->args[i]->number].name;
+}
+
+/* A fraction is a word, so RATE > 0 would be false for every one. */
+static bool check_fractions(const Space *space, Expr condition, GError **error) {
+    FractionUse use = {space, NULL};
+    expr_walk(condition, note_fraction, &use);
+    return !use.misused || fail(error, HONE_INPUT,
+                                "%s has fractions, and a constraint computes in whole numbers; "
+                                "compare it only by == and !=, or scale its values",
+                                use.misused);
+}
+
 bool knobs_constrain(Declaration *declaration, const Directive *origin, const char *text,
                      GError **error) {
     g_autofree char *plain =
@@ -281,9 +311,12 @@ bool knobs_constrain(Declaration *declaration, const Directive *origin, const ch
     Constraint constraint = {
         origin,
         plain ? expr_parse(declaration->interner, plain, resolve, declaration, error) : NULL};
-    if (constraint.condition)
-        g_array_append_val(declaration->constraints, constraint);
-    return constraint.condition != NULL;
+    if (!constraint.condition ||
+        (declaration->any_text &&
+         !check_fractions(declaration->space, constraint.condition, error)))
+        return false;
+    g_array_append_val(declaration->constraints, constraint);
+    return true;
 }
 
 const Constraint *knobs_broken(const Declaration *declaration, const int64_t *values) {
@@ -352,8 +385,8 @@ static const Constraint *probe(const Declaration *declaration, uint64_t knobs, C
     return furthest;
 }
 
-bool knobs_check_default(const Declaration *declaration, GError **error) {
-    const Space *space = declaration->space;
+bool knobs_check_default(Declaration *declaration, bool may_move, GError **error) {
+    Space *space = declaration->space;
     const Constraint *broken = knobs_broken_by(declaration, &space->start);
     if (!broken)
         return true;
@@ -371,6 +404,10 @@ bool knobs_check_default(const Declaration *declaration, GError **error) {
                                   : "neither the default nor any setting in a large sample",
                        obstacle->origin->text,
                        obstacle == all ? "" : " together with the constraints above it");
+    for (int i = 0; may_move && i < space->knob_count; i++)
+        space->start.choice[i] = knobs >> i & 1 ? valid.choice[i] : space->start.choice[i];
+    if (may_move)
+        return true;
     g_autofree char *given = describe(space, &space->start, culprits);
     g_autofree char *example = describe(space, &valid, knobs);
     return fail_at(broken->origin, error,

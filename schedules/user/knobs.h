@@ -17,5 +17,6 @@ bool knobs_constrain(Declaration *declaration, const Directive *origin, const ch
 const Constraint *knobs_broken(const Declaration *declaration, const int64_t *values);
 const Constraint *knobs_broken_by(const Declaration *declaration, const Config *config);
 
-/* Fails unless the default meets every constraint, saying whether anything else might. */
-bool knobs_check_default(const Declaration *declaration, GError **error);
+/* Fails unless the default meets every constraint, saying whether anything else might. If
+ * it `may_move`, a setting that does takes its place. */
+bool knobs_check_default(Declaration *declaration, bool may_move, GError **error);

@@ -30,7 +30,7 @@ static void a_call_takes_the_options_that_are_listed(G_GNUC_UNUSED void **state)
                  {"replay", hone_replay},       {"target", hone_target},
                  {"worker", hone_worker},       {"pool_status", hone_pool_status},
                  {"pool_init", hone_pool_init}, {"check", hone_check},
-                 {"plans", hone_plans}};
+                 {"plans", hone_plans},         {"compile_cached", hone_compile_cached}};
     hone *h = hone_new();
     for (size_t i = 0; i < G_N_ELEMENTS(CALLS); i++) {
         g_autoptr(json_t) options = options_of(CALLS[i].name);
