@@ -1,5 +1,6 @@
 """libhone itself: loading it, and making calls that show progress and stop at Ctrl-C."""
 
+import contextlib
 import ctypes
 import functools
 import json
@@ -45,7 +46,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "hone_search_ask": (c_int, c_void_p, POINTER(c_int64)),
     "hone_search_tell": (c_int, c_void_p, c_int64, c_double),
     "hone_search_best": (c_int64, c_void_p),
-    "hone_search_value": (c_int64, c_void_p, c_int64, c_char_p),
+    "hone_search_text": (c_char_p, c_void_p, c_int64, c_char_p),
 }
 
 
@@ -102,9 +103,11 @@ class Handle:
 
 
 @functools.cache
-def commands() -> dict[str, dict[str, Any]]:
-    """The library's table of commands and their options, by name."""
-    return {row["name"]: row for row in Handle().ask("commands", option_array([]))[1]}
+def options_of(call: str) -> list[dict[str, Any]]:
+    """From the library's table of commands. best_knobs shares the entry of best."""
+    name = call.removesuffix("_knobs")
+    (command,) = Handle().ask("commands", option_array([("name", name)]))[1]
+    return [option for option in command["options"] if not option["command_only"]]
 
 
 class _Call(threading.Thread):
@@ -118,7 +121,7 @@ class _Call(threading.Thread):
         self._display = display
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._finished = False
-        self._failure: BaseException | None = None
+        self.failure: BaseException | None = None
         self.status, self.answer = 0, None
 
     def _listen(self, _: None, event: int, text: bytes) -> None:
@@ -135,7 +138,7 @@ class _Call(threading.Thread):
         try:
             self.status, self.answer = self._ask()
         except BaseException as failure:
-            self._failure = failure
+            self.failure = failure
         self._finished = True
         self._events.put(self._display.tick)
 
@@ -148,28 +151,26 @@ class _Call(threading.Thread):
                 show = self._display.tick
             show()
         self.join()
-        if self._failure:
-            raise self._failure
 
     def stop(self) -> None:
+        """Returns once the trials are stored and the library's child processes are gone."""
         library().hone_interrupt(self.handle.pointer)
         if self.ident is not None:
-            self.join()
+            self.follow()
 
 
-def call(name: str, options: Options, *, quiet: bool = False) -> Any:
+def call(name: str, options: Options, quiet: bool = False) -> Any:
     """The answer of the function hone_NAME."""
-    with _progress.open_display(quiet) as display:
+    with contextlib.closing(_progress.choose_display(quiet)) as display:
         work = _Call(name, options, display)
         try:
             work.start()
             work.follow()
         except BaseException as cause:
             work.stop()
-            if type(cause) is not KeyboardInterrupt:
-                raise
-            interrupted = errors.Interrupted()
-            interrupted.result = work.answer
-            raise interrupted from None
+            vars(cause)["result"] = work.answer
+            raise
+    if work.failure:
+        raise work.failure
     work.handle.check(work.status, work.answer)
     return work.answer

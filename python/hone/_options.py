@@ -1,28 +1,28 @@
 """Python's values as the text of libhone's options."""
 
 import datetime
+import functools
+import inspect
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any
+import textwrap
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
 from . import _library
 from .errors import UsageError
 
-# NumPy's names of types, where hone's are not these with the word cut to its first letter.
-_DTYPES = {"bool": "bool", "bfloat16": "bf16"}
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_KINDS = {"float": "f", "bfloat": "bf", "int": "i", "uint": "u"}
 
 
 def dtype_name(dtype: Any) -> str:
     """hone's name for a type of NumPy or PyTorch."""
-    name = str(dtype).removeprefix("torch.")
-    if name == str(dtype):
-        name = np.dtype(dtype).name
-    word = name.rstrip("0123456789")
-    if word in ("float", "int", "uint"):
-        return word[0] + name[len(word) :]
-    return _DTYPES.get(name, name)
+    is_torch = type(dtype).__module__ == "torch"
+    name = str(dtype).removeprefix("torch.") if is_torch else np.dtype(dtype).name
+    kind = name.rstrip("0123456789")
+    return _KINDS.get(kind, kind) + name[len(kind) :]
 
 
 def _is_list(value: Any) -> bool:
@@ -78,12 +78,12 @@ def _texts(keyword: str, option: dict[str, Any], value: Any) -> list[str]:
     return [",".join(texts)]
 
 
+@functools.cache
 def keywords(command: str) -> dict[str, dict[str, Any]]:
     """The options that a call takes, by their keywords. Python reserves `try`."""
     return {
         "try_" if option["name"] == "try" else option["name"].replace("-", "_"): option
-        for option in _library.commands()[command]["options"]
-        if not option["command_only"]
+        for option in _library.options_of(command)
     }
 
 
@@ -97,3 +97,19 @@ def spell(command: str, given: Mapping[str, Any]) -> list[tuple[str, str]]:
         option = known[keyword]
         options += [(option["name"], text) for text in _texts(keyword, option, value)]
     return options
+
+
+def documented(command: str) -> Callable[[_Function], _Function]:
+    """Lists the options of a command in a function's docstring."""
+
+    def document(function: _Function) -> _Function:
+        lines = [
+            textwrap.fill(f"{keyword}: {option['help']}", 88, subsequent_indent="    ")
+            for keyword, option in keywords(command).items()
+            if option["help"]
+        ]
+        listing = textwrap.indent("\n".join([*lines, "quiet: Show no progress or notices"]), "  ")
+        function.__doc__ = f"{inspect.getdoc(function)}\n\nKeywords:\n{listing}"
+        return function
+
+    return document

@@ -1,6 +1,16 @@
-"""The exceptions that stand for libhone's statuses. Their messages name the cause and the remedy."""
+"""The exceptions for libhone's statuses. Their messages name the cause and the remedy."""
 
 from typing import Any
+
+__all__ = [
+    "DatabaseError",
+    "Error",
+    "FileError",
+    "InputError",
+    "ToolchainError",
+    "UnsupportedError",
+    "UsageError",
+]
 
 
 class Error(Exception):
@@ -31,9 +41,3 @@ class DatabaseError(Error):
 
 class ToolchainError(Error):
     """The C compiler is missing or failed."""
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped a call. `result` is what it still answered, such as the job's summary."""
-
-    result: Any = None
