@@ -1,9 +1,7 @@
 """Opening compiled folders, and keeping those that formulas use."""
 
-import fcntl
 import functools
 import os
-import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -15,24 +13,20 @@ __all__ = ["Model", "load"]
 KEPT_BUILDS = 64
 
 
-def load(folder: str | os.PathLike[str], **options: Any) -> Model:
-    """Opens a folder that `hone compile` wrote. The keywords are those of Model."""
-    return Model(folder=folder, **options)
+def load(
+    folder: str | os.PathLike[str], *, threads: int | None = None, seed: int | None = None
+) -> Model:
+    """Opens a folder that `hone compile` wrote."""
+    return Model(folder=folder, threads=threads, seed=seed)
 
 
 def build(model: object, options: _library.Options, quiet: bool = False) -> Model:
     """Into the folder `output`, or without one through the cache."""
     folder = dict(options).get("output")
-    if folder is not None:
-        _inputs.call_on("compile", [model], options, quiet)
-        return Model(folder=folder)
-    folder = _inputs.call_on("compile_cached", [model], options, quiet)["folder"]
-    opened = Model(folder=folder)
-    # This keeps the folder in the cache, for more handles and for forked children.
-    hold = os.open(folder, os.O_RDONLY)
-    weakref.finalize(opened, os.close, hold)
-    fcntl.flock(hold, fcntl.LOCK_SH)
-    return opened
+    answer = _inputs.call_on(
+        "compile_cached" if folder is None else "compile", [model], options, quiet
+    )
+    return Model(folder=folder or answer["folder"])
 
 
 @functools.lru_cache(KEPT_BUILDS)

@@ -93,7 +93,7 @@ static void mistakes_are_located(void **state) {
         {"blur.formula", "--size=N=three", "with one whole number"},
         {"blur.formula", "--size=N=1", "blur.formula:6:"},
         {"blur.formula", "--dim=N=8,1", "--dim: with N=1, "},
-        {"blur.formula", "--shape=x=9", "x is [9], but is declared as ["},
+        {"blur.formula", "--shape=x=9x2", "x is [9,2], but is declared as [N + 2]"},
         {"blur.formula", "--dtype=x=f64", "declares its inputs' types"},
         {"gather.formula", "--dim=UNSEEN=2,3", "UNSEEN cannot be left free"},
         {"einsum ab,bc", "--json", "needs a="},

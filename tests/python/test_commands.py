@@ -13,10 +13,9 @@ import threading
 import time
 from pathlib import Path
 
+import hone
 import numpy as np
 import pytest
-
-import hone
 from hone import _options
 
 WORKLOAD = "softmax m=4 n=8"

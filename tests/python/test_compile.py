@@ -1,18 +1,18 @@
 """hone.compile and its cache. tests/api/test_compile_cached.c has what makes a new build."""
 
 import concurrent.futures
-import gc
+import copy
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import hone
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
-
-import hone
 
 X = np.arange(4, dtype=np.float32)
 
@@ -82,13 +82,8 @@ def test_threads_share_one_build():
     assert_adds(models[3], 7)
 
 
-def test_an_open_model_stays_in_a_full_cache(monkeypatch, tmp_path):
-    monkeypatch.setenv("HONE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("HONE_MODEL_CACHE_MIB", "0")
-    kept, dropped = hone.compile(adder(1)), hone.compile(adder(2)).folder
-    gc.collect()
-    for folder in (kept.folder, dropped):
-        os.utime(folder, (0, 0))
-    hone.compile(adder(3))
-    assert not dropped.exists()
-    assert_adds(hone.load(kept.folder), 1)
+def test_an_open_model_outlives_its_place_in_the_cache():
+    model = hone.compile(adder(8))
+    shutil.rmtree(model.folder)
+    assert_adds(copy.copy(model), 8)
+    assert_adds(hone.compile(adder(8)), 8)

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
+import hone
 import numpy as np
 import pytest
-
-import hone
 
 RANDOM = np.random.default_rng(0)
 

@@ -3,9 +3,8 @@
 import itertools
 import math
 
-import pytest
-
 import hone
+import pytest
 
 
 def settings(search):
