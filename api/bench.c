@@ -145,9 +145,12 @@ static json_t *profile_rows(const ModelRun *run, bool fixed_sizes) {
     g_autoptr(json_t) by_kernel = json_object();
     g_autoptr(GPtrArray) rows = g_ptr_array_new();
     double total = 0;
-    size_t index;
-    const json_t *step;
-    json_array_foreach(folder_list(run->folder, "steps"), index, step) {
+    const json_t *steps = folder_list(run->folder, "steps"), *variant = folder_variant(run->folder);
+    size_t first = row_integer(variant, "first_step"), end = json_array_size(steps);
+    if (json_object_get(variant, "step_count"))
+        end = MIN(end, first + row_integer(variant, "step_count"));
+    for (size_t index = first; index < end; index++) {
+        const json_t *step = json_array_get(steps, index);
         const char *what = row_text(step, "what");
         json_t *row = json_object_get(by_kernel, what ? what : "");
         if (!row) {
@@ -165,8 +168,8 @@ static json_t *profile_rows(const ModelRun *run, bool fixed_sizes) {
     for (guint i = 0; i < rows->len; i++) {
         json_t *row = rows->pdata[i];
         double seconds = number_field(row, "seconds");
-        json_int_t steps = (json_int_t)json_array_size(json_object_get(row, "nodes"));
-        json_object_update_new(row, json_pack("{s:I, s:f, s:o}", "steps", steps, "share",
+        json_int_t count = (json_int_t)json_array_size(json_object_get(row, "nodes"));
+        json_object_update_new(row, json_pack("{s:I, s:f, s:o}", "steps", count, "share",
                                               total > 0 ? seconds / total : 0, "gflops",
                                               gflops(number_field(row, "flops"), seconds)));
         json_object_del(row, "flops");
@@ -203,7 +206,7 @@ static json_t *bench_model(hone *h, const hone_option *options, Folder *folder, 
     Contestant model = {.run = run_model, .context = &(ModelRun){.folder = folder}};
     if (!time_in_turn(&model, 1, budget, &h->observer, error))
         return NULL;
-    double flops = fixed_sizes ? number_field(folder_manifest(folder), "flops") : 0;
+    double flops = fixed_sizes ? number_field(folder_variant(folder), "flops") : 0;
     g_autoptr(json_t) answer = timing_json(&model.timing, flops);
     json_object_set(answer, "dims", sizes);
     json_object_set_new(answer, "caches", json_integer(held));
@@ -220,7 +223,7 @@ static json_t *bench_kernels(hone *h, const Folder *folder, double budget, GErro
     double flops = 0;
     size_t index;
     json_t *entry, *row;
-    const json_t *kernels = folder_list(folder, "kernels");
+    const json_t *kernels = json_object_get(folder_variant(folder), "kernels");
     json_array_foreach(kernels, index, entry) {
         g_autoptr(DirectKernel) kernel = direct_kernel_open(folder, entry, error);
         Contestant one = {.run = direct_kernel_run, .context = kernel};
@@ -250,19 +253,24 @@ static bool chooses_inputs(const hone_option *options) {
 }
 
 static LoadMark load_now(const Folder *folder) {
-    int threads = (int)row_integer(folder_manifest(folder), "threads");
+    int threads = folder_threads(folder);
     return load_of_process(getpid(), CLAMP(threads, 1, (int)g_get_num_processors()));
 }
 
 static json_t *bench(hone *h, const hone_option *options, GError **error) {
     double budget = option_seconds(options, "time");
     int64_t start = g_get_monotonic_time();
-    g_autoptr(Folder) folder = folder_open(option_text(options, "folder"), error);
+    g_autoptr(Folder) folder = option_folder(options, error);
     if (!folder)
         return NULL;
     double open_seconds = seconds_since(start);
+    bool direct = folder_is_direct(folder) && !chooses_inputs(options);
+    if (direct && option_text(options, "threads"))
+        return fail_null(error, HONE_USAGE,
+                         "workloads are timed without a handle, whose threads --threads would set; "
+                         "set OMP_NUM_THREADS for fewer, or compile them for more");
     LoadMark before = load_now(folder);
-    json_t *answer = folder_is_direct(folder) && !chooses_inputs(options)
+    json_t *answer = direct
                          ? bench_kernels(h, folder, budget, error)
                          : bench_model(h, options, folder, budget, error);
     if (!answer)
@@ -273,9 +281,10 @@ static json_t *bench(hone *h, const hone_option *options, GError **error) {
         observer_say(
             &h->observer, HONE_EVENT_NOTICE,
             "the machine is busy: other programs took the cores, so these times are too long");
-    json_object_update_new(answer, json_pack("{s:O?, s:f, s:b}", "threads",
-                                             json_object_get(folder_manifest(folder), "threads"),
-                                             "open_seconds", open_seconds, "busy", busy));
+    const char *target = row_text(json_object_get(folder_variant(folder), "target"), "name");
+    json_object_update_new(answer, json_pack("{s:s?, s:i, s:f, s:b}", "target", target, "threads",
+                                             folder_threads(folder), "open_seconds", open_seconds,
+                                             "busy", busy));
     return answer;
 }
 

@@ -180,7 +180,7 @@ static json_t *check_folder(hone *h, const hone_option *options, GError **error)
                          given);
     if (!option_max_error(options, &check.max_error, error))
         return NULL;
-    g_autoptr(Folder) folder = check.folder = folder_open(option_text(options, "folder"), error);
+    g_autoptr(Folder) folder = check.folder = option_folder(options, error);
     if (!folder)
         return NULL;
     check.ports = folder_list(folder, "outputs");

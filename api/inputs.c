@@ -18,7 +18,6 @@ static void input_free(gpointer pointer) {
     g_clear_pointer(&input->tasks, g_array_unref);
     g_clear_pointer(&input->workloads, g_array_unref);
     g_clear_pointer(&input->program, program_free);
-    g_clear_pointer(&input->decided, program_free);
     g_free(input);
 }
 

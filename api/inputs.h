@@ -8,7 +8,6 @@ typedef struct {
     GArray *tasks;     /* of Task: the distinct workloads */
     GArray *workloads; /* of Workload, in order with repeats; NULL for a model */
     Program *program;  /* NULL unless a model */
-    Program *decided;  /* the same under a plan's decisions, once it is read so */
 } Input;
 
 /* Opens every "input", as a GPtrArray of Input that may be empty. */

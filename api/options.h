@@ -39,6 +39,9 @@ Db *option_schedules(const hone_option *options, GError **error);
  * looks in the records that the options name. */
 bool option_target(const hone_option *options, Db *db, Target *target, GError **error);
 
+/* The same for a list of names, as a GArray of distinct Targets. */
+GArray *option_targets(const hone_option *options, Db *db, GError **error);
+
 /* "threads", else the target's cores. */
 int option_threads(const hone_option *options, const Target *target);
 

@@ -56,7 +56,7 @@ static json_t *deliver_outputs(const Folder *folder, const char *path, GError **
 }
 
 static json_t *run(hone *h, const hone_option *options, GError **error) {
-    g_autoptr(Folder) folder = folder_open(option_text(options, "folder"), error);
+    g_autoptr(Folder) folder = option_folder(options, error);
     if (!folder)
         return NULL;
     const char *output = option_text(options, "output");

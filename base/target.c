@@ -90,3 +90,7 @@ bool target_generic(const char *name, Target *target) {
     }
     return false;
 }
+
+bool target_is_generic(const Target *target) {
+    return target_generic(target->name, &(Target){0});
+}

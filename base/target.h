@@ -38,5 +38,7 @@ int target_names(const Target *target, const char *names[MAX_TARGET_NAMES]);
 json_t *target_to_json(const Target *target);
 bool target_from_json(json_t *json, Target *target, GError **error);
 
+bool target_is_generic(const Target *target);
+
 /* A typical machine of a family: "x86-64-v3", "x86-64-v4", "aarch64" or "portable". */
 bool target_generic(const char *name, Target *target);

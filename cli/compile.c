@@ -20,8 +20,8 @@ static void print_coverage(const json_t *answer) {
                spares);
 }
 
-void print_compile(const json_t *answer) {
-    const json_t *kernels = json_object_get(answer, "kernels");
+static void print_variant(const json_t *variant) {
+    const json_t *kernels = json_object_get(variant, "kernels");
     Column columns[] = {{"source", "schedule", CELL_TEXT},
                         {"calls", "calls", CELL_COUNT},
                         {"workload", "workload", CELL_TEXT},
@@ -32,13 +32,30 @@ void print_compile(const json_t *answer) {
             columns[3] = (Column){"note", "note", CELL_TEXT};
     if (json_array_size(kernels) > 0)
         table_print(kernels, columns);
-    print_coverage(answer);
-    g_autofree char *error = table_cell(json_object_get(answer, "error"), CELL_ERROR);
-    if (row_number(answer, "error") > 0)
+    print_coverage(variant);
+    g_autofree char *error = table_cell(json_object_get(variant, "error"), CELL_ERROR);
+    if (row_number(variant, "error") > 0)
         printf("layers are rounded, for an error of at most %s on the samples\n", error);
-    int threads = (int)row_integer(answer, "threads");
+}
+
+static char *name_variant(const json_t *variant) {
+    int threads = (int)row_integer(variant, "threads");
+    return g_strdup_printf("%s, %d thread%s", row_text(json_object_get(variant, "target"), "name"),
+                           threads, threads == 1 ? "" : "s");
+}
+
+void print_compile(const json_t *answer) {
+    const json_t *variants = json_object_get(answer, "variants");
+    size_t count = json_array_size(variants);
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *name = name_variant(json_array_get(variants, i));
+        if (count > 1)
+            printf("%s%s:\n", i ? "\n" : "", name);
+        print_variant(json_array_get(variants, i));
+    }
     g_autofree char *library =
         g_build_filename(row_text(answer, "folder"), row_text(answer, "library"), NULL);
-    printf("wrote %s for %s, %d thread%s\n", library,
-           row_text(json_object_get(answer, "target"), "name"), threads, threads == 1 ? "" : "s");
+    g_autofree char *served =
+        count > 1 ? g_strdup_printf("these %zu", count) : name_variant(answer);
+    printf("%swrote %s for %s\n", count > 1 ? "\n" : "", library, served);
 }

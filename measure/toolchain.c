@@ -9,8 +9,7 @@ static const char COMMON_FLAGS[] = " -O2 -fPIC -ffp-contract=fast -fno-math-errn
 
 /* Uses vectors and, if the flags ask for it, OpenMP. */
 static const char *const PROBES[LANGUAGE_LIMIT] = {
-    [LANGUAGE_C] =
-        "#include \"include/hone_team.h\"\nvoid probe(void *x) { hone_team_run(2, 0, x);",
+    [LANGUAGE_C] = "void probe(float *x) {\n#pragma omp parallel\n",
     [LANGUAGE_CXX] = "#include <type_traits>\nvoid probe(float *x) {\n#pragma omp parallel\n"};
 
 /* Builds run in other folders, so a relative path is made absolute. */

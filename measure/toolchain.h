@@ -79,6 +79,10 @@ bool toolchain_build(Toolchain *toolchain, Build *builds, int count, GError **er
 void build_clear(Build *build);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Build, build_clear)
 
+/* Compiles a C file in its own folder, whose other files it may take in. The cache is left out. */
+bool toolchain_build_in(Toolchain *toolchain, const char *folder, const char *file,
+                        const char *object, GError **error);
+
 /* Links objects and linker flags, in a list that ends with NULL, into a shared library. */
 bool toolchain_link(Toolchain *toolchain, Language language, const char *const *objects,
                     const char *library, GError **error);

@@ -32,6 +32,7 @@ typedef struct {
     GString *said;
     int64_t deadline;
     char *folder, *product;
+    const char *elsewhere; /* a folder to work in that is not its own */
     Build *build;
 } Run;
 
@@ -53,7 +54,7 @@ static bool run_start(const Tool *tool, Run *run, GStrvBuilder *command, GError 
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", TRUE);
     if (run->folder)
         environment = g_environ_setenv(environment, "TMPDIR", run->folder, TRUE);
-    Launch launch = {(const char *const *)argv, run->folder, environment, false, NULL, 0, 0};
+    Launch launch = {(const char *const *)argv, run->folder ?: run->elsewhere, environment, false, NULL, 0, 0};
     g_autoptr(GError) cause = NULL;
     if (!process_start(&run->process, &launch, &cause))
         return fail(error, HONE_TOOLCHAIN, "cannot run the %s '%s' (%s); install %s, or set %s",
@@ -91,9 +92,9 @@ static char *what_it_said(const Run *run) {
     return g_strstrip(g_utf8_make_valid(run->said->str, (gssize)run->said->len));
 }
 
-char *tool_run(const Toolchain *toolchain, const Tool *tool, GStrvBuilder *command,
+static char *run_in(const Toolchain *toolchain, const char *folder, const Tool *tool, GStrvBuilder *command,
                const char *purpose, GError **error) {
-    g_auto(Run) run = {0};
+    g_auto(Run) run = {.elsewhere = folder};
     bool succeeded;
     if (!run_start(tool, &run, command, error) ||
         !wait_for_one(toolchain, &run, 1, &succeeded, error))
@@ -103,6 +104,21 @@ char *tool_run(const Toolchain *toolchain, const Tool *tool, GStrvBuilder *comma
         return fail_null(error, HONE_TOOLCHAIN, "the %s '%s' cannot %s: %s", tool->what,
                          tool->command[0], purpose, said);
     return g_steal_pointer(&said);
+}
+
+char *tool_run(const Toolchain *toolchain, const Tool *tool, GStrvBuilder *command,
+               const char *purpose, GError **error) {
+    return run_in(toolchain, NULL, tool, command, purpose, error);
+}
+
+bool toolchain_build_in(Toolchain *toolchain, const char *folder, const char *file,
+                        const char *object, GError **error) {
+    const Tool *compiler = &toolchain->compilers[LANGUAGE_C];
+    g_autoptr(GStrvBuilder) command = tool_with_flags(toolchain, compiler);
+    g_strv_builder_add_many(command, "-c", "-o", object, file, NULL);
+    g_autofree char *purpose = g_strconcat("build ", file, NULL);
+    g_autofree char *said = run_in(toolchain, folder, compiler, command, purpose, error);
+    return said != NULL;
 }
 
 static const Tool *tool_of(const Toolchain *toolchain, const Build *build) {

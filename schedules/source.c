@@ -70,8 +70,7 @@ char *schedule_source(const Schedule *schedule, const SourceForm *form) {
     const Workload *workload = &schedule->problem.workload;
     g_autofree char *spelling = workload_format(workload);
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "/* %s */\n#define KERNEL(name) %s_##name\n#define THREADS %d\n",
-                    spelling, form->name, schedule->problem.threads);
+    g_string_printf(text, "/* %s */\n#define KERNEL(name) %s_##name\n", spelling, form->name);
     define_sizes(text, workload, form->free);
     define_operands(text, workload);
     define_knobs(text, schedule, form->tuning);

@@ -2,7 +2,7 @@
  *
  * A kernel built under the name NAME defines:
  *     void NAME_run(const hone_call *);
- *     size_t NAME_scratch_bytes(const hone_call *);  reads only sizes and knobs
+ *     size_t NAME_scratch_bytes(const hone_call *);  reads only sizes, knobs and the team's size
  * and, if it takes its second operand packed:
  *     size_t NAME_packed_bytes(void);
  *     void NAME_pack(const void *weights, void *packed);
@@ -26,7 +26,7 @@ typedef union {
 typedef struct {
     void *const *tensors;           /* the workload's operands in order; outputs overlap no input */
     void *scratch;                  /* aligned to 64 bytes; its contents need not survive */
-    hone_team *team;                /* no larger than the kernel was built for; may be NULL */
+    hone_team *team;                /* of the size that the scratch is for; may be NULL */
     const int64_t *sizes;           /* indexed by Key; read only for the sizes left free */
     const int64_t *knobs;           /* read only while tuning: kernels that ship have constants */
     const hone_argument *arguments; /* whatever the operator defines; NULL for its defaults */

@@ -1,8 +1,14 @@
-/* Whether this processor has the features that an instruction set names. */
+/* What this processor is, and whether it has the features that an instruction set names. */
 #ifndef HONE_CPU_H
 #define HONE_CPU_H
 
 #include <stdbool.h>
+#include <stdio.h>
+
+/* How the names of its targets start, as in "amd-25-1-"; empty if that is not known. */
+typedef struct {
+    char text[32];
+} hone_design;
 
 #define HONE_LACKS(needs, name, present) (__builtin_strstr(needs, name) && !(present))
 
@@ -13,11 +19,9 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 
-/* For code that must run on a processor that lacks the instructions of the rest. */
-#define HONE_ANY_CPU __attribute__((target("no-avx")))
 #define HONE_LACKS_X86(needs, name) HONE_LACKS(needs, name, __builtin_cpu_supports(name))
 
-HONE_ANY_CPU static inline bool hone_cpu_has(const char *needs) {
+static inline bool hone_cpu_has(const char *needs) {
     unsigned eax, ebx, ecx, edx;
     __builtin_cpu_init();
     if (HONE_LACKS_X86(needs, "avx2") || HONE_LACKS_X86(needs, "fma") ||
@@ -29,19 +33,43 @@ HONE_ANY_CPU static inline bool hone_cpu_has(const char *needs) {
     __cpuid_count(7, 1, eax, ebx, ecx, edx);
     return !HONE_LACKS(needs, "avxvnni", eax >> 4 & 1);
 }
+
+static inline hone_design hone_cpu_design(void) {
+    hone_design design = {""};
+    unsigned eax, ebx, ecx, edx;
+    __builtin_cpu_init();
+    __cpuid(1, eax, ebx, ecx, edx);
+    unsigned family = eax >> 8 & 15, model = (eax >> 4 & 15) | (eax >> 12 & 0xf0);
+    family += family == 15 ? eax >> 20 & 255 : 0;
+    if (__builtin_cpu_is("intel") || __builtin_cpu_is("amd"))
+        snprintf(design.text, sizeof design.text, "%s-%u-%u-",
+                 __builtin_cpu_is("amd") ? "amd" : "intel", family, model);
+    return design;
+}
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
-
-#define HONE_ANY_CPU
 
 static inline bool hone_cpu_has(const char *needs) {
     return !HONE_LACKS(needs, "dotprod", getauxval(AT_HWCAP) & HWCAP_ASIMDDP);
 }
-#else
-#define HONE_ANY_CPU
 
+/* Linux answers in place of the register. */
+static inline hone_design hone_cpu_design(void) {
+    hone_design design = {""};
+    unsigned long id;
+    if (!(getauxval(AT_HWCAP) & HWCAP_CPUID))
+        return design;
+    __asm__ volatile("mrs %0, midr_el1" : "=r"(id));
+    snprintf(design.text, sizeof design.text, "0x%02lx-0x%03lx-", id >> 24 & 0xff, id >> 4 & 0xfff);
+    return design;
+}
+#else
 static inline bool hone_cpu_has(const char *needs) {
     return !*needs;
+}
+
+static inline hone_design hone_cpu_design(void) {
+    return (hone_design){""};
 }
 #endif
 

@@ -1,13 +1,7 @@
-/* Calls a user's own kernel, whose OpenMP regions get the threads that it was tuned for. */
+/* Calls a user's own kernel, whose OpenMP regions get the threads that it was tuned for, or the
+ * fewer that the caller wants. Define HONE_COUNTS_ON_THREADS if it may depend on their number. */
 #ifndef HONE_USER_H
 #define HONE_USER_H
-
-#ifdef __cplusplus
-/* The team's atomics are C's alone, and a user's kernel takes no team. */
-#define HONE_TEAM_H
-#include <stdint.h>
-struct hone_team;
-#endif
 
 #include "hone_call.h"
 
@@ -32,7 +26,12 @@ static inline void hone_user_invoke(void (*adapter)(void *const *tensors), const
 static inline void hone_user_call(void (*adapter)(void *const *tensors), const hone_call *call) {
 #ifdef _OPENMP
     int callers_threads = omp_get_max_threads();
-    omp_set_num_threads(HONE_THREADS);
+    int threads = HONE_THREADS;
+#ifndef HONE_COUNTS_ON_THREADS
+    if (call->team && call->team->threads < threads)
+        threads = call->team->threads;
+#endif
+    omp_set_num_threads(threads);
     hone_user_invoke(adapter, call);
     omp_set_num_threads(callers_threads);
 #else

@@ -29,23 +29,26 @@ bool compile_check_name(const char *name, GError **error) {
     return true;
 }
 
-static bool write_library(const Staging *staging, const Emitter *emitter, Toolchain *toolchain,
-                          const hone_weights_header *weights, GError **error) {
-    g_autofree char *symbol = export_symbol(emitter, toolchain, error);
-    if (!symbol)
+static bool write_library(const Staging *staging, const Variants *variants, const char *symbol,
+                          GError **error) {
+    const CompileOptions *options = variants->options;
+    Isa baseline = {"baseline", variants_first(variants)->plan->target->isa->machine, .flags = ""};
+    Target any_cpu = *variants_first(variants)->plan->target;
+    any_cpu.isa = &baseline;
+    g_autoptr(Toolchain) toolchain = toolchain_open(&any_cpu, 1, options->observer, error);
+    if (!toolchain)
         return false;
-    g_autoptr(GArray) sources = sources_list(emitter, weights, symbol);
+    g_autoptr(GArray) sources = sources_list(variants, symbol);
     for (guint i = 0; i < sources->len; i++) {
         const SourceFile *file = &g_array_index(sources, SourceFile, i);
         if (!staging_write(staging, file->name, file->text, error))
             return false;
     }
-    if (!emitter->options->quiet)
+    if (!options->quiet)
         toolchain_show_progress(toolchain);
-    g_autofree char *name = g_strconcat("lib", emitter->options->name, ".so", NULL);
-    g_autofree char *library = staging_path(staging, name);
-    return support_write(staging, emitter, sources, toolchain_flags(toolchain), error) &&
-           library_build(toolchain, sources, library, error);
+    g_autofree char *name = g_strconcat("lib", options->name, ".so", NULL);
+    return support_write(staging, variants, sources, toolchain_flags(toolchain), error) &&
+           library_build(toolchain, sources, staging_folder(staging), name, error);
 }
 
 /* What the records of the kernels would name, if any of them needs more than the C compiler. */
@@ -59,6 +62,22 @@ static char *name_compilers(const Emitter *emitter, Toolchain *toolchain, GError
     return g_strdup(toolchain_compiler(toolchain));
 }
 
+/* Proves that the compilers serve every variant, and learns from them what any variant would say. */
+static bool consult_compilers(const Variants *variants, char **compilers, char **symbol,
+                              GError **error) {
+    for (guint i = 0; i < variants->emitters->len; i++) {
+        const Emitter *emitter = variants->emitters->pdata[i];
+        const Plan *plan = emitter->plan;
+        g_autoptr(Toolchain) toolchain =
+            toolchain_open(plan->target, emitter_needs_openmp(emitter) ? plan->threads : 1,
+                           variants->options->observer, error);
+        if (!toolchain || (i == 0 && !((*compilers = name_compilers(emitter, toolchain, error)) &&
+                                       (*symbol = export_symbol(emitter, toolchain, error)))))
+            return false;
+    }
+    return true;
+}
+
 static bool write_manifest(const Staging *staging, json_t *manifest, GError **error) {
     json_object_set_new(manifest, "files", staging_files(staging));
     g_autofree char *dump = json_dumps(manifest, JSON_INDENT(2));
@@ -68,42 +87,40 @@ static bool write_manifest(const Staging *staging, json_t *manifest, GError **er
 
 /* What depends on records that were not used stays out of the folder, whose bytes it would change.
  */
-static void add_summary(json_t *answer, const Emitter *emitter) {
+static void add_notes(json_t *variant, const Emitter *emitter) {
     for (guint i = 0; i < emitter->usages->len; i++) {
         const Choice *choice = g_array_index(emitter->usages, Usage, i).choice;
-        json_object_set_new(json_array_get(json_object_get(answer, "kernels"), i), "note",
+        json_object_set_new(json_array_get(json_object_get(variant, "kernels"), i), "note",
                             text_or_null(choice->note));
     }
-    g_autofree char *folder = g_filename_display_name(emitter->options->folder);
+}
+
+static void add_summary(json_t *answer, const Variants *variants) {
+    add_notes(answer, variants_first(variants));
+    for (guint i = 0; i < variants->emitters->len; i++)
+        add_notes(json_array_get(json_object_get(answer, "variants"), i),
+                  variants->emitters->pdata[i]);
+    g_autofree char *folder = g_filename_display_name(variants->options->folder);
     json_object_set_new(answer, "folder", json_string(folder));
 }
 
-static json_t *compile_into(Staging *staging, const Program *program, const Plan *plan,
-                            const CompileOptions *options, Toolchain *toolchain, GError **error) {
+json_t *programs_compile(const PlannedProgram *planned, int count, const CompileOptions *options,
+                         GError **error) {
+    g_autoptr(Staging) staging =
+        compile_check_name(options->name, error) ? staging_open(options->folder, error) : NULL;
+    if (!staging)
+        return NULL;
     g_autofree char *weights_name = g_strconcat(options->name, ".weights", NULL);
     g_autofree char *weights_path = staging_path(staging, weights_name);
-    g_autoptr(Weights) weights = weights_create(weights_path, error);
-    g_autoptr(Emitter) emitter =
-        weights ? emitter_run(program, plan, options, weights, error) : NULL;
-    hone_weights_header header;
-    g_autofree char *compilers = emitter ? name_compilers(emitter, toolchain, error) : NULL;
-    if (!compilers || !weights_finish(weights, &header, error) ||
-        !write_library(staging, emitter, toolchain, &header, error))
+    g_autoptr(Variants) variants = variants_emit(planned, count, options, weights_path, error);
+    g_autofree char *compilers = NULL, *symbol = NULL;
+    if (!variants || !consult_compilers(variants, &compilers, &symbol, error) ||
+        !write_library(staging, variants, symbol, error))
         return NULL;
-    g_autoptr(json_t) manifest = manifest_new(emitter, &header, compilers);
+    g_autoptr(json_t) manifest = manifest_new(variants, compilers);
     if (!write_manifest(staging, manifest, error) ||
         !staging_commit(staging, options->inputs, error))
         return NULL;
-    add_summary(manifest, emitter);
+    add_summary(manifest, variants);
     return g_steal_pointer(&manifest);
-}
-
-json_t *program_compile(const Program *program, const Plan *plan, const CompileOptions *options,
-                        GError **error) {
-    if (!compile_check_name(options->name, error))
-        return NULL;
-    g_autoptr(Staging) staging = staging_open(options->folder, error);
-    g_autoptr(Toolchain) toolchain =
-        staging ? toolchain_open(plan->target, plan->threads, options->observer, error) : NULL;
-    return toolchain ? compile_into(staging, program, plan, options, toolchain, error) : NULL;
 }

@@ -211,6 +211,7 @@ Emitter *emitter_run(const Program *program, const Plan *plan, const CompileOpti
 
 void emitter_free(Emitter *emitter) {
     memory_plan_clear(&emitter->memory);
+    g_free(emitter->prefix);
     g_free(emitter->storage);
     g_hash_table_unref(emitter->kernel_index);
     g_hash_table_unref(emitter->table_index);

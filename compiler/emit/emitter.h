@@ -98,6 +98,11 @@ typedef struct {
     bool transforms;      /* needs hone_fourier.c */
     bool sorts;           /* needs hone_order.c */
     bool has_forest;      /* needs hone_forest.h */
+    int draw_count;
+
+    /* Its place in a library, which variants.h gives it. */
+    char *prefix; /* of its own files and symbols */
+    int position, first_step;
 } Emitter;
 
 /* Borrows its arguments. */
@@ -105,11 +110,6 @@ Emitter *emitter_run(const Program *program, const Plan *plan, const CompileOpti
                      Weights *weights, GError **error);
 void emitter_free(Emitter *emitter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Emitter, emitter_free)
-
-/* Whether the direct functions are exported through hone_guard.h. */
-static inline bool emitter_guards(const Emitter *emitter) {
-    return emitter->program->from_workloads && emitter->plan->target->isa->machine;
-}
 
 /* "f32[batch,3]" */
 char *value_describe(const Value *value);

@@ -1,6 +1,6 @@
 #include "compiler/emit/export.h"
 
-#include "compiler/emit/sources.h"
+#include "compiler/emit/program_text.h"
 #include "compiler/sized.h"
 #include "schedules/operators/operator.h"
 
@@ -140,10 +140,9 @@ void export_define_call(Code *code, const Emitter *emitter) {
     const char *tensors = NULL;
     for (int i = 0; i < call.count; i++)
         tensors = code_list(code, tensors, call.tensors[i]);
-    code_line(code, "#include \"include/hone_cpu.h\"");
     code_line(code, "#include \"include/hone_program.h\"");
     code_blank(code);
-    code_line(code, "HONE_EXPORT HONE_ANY_CPU int HONE_SYMBOL(call)(%s) {", call.parameters);
+    code_line(code, "HONE_EXPORT int HONE_SYMBOL(call)(%s) {", call.parameters);
     code_line(code, "void *const tensors[] = {%s};", tensors);
     for (guint usage = 0; usage < emitter->usages->len; usage++)
         call_if_chosen(code, emitter, usage, call.keys);

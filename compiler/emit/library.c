@@ -6,7 +6,7 @@ typedef struct {
     Toolchain *toolchain;
     const GArray *sources;
     const Build *builds; /* one for each */
-    const char *folder;  /* for sealed objects */
+    const char *folder;  /* for the objects that the cache does not keep */
 } Linking;
 
 /* Seals the kernel whose files start at `first`, and returns the object's path. */
@@ -35,7 +35,7 @@ static bool link_builds(const Linking *linking, const char *library, GError **er
             file->sealed_in ? seal(linking, i, error) : g_strdup(linking->builds[i].path);
         if (!object)
             return false;
-        g_auto(GStrv) flags = flags_to_link(file->flags);
+        g_auto(GStrv) flags = flags_to_link((const char *const *)file->flags);
         g_strv_builder_add(arguments, object);
         g_strv_builder_addv(arguments, (const char **)flags);
     }
@@ -53,22 +53,36 @@ static bool check_builds(const GArray *sources, const Build *builds, GError **er
     return true;
 }
 
-bool library_build(Toolchain *toolchain, const GArray *sources, const char *path, GError **error) {
-    g_autofree char *folder = toolchain_temporary_folder(toolchain, error);
-    if (!folder)
+static bool build_objects(const Linking *linking, Build *builds, const char *folder,
+                          GError **error) {
+    const SourceFile *last = &g_array_index(linking->sources, SourceFile, linking->sources->len - 1);
+    int cached = (int)linking->sources->len - last->embeds;
+    if (!toolchain_build(linking->toolchain, builds, cached, error) ||
+        !check_builds(linking->sources, builds, error))
+        return false;
+    if (!last->embeds)
+        return true;
+    builds[cached].path = g_build_filename(linking->folder, "weights.o", NULL);
+    return toolchain_build_in(linking->toolchain, folder, last->name, builds[cached].path, error);
+}
+
+bool library_build(Toolchain *toolchain, const GArray *sources, const char *folder, const char *name,
+                   GError **error) {
+    g_autofree char *temporary = toolchain_temporary_folder(toolchain, error);
+    if (!temporary)
         return false;
     g_autofree Build *builds = g_new(Build, sources->len);
     g_autoptr(GPtrArray) flags = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     for (guint i = 0; i < sources->len; i++) {
         const SourceFile *file = &g_array_index(sources, SourceFile, i);
-        g_ptr_array_add(flags, flags_to_compile(file->flags, file->language));
+        g_ptr_array_add(flags, flags_to_compile((const char *const *)file->flags, file->language));
         builds[i] = (Build){file->text, file->language, flags->pdata[i], .kind = BUILD_OBJECT};
     }
-    bool built = toolchain_build(toolchain, builds, (int)sources->len, error) &&
-                 check_builds(sources, builds, error) &&
-                 link_builds(&(Linking){toolchain, sources, builds, folder}, path, error);
+    const Linking linking = {toolchain, sources, builds, temporary};
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    bool built = build_objects(&linking, builds, folder, error) && link_builds(&linking, path, error);
     for (guint i = 0; i < sources->len; i++)
         build_clear(&builds[i]);
-    remove_tree(folder);
+    remove_tree(temporary);
     return built;
 }

@@ -4,5 +4,5 @@
 #include "compiler/emit/sources.h"
 #include "measure/toolchain.h"
 
-/* `sources` is a GArray of SourceFile. */
-bool library_build(Toolchain *toolchain, const GArray *sources, const char *path, GError **error);
+/* `sources` is a GArray of SourceFile, which `folder` has too. The library gets `name` there. */
+bool library_build(Toolchain *toolchain, const GArray *sources, const char *folder, const char *name, GError **error);

@@ -1,3 +1,4 @@
+#include "compiler/emit/program_text.h"
 #include "compiler/emit/support.h"
 #include "compiler/plan/coverage.h"
 #include "compiler/size_sums.h"
@@ -110,68 +111,116 @@ static json_t *kernels_json(const Emitter *emitter, const GArray *usages) {
     return kernels;
 }
 
-static json_t *chains_json(const GArray *chained) {
+static json_t *chains_json(const Emitter *emitter) {
+    const GArray *chained = emitter->chained;
     json_t *chains = json_array();
     for (guint i = 0; i < chained->len; i++) {
         const ChainInfo *info = &g_array_index(chained, ChainInfo, i);
         json_array_append_new(chains, json_pack("{ss si si sI}", "name", info->chain->name, "step",
-                                                info->step, "layers", info->chain->bands->count,
+                                                emitter->first_step + info->step, "layers", info->chain->bands->count,
                                                 "rows", (json_int_t)info->rows));
     }
     return chains;
 }
 
-static json_t *steps_json(const Emitter *emitter, double *flops) {
+static json_t *steps_json(const Variants *variants) {
     json_t *steps = json_array();
-    for (guint i = 0; i < emitter->steps->len; i++) {
-        const StepInfo *step = &g_array_index(emitter->steps, StepInfo, i);
-        json_array_append_new(steps, json_pack("{ss so sf}", "node", step->node, "what",
-                                               text_or_null(step->what), "flops", step->flops));
-        *flops += step->flops;
+    for (guint v = 0; v < variants->emitters->len; v++) {
+        const GArray *own = ((const Emitter *)variants->emitters->pdata[v])->steps;
+        for (guint i = 0; i < own->len; i++) {
+            const StepInfo *step = &g_array_index(own, StepInfo, i);
+            json_array_append_new(steps, json_pack("{ss so sf}", "node", step->node, "what",
+                                                   text_or_null(step->what), "flops", step->flops));
+        }
     }
     return steps;
 }
 
-json_t *manifest_new(const Emitter *emitter, const hone_weights_header *weights,
-                     const char *compiler) {
-    const CompileOptions *options = emitter->options;
-    const Graph *graph = emitter->program->graph;
+static double total_flops(const GArray *steps) {
     double flops = 0;
-    json_t *steps = steps_json(emitter, &flops);
+    for (guint i = 0; i < steps->len; i++)
+        flops += g_array_index(steps, StepInfo, i).flops;
+    return flops;
+}
+
+typedef struct {
+    const char *key;
+    json_t *value;
+} Field;
+
+/* A field without a value, as json_real makes of NAN, is left out. */
+static json_t *add_fields(json_t *object, const Field *fields) {
+    for (; fields->key; fields++)
+        if (fields->value)
+            json_object_set_new(object, fields->key, fields->value);
+    return object;
+}
+
+/* What may differ between variants. */
+static json_t *add_schedules(json_t *object, const Emitter *emitter) {
     Coverage coverage = plan_coverage(emitter->plan, emitter->program);
-    const struct {
-        const char *key;
-        json_t *value;
-    } fields[] = {
+    const Field fields[] = {
+        {"target", target_to_json(emitter->plan->target)},
+        {"threads", json_integer(emitter->plan->threads)},
+        {"flops", json_real(total_flops(emitter->steps))},
+        {"arena_bytes", json_integer((json_int_t)emitter->memory.arena_bytes)},
+        {"tuned_kernels", json_integer(coverage.tuned_kernels)},
+        {"tuned_share", json_real(coverage.tuned_share)},
+        {"untunable_share", json_real(coverage.untunable_share)},
+        {"error", json_real(emitter->plan->error)},
+        {"kernels", kernels_json(emitter, emitter->usages)},
+        {"spares", kernels_json(emitter, emitter->spares)},
+        {"chains", chains_json(emitter)},
+        {0},
+    };
+    return add_fields(object, fields);
+}
+
+static json_t *variants_json(const Variants *variants) {
+    json_t *list = json_array();
+    for (guint i = 0; i < variants->emitters->len; i++) {
+        const Emitter *emitter = variants->emitters->pdata[i];
+        json_t *steps = json_pack("{si si}", "first_step", emitter->first_step, "step_count",
+                                  (int)emitter->steps->len);
+        json_array_append_new(list, add_schedules(steps, emitter));
+    }
+    return list;
+}
+
+/* NAN if no bound was asked for. */
+static double greatest_error(const Variants *variants) {
+    double error = NAN;
+    for (guint i = 0; i < variants->emitters->len; i++)
+        error = fmax(error, ((const Emitter *)variants->emitters->pdata[i])->plan->error);
+    return error;
+}
+
+json_t *manifest_new(const Variants *variants, const char *compiler) {
+    const CompileOptions *options = variants->options;
+    const Emitter *first = variants_first(variants);
+    const Graph *graph = first->program->graph;
+    const Field interface[] = {
         {"format", json_integer(MANIFEST_FORMAT)},
         {"hone", json_string(HONE_VERSION)},
         {"name", json_string(options->name)},
         {"library", json_sprintf("lib%s.so", options->name)},
         {"weights", json_sprintf("%s.weights", options->name)},
         {"header", json_sprintf("%s.h", options->name)},
-        {"target", target_to_json(emitter->plan->target)},
-        {"threads", json_integer(emitter->plan->threads)},
         {"compiler", text_or_null(compiler)},
         {"inputs", ports_json(graph->input_names, graph->main->parameters)},
         {"outputs", ports_json(graph->output_names, graph->main->results)},
-        {"caches", caches_json(emitter->caches)},
-        {"dims", dims_json(emitter->program)},
-        {"dim_sums", sums_json(emitter->program)},
-        {"flops", json_real(flops)},
-        {"weights_bytes", json_integer((json_int_t)weights->bytes)},
-        {"arena_bytes", json_integer((json_int_t)emitter->memory.arena_bytes)},
-        {"tuned_kernels", json_integer(coverage.tuned_kernels)},
-        {"tuned_share", json_real(coverage.tuned_share)},
-        {"untunable_share", json_real(coverage.untunable_share)},
-        {"kernels", kernels_json(emitter, emitter->usages)},
-        {"spares", kernels_json(emitter, emitter->spares)},
-        {"chains", chains_json(emitter->chained)},
-        {"steps", steps},
+        {"caches", caches_json(first->caches)},
+        {"dims", dims_json(first->program)},
+        {"dim_sums", sums_json(first->program)},
+        {"weights_bytes", json_integer((json_int_t)variants->weights.bytes)},
+        {"embedded_weights", json_boolean(options->embeds_weights)},
+        {0},
     };
-    json_t *manifest = json_object();
-    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
-        json_object_set_new(manifest, fields[i].key, fields[i].value);
-    if (!isnan(emitter->plan->error))
-        json_object_set_new(manifest, "error", json_real(emitter->plan->error));
-    return manifest;
+    const Field of_all[] = {
+        {"error", json_real(greatest_error(variants))},
+        {"variants", variants_json(variants)},
+        {"steps", steps_json(variants)},
+        {0},
+    };
+    return add_fields(add_schedules(add_fields(json_object(), interface), first), of_all);
 }

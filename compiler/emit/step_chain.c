@@ -132,7 +132,7 @@ static Entry map_entry(const Writer *w, const Member *member) {
         add_tensor(w, &entry, whole_address(w, nest.operands->pdata[i]));
     }
     entry.fields =
-        code_format(w->code, ".loop = HONE_SYMBOL(loop_%u), .columns = %s, .points = %" PRId64,
+        code_format(w->code, ".loop = HONE_OWN(loop_%u), .columns = %s, .points = %" PRId64,
                     loop_number(w->step->emitter, body.text->str), step_dim(w->step, loop.columns),
                     elements / loop.width);
     return entry;

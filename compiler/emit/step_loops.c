@@ -45,7 +45,7 @@ static void call_loop(Step *step, Nest plain, const char *result) {
     const char *terms = step_dim(step, shape_count(interner, &nest.domain));
     step_try(
         step,
-        "hone_run_loop(m, &(hone_loop){HONE_SYMBOL(loop_%u), tensors, %s, %s, %d, %s * %s, %s})",
+        "hone_run_loop(m, &(hone_loop){HONE_OWN(loop_%u), tensors, %s, %s, %d, %s * %s, %s})",
         loop_number(step->emitter, body.text->str), rows, columns, loop.grain,
         c_real(step->code, DTYPE_F64, loop.cost), terms, messages);
 }
@@ -133,7 +133,7 @@ void write_bind(Step *step) {
 void write_draw(Step *step) {
     Value *key = step->node->outputs[0];
     code_line(step->code, "*(uint64_t *)(%s) = hone_draw(m, %d, %s);",
-              step_output(step, key, &key->shape), step->index, step_dim(step, step->node->body));
+              step_output(step, key, &key->shape), step->emitter->draw_count++, step_dim(step, step->node->body));
 }
 
 void write_check(Step *step) {

@@ -8,12 +8,24 @@
 
 enum { DIGEST_DIGITS = 12 };
 
-/* A kernel is named after its source, so equal ones are built once, and a recompile after more
+/* Of all that decides a kernel's machine code. */
+static char *recipe_digest(const Schedule *schedule, const SourceForm *form) {
+    g_autofree char *source = schedule_source(schedule, form);
+    g_auto(GStrv) flags = schedule_flags(schedule);
+    g_autofree char *words = g_strjoinv("\n", flags);
+    g_autoptr(GString) recipe = g_string_new(schedule->problem.target->isa->name);
+    g_string_append_printf(recipe, "\n%s\n\n%s", words, source);
+    g_autoptr(GArray) further = schedule_further_sources(schedule);
+    for (guint i = 0; i < further->len; i++)
+        g_string_append(recipe, g_array_index(further, FurtherSource, i).text);
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, recipe->str, -1);
+}
+
+/* A kernel is named after its recipe, so equal ones are built once, and a recompile after more
  * tuning finds the unchanged ones in the build cache. */
 int kernel_number(Emitter *emitter, const Schedule *schedule, KeySet free, bool prepacked) {
-    g_autofree char *anonymous = schedule_source(
+    g_autofree char *digest = recipe_digest(
         schedule, &(SourceForm){.name = "kernel", .free = free, .prepacked = prepacked});
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, anonymous, -1);
     g_autofree char *name =
         g_strdup_printf("%s_%s_%.*s", emitter->options->name, template_name(schedule->template),
                         DIGEST_DIGITS, digest);

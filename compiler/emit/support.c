@@ -2,6 +2,7 @@
 
 #include "base/embedded.h"
 #include "compiler/emit/export.h"
+#include "compiler/emit/program_text.h"
 
 #define RUNTIME "compiler/runtime/"
 
@@ -111,16 +112,25 @@ static char *object_name(const SourceFile *file) {
     return g_strdup_printf("%.*s.o", (int)(strrchr(file->name, '.') - file->name), file->name);
 }
 
+/* The order of libraries matters, so only a whole list that is there already is left out. */
+static bool repeats_flags(const GString *text, char **flags) {
+    g_autoptr(GString) list = g_string_new(NULL);
+    append_flags(list, flags);
+    return g_str_has_suffix(text->str, list->str);
+}
+
 /* A file's own flags make a rule for its object, or add to the libraries. */
-static void add_own_flags(const GArray *sources, guint index, GString *rules, GString *libraries) {
+static void add_own_flags(const GArray *sources, guint index, const char *name, GString *rules, GString *libraries) {
     const SourceFile *file = &g_array_index(sources, SourceFile, index);
-    g_auto(GStrv) compiling = flags_to_compile(file->flags, file->language);
-    g_auto(GStrv) linking = flags_to_link(file->flags);
+    g_auto(GStrv) compiling = flags_to_compile((const char *const *)file->flags, file->language);
+    g_auto(GStrv) linking = flags_to_link((const char *const *)file->flags);
     g_autofree char *object = object_name(file);
+    if (file->embeds)
+        g_string_append_printf(rules, "\n%s: %s.weights", object, name);
     if (*compiling)
         g_string_append_printf(rules, "\n%s: HONE_FLAGS +=", object);
     append_flags(rules, compiling);
-    if (source_starts_object(sources, index))
+    if (source_starts_object(sources, index) && !repeats_flags(libraries, linking))
         append_flags(libraries, linking);
 }
 
@@ -156,13 +166,12 @@ static bool write_makefile(const Staging *staging, const Emitter *emitter, const
                            const char *flags, GError **error) {
     g_autoptr(GString) names = g_string_new(NULL);
     g_autoptr(GString) rules = g_string_new(NULL);
-    g_autoptr(GString) libraries =
-        g_string_new(emitter->plan->threads > 1 ? "-fopenmp -lm" : "-lm");
+    g_autoptr(GString) libraries = g_string_new("-lm");
     for (guint i = 0; i < sources->len; i++) {
         const SourceFile *file = &g_array_index(sources, SourceFile, i);
         if (!file->sealed_in)
             g_string_append_printf(names, " \\\n    %s", file->name);
-        add_own_flags(sources, i, rules, libraries);
+        add_own_flags(sources, i, emitter->options->name, rules, libraries);
     }
     if (sources_language(sources) == LANGUAGE_CXX)
         g_string_append(libraries, " -lstdc++");
@@ -187,8 +196,9 @@ static bool write_includes(const Staging *staging, GError **error) {
     return true;
 }
 
-bool support_write(const Staging *staging, const Emitter *emitter, const GArray *sources,
+bool support_write(const Staging *staging, const Variants *variants, const GArray *sources,
                    const char *flags, GError **error) {
+    const Emitter *emitter = variants_first(variants);
     g_autofree char *loader = g_strconcat(emitter->options->name, ".py", NULL);
     g_autofree char *caches = g_strconcat(emitter->options->name, "_caches.py", NULL);
     return write_includes(staging, error) && write_header(staging, emitter, error) &&

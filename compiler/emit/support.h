@@ -5,9 +5,8 @@
 #include "compiler/emit/staging.h"
 
 /* Also writes the folder include/. `flags` are the C compiler's. */
-bool support_write(const Staging *staging, const Emitter *emitter, const GArray *sources,
+bool support_write(const Staging *staging, const Variants *variants, const GArray *sources,
                    const char *flags, GError **error);
 
 /* The manifest, but for its list of files. */
-json_t *manifest_new(const Emitter *emitter, const hone_weights_header *weights,
-                     const char *compiler);
+json_t *manifest_new(const Variants *variants, const char *compiler);

@@ -211,7 +211,7 @@ Folder *folder_open(const char *path, GError **error) {
     if (!folder || !load_library(folder, path, error) || !find_functions(folder, error))
         return NULL;
     g_autofree char *weights = named_file(folder, path, "weights");
-    folder->model = folder->open(weights);
+    folder->model = folder->open(row_flag(folder->manifest, "embedded_weights") ? NULL : weights);
     if (!folder->model)
         return fail_null(error, HONE_INPUT, "%s", folder->error(NULL));
     folder->inputs = g_new0(AbiTensor, json_array_size(folder_list(folder, "inputs")) + 1);
@@ -264,14 +264,39 @@ bool folder_bind(Folder *folder, const GPtrArray *arrays, GError **error) {
     return true;
 }
 
+/* NULL in a library of an earlier hone. */
+static void *newer_function(const Folder *folder, const char *suffix) {
+    g_autofree char *name = g_strconcat(row_text(folder->manifest, "name"), "_", suffix, NULL);
+    return dlsym(folder->library, name);
+}
+
 /* A library without the function is from a hone that refused random operators. */
 void folder_seed(Folder *folder, uint64_t seed) {
-    g_autofree char *name = g_strconcat(row_text(folder->manifest, "name"), "_seed", NULL);
-    void *symbol = dlsym(folder->library, name);
-    void (*set)(void *model, uint64_t seed);
-    memcpy(&set, &symbol, sizeof symbol);
+    void (*set)(void *, uint64_t) = (void (*)(void *, uint64_t))newer_function(folder, "seed");
     if (set)
         set(folder->model, seed);
+}
+
+const json_t *folder_variant(const Folder *folder) {
+    int (*variant)(const void *) = (int (*)(const void *))newer_function(folder, "variant");
+    const json_t *variants = folder_list(folder, "variants");
+    return (variant ? json_array_get(variants, variant(folder->model)) : NULL) ?: folder->manifest;
+}
+
+int folder_threads(const Folder *folder) {
+    int (*threads)(const void *) = (int (*)(const void *))newer_function(folder, "threads");
+    return threads ? threads(folder->model) : (int)row_integer(folder->manifest, "threads");
+}
+
+bool folder_set_threads(Folder *folder, int threads, GError **error) {
+    int (*set)(void *, int) = (int (*)(void *, int))newer_function(folder, "set_threads");
+    if (!set)
+        return threads == folder_threads(folder) ||
+               fail(error, HONE_UNSUPPORTED,
+                    "an earlier hone fixed this folder's threads at %d; compile it again",
+                    folder_threads(folder));
+    return set(folder->model, threads) == 0 ||
+           fail(error, HONE_FAILED, "%s", folder->error(folder->model));
 }
 
 bool folder_run(Folder *folder, double *step_seconds, GError **error) {

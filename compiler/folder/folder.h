@@ -43,6 +43,12 @@ bool folder_bind(Folder *folder, const GPtrArray *arrays, GError **error);
 /* Starts the model's random numbers again. */
 void folder_seed(Folder *folder, uint64_t seed);
 
+/* The entry of the manifest's "variants" that runs take; the manifest itself if it has none. */
+const json_t *folder_variant(const Folder *folder);
+
+int folder_threads(const Folder *folder);
+bool folder_set_threads(Folder *folder, int threads, GError **error);
+
 /* Unless `step_seconds` is NULL, the time of each of the manifest's steps is added to it. */
 bool folder_run(Folder *folder, double *step_seconds, GError **error);
 

@@ -100,8 +100,8 @@ static int take_own_memory(hone_model *m, extension *e, hone_buffer *own, int sp
 }
 
 int hone_extend(hone_model *m, int index, const int64_t *shape, const hone_addition *addition) {
-    const hone_cache_port *port = &hone_this_program.cache_ports[index];
-    const hone_input *input = &hone_this_program.inputs[port->input];
+    const hone_cache_port *port = &m->program->cache_ports[index];
+    const hone_input *input = &m->program->inputs[port->input];
     hone_cache_state *cache = &m->caches[index];
     hone_cache *given = m->given_caches ? &m->given_caches[index] : NULL;
     if (tensor_bytes(input->element_bytes, input->rank, shape) <= 0) {
@@ -133,8 +133,8 @@ int hone_extend(hone_model *m, int index, const int64_t *shape, const hone_addit
 
 /* Notes how the input of a cache is laid out, and widens `bytes` to all that it spans. */
 static int take_past(hone_model *m, int index, const hone_tensor *past, int64_t *bytes) {
-    const hone_cache_port *port = &hone_this_program.cache_ports[index];
-    const hone_input *input = &hone_this_program.inputs[port->input];
+    const hone_cache_port *port = &m->program->cache_ports[index];
+    const hone_input *input = &m->program->inputs[port->input];
     int64_t length = past->shape[port->axis];
     int64_t room = m->given_caches && *bytes ? m->given_caches[index].room : 0;
     m->caches[index].past_length = length;

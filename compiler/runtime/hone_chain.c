@@ -13,6 +13,7 @@ typedef struct {
 } progress;
 
 typedef struct {
+    const hone_program *program;
     const hone_chain *chain;
     const int64_t *symbols;
     char *memory;
@@ -113,11 +114,11 @@ static void run_loop(const band *b, const hone_member *member, void **tensors, r
     }
 }
 
-static void run_kernel(const hone_member *member, void **tensors, range rows, void *scratch) {
+static void run_kernel(const hone_program *program, const hone_member *member, void **tensors, range rows, void *scratch) {
     int64_t sizes[HONE_MOST_KEYS] = {0};
-    const hone_band_kernel *kernel = &hone_this_program.band_kernels[member->band_kernel];
+    const hone_band_kernel *kernel = &program->band_kernels[member->band_kernel];
     sizes[kernel->key] = (rows.end - rows.first) * kernel->step + kernel->extra;
-    hone_this_program.kernels[kernel->kernel].run(&(hone_call){
+    program->kernels[kernel->kernel].run(&(hone_call){
         .tensors = tensors, .scratch = scratch, .sizes = sizes, .arguments = member->arguments});
 }
 
@@ -136,7 +137,7 @@ static void compute_rows(const band *b, const hone_member *member, range rows) {
     if (member->loop)
         run_loop(b, member, tensors, rows);
     else
-        run_kernel(member, tensors, rows, spare);
+        run_kernel(b->run->program, member, tensors, rows, spare);
 }
 
 static void run_member(const band *b, const hone_member *member, int last_continued) {
@@ -181,8 +182,8 @@ static void run_band(const void *context, int64_t index, int thread) {
 
 /* Threads divide all of the scratch, so that each works at the same addresses in every chain. */
 void hone_run_chain(hone_model *m, const hone_chain *chain) {
-    int threads = hone_this_program.threads;
-    chain_run run = {chain, m->symbols, m->scratch.data,
+    int threads = m->threads;
+    chain_run run = {m->program, chain, m->symbols, m->scratch.data,
                      m->scratch.capacity / (size_t)threads / LINE * LINE,
                      (chain->height - 1) / chain->rows + 1};
     for (int thread = 0; thread < threads; thread++)

@@ -4,7 +4,7 @@
 
 #include "hone_program.h"
 
-#define hone_run_chain HONE_SYMBOL(hone_run_chain)
+#define hone_run_chain HONE_OWN(hone_run_chain)
 
 enum { HONE_MOST_TENSORS = 16 };
 

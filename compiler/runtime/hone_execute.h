@@ -2,8 +2,7 @@
 #ifndef HONE_EXECUTE_H
 #define HONE_EXECUTE_H
 
-#include "hone_fork.h"
-#include "hone_limits.h"
+#include "hone_gather.h"
 #include "hone_program.h"
 
 #include <inttypes.h>
@@ -118,10 +117,10 @@ static double seconds_now(void) {
 }
 
 /* A model whose weights pass through every cache finds the code of each step in memory. */
-static void fetch_step(int index) {
+static void fetch_step(const hone_program *program, int index) {
     enum { LINE = 64, MOST_BYTES = 2048 };
-    const hone_step *step = &hone_this_program.steps[index];
-    if (index + 1 >= hone_this_program.step_count)
+    const hone_step *step = &program->steps[index];
+    if (index + 1 >= program->step_count)
         return;
     uintptr_t code = (uintptr_t)step->run, bytes = (uintptr_t)step[1].run - code;
     for (uintptr_t at = 0; at < bytes && at < MOST_BYTES; at += LINE)
@@ -133,11 +132,11 @@ static void fetch_step(int index) {
 static int run_each_step(hone_model *m, int first, int end) {
     const char *caller = m->node;
     for (int index = first; index < end; index++) {
-        const hone_step *step = &hone_this_program.steps[index];
+        const hone_step *step = &m->program->steps[index];
         double *seconds = m->seconds && !step->nested ? &m->seconds[index] : NULL;
         double start = seconds ? seconds_now() : 0;
         m->node = step->node;
-        fetch_step(index + 1);
+        fetch_step(m->program, index + 1);
         if (step->run(m))
             return 1;
         if (seconds)
@@ -155,22 +154,28 @@ typedef struct {
 
 static void run_range(hone_team *team, void *context) {
     step_range *range = context;
+    hone_team *callers = range->m->team;
     range->m->team = team;
     range->status = run_each_step(range->m, range->first, range->end);
-    range->m->team = NULL;
+    range->m->team = callers;
 }
 
 /* A team lasts until a step opens regions of its own, which inside it would get one thread each. */
 int hone_run_steps(hone_model *m, int first, int end) {
-    if (m->team || hone_this_program.threads == 1)
-        return run_each_step(m, first, end);
-    const hone_step *steps = hone_this_program.steps;
-    step_range range = {m, first, first, 0};
-    for (; range.first < end && !range.status; range.first = range.end) {
+    step_range range = {m, first, end, 0};
+    if (m->threads == 1 || (m->team && m->team->sharing)) {
+        run_range(m->team ? m->team : &(hone_team){.threads = 1}, &range);
+        return range.status;
+    }
+    const hone_step *steps = m->program->steps;
+    for (range.end = first; range.first < end && !range.status; range.first = range.end) {
         int own_threads = steps[range.first].own_threads;
         while (range.end < end && steps[range.end].own_threads == own_threads)
             range.end += 1 + steps[range.end].nested;
-        hone_team_run(own_threads ? 1 : hone_this_program.threads, run_range, &range);
+        if (own_threads)
+            hone_run_unaided(m->threads, run_range, &range);
+        else
+            hone_gather(&m->helpers, m->threads, run_range, &range);
     }
     return range.status;
 }
@@ -210,9 +215,9 @@ int hone_run_loop(hone_model *m, const hone_loop *loop) {
         return 0;
     atomic_int fault = 0;
     shared_loop shared = {loop, m->symbols, 1, 1, 0, &fault};
-    int64_t threads = hone_this_program.threads;
+    int64_t threads = m->threads;
     double worth = (double)loop->rows * (double)loop->columns * loop->cost / CHUNK_COST;
-    if (m->team && worth >= 2) {
+    if (threads > 1 && worth >= 2) {
         int64_t most = threads * CHUNKS_PER_THREAD;
         int64_t chunks = worth >= (double)most ? most : lesser((int64_t)worth, threads);
         shared.row_parts = lesser(loop->rows, chunks);
@@ -226,34 +231,15 @@ int hone_run_loop(hone_model *m, const hone_loop *loop) {
 }
 
 int hone_run_kernel(hone_model *m, int kernel, hone_call *call) {
-    const hone_kernel *functions = &hone_this_program.kernels[kernel];
+    const hone_kernel *functions = &m->program->kernels[kernel];
+    call->team = m->team;
     if (!functions->fixed && grow(m, &m->scratch, functions->scratch_bytes(call), 0))
         return 1;
     call->scratch = m->scratch.data;
-    call->team = m->team;
     const char *fault = NULL;
     call->fault = &fault;
     functions->run(call);
     return fault ? hone_fail(m, fault) : 0;
-}
-
-typedef struct {
-    int kernel;
-    hone_call *call;
-} lone_call;
-
-static void run_lone_call(hone_team *team, void *context) {
-    const lone_call *lone = context;
-    lone->call->team = team;
-    hone_this_program.kernels[lone->kernel].run(lone->call);
-}
-
-static void run_lone_team(void *lone) {
-    hone_team_run(hone_this_program.threads, run_lone_call, lone);
-}
-
-void hone_run_alone(int kernel, hone_call *call) {
-    hone_with_threads(run_lone_team, &(lone_call){kernel, call});
 }
 
 static uint64_t scramble(uint64_t x) {
@@ -263,9 +249,9 @@ static uint64_t scramble(uint64_t x) {
     return x ^ x >> 31;
 }
 
-uint64_t hone_draw(hone_model *m, int step, int64_t stream) {
+uint64_t hone_draw(hone_model *m, int draw, int64_t stream) {
     uint64_t origin = scramble((stream < 0 ? scramble(m->seed) : 0) + (uint64_t)stream);
-    return scramble(origin + m->draws[step]++);
+    return scramble(origin + m->draws[draw]++);
 }
 
 int hone_closest(const int64_t *sizes, int count, const int64_t *candidates, int rows) {

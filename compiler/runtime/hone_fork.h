@@ -1,4 +1,4 @@
-/* Threads after fork. GCC's OpenMP keeps helpers for each thread that has opened a region, and in a
+/* OpenMP's threads after fork. GCC's OpenMP keeps helpers for each thread that has opened a region, and in a
  * child the thread that forked still believes in them, and waits for them for ever. So that thread
  * hands its runs to a stand-in, which gets helpers of its own. LLVM's OpenMP mends itself. */
 #ifndef HONE_FORK_H
@@ -6,8 +6,6 @@
 
 #if defined(_OPENMP) && !defined(__clang__)
 #define HONE_FORK_LOSES_THREADS 1
-
-#include "hone_cpu.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -25,13 +23,13 @@ static struct {
     void *context;
 } hone_stand_in;
 
-HONE_ANY_CPU static void hone_note_fork(void) {
+static void hone_note_fork(void) {
     hone_stand_in.forked = 1;
     hone_stand_in.started = 0;
 }
 
 /* A library that a child loads was not there to see the fork, but Linux remembers it. */
-HONE_ANY_CPU static int hone_forked_without_exec(void) {
+static int hone_forked_without_exec(void) {
     enum { PF_FORKNOEXEC = 0x40 };
     char text[512];
     unsigned flags = 0;
@@ -45,7 +43,7 @@ HONE_ANY_CPU static int hone_forked_without_exec(void) {
            (flags & PF_FORKNOEXEC);
 }
 
-__attribute__((constructor)) HONE_ANY_CPU static void hone_watch_forks(void) {
+__attribute__((constructor)) static void hone_watch_forks(void) {
     hone_stand_in.forked = hone_forked_without_exec();
     pthread_atfork(NULL, NULL, hone_note_fork);
 }
@@ -69,7 +67,7 @@ static inline void *hone_stand_in_serve(void *unused) {
 }
 
 /* Its code goes with the library. One that is busy stays, since then the process is exiting. */
-__attribute__((destructor)) HONE_ANY_CPU static void hone_dismiss_stand_in(void) {
+__attribute__((destructor)) static void hone_dismiss_stand_in(void) {
     if (!hone_stand_in.started || hone_stand_in.job)
         return;
     hone_stand_in.started = 0;

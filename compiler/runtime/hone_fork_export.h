@@ -27,14 +27,14 @@ static void hone_call_nested(void) {
     __builtin_return(result);
 }
 
-HONE_ANY_CPU static void hone_divert_entry(void) {
+static void hone_divert_entry(void) {
     if (!hone_exported && HONE_ENTRY != hone_refuse_cpu) {
         hone_exported = HONE_ENTRY;
         HONE_ENTRY = hone_call_nested;
     }
 }
 
-__attribute__((constructor)) HONE_ANY_CPU static void hone_divert_after_forks(void) {
+__attribute__((constructor)) static void hone_divert_after_forks(void) {
     if (hone_forked_without_exec())
         hone_divert_entry();
     pthread_atfork(NULL, NULL, hone_divert_entry);

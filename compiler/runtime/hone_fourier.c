@@ -186,7 +186,7 @@ int hone_fourier(hone_model *m, const hone_transform *transform) {
     p.group = lesser(rows, p.size * WIDTH <= GROUP_POINTS ? WIDTH : 1);
     p.chunk = p.group * (1 + CHUNK_POINTS / (p.size * p.group));
     const int64_t chunks = (rows + p.chunk - 1) / p.chunk, tables = p.size == length ? 1 : 4;
-    const int64_t threads = chunks > 1 ? hone_this_program.threads : 1;
+    const int64_t threads = chunks > 1 ? m->threads : 1;
     const int64_t room = 2 * tables * room_for(p.size) + 4 * threads * room_for(p.size * p.group);
     if (hone_reserve(m, &m->scratch, sizeof(double), 1, &room))
         return 1;

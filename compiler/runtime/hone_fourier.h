@@ -4,7 +4,7 @@
 
 #include "hone_program.h"
 
-#define hone_fourier HONE_SYMBOL(hone_fourier)
+#define hone_fourier HONE_OWN(hone_fourier)
 
 typedef struct {
     void *data;

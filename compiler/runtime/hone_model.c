@@ -1,146 +1,56 @@
-/* The public functions of a compiled model. Before including this, define HONE_NAME and, unless any
- * processor will do, HONE_CPU_NEEDS. */
+/* The public functions of a compiled model. Define HONE_NAME before including this. It is built for
+ * any processor of the architecture, and enters a variant only once it has chosen one. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
 
 #include "hone_caches.h"
-#include "hone_cpu.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
+#include "hone_direct.h"
+#include "hone_handle.h"
 
 static _Thread_local const char *open_error;
 static _Thread_local char open_error_text[sizeof((hone_model *)0)->error];
 
-static int map_weights(hone_model *m, const char *path, int file) {
-    const hone_weights_header *wanted = &hone_this_program.weights;
-    hone_weights_header found;
-    struct stat status;
-    ssize_t got = fstat(file, &status) == 0 ? pread(file, &found, sizeof found, 0) : -1;
-    if (got < 0)
-        return hone_refuse(m, "cannot read %s: %s", path, strerror(errno));
-    if (got != sizeof found || memcmp(found.magic, wanted->magic, sizeof found.magic) != 0)
-        return hone_refuse(m, "%s is not a weights file written by hone", path);
-    if (memcmp(&found, wanted, sizeof found) != 0)
-        return hone_refuse(m,
-                           "%s holds the weights of another build; use the file that was compiled "
-                           "together with this library",
-                           path);
-    if ((uint64_t)status.st_size != wanted->bytes)
-        return hone_refuse(m, "%s is truncated or damaged: it has %lld bytes, not %" PRIu64, path,
-                           (long long)status.st_size, wanted->bytes);
-    void *weights = mmap(NULL, wanted->bytes, PROT_READ, MAP_PRIVATE, file, 0);
-    if (weights == MAP_FAILED)
-        return hone_refuse(m, "cannot map %s: %s", path, strerror(errno));
-    m->weights = weights;
-    return 0;
-}
-
-static int load_weights(hone_model *m, const char *path) {
-    if (!path)
-        return hone_refuse(m, "the path of the weights file is NULL");
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
-        return hone_refuse(m, "cannot open %s: %s", path, strerror(errno));
-    int status = map_weights(m, path, file);
-    close(file);
-    return status;
-}
-
-/* Of all threads, each of which starts on a line of its own. Fewer rows may want more. */
-static size_t band_scratch_bytes(const hone_band_kernel *band) {
-    int64_t sizes[HONE_MOST_KEYS] = {0};
-    size_t most = 0;
-    for (int64_t rows = 1; rows <= band->most_rows; rows++) {
-        sizes[band->key] = rows * band->step + band->extra;
-        size_t bytes =
-            hone_this_program.kernels[band->kernel].scratch_bytes(&(hone_call){.sizes = sizes});
-        most = bytes > most ? bytes : most;
-    }
-    return (band->other_bytes + most + HONE_ALIGNMENT) * (size_t)hone_this_program.threads;
-}
-
-static int allocate_workspace(hone_model *m) {
-    const hone_program *program = &hone_this_program;
-    size_t scratch_bytes = 0;
-    for (int i = 0; i < program->kernel_count; i++) {
-        const hone_kernel *kernel = &program->kernels[i];
-        size_t bytes = kernel->fixed ? kernel->scratch_bytes(&(hone_call){0}) : 0;
-        scratch_bytes = bytes > scratch_bytes ? bytes : scratch_bytes;
-    }
-    for (int i = 0; i < program->band_kernel_count; i++) {
-        size_t bytes = band_scratch_bytes(&program->band_kernels[i]);
-        scratch_bytes = bytes > scratch_bytes ? bytes : scratch_bytes;
-    }
-    m->scratch = (hone_buffer){allocate(scratch_bytes), scratch_bytes};
-    m->arena = allocate(program->arena_bytes);
-    m->buffers = calloc(program->buffer_count + program->input_count + 1, sizeof *m->buffers);
-    m->caches = calloc(program->cache_port_count + 1, sizeof *m->caches);
-    m->inputs = calloc(program->input_count + 1, sizeof *m->inputs);
-    m->symbols = calloc(program->symbol_count + 1, sizeof *m->symbols);
-    m->draws = calloc(program->step_count + 1, sizeof *m->draws);
-    m->seed = scramble((uint64_t)(seconds_now() * 1e9)) ^ (uintptr_t)m;
-    if (!m->scratch.data || !m->arena || !m->buffers || !m->caches || !m->inputs || !m->symbols ||
-        !m->draws)
-        return hone_refuse(m, "there is not enough memory for the model's %zu bytes of tensors",
-                           program->arena_bytes + scratch_bytes);
-    return 0;
-}
-
-static __attribute__((noinline)) void free_model(hone_model *m) {
-    const hone_program *program = &hone_this_program;
-    if (m->weights)
-        munmap(m->weights, program->weights.bytes);
-    for (int i = 0; m->buffers && i < program->buffer_count + program->input_count; i++)
-        free(m->buffers[i].data);
-    for (int i = 0; m->caches && i < program->cache_port_count; i++)
-        free(m->caches[i].own.data);
-    free(m->caches);
-    free(m->scratch.data);
-    free(m->arena);
-    free(m->buffers);
-    free(m->inputs);
-    free(m->symbols);
-    free(m->draws);
-    free(m);
-}
-
-static __attribute__((noinline)) hone_model *new_model(const char *weights_path) {
+HONE_EXPORT hone_model *HONE_SYMBOL(open)(const char *weights_path) {
     hone_model *m = calloc(1, sizeof *m);
     open_error = m ? NULL : "there is not enough memory for a handle";
-    if (!m || (!load_weights(m, weights_path) && !allocate_workspace(m)))
+    if (!m || !open_handle(m, weights_path))
         return m;
     open_error = memcpy(open_error_text, m->error, sizeof open_error_text);
-    free_model(m);
+    free_handle(m);
     return NULL;
 }
 
-HONE_EXPORT HONE_ANY_CPU hone_model *HONE_SYMBOL(open)(const char *weights_path) {
-#ifdef HONE_CPU_NEEDS
-    if (!hone_cpu_has(HONE_CPU_NEEDS)) {
-        open_error = HONE_CPU_REFUSAL(HONE_CPU_NEEDS);
-        return NULL;
-    }
-#endif
-    return new_model(weights_path);
-}
-
-HONE_EXPORT HONE_ANY_CPU void HONE_SYMBOL(close)(hone_model *m) {
+HONE_EXPORT void HONE_SYMBOL(close)(hone_model *m) {
     if (m)
-        free_model(m);
+        free_handle(m);
 }
 
-HONE_EXPORT HONE_ANY_CPU const char *HONE_SYMBOL(error)(const hone_model *m) {
+HONE_EXPORT const char *HONE_SYMBOL(error)(const hone_model *m) {
     return m ? m->error : open_error ? open_error : "";
 }
 
-HONE_EXPORT HONE_ANY_CPU void HONE_SYMBOL(seed)(hone_model *m, uint64_t seed) {
+HONE_EXPORT void HONE_SYMBOL(seed)(hone_model *m, uint64_t seed) {
     if (!m)
         return;
     m->seed = seed;
-    memset(m->draws, 0, hone_this_program.step_count * sizeof *m->draws);
+    memset(m->draws, 0, m->program->draw_count * sizeof *m->draws);
+}
+
+HONE_EXPORT int HONE_SYMBOL(set_threads)(hone_model *m, int threads) {
+    if (!m)
+        return 1;
+    if (threads < 1)
+        return hone_refuse(m, "the number of threads must be 1 or more, not %d", threads);
+    return take_threads(m, threads < HONE_MAX_THREADS ? threads : HONE_MAX_THREADS);
+}
+
+HONE_EXPORT int HONE_SYMBOL(threads)(const hone_model *m) {
+    return m ? m->threads : 0;
+}
+
+HONE_EXPORT int HONE_SYMBOL(variant)(const hone_model *m) {
+    return m ? m->program->position : -1;
 }
 
 static const char *dtype_name(int32_t dtype) {
@@ -182,25 +92,25 @@ static int points_into(const void *pointer, const char *block, size_t bytes) {
     return (uintptr_t)pointer - (uintptr_t)block < bytes;
 }
 
-static int cache_of(int input) {
-    for (int i = 0; i < hone_this_program.cache_port_count; i++)
-        if (hone_this_program.cache_ports[i].input == input)
+static int cache_of(const hone_model *m, int input) {
+    for (int i = 0; i < m->program->cache_port_count; i++)
+        if (m->program->cache_ports[i].input == input)
             return i;
     return -1;
 }
 
 static int is_handle_memory(const hone_model *m, const void *pointer) {
-    for (int i = 0; i < hone_this_program.cache_port_count; i++)
+    for (int i = 0; i < m->program->cache_port_count; i++)
         if (points_into(pointer, m->caches[i].own.data, m->caches[i].own.capacity))
             return 1;
-    for (int i = 0; i < hone_this_program.buffer_count; i++)
+    for (int i = 0; i < m->buffer_count; i++)
         if (points_into(pointer, m->buffers[i].data, m->buffers[i].capacity))
             return 1;
-    return points_into(pointer, m->arena, hone_this_program.arena_bytes);
+    return points_into(pointer, m->arena, m->arena_bytes);
 }
 
 static int take_input(hone_model *m, int index, const hone_tensor *given) {
-    const hone_input *input = &hone_this_program.inputs[index];
+    const hone_input *input = &m->program->inputs[index];
     if (given->rank < 0 || given->rank > HONE_MAX_RANK)
         return hone_refuse(m, "input '%s' must be %s, but has rank %d", input->name,
                            input->description, (int)given->rank);
@@ -214,14 +124,14 @@ static int take_input(hone_model *m, int index, const hone_tensor *given) {
     if (bytes > 0 && !given->data)
         return hone_refuse(m, "input '%s' has no data", input->name);
     m->inputs[index] = bytes > 0 ? given->data : m->arena;
-    int cache = cache_of(index);
+    int cache = cache_of(m, index);
     if (cache >= 0 && take_past(m, cache, given, &bytes))
         return 1;
 
     /* This run would overwrite an output of the last, except a cache that it only extends. */
     int stays = cache >= 0 && given->data == m->caches[cache].own.data;
     if (bytes > 0 && !stays && is_handle_memory(m, given->data)) {
-        hone_buffer *spare = &m->buffers[hone_this_program.buffer_count + index];
+        hone_buffer *spare = &m->buffers[m->buffer_count + index];
         m->node = input->name;
         if (hone_append(m, spare, 0, given->data, (size_t)bytes))
             return 1;
@@ -234,14 +144,14 @@ static void run_program(void *context) {
     hone_model *m = context;
     m->node = "the outputs";
     m->status =
-        hone_run_steps(m, 0, hone_this_program.step_count) || hone_this_program.fill_outputs(m);
+        hone_run_steps(m, 0, m->program->step_count) || m->program->fill_outputs(m);
 }
 
 static int run_model(hone_model *m, const hone_tensor *inputs, hone_tensor *outputs,
                      hone_cache *caches, double *seconds) {
-    const hone_program *program = &hone_this_program;
     if (!m)
         return 1;
+    const hone_program *program = m->program;
     if ((!inputs && program->input_count > 0) || (!outputs && program->output_count > 0))
         return hone_refuse(m, "the array of inputs or of outputs is NULL");
     m->error[0] = '\0';
@@ -251,7 +161,7 @@ static int run_model(hone_model *m, const hone_tensor *inputs, hone_tensor *outp
         if (take_input(m, i, &inputs[i]))
             return 1;
     m->outputs = outputs;
-    m->seconds = seconds;
+    m->seconds = seconds ? seconds + program->first_step : NULL;
     hone_with_threads(run_program, m);
     for (int i = 0; caches && !m->status && i < program->cache_port_count; i++)
         caches[i].room = m->caches[i].room;
@@ -264,7 +174,7 @@ HONE_EXPORT int HONE_SYMBOL(run)(hone_model *m, const hone_tensor *inputs, hone_
 
 HONE_EXPORT int HONE_SYMBOL(decode)(hone_model *m, const hone_tensor *inputs, hone_tensor *outputs,
                                     hone_cache *caches) {
-    if (m && !caches && hone_this_program.cache_port_count > 0)
+    if (m && !caches && m->program->cache_port_count > 0)
         return hone_refuse(m, "the array of caches is NULL");
     return run_model(m, inputs, outputs, caches, NULL);
 }
@@ -280,11 +190,15 @@ HONE_EXPORT int HONE_SYMBOL(profile_decode)(hone_model *m, const hone_tensor *in
     return run_model(m, inputs, outputs, caches, seconds);
 }
 
-HONE_EXPORT HONE_ANY_CPU int HONE_SYMBOL(step_count)(void) {
-    return hone_this_program.step_count;
+HONE_EXPORT int HONE_SYMBOL(step_count)(void) {
+    return hone_this_library.step_count;
 }
 
-HONE_EXPORT HONE_ANY_CPU const char *HONE_SYMBOL(step_name)(int step) {
-    return step >= 0 && step < hone_this_program.step_count ? hone_this_program.steps[step].what
-                                                            : NULL;
+HONE_EXPORT const char *HONE_SYMBOL(step_name)(int step) {
+    for (int i = 0; i < hone_this_library.variant_count; i++) {
+        const hone_program *variant = hone_this_library.variants[i];
+        if (step >= variant->first_step && step - variant->first_step < variant->step_count)
+            return variant->steps[step - variant->first_step].what;
+    }
+    return NULL;
 }

@@ -4,10 +4,10 @@
 
 #include "hone_program.h"
 
-#define hone_top_k HONE_SYMBOL(hone_top_k)
-#define hone_sort_rows HONE_SYMBOL(hone_sort_rows)
-#define hone_nonzero HONE_SYMBOL(hone_nonzero)
-#define hone_suppress HONE_SYMBOL(hone_suppress)
+#define hone_top_k HONE_OWN(hone_top_k)
+#define hone_sort_rows HONE_OWN(hone_sort_rows)
+#define hone_nonzero HONE_OWN(hone_nonzero)
+#define hone_suppress HONE_OWN(hone_suppress)
 
 HONE_INTERNAL void hone_top_k(hone_model *m, int64_t *positions, const void *x, int dtype,
                               int64_t rows, int64_t n, int64_t k, int greatest);

@@ -1,5 +1,6 @@
 /* What a generated program and the runtime know of each other. Define HONE_NAME first: it prefixes
- * every symbol, so that any number of models link into one executable.
+ * every symbol, so that any number of models link into one executable. A library has a program, or
+ * variant, for each target and thread count. HONE_VARIANT prefixes the symbols of one.
  *
  * Functions that return an int return 0, or nonzero after saying why in the handle. */
 #ifndef HONE_PROGRAM_H
@@ -14,6 +15,7 @@
 #define HONE_PASTE(name, suffix) name##_##suffix
 #define HONE_JOIN(name, suffix) HONE_PASTE(name, suffix)
 #define HONE_SYMBOL(suffix) HONE_JOIN(HONE_NAME, suffix)
+#define HONE_OWN(suffix) HONE_JOIN(HONE_VARIANT, suffix)
 #define HONE_EXPORT __attribute__((visibility("default")))
 #define HONE_INTERNAL __attribute__((visibility("hidden")))
 
@@ -46,19 +48,28 @@ typedef struct {
     int64_t room; /* of the input until the cache is extended, and then of the output */
 } hone_cache_state;
 
+typedef struct hone_program hone_program;
+
 typedef struct {
+    const hone_program *program; /* the variant that suits its threads */
+    int threads;
     char *weights;
     char *arena;          /* every tensor of a fixed size, at offsets planned by the compiler */
     hone_buffer *buffers; /* the other tensors, and then a spare for each input */
+    size_t arena_bytes;   /* this and the next suit every variant of the target */
+    int buffer_count;
+    const hone_program *const *variants; /* the first of those */
+    int maps_weights;
     hone_buffer scratch;
     hone_cache_state *caches;
     char **inputs;
     int64_t *symbols; /* the sizes known only at run time */
     uint64_t seed;
-    uint64_t *draws; /* for each step: the keys that it has drawn since the seed was set */
+    struct hone_helpers *helpers;
+    uint64_t *draws; /* for each step that draws: the keys that it has drawn since the seed was set */
 
     /* Of the run in progress. */
-    hone_team *team;
+    hone_team *team; /* NULL between teams */
     const char *node;
     hone_tensor *outputs;
     hone_cache *given_caches; /* NULL if all are dense */
@@ -134,21 +145,41 @@ typedef struct {
     const char *const *messages; /* of its checks */
 } hone_loop;
 
+/* A kernel that may be called without a handle. */
 typedef struct {
-    hone_weights_header weights;
-    int threads;
+    int kernel, own_threads;
+    size_t packed_bytes;
+    void (*pack)(const void *weights, void *packed); /* NULL if it takes them as they are */
+} hone_direct;
+
+struct hone_program {
+    const char *target, *isa, *needs; /* their names, and the features for hone_cpu_has */
+    int threads;                      /* that its schedules were chosen for */
+    int position, first_step;         /* among the library's variants, and among all their steps */
     size_t arena_bytes;
     int buffer_count, symbol_count, input_count, output_count, step_count, kernel_count;
-    int cache_port_count, band_kernel_count;
+    int cache_port_count, band_kernel_count, draw_count, direct_count;
     const hone_input *inputs;
     const hone_cache_port *cache_ports;
     const hone_step *steps;
     const hone_kernel *kernels;
     const hone_band_kernel *band_kernels;
+    const hone_direct *directs;
     int (*fill_outputs)(hone_model *);
-} hone_program;
+    void (*const *exported)(void); /* leads to a user's own function, if hone_guard.h needs that */
+};
 
-#define hone_this_program HONE_SYMBOL(hone_this_program)
+/* Its variants have the same inputs, outputs, caches and draws. Better instructions come first, a
+ * target's variants follow each other, and among those more threads come first. */
+typedef struct {
+    hone_weights_header weights;
+    const char *embedded; /* the weights, or NULL */
+    const char *cpu_refusal;
+    int step_count, variant_count;
+    const hone_program *const *variants;
+} hone_library;
+
+#define hone_this_library HONE_SYMBOL(hone_this_library)
 #define hone_fail HONE_SYMBOL(hone_fail)
 #define hone_refuse HONE_SYMBOL(hone_refuse)
 #define hone_reserve HONE_SYMBOL(hone_reserve)
@@ -157,11 +188,16 @@ typedef struct {
 #define hone_run_steps HONE_SYMBOL(hone_run_steps)
 #define hone_run_loop HONE_SYMBOL(hone_run_loop)
 #define hone_run_kernel HONE_SYMBOL(hone_run_kernel)
-#define hone_run_alone HONE_SYMBOL(hone_run_alone)
 #define hone_draw HONE_SYMBOL(hone_draw)
 #define hone_closest HONE_SYMBOL(hone_closest)
+#define hone_refuse_cpu HONE_SYMBOL(hone_refuse_cpu)
+#define hone_direct_variant HONE_SYMBOL(hone_direct_variant)
+#define hone_direct_packed_bytes HONE_SYMBOL(hone_direct_packed_bytes)
+#define hone_direct_scratch_bytes HONE_SYMBOL(hone_direct_scratch_bytes)
+#define hone_direct_pack HONE_SYMBOL(hone_direct_pack)
+#define hone_direct_run HONE_SYMBOL(hone_direct_run)
 
-HONE_INTERNAL extern const hone_program hone_this_program;
+HONE_INTERNAL extern const hone_library hone_this_library;
 
 /* Fails the run: the first in the name of the current node, the second with just the message. */
 HONE_INTERNAL int hone_fail(hone_model *m, const char *problem);
@@ -186,12 +222,21 @@ HONE_INTERNAL int hone_run_loop(hone_model *m, const hone_loop *loop);
 /* Gives the call its scratch and team, and fails if one of the kernel's checks does. */
 HONE_INTERNAL int hone_run_kernel(hone_model *m, int kernel, hone_call *call);
 
-/* Without a handle, on a team of its own. The call brings its scratch. */
-HONE_INTERNAL void hone_run_alone(int kernel, hone_call *call);
+/* The variant for calls without a handle; NULL if this processor can run none. */
+HONE_INTERNAL const hone_program *hone_direct_variant(void);
 
-/* The step's next key for random numbers. A negative stream follows the handle's seed, and any
+/* Such calls have no way to return an error, so they say why and abort, rather than die of SIGILL. */
+HONE_INTERNAL _Noreturn void hone_refuse_cpu(void);
+
+/* The functions of the header, for one of a variant's directs. */
+HONE_INTERNAL size_t hone_direct_packed_bytes(int index);
+HONE_INTERNAL size_t hone_direct_scratch_bytes(int index);
+HONE_INTERNAL void hone_direct_pack(int index, const void *weights, void *packed);
+HONE_INTERNAL void hone_direct_run(int index, void *const *tensors, void *scratch);
+
+/* A drawing step's next key for random numbers. A negative stream follows the handle's seed, and any
  * other is a seed itself. */
-HONE_INTERNAL uint64_t hone_draw(hone_model *m, int step, int64_t stream);
+HONE_INTERNAL uint64_t hone_draw(hone_model *m, int draw, int64_t stream);
 
 /* The row of `candidates` closest to `sizes` by ratio. All are positive. A schedule for a few
  * rows has no room for more, so it counts as far from any larger size. */

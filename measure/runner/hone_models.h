@@ -35,7 +35,7 @@ static void give_up(const char *cause) {
     _Exit(1);
 }
 
-static void open_model(const char *library_path, Model *model) {
+static void open_model(const char *library_path, int threads, Model *model) {
     char path[sizeof((Entrant *)0)->library + 16];
     snprintf(path, sizeof path, "%.*s/model.weights",
              (int)(strrchr(library_path, '/') - library_path), library_path);
@@ -47,10 +47,12 @@ static void open_model(const char *library_path, Model *model) {
     model->handle = ((void *(*)(const char *))dlsym(model->library, "model_open"))(path);
     if (!model->handle || !model->steps)
         give_up(model->handle ? "no memory for the steps' times" : model->error(NULL));
+    if (((int (*)(void *, int))dlsym(model->library, "model_set_threads"))(model->handle, threads))
+        give_up(model->error(model->handle));
 }
 
 /* Models stay open until the runner ends, which may thus be shown MAX_CONTESTANTS in all. */
-static Model *load_model(const Entrant *entrant) {
+static Model *load_model(const Entrant *entrant, int threads) {
     static Model models[MAX_CONTESTANTS];
     void *library = dlopen(entrant->library, RTLD_NOW);
     if (!library)
@@ -61,7 +63,7 @@ static Model *load_model(const Entrant *entrant) {
             give_up("too many models are open");
     if (!model->library) {
         model->library = library;
-        open_model(entrant->library, model);
+        open_model(entrant->library, threads, model);
     }
     return model;
 }
@@ -141,10 +143,10 @@ static void map_inputs(ModelStage *stage) {
         stage->inputs[i].data = file + stage->inputs[i].at;
 }
 
-static void serve_models(const Request *request, Measurement *reply) {
-    ModelStage stage = {.reply = reply, .models = {load_model(request->contestants)}};
+static void serve_models(const Request *request, int threads, Measurement *reply) {
+    ModelStage stage = {.reply = reply, .models = {load_model(request->contestants, threads)}};
     for (int i = 1; i < request->count; i++)
-        stage.models[i] = load_model(&request->contestants[i]);
+        stage.models[i] = load_model(&request->contestants[i], threads);
     map_inputs(&stage);
     if (request->kind == REQUEST_RACE)
         race_models(&stage, request);

@@ -87,7 +87,7 @@ static void adopt(const Request *request, Kernel *kernels, Measurement *reply) {
 
 /* Cold weights are a model's, whose kernels share one team. */
 static void race(const Request *request, Kernel *kernels, Measurement *reply) {
-    hone_team_run(
+    run_with_team(
         stage.header->cold ? stage.threads : 1, race_kernels,
         &(KernelRace){
             {.count = request->count, .plan = request->plan}, &stage, kernels, reply, {0}});
@@ -99,7 +99,7 @@ static void peaks(const Request *request, Kernel *kernels, Measurement *reply) {
     int64_t share = (int64_t)round_up(request->memory_bytes / stage.threads, GUARD_BYTES);
     buffer_place(&memory, share * stage.threads, ALIGNMENT);
     buffer_poison(&memory);
-    hone_team_run(stage.threads, measure_peaks, &(Peaks){memory.data, share, stage.threads, reply});
+    run_with_team(stage.threads, measure_peaks, &(Peaks){memory.data, share, stage.threads, reply});
     buffer_free(&memory);
 }
 
@@ -135,7 +135,10 @@ int main(int argc, char **argv) {
     static Request request;
     while (recv(RUNNER_SOCKET, &request, sizeof request, 0) == sizeof request) {
         Measurement reply = {.status = STATUS_OK};
-        (stage.header->is_model ? serve_models : serve)(&request, &reply);
+        if (stage.header->is_model)
+            serve_models(&request, stage.threads, &reply);
+        else
+            serve(&request, &reply);
         answer(&reply);
     }
     return 0;

@@ -149,7 +149,9 @@ static void share_scratch(Stage *stage, Kernel *kernels, int count) {
     for (int i = 0; i < count; i++) {
         size_t (*scratch_bytes)(const hone_call *) =
             (size_t(*)(const hone_call *))dlsym(kernels[i].library, "kernel_scratch_bytes");
-        size_t bytes = scratch_bytes ? scratch_bytes(&kernels[i].call) : 0;
+        hone_call call = kernels[i].call;
+        call.team = &(hone_team){.threads = stage->threads};
+        size_t bytes = scratch_bytes ? scratch_bytes(&call) : 0;
         most = bytes > most ? bytes : most;
     }
     buffer_place(&stage->scratch, most, ALIGNMENT);

@@ -2,9 +2,24 @@
 #ifndef HONE_TIMING_H
 #define HONE_TIMING_H
 
+#include "hone_helpers.h"
 #include "hone_race.h"
 #include "hone_stage.h"
 #include "hone_vector.h"
+
+/* Meanwhile no thread sleeps, so that one that is off its core has lost it to another process. */
+static void run_with_team(int threads, void (*job)(hone_team *, void *), void *context) {
+    static hone_helpers *helpers;
+    if (threads == 1) {
+        job(NULL, context);
+        return;
+    }
+    if (!hone_helpers_renew(&helpers, threads))
+        abort();
+    atomic_store(&helpers->shares.patience, INT64_MAX);
+    job(&helpers->shares.team, context);
+    atomic_store(&helpers->shares.patience, HONE_USUAL_PATIENCE);
+}
 
 static void call_in_team(hone_team *team, void *context) {
     const Kernel *kernel = context;
@@ -18,7 +33,7 @@ static void call_kernel(const Stage *stage, const Kernel *kernel) {
     if (kernel->call.team || stage->header->own_threads)
         kernel->run(&kernel->call);
     else
-        hone_team_run(stage->threads, call_in_team, (void *)kernel);
+        run_with_team(stage->threads, call_in_team, (void *)kernel);
 }
 
 static bool has_in_outs(const FixtureHeader *header) {

@@ -1,7 +1,6 @@
 /* What every template starts from. The file that includes a template defines:
  *
  *     KERNEL(name)       name with the kernel's prefix
- *     THREADS            the largest team it will be called with
  *     M, KERNEL_H, ...   the workload's sizes; FREE_M is 1 where M reads `call`, and then USUAL_M
  *                        is the size that was tuned for
  *     OPERAND_X, ...     positions in call->tensors
@@ -27,6 +26,7 @@
 
 /* Rows that lie an odd number of cache lines apart fall in different sets. */
 #define ODD_LINES(floats) ((CEIL_DIV(floats, LINE_FLOATS) | 1) * LINE_FLOATS)
+#define THREADS hone_team_size(call->team)
 #define OPERAND(name) ((float *)call->tensors[OPERAND_##name])
 
 /* For convolutions and pooling. */

@@ -1,5 +1,5 @@
 /* What generated nests share: the loops over a root's tiles, and the buffers of its members. The
- * file that includes this defines KERNEL(name) and THREADS. */
+ * file that includes this defines KERNEL(name). */
 #ifndef HONE_NEST_H
 #define HONE_NEST_H
 
@@ -124,15 +124,16 @@ static void hone_own_clear(hone_own *own, int members) {
 }
 
 HONE_STAGE void hone_walk_tiles(hone_walk *walk) {
+    int threads = hone_team_size(walk->call->team);
     walk->parts = hone_min(walk->parts, hone_tiles_along(walk, walk->inner));
     walk->outer_tiles = 1;
     for (int axis = 0; axis < walk->rank; axis++)
         walk->outer_tiles *= axis == walk->inner ? 1 : hone_tiles_along(walk, axis);
     walk->chunks = hone_min(walk->parts * walk->outer_tiles,
-                            THREADS > 1 ? THREADS * HONE_CHUNKS_PER_THREAD : 1);
-    for (int thread = 0; thread < THREADS; thread++)
+                            threads > 1 ? threads * HONE_CHUNKS_PER_THREAD : 1);
+    for (int thread = 0; thread < threads; thread++)
         hone_own_clear(hone_own_of(walk, thread), walk->members);
-    hone_parallel_for(THREADS > 1 ? walk->call->team : NULL, walk->chunks, hone_walk_chunk, walk);
+    hone_parallel_for(walk->call->team, walk->chunks, hone_walk_chunk, walk);
 }
 
 /* Whether a buffer lacks any of the box, which becomes what it lacks. A buffer that is a ring along

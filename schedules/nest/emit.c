@@ -300,7 +300,7 @@ static void emit_entries(Code *code, const Layout *layout) {
         code_line(code, "int64_t symbols[%sSYMBOLS] = {0};", layout->prefix);
         code_line(code, "%sset_symbols(call, symbols);", layout->prefix);
         if (!running)
-            code_line(code, "return %s + THREADS * (size_t)%s;",
+            code_line(code, "return %s + hone_team_size(call->team) * (size_t)%s;",
                       scope_value(&scope, layout->own_at), scope_value(&scope, layout->own_bytes));
         FOR_STAGES (stage, layout->pipeline)
             if (running && stage->root == stage)

@@ -85,7 +85,6 @@ static char *source(const Schedule *schedule, const SourceForm *form) {
     g_auto(Code) code = code_new();
     code_line(&code, "/* %s */", c_comment(&code, spelling));
     code_line(&code, "#define KERNEL(name) %s_##name", form->name);
-    code_line(&code, "#define THREADS %d", schedule->problem.threads);
     code_line(&code, "#include \"include/hone_nest.h\"");
     code_blank(&code);
     if (pipeline_is_watched(lowered.layout.pipeline))

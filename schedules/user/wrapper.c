@@ -106,6 +106,17 @@ static void append_adapters(GString *text, const Declaration *declaration, Langu
             append_adapter(text, declaration, language, entries->role, entries->callee);
 }
 
+/* With fewer threads than it was checked on, such a kernel might leave a share undone. */
+static bool counts_on_threads(const UserKernel *kernel) {
+    for (guint i = 0; i <= kernel->further->len; i++) {
+        const Unit *unit = i ? kernel->further->pdata[i - 1] : kernel->unit;
+        if (mentions(unit->text->str, "HONE_THREADS") ||
+            mentions(unit->text->str, "omp_get_thread_num"))
+            return true;
+    }
+    return mentions(kernel->defines, "HONE_THREADS");
+}
+
 /* It comes last, so that neither side's names and feature macros upset the other. */
 static void include_our_header(GString *text, const Declaration *declaration, const Unit *unit) {
     for (guint i = 0; i < unit->macros->len; i++) {
@@ -151,6 +162,8 @@ char *wrapper_source(const Schedule *schedule, const SourceForm *form) {
      */
     if (unit->language == LANGUAGE_C)
         append_adapters(text, declaration, unit->language, entries, form);
+    if (counts_on_threads(kernel))
+        g_string_append(text, "#define HONE_COUNTS_ON_THREADS\n");
     include_our_header(text, declaration, unit);
     if (unit->language == LANGUAGE_CXX)
         append_adapters(text, declaration, unit->language, entries, form);
