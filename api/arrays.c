@@ -4,6 +4,14 @@
 
 #include <string.h>
 
+Folder *option_folder(const hone_option *options, GError **error) {
+    g_autoptr(Folder) folder = folder_open(option_text(options, "folder"), error);
+    int threads = (int)option_integer(options, "threads", 0);
+    return folder && (!threads || folder_set_threads(folder, threads, error))
+               ? g_steal_pointer(&folder)
+               : NULL;
+}
+
 /* Names and paths may both hold an equals sign, so each one is tried as the divider. */
 const json_t *split_input_option(const Folder *folder, const char *option, const char *text,
                                  const char **value, GError **error) {

@@ -1,8 +1,11 @@
-/* The arrays that the options of a call give to a compiled folder. */
+/* A compiled folder, and the arrays that the options of a call give to it. */
 #pragma once
 
 #include "base/observer.h"
 #include "compiler/folder/folder.h"
+
+/* Opens "folder", on "threads" if that is given. */
+Folder *option_folder(const hone_option *options, GError **error);
 
 /* Reads "inputs" and then "input" into a list that is keyed by the folder's input names. */
 GPtrArray *option_arrays(const hone_option *options, const Folder *folder, const Observer *observer,

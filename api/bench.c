@@ -270,9 +270,8 @@ static json_t *bench(hone *h, const hone_option *options, GError **error) {
                          "workloads are timed without a handle, whose threads --threads would set; "
                          "set OMP_NUM_THREADS for fewer, or compile them for more");
     LoadMark before = load_now(folder);
-    json_t *answer = direct
-                         ? bench_kernels(h, folder, budget, error)
-                         : bench_model(h, options, folder, budget, error);
+    json_t *answer = direct ? bench_kernels(h, folder, budget, error)
+                            : bench_model(h, options, folder, budget, error);
     if (!answer)
         return NULL;
     LoadMark after = load_now(folder);

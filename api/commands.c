@@ -67,6 +67,8 @@ static const Option
 /* Compiled folders. */
 static const Option
     FOLDER = {"folder", .positional = true, .missing = "the option 'folder' is missing"},
+    RUN_THREADS = {"threads", "N", "Threads", RANGE(1, HONE_MAX_THREADS),
+                   .otherwise = "the most compiled for, if there are the cores"},
     ARRAYS = {"inputs", "FILE.npz", "Input arrays, by name", .repeats = true},
     ARRAY = {"input", "NAME=FILE.npy", "One input; NAME may be a position, from 0", .letter = 'i',
              .repeats = true};
@@ -145,7 +147,7 @@ const Command COMMANDS[] = {
     {"run", "DIR", "Run a compiled folder on NumPy arrays",
      "hone run out --inputs in.npz -o out.npz\nhone run out -i x=image.npy -o logits.npy",
      1, 1,
-     OPTIONS(&FOLDER, &ARRAYS, &ARRAY,
+     OPTIONS(&FOLDER, &ARRAYS, &ARRAY, &RUN_THREADS,
              &(Option){"seed", "N", "Seed of the model's random numbers", RANGE(0, INT64_MAX),
                        .otherwise = "from the clock"},
              &(Option){"output", "FILE.npz", "Save the outputs; an .npy holds a lone one",
@@ -155,7 +157,7 @@ const Command COMMANDS[] = {
      "hone check out -i x=image.npy --expected logits.npy --max-error 0.01\n"
      "hone check out --inputs a.npz --expected a_out.npz --inputs b.npz --expected b_out.npz",
      1, 1,
-     OPTIONS(&FOLDER, &ARRAYS, &ARRAY,
+     OPTIONS(&FOLDER, &ARRAYS, &ARRAY, &RUN_THREADS,
              &(Option){"expected", "FILE.npz", "The right outputs, by name; several pair with --inputs",
                        .repeats = true, .missing = "name the right outputs with --expected FILE.npz"},
              &(Option){"max-error", "0.001", "The greatest relative L2 error that passes",
@@ -170,7 +172,7 @@ const Command COMMANDS[] = {
                        .repeats = true},
              &(Option){"shape", "NAME=1x128", "The shape of a made-up input", OPTION_SETTING,
                        .repeats = true},
-             &ARRAYS, &ARRAY)},
+             &ARRAYS, &ARRAY, &RUN_THREADS)},
     {"tasks", "INPUT", "List an input's workloads, with how often each occurs",
      "hone tasks resnet50.onnx",
      1, ANY_NUMBER, OPTIONS(&INPUT, READING_INPUTS, &TARGET, &THREADS, &DB)},

@@ -157,14 +157,16 @@ json_t *compile_folder(hone *h, const hone_option *options, GPtrArray **read, GE
     g_autoptr(GArray) targets = records ? option_targets(options, records, error) : NULL;
     if (!targets || !check_one_library(options, targets, error))
         return NULL;
-    g_autoptr(GPtrArray) inputs = inputs_open(options, (Target *)targets->data, &h->observer, error);
+    g_autoptr(GPtrArray) inputs =
+        inputs_open(options, (Target *)targets->data, &h->observer, error);
     const Program *program = inputs ? program_of(inputs->pdata[0], error) : NULL;
     if (!program)
         return NULL;
     g_autoptr(GPtrArray) decided = g_ptr_array_new_with_free_func((GDestroyNotify)program_free);
     g_autoptr(GPtrArray) plans = g_ptr_array_new_with_free_func((GDestroyNotify)plan_free);
     g_autoptr(GArray) planned = g_array_new(FALSE, FALSE, sizeof(PlannedProgram));
-    Planning planning = {options, &h->observer, records, max_error, program, decided, plans, planned};
+    Planning planning = {options, &h->observer, records, max_error,
+                         program, decided,      plans,   planned};
     for (guint i = 0; i < targets->len; i++)
         if (!plan_target(&planning, &g_array_index(targets, Target, i), error))
             return NULL;

@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-static bool find_target(const hone_option *options, const char *name, Db *db, Target *target, GError **error) {
+static bool find_target(const hone_option *options, const char *name, Db *db, Target *target,
+                        GError **error) {
     if (!backend_for(NULL)->describe(target, error))
         return false;
     if (!name || strcmp(name, target->name) == 0 || target_generic(name, target))

@@ -35,6 +35,11 @@ const Isa *isa_find(const char *name) {
     return NULL;
 }
 
+bool isas_are_alike(const Isa *a, const Isa *b) {
+    return g_strcmp0(a->machine, b->machine) == 0 && a->lanes == b->lanes &&
+           a->registers == b->registers;
+}
+
 /* An Arm name starts with the implementer's number. Stored records may have that of a little core
  * in its place, or none at all. */
 int target_names(const Target *target, const char *names[MAX_TARGET_NAMES]) {

@@ -20,6 +20,9 @@ extern const Isa ISAS[];
 /* NULL for an unknown name. */
 const Isa *isa_find(const char *name);
 
+/* Whether they have the same vectors, so that a tile for one suits the other. */
+bool isas_are_alike(const Isa *a, const Isa *b);
+
 enum { TARGET_NAME_BYTES = 128, MAX_TARGET_NAMES = 3 };
 
 typedef struct {

@@ -15,11 +15,15 @@ static const Column KERNELS[] = {
     {"gflops", "GFLOP/s", CELL_NUMBER}, {"source", "schedule", CELL_TEXT},
     {"kernel", "kernel", CELL_TEXT},    {0}};
 
-static const Column TOTAL[] = {
-    {"seconds", "median", CELL_SECONDS},    {"p10_seconds", "p10", CELL_SECONDS},
-    {"p90_seconds", "p90", CELL_SECONDS},   {"gflops", "GFLOP/s", CELL_NUMBER},
-    {"runs", "runs", CELL_COUNT},           {"threads", "threads", CELL_COUNT},
-    {"open_seconds", "open", CELL_SECONDS}, {0}};
+static const Column TOTAL[] = {{"seconds", "median", CELL_SECONDS},
+                               {"p10_seconds", "p10", CELL_SECONDS},
+                               {"p90_seconds", "p90", CELL_SECONDS},
+                               {"gflops", "GFLOP/s", CELL_NUMBER},
+                               {"runs", "runs", CELL_COUNT},
+                               {"threads", "threads", CELL_COUNT},
+                               {"open_seconds", "open", CELL_SECONDS},
+                               {"target", "target", CELL_TEXT},
+                               {0}};
 
 /* A nest keeps its digest and its sizes. Anything else, such as a shape that is a long expression
  * of free sizes, keeps its start. */

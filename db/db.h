@@ -70,6 +70,9 @@ bool db_add_target(Db *db, const Target *target, GError **error);
 bool db_set_peaks(Db *db, const char *target, int threads, double gflops, double gbytes, bool busy,
                   GError **error);
 
+/* The recorded targets that this hone can compile for, as a GArray of Target. */
+GArray *db_targets(Db *db, GError **error);
+
 /* Fails, listing the recorded targets, if there is none of that name. */
 bool db_find_target(Db *db, const char *name, Target *target, GError **error);
 
@@ -104,6 +107,6 @@ bool db_each_best(Db *db, const RecordKey *pattern, TrialVisitor *visit, void *c
                   GError **error);
 
 /* The bests that apply on a target: for each task its own, else one under another of target_names.
- * A NULL workload matches any. */
+ * A NULL workload, or 0 threads, matches any. */
 bool db_each_best_on(Db *db, const Target *target, const char *workload, int threads,
                      TrialVisitor *visit, void *context, GError **error);

@@ -21,6 +21,18 @@ bool db_set_peaks(Db *db, const char *target, int threads, double gflops, double
         row, error);
 }
 
+GArray *db_targets(Db *db, GError **error) {
+    g_autoptr(json_t) rows = sql_rows(db, "SELECT * FROM target ORDER BY name", NULL, error);
+    GArray *targets = rows ? g_array_new(FALSE, FALSE, sizeof(Target)) : NULL;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        Target target;
+        if (target_from_json(json_object_get(json_array_get(rows, i), "description"), &target,
+                             NULL))
+            g_array_append_val(targets, target);
+    }
+    return targets;
+}
+
 bool db_find_target(Db *db, const char *name, Target *target, GError **error) {
     g_autoptr(json_t) rows = sql_rows(db, "SELECT * FROM target ORDER BY name", NULL, error);
     if (!rows)

@@ -160,21 +160,22 @@ bool db_each_best(Db *db, const RecordKey *pattern, TrialVisitor *visit, void *c
 
 typedef struct {
     Visit visit;
-    GHashTable *workloads; /* those seen */
+    GHashTable *tasks; /* those seen */
     bool stopped;
 } FirstVisits;
 
 static bool visit_if_first(void *context, const Trial *best) {
     FirstVisits *visits = context;
-    if (g_hash_table_add(visits->workloads, g_strdup(best->key.workload)))
+    if (g_hash_table_add(visits->tasks,
+                         g_strdup_printf("%d %s", best->key.threads, best->key.workload)))
         visits->stopped = !visits->visit.visit(visits->visit.context, best);
     return !visits->stopped;
 }
 
 bool db_each_best_on(Db *db, const Target *target, const char *workload, int threads,
                      TrialVisitor *visit, void *context, GError **error) {
-    g_autoptr(GHashTable) workloads = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    FirstVisits visits = {{visit, context}, workloads, false};
+    g_autoptr(GHashTable) tasks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    FirstVisits visits = {{visit, context}, tasks, false};
     const char *names[MAX_TARGET_NAMES];
     for (int i = 0, count = target_names(target, names); i < count && !visits.stopped; i++)
         if (!db_each_best(db, &(RecordKey){workload, names[i], threads}, visit_if_first, &visits,

@@ -106,8 +106,9 @@ bool recheck_winner(const Schedule *winner, const char *version, bool new_compil
 
 bool recheck_borrowed(const Schedule *borrowed, const Observer *observer, Recheck *verdict,
                       GError **error) {
-    static const Wording WORDING = {"checked at this size", "fails the check at this size",
-                                    "cannot be checked, as the default fails", "cannot be checked"};
+    static const Wording WORDING = {"checked here", "it fails the check here",
+                                    "it cannot be checked, as the default fails",
+                                    "it cannot be checked"};
     *verdict = (Recheck){.usable = true};
     return !borrowed->problem.workload.op->fallible ||
            recheck(borrowed, &WORDING, false, observer, verdict, error);

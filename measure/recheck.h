@@ -16,6 +16,6 @@ typedef struct {
 bool recheck_winner(const Schedule *winner, const char *version, bool new_compiler,
                     const Observer *observer, Recheck *verdict, GError **error);
 
-/* The same for a winner of another size, which is not usable unless it passes at this one. */
+/* The same for a winner of another size, thread count or target, which must pass here. */
 bool recheck_borrowed(const Schedule *borrowed, const Observer *observer, Recheck *verdict,
                       GError **error);

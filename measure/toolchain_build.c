@@ -54,7 +54,8 @@ static bool run_start(const Tool *tool, Run *run, GStrvBuilder *command, GError 
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", TRUE);
     if (run->folder)
         environment = g_environ_setenv(environment, "TMPDIR", run->folder, TRUE);
-    Launch launch = {(const char *const *)argv, run->folder ?: run->elsewhere, environment, false, NULL, 0, 0};
+    Launch launch = {
+        (const char *const *)argv, run->folder ?: run->elsewhere, environment, false, NULL, 0, 0};
     g_autoptr(GError) cause = NULL;
     if (!process_start(&run->process, &launch, &cause))
         return fail(error, HONE_TOOLCHAIN, "cannot run the %s '%s' (%s); install %s, or set %s",
@@ -92,8 +93,8 @@ static char *what_it_said(const Run *run) {
     return g_strstrip(g_utf8_make_valid(run->said->str, (gssize)run->said->len));
 }
 
-static char *run_in(const Toolchain *toolchain, const char *folder, const Tool *tool, GStrvBuilder *command,
-               const char *purpose, GError **error) {
+static char *run_in(const Toolchain *toolchain, const char *folder, const Tool *tool,
+                    GStrvBuilder *command, const char *purpose, GError **error) {
     g_auto(Run) run = {.elsewhere = folder};
     bool succeeded;
     if (!run_start(tool, &run, command, error) ||

@@ -54,6 +54,10 @@ bool schedule_from_record(const Problem *problem, const char *template, const js
 bool schedule_adapt(const Problem *problem, const char *template, const json_t *knobs,
                     Schedule *schedule);
 
+/* The same for a schedule of this workload on another target or thread count; false if the default
+ * is likely to be faster. */
+bool schedule_borrow(const Problem *problem, const Schedule *lent, Schedule *schedule);
+
 /* Of one problem. */
 bool schedules_equal(const Schedule *a, const Schedule *b);
 

@@ -21,6 +21,7 @@ struct Template {
     void (*choose_default)(Schedule *schedule);
     bool (*valid)(const Schedule *schedule); /* optional */
 
+    /* The last two are log2 of the chunks for each thread, and their thread_balance. */
     int feature_count;
     void (*features)(const Schedule *schedule, float *features);
     bool features_are_general; /* they mean the same for workloads of different operators */

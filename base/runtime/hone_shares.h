@@ -25,7 +25,7 @@ enum { HONE_AWAKE, HONE_ASLEEP, HONE_DISMISSED };
 
 enum { HONE_SPINS_PER_YIELD = 1024, HONE_USUAL_PATIENCE = 1000000 };
 
-typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): threads share no line
+typedef struct {    // NOLINT(clang-analyzer-optin.performance.Padding): threads share no line
     hone_team team; /* first, so that it leads to the rest */
     hone_chunk *chunk;
     const void *context;

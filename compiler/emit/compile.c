@@ -62,7 +62,8 @@ static char *name_compilers(const Emitter *emitter, Toolchain *toolchain, GError
     return g_strdup(toolchain_compiler(toolchain));
 }
 
-/* Proves that the compilers serve every variant, and learns from them what any variant would say. */
+/* Proves that the compilers serve every variant, and learns from them what any variant would say.
+ */
 static bool consult_compilers(const Variants *variants, char **compilers, char **symbol,
                               GError **error) {
     for (guint i = 0; i < variants->emitters->len; i++) {

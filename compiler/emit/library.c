@@ -55,7 +55,8 @@ static bool check_builds(const GArray *sources, const Build *builds, GError **er
 
 static bool build_objects(const Linking *linking, Build *builds, const char *folder,
                           GError **error) {
-    const SourceFile *last = &g_array_index(linking->sources, SourceFile, linking->sources->len - 1);
+    const SourceFile *last =
+        &g_array_index(linking->sources, SourceFile, linking->sources->len - 1);
     int cached = (int)linking->sources->len - last->embeds;
     if (!toolchain_build(linking->toolchain, builds, cached, error) ||
         !check_builds(linking->sources, builds, error))
@@ -66,8 +67,8 @@ static bool build_objects(const Linking *linking, Build *builds, const char *fol
     return toolchain_build_in(linking->toolchain, folder, last->name, builds[cached].path, error);
 }
 
-bool library_build(Toolchain *toolchain, const GArray *sources, const char *folder, const char *name,
-                   GError **error) {
+bool library_build(Toolchain *toolchain, const GArray *sources, const char *folder,
+                   const char *name, GError **error) {
     g_autofree char *temporary = toolchain_temporary_folder(toolchain, error);
     if (!temporary)
         return false;
@@ -80,7 +81,8 @@ bool library_build(Toolchain *toolchain, const GArray *sources, const char *fold
     }
     const Linking linking = {toolchain, sources, builds, temporary};
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    bool built = build_objects(&linking, builds, folder, error) && link_builds(&linking, path, error);
+    bool built =
+        build_objects(&linking, builds, folder, error) && link_builds(&linking, path, error);
     for (guint i = 0; i < sources->len; i++)
         build_clear(&builds[i]);
     remove_tree(temporary);

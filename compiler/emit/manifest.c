@@ -116,9 +116,10 @@ static json_t *chains_json(const Emitter *emitter) {
     json_t *chains = json_array();
     for (guint i = 0; i < chained->len; i++) {
         const ChainInfo *info = &g_array_index(chained, ChainInfo, i);
-        json_array_append_new(chains, json_pack("{ss si si sI}", "name", info->chain->name, "step",
-                                                emitter->first_step + info->step, "layers", info->chain->bands->count,
-                                                "rows", (json_int_t)info->rows));
+        json_array_append_new(chains,
+                              json_pack("{ss si si sI}", "name", info->chain->name, "step",
+                                        emitter->first_step + info->step, "layers",
+                                        info->chain->bands->count, "rows", (json_int_t)info->rows));
     }
     return chains;
 }

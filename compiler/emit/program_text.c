@@ -173,8 +173,9 @@ static void define_direct_functions(Code *code, const Emitter *emitter, guint in
         g_autofree char *name = direct_function_name(emitter, index, function);
         code_blank(code);
         code_line(code, "HONE_EXPORT %s %s(%s) {", function->result, name, function->parameters);
-        code_line(code, "%shone_direct_%s(%u%s);", g_str_equal(function->result, "void") ? "" : "return ",
-                  function->suffix, index, function->arguments);
+        code_line(code, "%shone_direct_%s(%u%s);",
+                  g_str_equal(function->result, "void") ? "" : "return ", function->suffix, index,
+                  function->arguments);
         code_line(code, "}");
     }
 }

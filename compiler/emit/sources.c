@@ -35,7 +35,8 @@ static char **file_flags(const Emitter *variant, bool openmp, const char *const 
 /* Takes the code and the flags. */
 static SourceFile *add_file(GArray *files, const char *prefix, const char *suffix, Code code,
                             char **flags) {
-    SourceFile file = {g_strconcat(prefix, suffix, ".c", NULL), g_strdup(code.text->str), flags};
+    SourceFile file = {g_strconcat(prefix, suffix, ".c", NULL), g_strdup(code.text->str),
+                       .flags = flags};
     code_clear(&code);
     g_array_append_val(files, file);
     return &g_array_index(files, SourceFile, files->len - 1);
@@ -95,13 +96,15 @@ static void add_kernel_files(GArray *files, const Emitter *emitter, const Kernel
         const char *ending = LANGUAGES[part->language].ending;
         SourceFile file = {sealed_in ? g_strdup_printf("%s_%u%s", kernel->name, i, ending)
                                      : g_strconcat(kernel->name, ending, NULL),
-                           g_steal_pointer(&part->text), file_flags(emitter, openmp, (const char *const *)kernel->flags),
-                           part->language, sealed_in};
+                           g_steal_pointer(&part->text),
+                           file_flags(emitter, openmp, (const char *const *)kernel->flags),
+                           part->language, .sealed_in = sealed_in};
         g_array_append_val(files, file);
     }
 }
 
-/* Variants share the kernels that have the same source and instruction set, and so the same name. */
+/* Variants share the kernels that have the same source and instruction set, and so the same name.
+ */
 static void add_kernels(GArray *files, const Variants *variants) {
     g_autoptr(GHashTable) added = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint v = 0; v < variants->emitters->len; v++) {
@@ -119,14 +122,16 @@ static void add_runtime_files(GArray *files, const Variants *variants, const cha
     Code runtime = start_file(options, NULL);
     code_line(&runtime, "#include \"include/hone_model.c\"");
     add_file(files, options->name, "_runtime", runtime, file_flags(NULL, false, flags));
-    add_file(files, options->name, "_library", library_text(variants), file_flags(NULL, false, NULL));
+    add_file(files, options->name, "_library", library_text(variants),
+             file_flags(NULL, false, NULL));
 }
 
 static void add_weights_file(GArray *files, const CompileOptions *options) {
     Code code = start_file(options, NULL);
     code_line(&code, "#include \"include/hone_weights.h\"");
     code_blank(&code);
-    code_line(&code, "HONE_EMBED(\"%s_hone_weights\", \"%s.weights\");", options->name, options->name);
+    code_line(&code, "HONE_EMBED(\"%s_hone_weights\", \"%s.weights\");", options->name,
+              options->name);
     add_file(files, options->name, "_weights", code, file_flags(NULL, false, NULL))->embeds = true;
 }
 

@@ -43,11 +43,10 @@ static void call_loop(Step *step, Nest plain, const char *result) {
     const char *rows = step_dim(step, shape_count(interner, &loop.rows));
     const char *columns = step_dim(step, loop.columns);
     const char *terms = step_dim(step, shape_count(interner, &nest.domain));
-    step_try(
-        step,
-        "hone_run_loop(m, &(hone_loop){HONE_OWN(loop_%u), tensors, %s, %s, %d, %s * %s, %s})",
-        loop_number(step->emitter, body.text->str), rows, columns, loop.grain,
-        c_real(step->code, DTYPE_F64, loop.cost), terms, messages);
+    step_try(step,
+             "hone_run_loop(m, &(hone_loop){HONE_OWN(loop_%u), tensors, %s, %s, %d, %s * %s, %s})",
+             loop_number(step->emitter, body.text->str), rows, columns, loop.grain,
+             c_real(step->code, DTYPE_F64, loop.cost), terms, messages);
 }
 
 /* The set of storages that the node loads at any offset but the given one, which may be NULL. */
@@ -133,7 +132,8 @@ void write_bind(Step *step) {
 void write_draw(Step *step) {
     Value *key = step->node->outputs[0];
     code_line(step->code, "*(uint64_t *)(%s) = hone_draw(m, %d, %s);",
-              step_output(step, key, &key->shape), step->emitter->draw_count++, step_dim(step, step->node->body));
+              step_output(step, key, &key->shape), step->emitter->draw_count++,
+              step_dim(step, step->node->body));
 }
 
 void write_check(Step *step) {

@@ -120,7 +120,8 @@ static bool repeats_flags(const GString *text, char **flags) {
 }
 
 /* A file's own flags make a rule for its object, or add to the libraries. */
-static void add_own_flags(const GArray *sources, guint index, const char *name, GString *rules, GString *libraries) {
+static void add_own_flags(const GArray *sources, guint index, const char *name, GString *rules,
+                          GString *libraries) {
     const SourceFile *file = &g_array_index(sources, SourceFile, index);
     g_auto(GStrv) compiling = flags_to_compile((const char *const *)file->flags, file->language);
     g_auto(GStrv) linking = flags_to_link((const char *const *)file->flags);

@@ -20,7 +20,8 @@ static int best_first(const void *a, const void *b) {
 static bool check_alike(const Emitter *first, const Emitter *other, GError **error) {
     guint count = first->caches->len;
     if (first->draw_count == other->draw_count && count == other->caches->len &&
-        (!count || memcmp(first->caches->data, other->caches->data, count * sizeof(CacheInfo)) == 0))
+        (!count ||
+         memcmp(first->caches->data, other->caches->data, count * sizeof(CacheInfo)) == 0))
         return true;
     return fail(error, HONE_UNSUPPORTED,
                 "the plan for %s at --threads %d keeps other caches or random numbers than the "

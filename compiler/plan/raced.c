@@ -117,7 +117,22 @@ static void explain_absence(const Rounded *rounded, const Observer *observer) {
                  rounded->max_error, cause);
 }
 
-/* A plan's error is the same at any sizes and threads, so those of others serve if it has none. */
+/* A plan's error is the same at any sizes and threads, and on any machine with those instructions.
+ */
+static bool visit_borrowed(Db *records, const char *weights, const Target *target, Rounded *rounded,
+                           GError **error) {
+    if (!target_is_generic(target))
+        return each_rounded_plan(records, NULL, weights, target, 0, visit_rounded, rounded, error);
+    g_autoptr(GArray) targets = db_targets(records, error);
+    for (guint i = 0; targets && i < targets->len; i++) {
+        const Target *other = &g_array_index(targets, Target, i);
+        if (other->isa == target->isa &&
+            !each_rounded_plan(records, NULL, weights, other, 0, visit_rounded, rounded, error))
+            return false;
+    }
+    return targets != NULL;
+}
+
 bool raced_plan_find_rounded(const Program *program, const Target *target, int threads, Db *records,
                              double max_error, const Observer *observer, RacedPlan *raced,
                              GError **error) {
@@ -129,14 +144,14 @@ bool raced_plan_find_rounded(const Program *program, const Target *target, int t
                                        &rounded, error))
         return false;
     bool borrows = !rounded.count;
-    if (borrows &&
-        !each_rounded_plan(records, NULL, weights, target, 0, visit_rounded, &rounded, error))
+    if (borrows && !visit_borrowed(records, weights, target, &rounded, error))
         return false;
     if (raced->speedup == exact) {
         explain_absence(&rounded, observer);
     } else if (borrows) {
-        observer_say(observer, HONE_EVENT_NOTICE,
-                     "the layers' precisions come from a plan for other sizes or threads");
+        observer_say(
+            observer, HONE_EVENT_NOTICE,
+            "the layers' precisions come from a plan for other sizes, threads or machines");
         json_object_del(raced->plan, "kernels");
         json_object_del(json_object_get(raced->plan, "decisions"), "chains");
     }

@@ -1,30 +1,20 @@
 #include "compiler/plan/records.h"
 
-#include "base/spelling.h"
 #include "compiler/free_sizes.h"
+#include "compiler/plan/lenders.h"
 #include "measure/recheck.h"
 #include "measure/toolchain.h"
 #include "schedules/operators/operator.h"
 
 #include <string.h>
 
-/* Another epilogue, or a size within about a quarter. Further away, the template's own default
- * measures faster on average; docs/compiling.md has the figures. */
-static const double NEAREST_LIMIT = 0.35;
-
-/* A best of this target and thread count, which may lend its schedule to a similar workload. */
-typedef struct {
-    char *text, *template;
-    json_t *knobs;
-} Neighbour;
-
 typedef struct {
     Db *records;
     Plan *plan;
     const char *compiler;
     const Observer *observer;
-    GArray *neighbours;
-    bool neighbours_loaded; /* not until a workload has no record of its own */
+    GArray *lenders;
+    bool lenders_loaded; /* not until a workload has no record of its own */
 } Planner;
 
 /* What the records say of one workload. */
@@ -37,13 +27,6 @@ typedef struct {
     GPtrArray *elsewhere; /* notes that matter only if no record applies */
     GError *error;
 } Lookup;
-
-static void neighbour_clear(void *pointer) {
-    Neighbour *neighbour = pointer;
-    g_free(neighbour->text);
-    g_free(neighbour->template);
-    json_decref(neighbour->knobs);
-}
 
 static void note_staleness(Lookup *lookup, const Trial *best) {
     Choice *choice = lookup->choice;
@@ -110,66 +93,73 @@ static bool visit_other_record(void *context, const Trial *best) {
     return true;
 }
 
-static bool visit_neighbour(void *neighbours, const Trial *best) {
-    if (!best->default_only) {
-        Neighbour neighbour = {g_strdup(best->key.workload), g_strdup(best->template),
-                               json_deep_copy(best->knobs)};
-        g_array_append_val((GArray *)neighbours, neighbour);
-    }
-    return true;
-}
+typedef struct {
+    GArray *lenders;
+    const Target *target; /* that the records are taken to be of */
+} Loading;
 
-/* Sorted, so that ties fall the same way however the records were stored. */
-static int compare_neighbours(const void *a, const void *b) {
-    return strcmp(((const Neighbour *)a)->text, ((const Neighbour *)b)->text);
-}
-
-static bool load_neighbours(Planner *planner, GError **error) {
-    planner->neighbours_loaded = true;
-    if (!db_each_best_on(planner->records, planner->plan->target, NULL, planner->plan->threads,
-                         visit_neighbour, planner->neighbours, error))
-        return false;
-    g_array_sort(planner->neighbours, compare_neighbours);
-    return true;
-}
-
-/* Adapts the schedule of the nearest neighbour whose template applies, if one is near enough. */
-static const Neighbour *find_nearest(const GArray *neighbours, const Problem *problem,
-                                     Schedule *schedule) {
-    const Neighbour *nearest = NULL;
-    double least = NEAREST_LIMIT;
-    for (guint i = 0; i < neighbours->len; i++) {
-        const Neighbour *neighbour = &g_array_index(neighbours, Neighbour, i);
-        Workload sibling;
-        if (!workload_parse_sibling(&problem->workload, neighbour->text, &sibling))
-            continue;
-        double distance = workload_distance(&problem->workload, &sibling);
-        bool closer = nearest ? distance < least : distance <= least;
-        if (closer && !workload_equal(&problem->workload, &sibling) &&
-            schedule_adapt(problem, neighbour->template, neighbour->knobs, schedule)) {
-            nearest = neighbour;
-            least = distance;
-        }
-    }
-    return nearest;
-}
-
-static bool borrow_nearest(const Planner *planner, Lookup *lookup, GError **error) {
-    Choice *choice = lookup->choice;
-    const Neighbour *nearest =
-        find_nearest(planner->neighbours, &lookup->problem, &choice->schedule);
-    Recheck verdict;
-    if (!nearest)
+static bool visit_lender(void *context, const Trial *best) {
+    const Loading *loading = context;
+    if (best->default_only)
         return true;
-    if (!recheck_borrowed(&choice->schedule, planner->observer, &verdict, error))
+    Lender lender = {g_strdup(best->key.workload),
+                     g_strdup(best->template),
+                     g_strdup(best->template_version),
+                     g_strdup(best->compiler),
+                     json_deep_copy(best->knobs),
+                     *loading->target,
+                     best->key.threads};
+    g_array_append_val(loading->lenders, lender);
+    return true;
+}
+
+static bool load_lenders(Planner *planner, GError **error) {
+    const Target *own = planner->plan->target;
+    planner->lenders_loaded = true;
+    g_autoptr(GArray) targets =
+        target_is_generic(own)
+            ? db_targets(planner->records, error)
+            : g_array_append_vals(g_array_new(FALSE, FALSE, sizeof *own), own, 1);
+    for (guint i = 0; targets && i < targets->len; i++) {
+        const Target *target = &g_array_index(targets, Target, i);
+        if (!db_each_best_on(planner->records, target, NULL, 0, visit_lender,
+                             &(Loading){planner->lenders, target}, error))
+            return false;
+    }
+    return targets != NULL;
+}
+
+/* A winner that differs only in its machine was checked as it will be built, so it can be trusted
+ * where this machine cannot run it. */
+static bool check_borrowed(const Lookup *lookup, const Lender *lender, const char *text,
+                           Recheck *verdict, GError **error) {
+    const Problem *problem = &lookup->problem;
+    const Schedule *schedule = &lookup->choice->schedule;
+    const Observer *observer = lookup->planner->observer;
+    if (strcmp(lender->workload, text) == 0 && lender->threads == problem->threads &&
+        isas_are_alike(lender->target.isa, problem->target->isa))
+        return recheck_winner(schedule, lender->version,
+                              g_strcmp0(lookup->compiler, lender->compiler) != 0, observer, verdict,
+                              error);
+    return recheck_borrowed(schedule, observer, verdict, error);
+}
+
+static bool borrow_nearest(Lookup *lookup, const char *text, GError **error) {
+    Choice *choice = lookup->choice;
+    const Lender *lender =
+        lenders_find(lookup->planner->lenders, &lookup->problem, &choice->schedule);
+    Recheck verdict;
+    if (!lender)
+        return true;
+    if (!check_borrowed(lookup, lender, text, &verdict, error))
         return false;
     g_autofree char *note = verdict.note;
-    g_autofree char *lender = spelling_brief(nearest->text);
+    g_autofree char *origin = lender_describe(lender, &lookup->problem);
     choice->source = verdict.usable ? SOURCE_NEAREST : SOURCE_DEFAULT;
-    g_ptr_array_add(lookup->notes, verdict.usable
-                                       ? g_strdup_printf("adapted from %s%s%s", lender,
-                                                         note ? ", and " : "", note ?: "")
-                                       : g_strconcat("the winner of ", lender, " ", note, NULL));
+    g_ptr_array_add(lookup->notes,
+                    verdict.usable ? g_strdup_printf("adapted from %s%s%s", origin,
+                                                     note ? ", and " : "", note ?: "")
+                                   : g_strconcat("not adapted from ", origin, ": ", note, NULL));
     return true;
 }
 
@@ -183,13 +173,17 @@ static bool consult_records(Planner *planner, const char *text, Lookup *lookup, 
     }
     if (lookup->choice->source == SOURCE_TUNED)
         return true;
+    if (!(planner->lenders_loaded || load_lenders(planner, error)) ||
+        !borrow_nearest(lookup, text, error))
+        return false;
+    if (lookup->notes->len > 0)
+        return true;
     if (!db_each_best(planner->records, &(RecordKey){.workload = text}, visit_other_record, lookup,
                       error))
         return false;
-    if (lookup->notes->len == 0 && lookup->elsewhere->len > 0)
+    if (lookup->elsewhere->len > 0)
         g_ptr_array_add(lookup->notes, g_ptr_array_steal_index(lookup->elsewhere, 0));
-    return (planner->neighbours_loaded || load_neighbours(planner, error)) &&
-           borrow_nearest(planner, lookup, error);
+    return true;
 }
 
 static char *name_compiler(const Planner *planner, const Workload *workload, GError **error) {
@@ -227,9 +221,9 @@ static bool choose(Planner *planner, const Workload *workload, GError **error) {
 Plan *plan_from_records(const Program *program, const Target *target, int threads, Db *records,
                         const char *compiler, const Observer *observer, GError **error) {
     g_autoptr(Plan) plan = plan_new(target, threads);
-    g_autoptr(GArray) neighbours = g_array_new(FALSE, FALSE, sizeof(Neighbour));
-    g_array_set_clear_func(neighbours, neighbour_clear);
-    Planner planner = {records, plan, compiler, observer, neighbours, false};
+    g_autoptr(GArray) lenders = g_array_new(FALSE, FALSE, sizeof(Lender));
+    g_array_set_clear_func(lenders, lender_clear);
+    Planner planner = {records, plan, compiler, observer, lenders, false};
     g_autoptr(GPtrArray) layers = program_layers(program, target->isa);
     for (guint layer = 0; layer < layers->len; layer++) {
         const GArray *workloads = layers->pdata[layer];

@@ -114,7 +114,8 @@ static void run_loop(const band *b, const hone_member *member, void **tensors, r
     }
 }
 
-static void run_kernel(const hone_program *program, const hone_member *member, void **tensors, range rows, void *scratch) {
+static void run_kernel(const hone_program *program, const hone_member *member, void **tensors,
+                       range rows, void *scratch) {
     int64_t sizes[HONE_MOST_KEYS] = {0};
     const hone_band_kernel *kernel = &program->band_kernels[member->band_kernel];
     sizes[kernel->key] = (rows.end - rows.first) * kernel->step + kernel->extra;
@@ -183,7 +184,10 @@ static void run_band(const void *context, int64_t index, int thread) {
 /* Threads divide all of the scratch, so that each works at the same addresses in every chain. */
 void hone_run_chain(hone_model *m, const hone_chain *chain) {
     int threads = m->threads;
-    chain_run run = {m->program, chain, m->symbols, m->scratch.data,
+    chain_run run = {m->program,
+                     chain,
+                     m->symbols,
+                     m->scratch.data,
                      m->scratch.capacity / (size_t)threads / LINE * LINE,
                      (chain->height - 1) / chain->rows + 1};
     for (int thread = 0; thread < threads; thread++)

@@ -1,6 +1,7 @@
-/* OpenMP's threads after fork. GCC's OpenMP keeps helpers for each thread that has opened a region, and in a
- * child the thread that forked still believes in them, and waits for them for ever. So that thread
- * hands its runs to a stand-in, which gets helpers of its own. LLVM's OpenMP mends itself. */
+/* OpenMP's threads after fork. GCC's OpenMP keeps helpers for each thread that has opened a region,
+ * and in a child the thread that forked still believes in them, and waits for them for ever. So
+ * that thread hands its runs to a stand-in, which gets helpers of its own. LLVM's OpenMP mends
+ * itself. */
 #ifndef HONE_FORK_H
 #define HONE_FORK_H
 

@@ -1,7 +1,8 @@
 /* For a user's function that is called by its own name. HONE_GUARD(name, pointer) exports `name` as
  * a jump through a function pointer, which suits any signature and costs a call no test. As the
  * library loads, the pointer is turned to the right variant; on a processor that can run none, to a
- * function that says so and aborts. The library itself still loads, so that model_open can refuse. */
+ * function that says so and aborts. The library itself still loads, so that model_open can refuse.
+ */
 #ifndef HONE_GUARD_H
 #define HONE_GUARD_H
 

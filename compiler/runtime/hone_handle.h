@@ -69,7 +69,8 @@ static size_t scratch_bytes(const hone_program *program, int threads) {
     const hone_call call = {.team = &(hone_team){.threads = threads}};
     size_t most = 0;
     for (int i = 0; i < program->kernel_count; i++)
-        most = larger(most, program->kernels[i].fixed ? program->kernels[i].scratch_bytes(&call) : 0);
+        most =
+            larger(most, program->kernels[i].fixed ? program->kernels[i].scratch_bytes(&call) : 0);
     for (int i = 0; i < program->band_kernel_count; i++)
         most = larger(most, band_scratch_bytes(program, &program->band_kernels[i]) * threads);
     return most;

@@ -143,8 +143,7 @@ static int take_input(hone_model *m, int index, const hone_tensor *given) {
 static void run_program(void *context) {
     hone_model *m = context;
     m->node = "the outputs";
-    m->status =
-        hone_run_steps(m, 0, m->program->step_count) || m->program->fill_outputs(m);
+    m->status = hone_run_steps(m, 0, m->program->step_count) || m->program->fill_outputs(m);
 }
 
 static int run_model(hone_model *m, const hone_tensor *inputs, hone_tensor *outputs,

@@ -66,7 +66,8 @@ typedef struct {
     int64_t *symbols; /* the sizes known only at run time */
     uint64_t seed;
     struct hone_helpers *helpers;
-    uint64_t *draws; /* for each step that draws: the keys that it has drawn since the seed was set */
+    uint64_t
+        *draws; /* for each step that draws: the keys that it has drawn since the seed was set */
 
     /* Of the run in progress. */
     hone_team *team; /* NULL between teams */
@@ -225,7 +226,8 @@ HONE_INTERNAL int hone_run_kernel(hone_model *m, int kernel, hone_call *call);
 /* The variant for calls without a handle; NULL if this processor can run none. */
 HONE_INTERNAL const hone_program *hone_direct_variant(void);
 
-/* Such calls have no way to return an error, so they say why and abort, rather than die of SIGILL. */
+/* Such calls have no way to return an error, so they say why and abort, rather than die of SIGILL.
+ */
 HONE_INTERNAL _Noreturn void hone_refuse_cpu(void);
 
 /* The functions of the header, for one of a variant's directs. */
@@ -234,8 +236,8 @@ HONE_INTERNAL size_t hone_direct_scratch_bytes(int index);
 HONE_INTERNAL void hone_direct_pack(int index, const void *weights, void *packed);
 HONE_INTERNAL void hone_direct_run(int index, void *const *tensors, void *scratch);
 
-/* A drawing step's next key for random numbers. A negative stream follows the handle's seed, and any
- * other is a seed itself. */
+/* A drawing step's next key for random numbers. A negative stream follows the handle's seed, and
+ * any other is a seed itself. */
 HONE_INTERNAL uint64_t hone_draw(hone_model *m, int draw, int64_t stream);
 
 /* The row of `candidates` closest to `sizes` by ratio. All are positive. A schedule for a few

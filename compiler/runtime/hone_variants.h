@@ -1,4 +1,4 @@
-/* Choosing among a library's variants. Part of hone_model.c. */
+/* Choosing among a library's variants. */
 #ifndef HONE_VARIANTS_H
 #define HONE_VARIANTS_H
 
@@ -13,7 +13,8 @@ typedef struct {
     const hone_program *const *first, *const *end;
 } variant_range;
 
-static variant_range variants_from(const hone_library *library, const hone_program *const *first) {
+static inline variant_range variants_from(const hone_library *library,
+                                          const hone_program *const *first) {
     variant_range range = {first, first};
     while (range.end < library->variants + library->variant_count &&
            strcmp((*range.end)->target, (*first)->target) == 0)
@@ -23,8 +24,9 @@ static variant_range variants_from(const hone_library *library, const hone_progr
 
 /* Of the targets with the best instructions that the processor has, or with those that `wanted`
  * names, the one of its own design; else the first. Empty if it can run none. */
-static variant_range choose_target(const hone_library *library, bool (*has)(const char *needs),
-                                   const char *design, const char *wanted) {
+static inline variant_range choose_target(const hone_library *library,
+                                          bool (*has)(const char *needs), const char *design,
+                                          const char *wanted) {
     variant_range best = {NULL, NULL};
     for (int i = 0; i < library->variant_count; i++) {
         const hone_program *variant = library->variants[i];
@@ -38,12 +40,12 @@ static variant_range choose_target(const hone_library *library, bool (*has)(cons
     return best;
 }
 
-static variant_range variants_for_this_cpu(const hone_library *library) {
+static inline variant_range variants_for_this_cpu(const hone_library *library) {
     return choose_target(library, hone_cpu_has, hone_cpu_design().text, getenv("HONE_ISA"));
 }
 
 /* The nearest by ratio. A tie goes to more threads, whose smaller chunks suit fewer as well. */
-static const hone_program *choose_threads(variant_range range, int threads) {
+static inline const hone_program *choose_threads(variant_range range, int threads) {
     const hone_program *const *variant = range.first;
     while (variant + 1 < range.end && variant[0]->threads * variant[1]->threads > threads * threads)
         variant++;

@@ -16,7 +16,8 @@ typedef struct {
 } hone_weights_header;
 
 /* Defines a symbol as the bytes of a file, which the assembler looks for in the current folder. */
-#define HONE_EMBED(symbol, file) \
-    __asm__(".pushsection .rodata." symbol ", \"a\"\n.p2align 12\n.globl " symbol "\n.hidden " symbol "\n" symbol ":\n.incbin \"" file "\"\n.popsection")
+#define HONE_EMBED(symbol, file)                                                                   \
+    __asm__(".pushsection .rodata." symbol ", \"a\"\n.p2align 12\n.globl " symbol                  \
+            "\n.hidden " symbol "\n" symbol ":\n.incbin \"" file "\"\n.popsection")
 
 #endif

@@ -180,8 +180,8 @@ static void choose_volume_default(Schedule *schedule) {
 }
 
 static void volume_features(const Schedule *schedule, float *out) {
-    features(schedule, out);
-    out[TILE_FEATURES + OWN_FEATURES] = (float)schedule->knobs[STREAM];
+    out[0] = (float)schedule->knobs[STREAM];
+    features(schedule, out + 1);
 }
 
 const Template WINOGRAD_VOLUME_TEMPLATE = {

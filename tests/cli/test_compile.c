@@ -71,7 +71,7 @@ static void test_records_and_their_export_give_the_same_bytes(G_GNUC_UNUSED void
     says(run_hone(scratch, "compile", DENSE, "--threads", "1", "--strict", "-o", "a"), 0,
          "1 of 1 kernels tuned, covering 100.0%");
     says(run_hone(scratch, "compile", DENSE, "--threads", "2", "--strict", "-o", "b"), 1,
-         "tuned for --threads 1, not 2");
+         "adapted from the winner with --threads 1");
     succeeds(run_program(scratch, "cmp", "hone.db", "before.db"));
 
     g_auto(Outcome) exported = run_hone(scratch, "export", "--best");

@@ -1,4 +1,5 @@
-/* What one size of a user's kernel does for the others. */
+/* What one size of a user's kernel does for other sizes, thread counts and targets. */
+#include "base/json.h"
 #include "tests/support/commands.h"
 
 /* K=11 wins by far, and forgets the last element of an odd size. */
@@ -42,6 +43,21 @@ static void a_near_size_borrows_the_winner_if_it_is_right_there(void **state) {
     }
 }
 
+static void other_threads_and_generic_targets_borrow_it_too(void **state) {
+    g_autoptr(json_t) own = outcome_json(run_hone(*state, "target", "--json"));
+    g_autofree char *targets = g_strconcat(row_text(own, "name"), ",portable", NULL);
+    g_autoptr(json_t) answer = outcome_json(run_hone(*state, "compile", "k.c", "--threads", "1,2",
+                                                     "--target", targets, "-o", "out", "--json"));
+    const json_t *variants = json_object_get(answer, "variants");
+    assert_int_equal(json_array_size(variants), 4);
+    for (size_t i = 0; i < 4; i++) {
+        const json_t *kernel =
+            json_array_get(json_object_get(json_array_get(variants, i), "kernels"), 0);
+        assert_int_equal(knob_of(kernel), 11);
+        assert_string_equal(row_text(kernel, "source"), i == 1 ? "tuned" : "nearest");
+    }
+}
+
 static void a_job_at_another_size_tries_the_winner_first(void **state) {
     assert_succeeds(run_hone(*state, "tune", INPUT, "--size", "N=300", "--trials", "2"));
     g_autoptr(json_t) trials = outcome_json(run_hone(*state, "trials", "--job", "last", "--json"));
@@ -51,6 +67,7 @@ static void a_job_at_another_size_tries_the_winner_first(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_near_size_borrows_the_winner_if_it_is_right_there),
+        cmocka_unit_test(other_threads_and_generic_targets_borrow_it_too),
         cmocka_unit_test(a_job_at_another_size_tries_the_winner_first),
     };
     return cmocka_run_group_tests(tests, tune_once, remove_scratch);

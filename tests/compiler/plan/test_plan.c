@@ -24,14 +24,15 @@ static const Case CASES[] = {
     {WORKLOAD, "portable", 1, .source = SOURCE_TUNED},
     {WORKLOAD, "portable", 1, .compiler = "old cc", .stale = true, .note = "tuned with old cc"},
     {WORKLOAD, "portable", 1, .version = "0", .stale = true, .note = "template has changed"},
-    {WORKLOAD, "portable", 2, .source = SOURCE_DEFAULT, .note = "--threads 2, not 1"},
+    {WORKLOAD, "portable", 2, .source = SOURCE_NEAREST, .note = "from the winner with --threads 2"},
     {WORKLOAD, "aarch64", 1, .source = SOURCE_DEFAULT, .note = "target aarch64, not portable"},
     {WORKLOAD, "portable", 1, .knobs = "{\"vanished\": 3}", .source = SOURCE_DEFAULT,
      .note = "does not apply"},
     {"dense m=80 n=96 k=128", "portable", 1, .source = SOURCE_NEAREST, .note = "from dense m=80"},
     {WORKLOAD " act=relu", "portable", 1, .source = SOURCE_NEAREST, .note = "act=relu"},
     {"dense m=128 n=96 k=128", "portable", 1, .source = SOURCE_DEFAULT},
-    {"dense m=80 n=96 k=128", "portable", 2, .source = SOURCE_DEFAULT},
+    {"dense m=80 n=96 k=128", "portable", 2, .source = SOURCE_NEAREST,
+     .note = "m=80 n=96 k=128 with --threads 2"},
     {"dense m=2048 n=960 k=128", "portable", 1, .source = SOURCE_DEFAULT},
 };
 
