@@ -10,14 +10,17 @@
 
 #ifdef _OPENMP
 #include <omp.h>
+#define HONE_OF_OPENMP
 #define HONE_HAS_OPENMP 1
 #else
-__attribute__((weak)) int omp_in_parallel(void);
-__attribute__((weak)) int omp_get_proc_bind(void);
-__attribute__((weak)) int omp_get_num_places(void);
-__attribute__((weak)) int omp_get_place_num_procs(int place);
-__attribute__((weak)) void omp_get_place_proc_ids(int place, int *cpus);
+#define HONE_OF_OPENMP __attribute__((weak))
 #define HONE_HAS_OPENMP (omp_get_place_proc_ids != NULL)
+HONE_OF_OPENMP int omp_in_parallel(void);
+HONE_OF_OPENMP int omp_get_thread_num(void);
+HONE_OF_OPENMP int omp_get_proc_bind(void);
+HONE_OF_OPENMP int omp_get_num_places(void);
+HONE_OF_OPENMP int omp_get_place_num_procs(int place);
+HONE_OF_OPENMP void omp_get_place_proc_ids(int place, int *cpus);
 #endif
 
 /* OpenMP's numbers for them. */

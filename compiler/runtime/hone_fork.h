@@ -5,13 +5,29 @@
 #ifndef HONE_FORK_H
 #define HONE_FORK_H
 
+#include <stdio.h>
+#include <string.h>
+
+/* A library that a child loads was not there to see the fork, but Linux remembers it. */
+static inline int hone_forked_without_exec(void) {
+    enum { PF_FORKNOEXEC = 0x40 };
+    char text[512];
+    unsigned flags = 0;
+    FILE *file = fopen("/proc/self/stat", "re");
+    if (!file)
+        return 0;
+    text[fread(text, 1, sizeof text - 1, file)] = '\0';
+    fclose(file);
+    const char *after_name = strrchr(text, ')');
+    return after_name && sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags) == 1 &&
+           (flags & PF_FORKNOEXEC);
+}
+
 #if defined(_OPENMP) && !defined(__clang__)
 #define HONE_FORK_LOSES_THREADS 1
 
 #include <pthread.h>
 #include <semaphore.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -27,21 +43,6 @@ static struct {
 static void hone_note_fork(void) {
     hone_stand_in.forked = 1;
     hone_stand_in.started = 0;
-}
-
-/* A library that a child loads was not there to see the fork, but Linux remembers it. */
-static int hone_forked_without_exec(void) {
-    enum { PF_FORKNOEXEC = 0x40 };
-    char text[512];
-    unsigned flags = 0;
-    FILE *file = fopen("/proc/self/stat", "re");
-    if (!file)
-        return 0;
-    text[fread(text, 1, sizeof text - 1, file)] = '\0';
-    fclose(file);
-    const char *after_name = strrchr(text, ')');
-    return after_name && sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags) == 1 &&
-           (flags & PF_FORKNOEXEC);
 }
 
 __attribute__((constructor)) static void hone_watch_forks(void) {

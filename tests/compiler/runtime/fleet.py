@@ -184,6 +184,11 @@ def manners():
     assert threads(OMP_NUM_THREADS="1") == threads(OMP_NUM_THREADS="1,8") == 1
     assert threads(OMP_NUM_THREADS="") == threads(OMP_NUM_THREADS="999") == threads()
     assert threads(OMP_PROC_BIND="true") == threads()
+    np.savez("in.npz", x=x)
+    np.savez("out.npz", y=reference(x))
+    for policy in ("active", "passive"):
+        check = ["check", "out", "--inputs", "in.npz", "--expected", "out.npz", "--threads", "3"]
+        hone(*check, OMP_WAIT_POLICY=policy)
     assert threads("taskset", "-c", str(CPUS[0])) == 1
     assert hone("bench", "out", "--time", "0.01s", "--threads", "7")["threads"] == 7
 

@@ -15,12 +15,13 @@ WANTED = np.einsum("mk,nk->mn", X, W)
 
 
 def load(folder: str) -> Any:
-    return importlib.import_module(f"{folder}.model").Model()
+    return importlib.import_module(f"{folder}.model").Model(threads=3)
 
 
 def check(model: Any) -> None:
     for _ in range(3):
         np.testing.assert_array_equal(model(X, W)["y"], WANTED)
+    assert len(os.listdir("/proc/self/task")) > 1, "the process has no threads"
 
 
 def in_child(work: Callable[[], None]) -> None:
@@ -28,7 +29,6 @@ def in_child(work: Callable[[], None]) -> None:
     if child == 0:
         signal.alarm(60)
         work()
-        assert len(os.listdir("/proc/self/task")) > 1, "the child has no threads"
         os._exit(0)
     assert os.waitpid(child, 0)[1] == 0
 

@@ -1,4 +1,4 @@
-/* Threaded libraries in the children of a process that has used OpenMP, with both runtimes. */
+/* Threaded libraries in the children of a process that has used threads, with both compilers. */
 #include "base/files.h"
 #include "tests/support/commands.h"
 
