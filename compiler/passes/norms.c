@@ -38,8 +38,7 @@ Expr reduced_along_rows(const Shape *shape, Expr load, Reducer reducer) {
     return row_term(&(Rows){shape, 1}, load, reducer, false);
 }
 
-/* Looks behind loads for an operation; NULL if another is there. */
-static Expr as_operation(Expr x, ExprOp op) {
+Expr as_operation(Expr x, ExprOp op) {
     for (int i = 0; x && x->op == EXPR_LOAD && i < MOST_UNFOLDINGS; i++)
         x = unfold(x);
     return x && x->op == op ? x : NULL;

@@ -10,6 +10,7 @@ static const Pass PASSES[] = {
     {"halves", .whole = widen_halves},
     {"layout", .rewrite = choose_layout},
     {"duplicates", .merges_duplicates = true},
+    {"variances", .rewrite = centre_variances},
     {"norms", .rewrite = recognise_norms},
     {"fold", .rewrite = fold_constants},
     {"narrow", .whole = narrow_weights},

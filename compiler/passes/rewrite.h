@@ -10,7 +10,7 @@ typedef Value *NodeRewrite(Builder *b, Node *node);
 NodeRewrite choose_layout, fold_constants, recognise_norms, recognise_attention, fuse_elementwise,
     merge_projections, skip_unused_rows, gate_weights, fuse_maps, fold_padding, remove_round_trips;
 
-NodeRewrite split_extremes;
+NodeRewrite centre_variances, split_extremes;
 
 /* The part of the layout pass for a tuned node. */
 NodeRewrite normalise_channels_last;
@@ -74,6 +74,9 @@ bool is_elementwise(Expr load, const Shape *shape);
 /* If a load in a Map of this shape reads a reduction along the last axis, the term that is reduced,
  * over the Map's own axes; else NULL. */
 Expr reduced_along_rows(const Shape *shape, Expr load, Reducer reducer);
+
+/* Looks behind loads for an operation; NULL if another is there. */
+Expr as_operation(Expr x, ExprOp op);
 
 /* The offset that a load reads, with any division that cancels out removed. */
 Expr flat_offset(Expr load);

@@ -178,6 +178,39 @@ static void spelled_out_norms_are_recognised(G_GNUC_UNUSED void **state) {
     assert_becomes(&s, x, "layer_norm softmax", "n=8");
 }
 
+/* A `factor` of 0 takes the mean in one step. */
+static Value *scaled_sum(Sketch *s, Value *x, unsigned axes, double factor) {
+    return factor
+               ? build_with(s->b, EXPR_MUL, build_reduce(s->b, REDUCE_SUM, x, axes, false), factor)
+               : build_mean(s->b, x, axes, false);
+}
+
+static void only_true_variances_are_centred(G_GNUC_UNUSED void **state) {
+    static const struct {
+        unsigned axes[2];
+        double factors[2];
+        bool same_values, centred;
+    } CASES[] = {
+        {{2, 2}, {0, 0}, true, true},         {{4, 4}, {1. / 3, 1. / 3}, true, true},
+        {{6, 6}, {0, 1. / 9}, true, true},    {{2, 4}, {0, 0}, true, false},
+        {{2, 2}, {0.5, 1. / 3}, true, false}, {{2, 2}, {0, 1}, true, false},
+        {{2, 2}, {0, 0}, false, false},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
+        g_auto(Sketch) s = sketch_new(0);
+        Value *x = sketch_input(&s, "n,3,3");
+        Value *y = CASES[i].same_values ? x : sketch_input(&s, "n,3,3");
+        Value *squares = scaled_sum(&s, mul(&s, x, x), CASES[i].axes[0], CASES[i].factors[0]);
+        Value *mean = scaled_sum(&s, y, CASES[i].axes[1], CASES[i].factors[1]);
+        build_output(s.b, "y", build_binary(s.b, EXPR_SUB, squares, mul(&s, mean, mean)));
+        optimise_and_compare(&s);
+        const Node *last = value_storage(s.graph->main->results->pdata[0])->node;
+        Expr square = last->kind == NODE_REDUCE ? last->body : NULL;
+        assert_int_equal(square && square->op == EXPR_MUL && square->args[0]->op == EXPR_SUB,
+                         CASES[i].centred);
+    }
+}
+
 static Value *heads(Sketch *s, Value *x) {
     return build_move_axis(s->b, reshape(s, linear(s, x), "batch,seq,2,4"), 1, 2);
 }
@@ -326,6 +359,7 @@ int main(void) {
         cmocka_unit_test(activations_are_found_in_other_spellings),
         cmocka_unit_test(near_misses_are_not_activations),
         cmocka_unit_test(spelled_out_norms_are_recognised),
+        cmocka_unit_test(only_true_variances_are_centred),
         cmocka_unit_test(rms_norm_is_recognised_in_each_spelling),
         cmocka_unit_test(capped_attention_shares_the_heads_of_a_cache),
         cmocka_unit_test(a_repeated_table_is_read_along_its_rows),
