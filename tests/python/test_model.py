@@ -237,6 +237,28 @@ def test_models_of_one_folder_share_a_descriptor(adder):
     np.testing.assert_array_equal(others[-1](X)["y"], X + BIAS)
 
 
+def test_threads_are_chosen_at_run_time(adder):
+    model, x = hone.Model(folder=adder, threads=3), np.tile(X, (20000, 1))
+    assert model.target == model.manifest["target"]["name"]
+    assert (model.threads, copy.copy(model).threads, hone.load(adder).threads) == (3, 3, 1)
+    for count in 2, 5, 1:
+        model.threads = count
+        assert model.threads == count
+        np.testing.assert_array_equal(model(x)["y"], x + BIAS)
+    for count in 0, -1, 2**32 + 1:
+        with pytest.raises(ValueError, match="threads must be"):
+            model.threads = count
+    assert model.threads == 1
+
+
+def test_embedded_weights_need_no_file():
+    graph = "(float[n,4] x) => (float[n,4] y) { y = MatMul(x, w) }"
+    weights = np.arange(16, dtype="f4").reshape(4, 4)
+    hone.compile(parse(graph, w=weights), output="out", threads=1, embed_weights=True, quiet=True)
+    Path("out/model.weights").unlink(missing_ok=True)
+    np.testing.assert_array_equal(hone.load("out")(X)["y"], X @ weights)
+
+
 def test_a_closed_model_says_so(adder):
     with hone.load(adder) as model:
         assert repr(model) == f"<Model (x: f32[n,4]) -> (y: f32[n,4], same: f32[n,4]) from {adder}>"
