@@ -1,6 +1,7 @@
 """The libraries built for one graph: one for each set of weights that it is called with."""
 
 import collections
+import contextlib
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,11 +12,12 @@ from numpy.typing import NDArray
 
 from ._loader import Model
 from ._torch_export import Frozen, decomposed, export
-from ._torch_graph import FloatInput, Graph, Order, TensorInput, inverse, permuted
-from ._torch_weights import Watch, can_watch
+from ._torch_graph import FloatInput, Graph, Order, inverse, permuted
+from ._torch_weights import Watch
 from .errors import UnsupportedError
 
 MOST_BUILDS = 64  # for instances of one class, or the blocks of one model
+MOST_PROGRAMS = 8  # in a build, for sizes that no earlier one takes
 MOST_CHANGES = 2  # after which a weight is an input, and no longer a constant
 WORTHWHILE_CALLS = 100  # a change after so many calls does not count
 
@@ -47,28 +49,56 @@ class Build:
     def __init__(
         self, graph: Graph, arguments: Sequence[Any], constant: set[int], compiler: Compiler
     ) -> None:
+        self._graph, self._constant, self._compiler = graph, constant, compiler
+        self.calls = 0
+        self._models = [self._compile(arguments)]
+        self._can_widen = True
+
+    def widen(self, arguments: Sequence[Any]) -> bool:
+        """Compiles for these sizes, since export may assume more of them than Dynamo did."""
+        if not self._can_widen or len(self._models) >= MOST_PROGRAMS:
+            return False
+        model = self._compile(arguments)
+        try:
+            model.run(self._arrays(arguments))
+            self._models = [*self._models, model]
+        except ValueError:
+            self._can_widen = False
+        return self._can_widen
+
+    def _compile(self, arguments: Sequence[Any]) -> Model:
         # The caller's modes would shape the tensors that are made here, and so the program.
         with torch.inference_mode(False), torch.no_grad():
-            frozen = Frozen(graph, arguments, constant)
+            frozen = Frozen(self._graph, arguments, self._constant)
             self._fed = list(zip(frozen.fed, frozen.orders, strict=True))
             program = export(frozen, arguments)
             try:
-                self._model = compiler(program, self._arrays)
+                model = self._compiler(program, self._arrays)
             except UnsupportedError:
-                self._model = compiler(decomposed(program), self._arrays)
+                model = self._compiler(decomposed(program), self._arrays)
         self._results = [
             (result.is_number, port["dtype"] == "bf16", inverse(result.order))
-            for result, port in zip(graph.results, self._model.outputs, strict=True)
+            for result, port in zip(self._graph.results, model.outputs, strict=True)
         ]
-        self.close = self._model.close
-        self.calls = 0
+        return model
+
+    def close(self) -> None:
+        self._models = []
 
     def _arrays(self, arguments: Sequence[Any]) -> list[NDArray[Any]]:
         return [_to_array(arguments[i], order) for i, order in self._fed]
 
+    def _run(self, inputs: list[NDArray[Any]]) -> list[NDArray[Any]]:
+        *others, last = self._models
+        for model in others:
+            with contextlib.suppress(ValueError):
+                return model.run(inputs)
+        return last.run(inputs)
+
     def __call__(self, arguments: Sequence[Any]) -> list[Any]:
+        """Raises ValueError for inputs that no program takes."""
         self.calls += 1
-        arrays = self._model(*self._arrays(arguments)).values()
+        arrays = self._run(self._arrays(arguments))
         return [
             array.item() if is_number else _to_tensor(array, is_bf16, order)
             for array, (is_number, is_bf16, order) in zip(arrays, self._results, strict=True)
@@ -108,17 +138,14 @@ class _Shelf:
             return None, []
         build, watch = self.builds.pop(old)
         changed = [self.weights[i] for i in watch.changed(weights)]
+        watch.end()
         return build, changed + [i for n, i in enumerate(self.floats) if old[1][n] != key[1][n]]
 
 
 class Builds:
-    def __init__(self, graph: Graph, examples: Sequence[Any], compiler: Compiler) -> None:
+    def __init__(self, graph: Graph, weights: list[int], compiler: Compiler) -> None:
+        """`weights` are the positions of the tensors that are to be constants."""
         self._graph, self._compiler = graph, compiler
-        weights = [
-            i
-            for i, given in enumerate(graph.inputs)
-            if isinstance(given, TensorInput) and given.is_weight and can_watch(examples[i])
-        ]
         floats = [i for i, given in enumerate(graph.inputs) if isinstance(given, FloatInput)]
         self._shelf = _Shelf(weights, floats)
         self._changes: collections.Counter[int] = collections.Counter()
@@ -148,6 +175,8 @@ class Builds:
     def _add(self, arguments: Sequence[Any]) -> Build:
         shelf = self._shelf
         key, weights = shelf.identify(arguments)
+        watch = Watch(weights)  # first, so that a change during the build is seen
         build = Build(self._graph, arguments, {*shelf.weights, *shelf.floats}, self._compiler)
-        shelf.builds[key] = (build, Watch(weights, build.close))
+        watch.on_loss = build.close
+        shelf.builds[key] = (build, watch)
         return build

@@ -16,8 +16,6 @@ from .errors import UnsupportedError
 
 # Operators that may draw random numbers draw none when one of these arguments is false or 0.
 _RANDOM_SWITCHES = ("train", "training", "dropout_p", "dropout")
-# These hold addresses and counters, which would keep a second process from finding the build.
-_UNSTABLE_METADATA = ("from_node", "nn_module_stack", "stack_trace", "torch_fn")
 
 
 class Frozen(torch.nn.Module):
@@ -100,7 +98,9 @@ def _written(node: fx.Node) -> list[fx.Node]:
 
 def _require_pure(program: ExportedProgram) -> None:
     """hone would take these, but only reads its inputs and has random numbers of its own."""
-    inputs = [node.meta["val"] for node in program.graph.find_nodes(op="placeholder")]
+    literals = program.graph_signature.inputs_to_lifted_tensor_constants
+    placeholders = program.graph.find_nodes(op="placeholder")
+    inputs = [node.meta["val"] for node in placeholders if node.name not in literals]
     storages = {storage_of(x) for x in inputs if isinstance(x, torch.Tensor)}
     for node in _nodes(program):
         if not isinstance(node.target, torch._ops.OpOverload):
@@ -128,14 +128,6 @@ def _tracing() -> Iterator[None]:
         raise UnsupportedError(f"torch.export failed: {cause}") from error
 
 
-def _stable(program: ExportedProgram) -> ExportedProgram:
-    program.example_inputs = None
-    for node in _nodes(program):
-        for key in _UNSTABLE_METADATA:
-            node.meta.pop(key, None)
-    return program
-
-
 def export(frozen: Frozen, arguments: Sequence[Any]) -> ExportedProgram:
     fed = [
         permuted(arguments[i], order) for i, order in zip(frozen.fed, frozen.orders, strict=True)
@@ -146,10 +138,10 @@ def export(frozen: Frozen, arguments: Sequence[Any]) -> ExportedProgram:
             frozen, tuple(map(_example, fed)), dynamic_shapes=(free,) if free else None
         )
     _require_pure(program)
-    return _stable(program)
+    return program
 
 
 def decomposed(program: ExportedProgram) -> ExportedProgram:
     """In fewer operators, with no writes in place and no autocast."""
     with _tracing():
-        return _stable(program.run_decompositions())
+        return program.run_decompositions()

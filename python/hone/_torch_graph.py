@@ -80,7 +80,8 @@ class TensorInput:
     order: Order
     sizes: tuple[Any, ...]
     of_module: bool  # a parameter, buffer or other attribute
-    is_weight: bool  # one of those that gains from being a constant
+    is_weight: bool  # one of those, of a fixed shape
+    is_table: bool  # only looked up in, which is as fast wherever it lies
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,6 @@ class Result:
     needs_gradient: bool = False
 
 
-def _is_looked_up(table: fx.Node) -> bool:
-    """Rows are read from an embedding's table as fast wherever it lies."""
-    return all(_name(user) == "embedding" for user in table.users)
-
-
 def _describe_input(node: fx.Node) -> Input:
     example = _example(node)
     if isinstance(example, torch.SymInt):
@@ -121,14 +117,19 @@ def _describe_input(node: fx.Node) -> Input:
     marked = node.meta.get("tensor_dict", {}).get("_dynamo_static_input_type")
     of_module = bool(marked) or isinstance(example, torch.nn.Parameter)
     fixed = all(isinstance(_formula(n), int) for n in (*example.shape, *example.stride()))
-    is_weight = of_module and fixed and not _is_looked_up(node)
-    return TensorInput(_order(example), sizes, of_module, is_weight)
+    is_table = all(_name(user) == "embedding" for user in node.users)
+    return TensorInput(_order(example), sizes, of_module, of_module and fixed, is_table)
+
+
+def _has_memory(value: Any) -> bool:
+    return torch.is_tensor(value) and not torch._C._functorch.is_functorch_wrapped_tensor(value)
 
 
 def _tensors(graph: fx.Graph) -> Iterator[tuple[fx.Node, torch.Tensor]]:
+    """Without those inside a transform such as vmap, which have no memory of their own."""
     for node in graph.nodes:
         for leaf in tree_leaves(_example(node)):
-            if isinstance(leaf, torch.Tensor):
+            if _has_memory(leaf):
                 yield node, leaf
 
 
@@ -140,20 +141,20 @@ def _require_plain_tensors(graph: fx.Graph) -> None:
             raise UnsupportedError(f"it has a tensor of the class {type(tensor).__name__}")
         if tensor.layout != torch.strided or tensor.is_nested:
             raise UnsupportedError("it has a sparse or nested tensor")
-        if tensor.is_neg() or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
-            raise UnsupportedError("it has a tensor with a pending transform, such as vmap")
+        if tensor.is_neg():
+            raise UnsupportedError("it has a view that negates")
 
 
 def _require_plain_state(graph: fx.Graph, inputs: set[int]) -> None:
     """Refuses what export would leave out, or would trace for other strides than the inputs'."""
     if torch.is_autocast_enabled("cpu"):
         raise UnsupportedError("torch.autocast is on")
-    if torch.autograd.forward_ad._current_level >= 0:
-        raise UnsupportedError("forward-mode gradients are on")
+    if torch.autograd.forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
+        raise UnsupportedError("it is called inside forward-mode gradients, or a transform")
     grad_enabled = at_entry = torch.is_grad_enabled()
     for node in graph.nodes:
         name, first = _name(node), _example(node.args[0]) if node.args else None
-        on_input = isinstance(first, torch.Tensor) and storage_of(first) in inputs
+        on_input = _has_memory(first) and storage_of(first) in inputs
         if (
             name in _SET_STATE
             or name.startswith("set_autocast")

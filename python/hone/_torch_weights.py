@@ -57,8 +57,9 @@ def _compared_whole(weights: Sequence[torch.Tensor]) -> set[int]:
 class Watch:
     """Keeps no weight alive, and calls `on_loss` when one is freed."""
 
-    def __init__(self, weights: Sequence[torch.Tensor], on_loss: Callable[[], None]) -> None:
-        self.is_intact, self._on_loss = True, on_loss
+    def __init__(self, weights: Sequence[torch.Tensor]) -> None:
+        self.is_intact = True
+        self.on_loss: Callable[[], None] = lambda: None
         self._references = [weakref.ref(weight, self._lose) for weight in weights]
         # While these are held, no other memory can come to have their addresses.
         self._storages = [weight.untyped_storage() for weight in weights]
@@ -73,7 +74,11 @@ class Watch:
 
     def _lose(self, _: object) -> None:
         self.is_intact, self._storages = False, []
-        self._on_loss()
+        self.on_loss()
+
+    def end(self) -> None:
+        """Without this, the callbacks would keep the old weights until a garbage collection."""
+        self._references = []
 
     def _read_versions(self, weights: Sequence[torch.Tensor]) -> list[int]:
         return list(map(_version, itertools.compress(weights, self._counted)))

@@ -1,10 +1,13 @@
 """The backend of `torch.compile(module, backend="hone")`, for inference."""
 
 import re
+import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import fx
 
@@ -12,6 +15,7 @@ import hone
 
 from ._torch_builds import Build, Builds, Feeder
 from ._torch_graph import Graph, IntInput, TensorInput
+from ._torch_weights import can_watch
 
 # What each of torch.compile's modes means: whether to tune.
 _MODES = {
@@ -26,7 +30,7 @@ _SEARCH_OPTIONS = ("time", "trials", "search", "seed", "pool")  # any of which a
 _SAMPLE_CALLS = 12  # whose inputs are the samples for max_error
 
 # The user has no file, so its name and the advice to save it differently mean nothing.
-_ABOUT_THE_FILE = re.compile(r"^.*?\.pt2: |\. Saving the model as \.pt2 .*")
+_ABOUT_THE_FILE = re.compile(r"^.*?\.pt2: |\.?\sSaving the model as \.pt2 .*")
 
 _reasons_given: set[str] = set()
 
@@ -65,7 +69,8 @@ class _Compiler:
         self._options = options
         self._tunes = _MODES[mode] or not options.keys().isdisjoint(_SEARCH_OPTIONS)
         self._samples: list[list[Any]] = []
-        self.lacks_samples = self._tunes and "max_error" in options
+        self.rounds = "max_error" in options
+        self.lacks_samples = self._tunes and self.rounds
 
     def add_sample(self, arguments: Sequence[Any], activations: Sequence[int]) -> None:
         self._samples.append(_with_copies(arguments, activations))
@@ -75,13 +80,23 @@ class _Compiler:
         options = {"threads": torch.get_num_threads(), **self._options}
         return {name: options[name] for name in names if name in options}
 
+    def _tune(self, program: Any, feed: Feeder) -> None:
+        names = program.graph_signature.user_inputs
+        with tempfile.TemporaryDirectory() as folder:
+            files = [Path(folder, f"{i}.npz") for i in range(len(self._samples))]
+            for file, sample in zip(files, self._samples, strict=True):
+                arrays: dict[str, Any] = dict(zip(names, feed(sample), strict=True))
+                np.savez(file, **arrays)
+            hone.tune(program, inputs=files, **self._select(*_COMMON_OPTIONS, *_SEARCH_OPTIONS))
+        self._tunes, self._samples = False, []
+
     def __call__(self, program: Any, feed: Feeder) -> hone.Model:
         if self._tunes:
-            names = program.graph_signature.user_inputs
-            inputs = [dict(zip(names, feed(sample), strict=True)) for sample in self._samples]
-            hone.tune(program, inputs=inputs, **self._select(*_COMMON_OPTIONS, *_SEARCH_OPTIONS))
-            self._tunes, self._samples = False, []
-        return hone.compile(program, **self._select(*_COMPILE_OPTIONS))
+            self._tune(program, feed)
+        model = hone.compile(program, **self._select(*_COMPILE_OPTIONS))
+        if "threads" not in self._options:  # Dynamo makes a new graph when this number changes
+            model.threads = torch.get_num_threads()
+        return model
 
 
 class _Recomputed(torch.autograd.Function):
@@ -128,37 +143,50 @@ class _Runner:
         self, module: fx.GraphModule, graph: Graph, examples: Sequence[Any], compiler: _Compiler
     ) -> None:
         self._module, self.graph, self._compiler = module, graph, compiler
-        self._builds: Builds | None = Builds(graph, (*examples, *graph.attributes), compiler)
+        examples = (*examples, *graph.attributes)
+        tensors = {i: x for i, x in enumerate(graph.inputs) if isinstance(x, TensorInput)}
+        # A table is better read in place, unless each sample for max_error would then hold it.
+        weights = [
+            i
+            for i, x in tensors.items()
+            if x.is_weight and can_watch(examples[i]) and (compiler.rounds or not x.is_table)
+        ]
+        self._builds: Builds | None = Builds(graph, weights, compiler)
         self._needs_gradient = any(result.needs_gradient for result in graph.results)
         self.numbers = [i for i, x in enumerate(graph.inputs) if isinstance(x, IntInput)]
         self.without_gradient = [
             i for i, x in enumerate(graph.results) if not (x.needs_gradient or x.is_number)
         ]
-        self._activations = [
-            i for i, x in enumerate(graph.inputs) if isinstance(x, TensorInput) and not x.of_module
+        self._activations = [i for i, x in tensors.items() if not x.of_module]
+        # Autograd saves no tensor of inference mode.
+        self._copied = [
+            i for i, x in tensors.items() if not x.of_module or examples[i].is_inference()
         ]
 
     def give_up(self, reason: object) -> None:
         _warn(reason)
         self._builds = None
 
-    def _find_build(self, arguments: Sequence[Any]) -> Build | None:
+    def _attempt(self, building: Callable[[Sequence[Any]], Any], arguments: Sequence[Any]) -> Any:
+        try:
+            return building(arguments)
+        except hone.UsageError:
+            raise
+        except Exception as error:  # hone's, or PyTorch's on saving a program
+            self.give_up(error)
+            return None
+
+    def _find_build(self, arguments: Sequence[Any]) -> Any:
         builds = self._builds
         if self._compiler.lacks_samples:
             self._compiler.add_sample(arguments, self._activations)
             return None
-        try:
-            return builds.get(arguments) if builds else None
-        except hone.UsageError:
-            raise
-        except hone.Error as error:
-            self.give_up(error)
-            return None
+        return builds and self._attempt(builds.get, arguments)
 
     def _compute(self, build: Build, arguments: Sequence[Any]) -> Any:
         if not self._needs_gradient:
             return build(arguments)
-        return _Recomputed.apply(self, build, *_with_copies(arguments, self._activations))
+        return _Recomputed.apply(self, build, *_with_copies(arguments, self._copied))
 
     def __call__(self, *given: Any) -> Any:
         arguments = given + self.graph.attributes
@@ -170,7 +198,8 @@ class _Runner:
         except ValueError as error:
             refusal = str(error)
         outputs = self._module(*given)  # raises PyTorch's own error for a bad input
-        _warn(refusal)
+        if self._attempt(build.widen, arguments) is False:  # None if it failed, and warned
+            _warn(refusal)
         return outputs
 
 

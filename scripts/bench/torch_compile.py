@@ -90,7 +90,7 @@ def race(arguments: argparse.Namespace, name: str, threads: int) -> dict[str, di
     runtimes: dict[str, dict[str, Any]] = {
         "eager": {},
         "Inductor": {},
-        "hone untuned": {"db": records.no_records()},
+        "hone untuned": {"db": records.no_records(), "quiet": True},
         "hone": {"db": records.db, **tuning},
     }
     with ExitStack() as stack:

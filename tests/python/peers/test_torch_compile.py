@@ -2,10 +2,13 @@
 
 import copy
 import gc
+import subprocess
+import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import hone
+import numpy as np
 import pytest
 import torch
 from hone.torch_backend import FallbackWarning
@@ -179,6 +182,23 @@ def test_python_numbers(models):
     assert len(models) == 3
 
 
+def test_sizes_that_export_fixes_get_programs_of_their_own(models):
+    module = nn.GRU(2, 2)
+    with torch._dynamo.config.patch(allow_rnn=True):
+        check(module, *[(torch.randn(n, 2),) for n in (2, 3, 2, 3)], dynamic=True)
+    assert len(models) == 2
+
+
+def test_a_number_that_export_rules_out_is_left_to_pytorch(models):
+    with pytest.warns(FallbackWarning, match="exported for"):
+        check(lambda x, n: x * n, *[(torch.arange(3), n) for n in (2, -4, -5, -6)], dynamic=True)
+    assert len(models) == 2
+
+
+def test_literals_and_vmap():
+    check(lambda x: torch.vmap(torch.dot)(x, x) + torch.tensor([1.0, 2]), (torch.randn(2, 4),))
+
+
 def test_strides_are_those_of_eager_mode():
     def function(x, y, z):
         return x.permute(0, 2, 3, 1).view(-1, 3) + 1, x * 2, (y + z).t()
@@ -316,3 +336,49 @@ def test_calls_from_several_threads(models):
 def test_a_bad_option_is_an_error(keywords):
     with pytest.raises(Exception, match="unknown (option 'tread'|mode 'fastest')"):
         compiled(network(), **keywords)(torch.randn(2, 8))
+
+
+def test_threads_follow_pytorch(models):
+    module, x, before = network(), torch.randn(2, 8), torch.get_num_threads()
+    fast = compiled(module)
+    for threads in (3, before):
+        torch.set_num_threads(threads)
+        assert_close(fast(x), module(x))
+        assert models[-1]().threads == threads
+
+
+def test_tuning_writes_records_that_the_build_uses(models):
+    options = {"trials": 3, "search": "random", "db": "own.db", "threads": 1}
+    check(nn.Linear(64, 64), (torch.randn(8, 64),), options=options)
+    assert len(hone.trials(db="own.db")) >= 3
+    assert models[0]().manifest["tuned_kernels"] == 1
+
+
+def test_the_first_calls_are_the_samples_for_max_error(monkeypatch):
+    samples = []
+
+    def tune(program, inputs, **options):
+        (name,) = program.graph_signature.user_inputs
+        samples.extend(torch.from_numpy(np.load(file)[name]) for file in inputs)
+
+    monkeypatch.setattr(hone, "tune", tune)
+    module, inputs, reused = network(), torch.randn(13, 2, 8), torch.empty(2, 8)
+    fast = compiled(module, options={"max_error": 0.01, "time": "1s"})
+    for x in inputs:
+        assert_close(fast(reused.copy_(x)), module(x))
+    assert_close(torch.stack(samples), inputs[:12])
+
+
+def test_another_process_finds_the_build(models):
+    program = """
+torch.manual_seed(0)
+with torch.no_grad():
+    torch.compile(torch.nn.Linear(8, 8), backend="hone")(torch.rand(2, 8) + %d)
+"""
+    exec(program % 1)
+    report = (
+        "import gc, hone\nprint(*(x.folder for x in gc.get_objects() if type(x) is hone.Model))"
+    )
+    command = [sys.executable, "-c", REGISTER + program % 2 + report]
+    other = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert other.stdout.strip() == str(models[0]().folder)
