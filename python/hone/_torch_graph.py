@@ -75,6 +75,11 @@ def _is_dense(tensor: torch.Tensor) -> bool:
     return True
 
 
+def _fills_storage(tensor: torch.Tensor) -> bool:
+    count, storage_bytes = _hints([tensor.numel(), tensor.untyped_storage().nbytes()])
+    return _is_dense(tensor) and count * tensor.element_size() == storage_bytes
+
+
 @dataclass(frozen=True)
 class TensorInput:
     order: Order
@@ -206,7 +211,7 @@ class Graph:
         graph = module.graph
         _require_plain_tensors(graph)
         held = [node for node in graph.find_nodes(op="get_attr") if torch.is_tensor(_example(node))]
-        # With Inductor's freezing on, Dynamo keeps weights in the module. They follow the arguments.
+        # Under Inductor's freezing, Dynamo keeps weights in the module. They follow the arguments.
         self.attributes = tuple(operator.attrgetter(node.target)(module) for node in held)
         sources = [*graph.find_nodes(op="placeholder"), *held]
         self._positions = {node: i for i, node in enumerate(sources)}
@@ -261,11 +266,12 @@ class Graph:
             return self._fetch(node)
         if not isinstance(example, torch.Tensor):
             raise UnsupportedError(f"it has an output of type {type(example).__name__}")
-        if self._sharers[storage_of(example)] == 1 and _is_dense(example):
-            return self._fetch(node)
         owner = self._owners[storage_of(example)]
-        if owner not in self._positions and not _is_dense(_example(owner)):
-            raise UnsupportedError("an output has gaps between its elements")
+        is_remakable = owner in self._positions or _fills_storage(_example(owner))
+        if self._sharers[storage_of(example)] == 1 and (_is_dense(example) or not is_remakable):
+            return self._fetch(node)
+        if not is_remakable:
+            raise UnsupportedError("its outputs share memory that none of its tensors covers")
         base = self._fetch(owner)
         if example is _example(owner):
             return base

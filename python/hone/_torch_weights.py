@@ -60,9 +60,10 @@ class Watch:
     def __init__(self, weights: Sequence[torch.Tensor]) -> None:
         self.is_intact = True
         self.on_loss: Callable[[], None] = lambda: None
-        self._references = [weakref.ref(weight, self._lose) for weight in weights]
-        # While these are held, no other memory can come to have their addresses.
-        self._storages = [weight.untyped_storage() for weight in weights]
+        # Once a storage is freed, another may have its address. A weak reference to the tensor
+        # itself would stop torch.utils.swap_tensors.
+        self._references = [weakref.ref(w.untyped_storage(), self._lose) for w in weights]
+        self._identities = list(map(id, weights))
         self._addresses = list(map(_address, weights))
         self._counted = [not weight.is_inference() for weight in weights]
         self._versions = self._read_versions(weights)
@@ -73,11 +74,11 @@ class Watch:
         self._all_contents = b"".join(self._contents)
 
     def _lose(self, _: object) -> None:
-        self.is_intact, self._storages = False, []
+        self.is_intact = False
         self.on_loss()
 
     def end(self) -> None:
-        """Without this, the callbacks would keep the old weights until a garbage collection."""
+        """Without this, the callbacks would keep the old build until a garbage collection."""
         self._references = []
 
     def _read_versions(self, weights: Sequence[torch.Tensor]) -> list[int]:
@@ -93,7 +94,7 @@ class Watch:
         )
 
     def replaced(self, weights: Sequence[torch.Tensor]) -> list[int]:
-        return [i for i, weight in enumerate(weights) if self._references[i]() is not weight]
+        return [i for i, weight in enumerate(weights) if id(weight) != self._identities[i]]
 
     def changed(self, weights: Sequence[torch.Tensor]) -> list[int]:
         counted = itertools.compress(range(len(weights)), self._counted)

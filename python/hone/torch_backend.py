@@ -63,14 +63,18 @@ class _Compiler:
     def __init__(self, mode: str, options: Mapping[str, Any]) -> None:
         if mode not in _MODES:
             raise hone.UsageError(f"unknown mode {mode!r}; hone has: {', '.join(_MODES)}")
-        known = (*_COMPILE_OPTIONS, *_SEARCH_OPTIONS)
+        known = ("freeze", *_COMPILE_OPTIONS, *_SEARCH_OPTIONS)
         for name in options.keys() - known:
             raise hone.UsageError(f"unknown option {name!r}; hone has: {', '.join(known)}")
         self._options = options
         self._tunes = _MODES[mode] or not options.keys().isdisjoint(_SEARCH_OPTIONS)
         self._samples: list[list[Any]] = []
-        self.rounds = "max_error" in options
-        self.lacks_samples = self._tunes and self.rounds
+        self.lacks_samples = self._tunes and "max_error" in options
+
+    def freezes(self, given: TensorInput) -> bool:
+        """A table is better read in place, unless each sample for max_error would then hold it."""
+        gains = given.is_weight and (not given.is_table or "max_error" in self._options)
+        return gains and bool(self._options.get("freeze", True))
 
     def add_sample(self, arguments: Sequence[Any], activations: Sequence[int]) -> None:
         self._samples.append(_with_copies(arguments, activations))
@@ -145,12 +149,7 @@ class _Runner:
         self._module, self.graph, self._compiler = module, graph, compiler
         examples = (*examples, *graph.attributes)
         tensors = {i: x for i, x in enumerate(graph.inputs) if isinstance(x, TensorInput)}
-        # A table is better read in place, unless each sample for max_error would then hold it.
-        weights = [
-            i
-            for i, x in tensors.items()
-            if x.is_weight and can_watch(examples[i]) and (compiler.rounds or not x.is_table)
-        ]
+        weights = [i for i, x in tensors.items() if compiler.freezes(x) and can_watch(examples[i])]
         self._builds: Builds | None = Builds(graph, weights, compiler)
         self._needs_gradient = any(result.needs_gradient for result in graph.results)
         self.numbers = [i for i, x in enumerate(graph.inputs) if isinstance(x, IntInput)]
@@ -210,7 +209,7 @@ def backend(
     mode: str = "default",
     options: Mapping[str, Any] | None = None,
 ) -> Any:
-    """What torch.compile calls with each graph that it captures. Returns what to call in its place."""
+    """Takes a graph that torch.compile has captured, and returns what to call in its place."""
     compiler = _Compiler(mode, options or {})
     try:
         graph = Graph(module)

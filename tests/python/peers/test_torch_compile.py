@@ -95,6 +95,7 @@ CHANGES = {
     "load_state_dict": lambda m: m.load_state_dict(network().state_dict()),
     "data": lambda m: setattr(m[0].weight, "data", torch.randn(8, 8)),
     "swap": lambda m: setattr(m[0], "weight", nn.Parameter(torch.randn(8, 8))),
+    "swap_tensors": lambda m: torch.utils.swap_tensors(m[0].weight, network()[0].weight),
     "one element through data": lambda m: m[0].weight.data[3, 5].add_(9),
     "numpy": lambda m: m[1].bias.detach().numpy().fill(2),
     "optimizer": optimizer_step,
@@ -120,6 +121,15 @@ def test_changes_of_large_weights_are_seen():
         fast(x)
         change(module.weight)
         assert_close(fast(x), module(x), rtol=1e-4, atol=1e-4)
+
+
+def test_without_freezing_every_write_is_seen(models):
+    module, x = nn.Linear(256, 256, bias=False), torch.ones(1, 256)
+    fast = compiled(module, options={"freeze": False})
+    fast(x)
+    module.weight.data[100, 100] = 9
+    assert_close(fast(x), module(x), rtol=1e-4, atol=1e-4)
+    assert len(models) == 1
 
 
 def test_weights_made_in_inference_mode(models):
@@ -163,6 +173,7 @@ def test_each_instance_keeps_its_build_and_is_not_kept_alive(models):
     weight = weakref.ref(modules.pop()[0].weight)
     gc.collect()
     assert weight() is None
+    assert models[1]() is None
 
 
 def test_free_sizes_share_a_build(models):
