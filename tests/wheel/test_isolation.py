@@ -24,7 +24,6 @@ SYSTEM_COPIES = [
 USE_HONE = """
 import hone
 hone.target()
-hone.trials()
 search = hone.Search({"A": list(range(30)), "B": list(range(30))})
 for _ in range(60):
     trial = search.ask()
@@ -61,7 +60,7 @@ def test_nothing_but_the_base_is_loaded_from_outside(scripts, caller, tmp_path):
     (tmp_path / "hwloc_stray.so").write_text("a plug-in")
     command = ["hone", "target"] if caller == "command" else ["python", "-c", USE_HONE]
     log = loader_log("files", scripts / command[0], *command[1:], HWLOC_PLUGINS_PATH=str(tmp_path))
-    pairs = re.findall(r"file=(.*) \[0\];  (?:needed|dynamically loaded) by (.*) \[0\]", log)
+    pairs = re.findall(r"file=(.*) \[0\];  (?:needed|dynamically loaded) by (.*) \[0\]\n", log)
     wanted = {name for name, user in pairs if is_carried(user) and not is_base(name)}
     carried = {
         Path(path).name for path in re.findall("calling init: (.*)", log) if is_carried(path)
