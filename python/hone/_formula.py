@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _inputs, _models, _options
-from ._loader import Model
+from ._loader import Model, _share
 from .errors import FileError, InputError, UnsupportedError, UsageError
 
 __all__ = ["Formula", "einsum", "einsum_workload", "formula"]
@@ -75,6 +75,13 @@ def formula(text: str | os.PathLike[str], **options: Any) -> Formula:
     return Formula(text, spelt)
 
 
+def _as_array(operand: Any) -> NDArray[Any]:
+    """NumPy has no bfloat16 for the result, so such a tensor widens."""
+    if str(getattr(operand, "dtype", "")) == "torch.bfloat16":
+        operand = operand.float()
+    return _share(operand, is_bf16=False)
+
+
 def _workload(subscripts: str, dtype: np.dtype[Any], shapes: Iterable[_Shape]) -> str:
     if not isinstance(subscripts, str) or "=" in subscripts:
         raise InputError(
@@ -124,7 +131,7 @@ def einsum(subscripts: str, /, *operands: ArrayLike, dtype: Any = None, **option
 
     The result is a new array, or without axes a scalar. Other keywords are those of hone.compile.
     """
-    arrays = [np.asarray(operand) for operand in operands]
+    arrays = [x if type(x) is np.ndarray else _as_array(x) for x in operands]
     forms = []
     for array in arrays:
         if not array.size:  # There is nothing to compute, and so nothing to compile.
@@ -139,6 +146,6 @@ def einsum_workload(
     subscripts: str, /, *operands: ArrayLike, dtype: DTypeLike | None = None
 ) -> str:
     """The workload that hone.einsum runs for these operands, for hone.tune and the queries."""
-    arrays = [np.asarray(operand) for operand in operands]
+    arrays = [x if type(x) is np.ndarray else _as_array(x) for x in operands]
     common = _common_type([array.dtype for array in arrays], dtype)
     return _workload(subscripts, common, [array.shape for array in arrays])

@@ -23,9 +23,8 @@ def load(
 def build(model: object, options: _library.Options, quiet: bool = False) -> Model:
     """Into the folder `output`, or without one through the cache."""
     folder = dict(options).get("output")
-    answer = _inputs.call_on(
-        "compile_cached" if folder is None else "compile", [model], options, quiet
-    )
+    call = "compile_cached" if folder is None else "compile"
+    answer = _inputs.call_on(call, [model], options, quiet)
     return Model(folder=folder or answer["folder"])
 
 
