@@ -77,7 +77,7 @@ static json_t *look_up(const Request *request) {
     g_autoptr(GBytes) further = g_bytes_new_take(list, size);
     g_autofree char *name =
         recipe_complete(request->recipe, request->options, further, &request->files, NULL);
-    g_autofree char *folder = g_build_filename(request->cache.models, name, NULL);
+    g_autofree char *folder = g_build_filename(request->cache.compiled, name, NULL);
     g_autoptr(json_t) receipt = read_receipt(request, folder);
     const json_t *notices = json_object_get(receipt, "notices");
     for (size_t i = 0; i < json_array_size(notices); i++)
@@ -162,18 +162,18 @@ static json_t *build_in(const Request *request, const char *scratch, GError **er
     if (!receipt)
         return NULL;
     g_autofree char *name = choose_name(request, read, started);
-    g_autofree char *folder = g_build_filename(request->cache.models, name, NULL);
+    g_autofree char *folder = g_build_filename(request->cache.compiled, name, NULL);
     return publish(request, built, folder, error) ? answer_for(receipt, folder, false) : NULL;
 }
 
 static json_t *build(const Request *request, GError **error) {
-    g_autofree char *scratch = g_build_filename(request->cache.models, "XXXXXX.part", NULL);
+    g_autofree char *scratch = g_build_filename(request->cache.compiled, "XXXXXX.part", NULL);
     if (!g_mkdtemp(scratch))
         return fail_null(error, HONE_IO, "cannot write to the build cache %s: %s",
                          request->cache.root, g_strerror(errno));
     json_t *answer = build_in(request, scratch, error);
     remove_tree(scratch);
-    cache_trim_models(&request->cache);
+    cache_trim_compiled(&request->cache);
     return answer;
 }
 
@@ -192,12 +192,12 @@ static CacheHold wait_for_turn(const Request *request) {
 
 static json_t *compile_cached(hone *h, const hone_option *options, GError **error) {
     g_auto(Request) request = {.h = h, .options = options};
-    if (!cache_open(&request.cache, error) || !make_folder(request.cache.models, error))
+    if (!cache_open(&request.cache, error) || !make_folder(request.cache.compiled, error))
         return NULL;
-    request.files = (FileDigests){request.cache.models, &h->observer};
+    request.files = (FileDigests){request.cache.compiled, &h->observer};
     if (!(request.recipe = recipe_digest(options, &request.files, error)))
         return NULL;
-    request.list_path = g_strdup_printf("%s/%s.files", request.cache.models, request.recipe);
+    request.list_path = g_strdup_printf("%s/%s.files", request.cache.compiled, request.recipe);
     json_t *answer = look_up(&request);
     if (answer)
         return answer;

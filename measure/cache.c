@@ -52,7 +52,7 @@ bool cache_open(Cache *cache, GError **error) {
                                     : g_build_filename(g_get_user_cache_dir(), "hone", NULL);
     cache->sources = g_build_filename(cache->root, "sources", version, NULL);
     cache->products = g_build_filename(cache->root, "products", NULL);
-    cache->models = g_build_filename(cache->root, "models", NULL);
+    cache->compiled = g_build_filename(cache->root, "compiled", NULL);
     if (make_folder(cache->products, error) && check_writable(cache->products, error) &&
         write_sources(cache->sources, error))
         return true;
@@ -63,7 +63,7 @@ void cache_close(Cache *cache) {
     g_free(cache->root);
     g_free(cache->sources);
     g_free(cache->products);
-    g_free(cache->models);
+    g_free(cache->compiled);
 }
 
 static CacheHold lock(const char *path, int kind) {
@@ -148,10 +148,10 @@ static void trim(const char *folder, int64_t limit, int64_t least_bytes) {
     }
 }
 
-void cache_trim_models(const Cache *cache) {
+void cache_trim_compiled(const Cache *cache) {
     int64_t mib = MODELS_MIB;
     g_ascii_string_to_signed(g_getenv("HONE_MODEL_CACHE_MIB") ?: "", 10, 0, INT32_MAX, &mib, NULL);
-    trim(cache->models, mib << 20, LEAST_MODEL_BYTES);
+    trim(cache->compiled, mib << 20, LEAST_MODEL_BYTES);
 }
 
 void cache_trim(const Cache *cache) {

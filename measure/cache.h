@@ -7,7 +7,7 @@ typedef struct {
     char *root;
     char *sources;  /* holds include/, the embedded files of this version of hone */
     char *products; /* named by the checksum of what made them */
-    char *models;   /* whole compiled folders; it may not exist */
+    char *compiled; /* whole compiled folders; it may not exist */
 } Cache;
 
 /* $HONE_CACHE, else hone in the user's cache folder. */
@@ -19,7 +19,7 @@ void cache_close(Cache *cache);
 void cache_trim(const Cache *cache);
 
 /* The same for compiled folders, past $HONE_MODEL_CACHE_MIB or else 4 GiB. */
-void cache_trim_models(const Cache *cache);
+void cache_trim_compiled(const Cache *cache);
 
 /* Keeps any process from trimming a file or folder away. It is a descriptor with a lock, or -1. */
 typedef int CacheHold;

@@ -146,8 +146,8 @@ static void a_damaged_folder_is_built_again(G_GNUC_UNUSED void **state) {
 }
 
 static void only_old_entries_are_trimmed(G_GNUC_UNUSED void **state) {
-    static const char *const OLD[] = {"cache/models/old", "cache/models/killed.part"};
-    put("cache/models/recent/file", "");
+    static const char *const OLD[] = {"cache/compiled/old", "cache/compiled/killed.part"};
+    put("cache/compiled/recent/file", "");
     for (size_t i = 0; i < G_N_ELEMENTS(OLD); i++) {
         assert_true(make_folder(OLD[i], NULL));
         g_utime(OLD[i], &(struct utimbuf){0, 0});
@@ -159,7 +159,7 @@ static void only_old_entries_are_trimmed(G_GNUC_UNUSED void **state) {
     json_decref(compile({"input", "a.formula"}, {"name", "other"}));
     g_unsetenv("HONE_MODEL_CACHE_MIB");
     assert_false(g_file_test(OLD[0], G_FILE_TEST_EXISTS));
-    assert_true(g_file_test("cache/models/recent/file", G_FILE_TEST_EXISTS));
+    assert_true(g_file_test("cache/compiled/recent/file", G_FILE_TEST_EXISTS));
 }
 
 /* Such a file's digest is kept, and found by the file's identity and times. */
