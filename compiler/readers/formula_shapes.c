@@ -87,7 +87,7 @@ static void check_shape(const Binding *binding, int at) {
 static void fit(Binding *binding, const InputOverrides *overrides, GArray *settings) {
     Builder *b = binding->b;
     const Signature *open = &binding->open;
-    Value values[MAX_FORMULA_OPERANDS] = {0};
+    Value *values = interner_alloc(open->interner, MAX_FORMULA_OPERANDS * sizeof *values);
     for (int i = 0; i < open->formal_count; i++)
         binding->actuals[i].result = -1;
     for (guint i = 0; i < overrides->shapes->len; i++)
