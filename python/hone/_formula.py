@@ -65,7 +65,7 @@ def formula(text: str | os.PathLike[str], **options: Any) -> Formula:
     It takes its sizes from the arrays of each call, and returns a dict. The keywords are those of
     hone.compile, such as `threads`, `db`, and `size` for a size that no array shows.
     """
-    if not isinstance(text, str) or (text.endswith(".formula") and "=" not in text):
+    if not isinstance(text, str) or (text.lower().endswith(".formula") and "=" not in text):
         try:
             text = Path(text).read_bytes().decode(errors="surrogateescape")
         except OSError as error:

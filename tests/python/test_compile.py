@@ -68,6 +68,19 @@ def test_a_message_past_the_limit_of_protobuf_is_split(monkeypatch):
     assert message == adder(6)
 
 
+def test_the_file_of_an_operator_counts():
+    message = adder(1)
+    message.graph.node[0].domain = message.opset_import.add(domain="acme", version=1).domain
+    folders = []
+    for factor in (2, 3, 2):
+        text = f"input x f32[4]; input w f32[4]; output y[i < 4] = x[i] + {factor} * w[i]"
+        Path("add.formula").write_text(text)
+        model = hone.compile(message, op={"acme.Add": "add.formula"})
+        assert_adds(model, factor)
+        folders.append(model.folder)
+    assert folders[0] == folders[2]
+
+
 def test_a_folder_is_compiled_again_without_a_restart():
     first, second = (hone.compile(adder(amount), output="out") for amount in (1, 2))
     assert_adds(first, 1)

@@ -45,9 +45,9 @@ def test_arrays_that_disagree_are_refused(arrays, message):
 
 
 def test_text_may_come_from_any_editor():
-    Path("s.formula").write_bytes(("\ufeff" + STENCIL.replace("\n", "\r\n")).encode())
-    forms = [Path("s.formula"), "s.formula", Path("s.formula").read_bytes().decode()]
-    assert [hone.tasks(hone.formula(form)) for form in forms] == [hone.tasks("s.formula")] * 3
+    Path("s.FORMULA").write_bytes(("\ufeff" + STENCIL.replace("\n", "\r\n")).encode())
+    forms = [Path("s.FORMULA"), "s.FORMULA", Path("s.FORMULA").read_bytes().decode()]
+    assert [hone.tasks(hone.formula(form)) for form in forms] == [hone.tasks("s.FORMULA")] * 3
     with pytest.raises(hone.InputError, match=r"^text\.formula:2:"):
         hone.formula("size N = 1\noutput y = z")
 

@@ -48,6 +48,10 @@ static void every_type_is_kept(G_GNUC_UNUSED void **state) {
 static void refusals_name_their_cause(G_GNUC_UNUSED void **state) {
     static const char *const CASES[][2] = {
         {"einsum", "needs subscripts"},
+        {"einsum ...a,a x0=2x3 x1=4", "the shapes disagree"},
+        {"einsum a,a x0=2 x2=2", "x1, which is not given"},
+        {"einsum a x0=0", "sizes from 1"},
+        {"einsum ...a->a x0=2x3", "the output needs '...'"},
         {"einsum ...a,a a=2", "does not take '...'"},
         {"einsum a1,a a=2", "are not subscripts"},
         {"einsum ab->c a=2 b=2 c=2", "'c' is in none of the inputs"},
