@@ -98,7 +98,9 @@ def _workload(subscripts: str, dtype: np.dtype[Any], shapes: Iterable[_Shape]) -
 def _common_type(dtypes: list[np.dtype[Any]], wanted: DTypeLike | None) -> np.dtype[Any]:
     if not dtypes:
         raise UsageError("einsum needs at least one array")
-    common = np.result_type(*dtypes if wanted is None else [wanted]).newbyteorder("=")
+    common: np.dtype[Any] = np.result_type(*dtypes if wanted is None else [wanted]).newbyteorder(
+        "="
+    )
     for dtype in dtypes:
         if not np.can_cast(dtype, common):
             raise TypeError(f"{dtype} cannot safely become {common}; convert the array first")
