@@ -510,6 +510,7 @@ class Model:
             for group in self._caches:
                 group.offer_memory(self._given)
             if self._run(*self._arguments):
+                self._last = b"", []  # their memory may be gone
                 raise ValueError(self._need_build().error(self._handle))
             results, views = self._last
             if self._results.snapshot() != results:

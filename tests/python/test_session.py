@@ -89,6 +89,10 @@ def test_what_hone_lacks_is_refused(session):
         open_session(
             parse("(string[1] x) => (string[1] y) { y = Identity(x) }").SerializeToString()
         )
+    listing = parse("(float[2] x) => () { y = SequenceConstruct(x) }")
+    listing.graph.output.append(onnx.helper.make_tensor_sequence_value_info("y", 1, None))
+    with pytest.raises(hone.UnsupportedError, match="sequence"):
+        open_session(listing.SerializeToString())
     with pytest.raises(hone.InputError):
         open_session(b"no model")
     with pytest.raises(hone.Error, match=r"absent\.onnx"):
