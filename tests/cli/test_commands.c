@@ -171,10 +171,10 @@ static void a_setting_of_the_users_is_measured_first(G_GNUC_UNUSED void **state)
     assert_fails_with(run_hone(folder, "tune", "job.sh", "--try", "X=9"), "constraint");
 
     assert_succeeds(run_hone(folder, "tune", "dense m=16 n=64 k=64", "--threads", "1", "--try",
-                             "template=gemm,tile_rows=2", "--trials", "2", "--db", "dense.db"));
+                             "template=gemm,tile_rows=4", "--trials", "2", "--db", "dense.db"));
     g_autoptr(json_t) dense =
         outcome_json(run_hone(folder, "trials", "--json", "--db", "dense.db"));
-    assert_string_equal(row_text(trial_with(dense, "tile_rows", "2"), "chosen_by"), "user");
+    assert_string_equal(row_text(trial_with(dense, "tile_rows", "4"), "chosen_by"), "user");
 }
 
 static void the_examples_tune(G_GNUC_UNUSED void **state) {
