@@ -8,6 +8,7 @@
 #include "hone/records.h"
 #include "hone/run.h"
 #include "hone/search.h"
+#include "hone/snapshot.h"
 #include "hone/tune.h"
 
 #endif

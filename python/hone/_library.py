@@ -47,6 +47,10 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "hone_search_tell": (c_int, c_void_p, c_int64, c_double),
     "hone_search_best": (c_int64, c_void_p),
     "hone_search_text": (c_char_p, c_void_p, c_int64, c_char_p),
+    "hone_snapshot_take": (c_void_p, c_void_p, c_int64),
+    "hone_snapshot_free": (None, c_void_p),
+    "hone_snapshot_holds": (c_int, c_void_p),
+    "hone_snapshot_differs": (c_int, c_void_p, c_int64),
 }
 
 

@@ -15,7 +15,6 @@ import hone
 
 from ._torch_builds import Build, Builds, Feeder
 from ._torch_graph import Graph, IntInput, TensorInput
-from ._torch_weights import can_watch
 
 # What each of torch.compile's modes means: whether to tune.
 _MODES = {
@@ -149,7 +148,7 @@ class _Runner:
         self._module, self.graph, self._compiler = module, graph, compiler
         examples = (*examples, *graph.attributes)
         tensors = {i: x for i, x in enumerate(graph.inputs) if isinstance(x, TensorInput)}
-        weights = [i for i, x in tensors.items() if compiler.freezes(x) and can_watch(examples[i])]
+        weights = [i for i, x in tensors.items() if compiler.freezes(x)]
         self._builds: Builds | None = Builds(graph, weights, compiler)
         self._needs_gradient = any(result.needs_gradient for result in graph.results)
         self.numbers = [i for i, x in enumerate(graph.inputs) if isinstance(x, IntInput)]

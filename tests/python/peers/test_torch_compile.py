@@ -113,17 +113,35 @@ def test_a_change_of_weights_is_seen(change):
     assert_close(fast(x), module(x))
 
 
-def test_changes_of_large_weights_are_seen():
-    module, x = nn.Linear(256, 256, bias=False), torch.randn(2, 256)
-    for change in (lambda w: w[100, 100].add_(9), lambda w: w.data.mul_(2)):
-        torch.compiler.reset()
-        fast = compiled(module)
-        fast(x)
-        change(module.weight)
-        assert_close(fast(x), module(x), rtol=1e-4, atol=1e-4)
+LARGE_CHANGES = {
+    "counted": lambda weight, _: weight[100, 100].add_(9),
+    "through data": lambda weight, _: weight.data[100, 100].add_(9),
+    "through an earlier view": lambda _, array: array[100, 100:101].fill(9),
+}
 
 
-def test_without_freezing_every_write_is_seen(models):
+@pytest.mark.parametrize("is_shared", [False, True])
+@pytest.mark.parametrize("change", LARGE_CHANGES)
+def test_one_changed_element_of_a_large_weight_is_seen(change, is_shared):
+    module, x = nn.Linear(256, 256, bias=False), torch.ones(2, 256)
+    array = (module.share_memory() if is_shared else module).weight.detach().numpy()
+    fast = compiled(module)
+    before = fast(x), fast(x)
+    LARGE_CHANGES[change](module.weight, array)
+    assert not torch.allclose(before[1], module(x))
+    assert_close(fast(x), module(x), rtol=1e-4, atol=1e-4)
+
+
+def test_loading_the_same_weights_builds_nothing(models):
+    module, x = nn.Linear(256, 256), torch.ones(2, 256)
+    fast = compiled(module)
+    fast(x)
+    module.load_state_dict({name: t.clone() for name, t in module.state_dict().items()})
+    assert_close(fast(x), module(x), rtol=1e-4, atol=1e-4)
+    assert len(models) == 1
+
+
+def test_without_freezing_a_write_builds_nothing(models):
     module, x = nn.Linear(256, 256, bias=False), torch.ones(1, 256)
     fast = compiled(module, options={"freeze": False})
     fast(x)
