@@ -401,10 +401,12 @@ def test_the_first_calls_are_the_samples_for_max_error(monkeypatch):
 def test_another_process_finds_the_build(models):
     program = """
 torch.manual_seed(0)
+module = torch.nn.Linear(8, 8)
 with torch.no_grad():
-    torch.compile(torch.nn.Linear(8, 8), backend="hone")(torch.rand(2, 8) + %d)
+    torch.compile(module, backend="hone")(torch.rand(2, 8) + %d)
 """
-    exec(program % 1)
+    names = {"torch": torch}  # a build lasts as long as its module
+    exec(program % 1, names)
     report = (
         "import gc, hone\nprint(*(x.folder for x in gc.get_objects() if type(x) is hone.Model))"
     )
