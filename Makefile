@@ -5,7 +5,7 @@ CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-builtin-rules
 
 PACKAGES := glib-2.0 gio-unix-2.0 jansson sqlite3 hwloc xgboost libzip zlib libprotobuf-c libnats \
-    libcrypto
+    libcrypto libxxhash
 # Expanded on first use, so that a set-up step earlier in the same run can install the packages.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $$(patsubst -I%,-isystem %,$$(shell \
     pkg-config --cflags $(PACKAGES))))$(PACKAGE_CFLAGS)

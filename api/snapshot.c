@@ -4,11 +4,11 @@
 
 #include "base/written.h"
 
-#include <openssl/evp.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <xxhash.h>
 
-enum { MOST_COPIED_BYTES = 32 << 10, TAG_BYTES = 16, NONCE_BYTES = 12, NO_EPOCH = -1 };
+enum { MOST_COPIED_BYTES = 32 << 10 };
 
 typedef struct {
     const unsigned char *data;
@@ -16,7 +16,7 @@ typedef struct {
     unsigned char *edges;    /* the head and the tail */
     bool is_private;
     atomic_bool is_protected;
-    unsigned char tag[TAG_BYTES];
+    XXH128_hash_t digest;
 } Span;
 
 struct hone_snapshot {
@@ -25,19 +25,9 @@ struct hone_snapshot {
     _Atomic int64_t epoch; /* in which every digest was last found right */
 };
 
-/* GMAC, which is several times as fast as OpenSSL's hashes. Nobody is out to forge it. */
-static bool digest_body(const Span *span, unsigned char *tag) {
-    static const unsigned char KEY[TAG_BYTES], NONCE[NONCE_BYTES];
-    EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
-    bool works = context && EVP_EncryptInit_ex(context, EVP_aes_128_gcm(), NULL, KEY, NONCE);
-    int unused;
-    for (size_t at = 0, step = 1 << 30; works && at < span->body; at += step)
-        works = EVP_EncryptUpdate(context, NULL, &unused, span->data + span->head + at,
-                                  (int)MIN(step, span->body - at));
-    works = works && EVP_EncryptFinal_ex(context, tag, &unused) &&
-            EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_GCM_GET_TAG, TAG_BYTES, tag) > 0;
-    EVP_CIPHER_CTX_free(context);
-    return works;
+/* XXH3 nearly keeps up with memory. Nobody is out to forge it. */
+static XXH128_hash_t digest_body(const Span *span) {
+    return XXH3_128bits(span->data + span->head, span->body);
 }
 
 static Pages pages_of(const Span *span) {
@@ -52,8 +42,7 @@ static bool edges_hold(const Span *span) {
 }
 
 static bool body_holds(const Span *span) {
-    unsigned char tag[TAG_BYTES];
-    return !span->body || (digest_body(span, tag) && memcmp(tag, span->tag, TAG_BYTES) == 0);
+    return !span->body || XXH128_isEqual(digest_body(span), span->digest);
 }
 
 static void copy_edges(Span *span) {
@@ -92,8 +81,8 @@ hone_snapshot *hone_snapshot_take(const hone_span *spans, int64_t count) {
     snapshot->epoch = protect_written(snapshot);
     for (Span *span = snapshot->spans; span < snapshot->spans + snapshot->count; span++) {
         copy_edges(span);
-        if (span->body && !digest_body(span, span->tag))
-            snapshot->epoch = NO_EPOCH;
+        if (span->body)
+            span->digest = digest_body(span);
     }
     return snapshot;
 }

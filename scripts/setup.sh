@@ -16,7 +16,7 @@ packages_for() {
     build)
         echo gcc libc6-dev make pkg-config libglib2.0-dev libjansson-dev libsqlite3-dev \
             libhwloc-dev libxgboost-dev libzip-dev zlib1g-dev libprotobuf-c-dev \
-            protobuf-c-compiler libonnx-dev libnats-dev libssl-dev libcsv-dev
+            protobuf-c-compiler libonnx-dev libnats-dev libssl-dev libcsv-dev libxxhash-dev
         ;;
     demo) echo python3-numpy python3-onnx ;;
     test)
