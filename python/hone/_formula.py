@@ -35,13 +35,14 @@ def _shape_options(names: Iterable[str], shapes: tuple[_Shape, ...]) -> _Options
     )
 
 
-def _build_formula(text: str, options: _Options, names: tuple[str, ...], *shapes: _Shape) -> Model:
-    return _models.build(_inputs.Source(text, options + _shape_options(names, shapes)), ())
+def _build_formula(source: "Formula", names: tuple[str, ...], *shapes: _Shape) -> Model:
+    return _models.build(source._with_shapes(names, shapes), ())
 
 
 @functools.lru_cache(_models.KEPT_BUILDS)
-def _check_text(text: str, options: _Options) -> None:
-    _inputs.call_on("tasks", [_inputs.Source(text, options)], (), quiet=True)
+def _checked(source: "Formula") -> "Formula":
+    _inputs.call_on("tasks", [source], (), quiet=True)
+    return source
 
 
 class Formula(_inputs.Source):
@@ -50,13 +51,15 @@ class Formula(_inputs.Source):
     def __call__(self, /, *ordered: ArrayLike, **named: ArrayLike) -> dict[str, NDArray[Any]]:
         """Takes the inputs in order or by name, and returns the outputs by name."""
         shapes = map(_shape_of, (*ordered, *named.values()))
-        model: Model = _models.kept(_build_formula, self.text, self.options, tuple(named), *shapes)
+        model: Model = _models.kept(_build_formula, self, tuple(named), *shapes)
         return model(*ordered, **named)
 
     def at(self, /, *ordered: ArrayLike, **named: ArrayLike) -> "Formula":
         """The formula at the sizes of these arrays, as in hone.tune(blur.at(x=image))."""
-        shapes = tuple(map(_shape_of, (*ordered, *named.values())))
-        return Formula(self.text, self.options + _shape_options(named, shapes))
+        return self._with_shapes(named, tuple(map(_shape_of, (*ordered, *named.values()))))
+
+    def _with_shapes(self, names: Iterable[str], shapes: tuple[_Shape, ...]) -> "Formula":
+        return Formula(self.text, self.options + _shape_options(names, shapes), self.name)
 
 
 def formula(text: str | os.PathLike[str], **options: Any) -> Formula:
@@ -65,14 +68,14 @@ def formula(text: str | os.PathLike[str], **options: Any) -> Formula:
     It takes its sizes from the arrays of each call, and returns a dict. The keywords are those of
     hone.compile, such as `threads`, `db`, and `size` for a size that no array shows.
     """
-    if not isinstance(text, str) or (text.lower().endswith(".formula") and "=" not in text):
-        try:
-            text = Path(text).read_bytes().decode(errors="surrogateescape")
-        except OSError as error:
-            raise FileError(f"cannot read {error.filename}: {error.strerror}") from None
-    spelt = _spell(options)
-    _check_text(text, spelt)
-    return Formula(text, spelt)
+    if isinstance(text, str) and ("=" in text or not text.lower().endswith(".formula")):
+        return _checked(Formula(text, _spell(options), "text"))
+    path = Path(text)
+    try:
+        text = path.read_bytes().decode(errors="surrogateescape")
+    except OSError as error:
+        raise FileError(f"cannot read {error.filename}: {error.strerror}") from None
+    return _checked(Formula(text, _spell(options), path.stem))
 
 
 def _as_array(operand: Any) -> NDArray[Any]:

@@ -22,10 +22,11 @@ _LARGEST_PROTOBUF = 2**31 - 1
 
 @dataclasses.dataclass(frozen=True)
 class Source:
-    """The text of a formula, with options that go wherever it goes."""
+    """The text of a formula, with options that go wherever it goes, and a name for messages."""
 
     text: str
     options: tuple[tuple[str, str], ...]
+    name: str
 
 
 def _is_a(value: object, module: str, name: str) -> bool:
@@ -34,7 +35,7 @@ def _is_a(value: object, module: str, name: str) -> bool:
 
 
 def _write_formula(source: Source, folder: Path) -> Path:
-    path = folder / "text.formula"
+    path = folder / f"{source.name}.formula"
     path.write_bytes(source.text.encode(errors="surrogatepass"))
     return path
 

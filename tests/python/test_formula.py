@@ -52,6 +52,12 @@ def test_text_may_come_from_any_editor():
         hone.formula("size N = 1\noutput y = z")
 
 
+def test_a_message_names_the_formulas_file():
+    Path("my blur.formula").write_text("size N = 1\noutput y = z")
+    with pytest.raises(hone.InputError, match=r"^my blur\.formula:2:"):
+        hone.formula("my blur.formula")
+
+
 def test_a_formula_is_tuned_at_its_arrays_and_then_uses_the_records():
     total = hone.formula("size N = 9; input x f32[N]; output y = sum[i < N](x[i])", threads=1)
     strict = hone.formula(total.text, threads=1, strict=True)
