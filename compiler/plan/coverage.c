@@ -102,10 +102,11 @@ bool plan_check_tuned(const Plan *plan, const Program *program, GError **error) 
     }
     if (untuned > LISTED_KERNELS)
         g_string_append_printf(list, "\n  and %d more", untuned - LISTED_KERNELS);
+    const char *remedy = target_is_generic(plan->target)
+                             ? "a generic target only borrows records, so name one from `hone best`"
+                             : "run `hone tune` on the same input first";
     return untuned == 0 ||
-           fail(
-               error, HONE_FAILED,
-               "--strict: %d of %u kernels are not tuned for %s with --threads %d; run `hone tune` "
-               "on the same input first:%s",
-               untuned, kernels->len, plan->target->name, plan->threads, list->str);
+           fail(error, HONE_FAILED,
+                "--strict: %d of %u kernels are not tuned for %s with --threads %d; %s:%s", untuned,
+                kernels->len, plan->target->name, plan->threads, remedy, list->str);
 }

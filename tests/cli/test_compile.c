@@ -72,6 +72,8 @@ static void test_records_and_their_export_give_the_same_bytes(G_GNUC_UNUSED void
          "1 of 1 kernels tuned, covering 100.0%");
     says(run_hone(scratch, "compile", DENSE, "--threads", "2", "--strict", "-o", "b"), 1,
          "adapted from the winner with --threads 1");
+    says(run_hone(scratch, "compile", DENSE, "--target", "portable", "--strict", "-o", "b"), 1,
+         "a generic target only borrows records");
     succeeds(run_program(scratch, "cmp", "hone.db", "before.db"));
 
     g_auto(Outcome) exported = run_hone(scratch, "export", "--best");
