@@ -15,7 +15,8 @@ typedef struct {
 static Division division_of(const Space *space, const Config *config) {
     float features[MAX_FEATURES];
     space->features(space, config, features);
-    return (Division){exp2(features[space->feature_count - 2]), features[space->feature_count - 1]};
+    return (Division){exp2f(features[space->feature_count - 2]),
+                      features[space->feature_count - 1]};
 }
 
 /* Stealing evens the threads out if each has a few chunks. */
