@@ -80,7 +80,7 @@ static void every_templates_features_end_with_its_division(G_GNUC_UNUSED void **
             g_autoptr(Space) space = template_space(templates[t], &problem);
             float features[MAX_FEATURES];
             space->features(space, &space->start, features);
-            double chunks = round(7 * exp2f(features[space->feature_count - 2]));
+            double chunks = roundf(7 * exp2f(features[space->feature_count - 2]));
             if (!space->guesses)
                 assert_float_equal(features[space->feature_count - 1],
                                    chunks / (7 * ceil(chunks / 7)), 1e-4);
