@@ -17,7 +17,7 @@ static const Option
     DB = {"db", "FILE", "The records", .otherwise = "$HONE_DB, else hone.db"},
     SCHEDULES = {"schedules", "FILE", "Use outputs of `hone export --best`, not a database; may repeat",
                  .repeats = true},
-    TARGET = {"target", "NAME", "The target", .otherwise = "this CPU"},
+    TARGET = {"target", "NAME", "The target; opencl[:N] is a device of this machine", .otherwise = "this CPU"},
     THREADS = {"threads", "N", "Threads", RANGE(1, HONE_MAX_THREADS),
                .otherwise = "the physical cores available"},
     SEARCH = {"search", "NAME", "The strategy", OPTION_WORD, .otherwise = "xgboost",
@@ -57,7 +57,7 @@ static const Option
                     .otherwise = "nothing is rounded"},
     EACH_THREADS = {"threads", "N[,N...]", "Threads to choose schedules for; a run takes the nearest",
                     THREAD_COUNTS, .otherwise = "the physical cores available"},
-    EACH_TARGET = {"target", "NAME[,NAME...]", "The targets; opening takes the best that the CPU runs",
+    EACH_TARGET = {"target", "NAME[,NAME...]", "The CPUs, of which opening takes the best; or opencl[:N]",
                    .otherwise = "this CPU"},
     EMBED_WEIGHTS = {"embed-weights", NULL, "Put the weights inside the library", .kind = OPTION_FLAG};
 #define COMPILING                                                                                  \
@@ -114,6 +114,7 @@ const Command COMMANDS[] = {
      "hone tune \"dense m=128 n=768 k=768\" --time 10s\n"
      "hone tune resnet50.onnx layers.txt --threads 1,2 --time 8h\n"
      "hone tune bert.onnx --max-error 0.02 --inputs a.npz --inputs b.npz --time 10m\n"
+     "hone tune blur.formula --target opencl --time 2m\n"
      "hone tune job.sh --try CUTOFF=32 --time 2m\n"
      "hone tune resnet50.onnx --pool pool/tuner.json --target all --time 10m",
      1, ANY_NUMBER,
@@ -129,8 +130,8 @@ const Command COMMANDS[] = {
                        .otherwise = "nothing is rounded"},
              READING_INPUTS,
              &(Option){"pool", "FILE", .help = "Measure on a pool's workers, given its tuner.json"},
-             &(Option){"target", "NAME[,NAME...]", "With --pool: the targets to tune for, or all",
-                       .repeats = true},
+             &(Option){"target", "NAME[,NAME...]", "A device, as opencl[:N]; with --pool, its targets, or all",
+                       .otherwise = "this CPU", .repeats = true},
              &DB)},
     {"compile", "INPUT -o DIR", "Write C and a shared library from the best recorded schedules",
      "hone compile resnet50.onnx -o out\n"
@@ -279,8 +280,10 @@ const Command COMMANDS[] = {
                         &(Option){"any-text", NULL, "Values are written as a command's, not a kernel's",
                                   .kind = OPTION_FLAG},
                         &SEARCH, &SEED)},
-    {"target", "", "Describe this machine as the records know it", "hone target --json",
-     0, 0, OPTIONS(&TARGET, &DB)},
+    {"target", "", "Describe this machine as the records know it", "hone target --json\nhone target --list",
+     0, 0,
+     OPTIONS(&(Option){"list", NULL, "List this machine's CPU and devices", .kind = OPTION_FLAG},
+             &TARGET, &DB)},
     {"pool", "init DIR | status",
      "Set up a pool of machines that measure, or list its workers and queues",
      "hone pool init pool --listen 0.0.0.0:4722\nhone pool status --pool pool/tuner.json",
@@ -295,6 +298,7 @@ const Command COMMANDS[] = {
      0, 0,
      OPTIONS(&(Option){"pool", "FILE", "The worker.json of `hone pool init`",
                        .missing = NAME_THE_POOL("worker")},
+             &(Option){"target", "opencl[:N]", "Measure on this device", .otherwise = "the CPU"},
              &(Option){"memory", "512M|4G", "The most that a candidate may take",
                        .otherwise = "3/4 of all"},
              &(Option){"idle", "90s|10m|8h", "Leave after this long without work", OPTION_DURATION,

@@ -133,6 +133,9 @@ static bool check_one_library(const hone_option *options, const GArray *targets,
     const Target *earlier = NULL;
     for (guint i = 0; i < targets->len; i++) {
         const Target *target = &g_array_index(targets, Target, i);
+        if (target_is_device(target) && targets->len > 1)
+            return fail(error, HONE_USAGE,
+                        "a device needs a library of its own; compile for %s alone", target->name);
         if (!target->isa->machine)
             continue;
         if (earlier && strcmp(earlier->isa->machine, target->isa->machine) != 0)
@@ -159,7 +162,9 @@ json_t *compile_folder(hone *h, const hone_option *options, GPtrArray **read, GE
         return NULL;
     g_autoptr(GPtrArray) inputs =
         inputs_open(options, (Target *)targets->data, &h->observer, error);
-    const Program *program = inputs ? program_of(inputs->pdata[0], error) : NULL;
+    const Program *program = inputs && inputs_suit(inputs, options, (Target *)targets->data, error)
+                                 ? program_of(inputs->pdata[0], error)
+                                 : NULL;
     if (!program)
         return NULL;
     g_autoptr(GPtrArray) decided = g_ptr_array_new_with_free_func((GDestroyNotify)program_free);

@@ -5,6 +5,7 @@
 #include "db/file_kind.h"
 #include "db/instant.h"
 #include "measure/backends/backend.h"
+#include "measure/backends/opencl/devices.h"
 
 #include <string.h>
 
@@ -127,6 +128,16 @@ static void filter_names(const hone_option *options, json_t *filter) {
     }
 }
 
+/* The records know a device by its name, not by its number here. */
+static bool filter_device(const hone_option *options, json_t *filter, GError **error) {
+    const char *text = option_text(options, "target");
+    Target target;
+    if (!opencl_is_selector(text))
+        return true;
+    return opencl_find(text, &target, error) &&
+           json_object_set_new(filter, "target", json_string(target.name)) == 0;
+}
+
 bool selection_open(hone *h, const hone_option *options, SelectionMode mode, Selection *selection,
                     GError **error) {
     const char *path = option_db_path(options);
@@ -148,7 +159,8 @@ bool selection_open(hone *h, const hone_option *options, SelectionMode mode, Sel
                      "%s does not exist; `hone tune` makes it, and --db names another", path);
     filter_names(options, filter);
     filter_threads(options, filter);
-    return filter_moment(options, "since", filter, error) &&
+    return filter_device(options, filter, error) &&
+           filter_moment(options, "since", filter, error) &&
            filter_moment(options, "until", filter, error) &&
            filter_job(db, options, filter, error) && filter_inputs(h, options, selection, error);
 }

@@ -7,6 +7,7 @@
 #include "db/tvm_log.h"
 #include "schedules/command/open.h"
 #include "schedules/operators/operator.h"
+#include "schedules/schedule.h"
 #include "schedules/user/open.h"
 #include "schedules/user/size_lists.h"
 
@@ -213,6 +214,32 @@ GPtrArray *inputs_open(const hone_option *given, const Target *target, const Obs
             return NULL;
     }
     return check_ops(ops, options, names, error) ? g_steal_pointer(&inputs) : NULL;
+}
+
+static bool input_suits(const Input *input, const Target *target, GError **error) {
+    if (target_is_device(target) && input->program && !program_is_formula(input->name))
+        return fail(
+            error, HONE_UNSUPPORTED,
+            "%s is a whole model, which hone cannot run on a device yet; `hone tasks` lists "
+            "its layers, of which dense, batch_matmul and conv2d can be tuned for one",
+            input->name);
+    for (guint i = 0; input->workloads && i < input->tasks->len; i++)
+        if (!problem_check(&(Problem){g_array_index(input->tasks, Task, i).workload, target, 1},
+                           error))
+            return false;
+    return true;
+}
+
+bool inputs_suit(const GPtrArray *inputs, const hone_option *options, const Target *target,
+                 GError **error) {
+    const char *threads = option_text(options, "threads");
+    if (target_is_device(target) && threads && strcmp(threads, "1") != 0)
+        return fail(error, HONE_USAGE,
+                    "--threads is for CPUs; %s runs a kernel on all of its units", target->name);
+    for (guint i = 0; i < inputs->len; i++)
+        if (!input_suits(inputs->pdata[i], target, error))
+            return false;
+    return true;
 }
 
 static void add_paths(GPtrArray *files, const GPtrArray *paths) {

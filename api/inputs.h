@@ -14,6 +14,10 @@ typedef struct {
 GPtrArray *inputs_open(const hone_option *given, const Target *target, const Observer *observer,
                        GError **error);
 
+/* Fails unless they can all be tuned and compiled for the target, with those options. */
+bool inputs_suit(const GPtrArray *inputs, const hone_option *options, const Target *target,
+                 GError **error);
+
 /* The paths of all the files that a call with these options reads: those of its `inputs`, which may
  * be NULL, and of its records. */
 GPtrArray *inputs_files(const hone_option *options, const GPtrArray *inputs);

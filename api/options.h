@@ -35,7 +35,14 @@ const char *option_db_path(const hone_option *options);
 /* The exports that "schedules" names, as one database. */
 Db *option_schedules(const hone_option *options, GError **error);
 
-/* "target": this machine unless it names a generic target or one in `db`. Given NULL for that, it
+/* Whether an input is an OpenCL kernel, which makes the first device the default target. */
+bool option_needs_device(const hone_option *options);
+
+/* This machine's CPU, or the device of it that `name` or an input calls for. `name` may be NULL. */
+bool option_local_target(const hone_option *options, const char *name, Target *target,
+                         GError **error);
+
+/* "target": one of those, a generic target, or one in `db`. Given NULL for that, it
  * looks in the records that the options name. */
 bool option_target(const hone_option *options, Db *db, Target *target, GError **error);
 

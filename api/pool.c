@@ -56,11 +56,13 @@ static json_t *hold(Harness *harness, const json_t *request, int64_t deadline,
 
 static json_t *work(hone *h, const hone_option *options, GError **error) {
     uint64_t memory;
-    if (!read_memory(options, &memory, error))
+    Target target;
+    if (!read_memory(options, &memory, error) ||
+        !option_local_target(options, option_text(options, "target"), &target, error))
         return NULL;
     double idle = option_seconds(options, "idle");
     g_autoptr(Link) link = link_open(option_text(options, "pool"), WORKER, error);
-    return link ? worker_serve_here(link, memory, idle, hold, &h->observer, error) : NULL;
+    return link ? worker_serve_here(link, &target, memory, idle, hold, &h->observer, error) : NULL;
 }
 
 hone_status hone_worker(hone *h, const hone_option *options, char **json) {

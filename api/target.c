@@ -2,14 +2,52 @@
 #include "api/handle.h"
 #include "api/options.h"
 #include "measure/backends/backend.h"
+#include "measure/backends/opencl/devices.h"
+#include "schedules/user/launch.h"
 
 #include <string.h>
 
+static bool refuse_cuda(const char *name, GError **error) {
+    return !name || (strcmp(name, "cuda") != 0 && !g_str_has_prefix(name, "cuda:")) ||
+           fail(error, HONE_UNSUPPORTED,
+                "hone has no CUDA back end; --target opencl uses the OpenCL of NVIDIA's driver");
+}
+
+bool option_needs_device(const hone_option *options) {
+    g_autofree const char **inputs = option_list(options, "input");
+    for (const char **input = inputs; *input; input++)
+        if (device_kernel_detect(*input))
+            return true;
+    return false;
+}
+
+static const char *name_or_default(const hone_option *options, const char *name) {
+    return name ?: option_needs_device(options) ? "opencl" : NULL;
+}
+
+bool option_local_target(const hone_option *options, const char *name, Target *target,
+                         GError **error) {
+    name = name_or_default(options, name);
+    if (name && g_str_has_prefix(name, "opencl"))
+        return opencl_find(name, target, error);
+    if (!refuse_cuda(name, error) || !backend_for(NULL)->describe(target, error))
+        return false;
+    return !name || strcmp(name, target->name) == 0 ||
+           fail(error, HONE_USAGE,
+                "cannot tune for %s here: this machine is %s, and tuning measures on it "
+                "unless --pool names other machines",
+                name, target->name);
+}
+
 static bool find_target(const hone_option *options, const char *name, Db *db, Target *target,
                         GError **error) {
-    if (!backend_for(NULL)->describe(target, error))
+    name = name_or_default(options, name);
+    if (opencl_is_selector(name))
+        return opencl_find(name, target, error);
+    if (!refuse_cuda(name, error) || !backend_for(NULL)->describe(target, error))
         return false;
-    if (!name || strcmp(name, target->name) == 0 || target_generic(name, target))
+    if (!name || strcmp(name, target->name) == 0 || target_generic(name, target) ||
+        (g_str_has_prefix(name, "opencl") && opencl_find(name, target, NULL)))
         return true;
     g_autoptr(Db) opened = db ? NULL : db_open(option_db_path(options), DB_READ, error);
     if (!db && !opened)
@@ -45,8 +83,32 @@ GArray *option_targets(const hone_option *options, Db *db, GError **error) {
     return g_steal_pointer(&targets);
 }
 
-static json_t *describe_target(G_GNUC_UNUSED hone *h, const hone_option *options, GError **error) {
+/* `select` is what --target takes. */
+static json_t *listed(const Target *target, json_t *select) {
+    json_t *row = json_pack("{so}", "select", select);
+    json_object_update_new(row, target_to_json(target));
+    return row;
+}
+
+static json_t *list_targets(hone *h, GError **error) {
+    Target host;
+    if (!backend_for(NULL)->describe(&host, error))
+        return NULL;
+    json_t *rows = json_pack("[o]", listed(&host, json_string(host.name)));
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GArray) devices = opencl_targets(&cause);
+    if (!devices)
+        observer_say(&h->observer, HONE_EVENT_NOTICE, "%s", cause->message);
+    for (guint i = 0; devices && i < devices->len; i++)
+        json_array_append_new(
+            rows, listed(&g_array_index(devices, Target, i), json_sprintf("opencl:%u", i)));
+    return rows;
+}
+
+static json_t *describe_target(hone *h, const hone_option *options, GError **error) {
     Target target;
+    if (option_flag(options, "list"))
+        return list_targets(h, error);
     return option_target(options, NULL, &target, error) ? target_to_json(&target) : NULL;
 }
 

@@ -10,18 +10,20 @@
 
 #include <string.h>
 
-static bool choose_host(const hone_option *options, GArray *targets, GError **error) {
-    Target target;
-    if (!backend_for(NULL)->describe(&target, error))
-        return false;
+static bool choose_here(const hone_option *options, GArray *targets, GError **error) {
     g_autofree const char **names = option_list(options, "target");
-    for (const char **name = names; *name; name++)
-        if (strcmp(*name, target.name) != 0)
+    Target first, other;
+    if (!option_local_target(options, names[0], &first, error))
+        return false;
+    for (const char **name = names + (*names != NULL); *name; name++) {
+        if (!option_local_target(options, *name, &other, error))
+            return false;
+        if (strcmp(other.name, first.name) != 0)
             return fail(error, HONE_USAGE,
-                        "cannot tune for %s here: this machine is %s, and tuning measures on it "
-                        "unless --pool names other machines",
-                        *name, target.name);
-    g_array_append_val(targets, target);
+                        "a job without --pool has one target; tune for %s and %s in turn",
+                        first.name, other.name);
+    }
+    g_array_append_val(targets, first);
     return true;
 }
 
@@ -42,9 +44,28 @@ static char **default_targets(Client *client, GError **error) {
                      list);
 }
 
+/* In a pool, "opencl" is its only device. */
+static char **only_device(Client *client, GError **error) {
+    g_auto(GStrv) names = client_targets(client, error);
+    if (!names)
+        return NULL;
+    const char *found = NULL;
+    int count = 0;
+    for (char **name = names; *name; name++)
+        if (g_str_has_prefix(*name, "opencl-") && count++ == 0)
+            found = *name;
+    g_autofree char *list = g_strjoinv(", ", names);
+    return count == 1 ? g_strsplit(found, ",", -1)
+                      : fail_null(error, HONE_USAGE, "the pool has the targets %s; %s", list,
+                                  count ? "choose a device by its name"
+                                        : "start a worker with --target opencl");
+}
+
 static char **pool_targets(const hone_option *options, Client *client, GError **error) {
     g_autofree const char **given = option_list(options, "target");
     g_autofree char *list = g_strjoinv(",", (char **)given);
+    if (strcmp(list, "opencl") == 0 || (!*list && option_needs_device(options)))
+        return only_device(client, error);
     if (!*list)
         return default_targets(client, error);
     return strcmp(list, "all") == 0 ? client_targets(client, error) : g_strsplit(list, ",", -1);
@@ -121,6 +142,8 @@ static bool list_settings(hone *h, const hone_option *options, double max_error,
         return false;
     for (guint i = 0; i < parts->targets->len; i++) {
         const Target *target = &g_array_index(parts->targets, Target, i);
+        if (!inputs_suit(parts->opened, options, target, error))
+            return false;
         g_autoptr(GArray) threads = option_thread_counts(options);
         if (!threads->len)
             g_array_append_vals(threads, &(int){option_threads(options, target)}, 1);
@@ -165,7 +188,7 @@ static json_t *tune(hone *h, const hone_option *options, GError **error) {
     job.max_error = isnan(job.max_error) ? 0 : job.max_error;
     if ((pool && !(client = client_open(pool, &h->observer, error))) ||
         !(client ? choose_in_pool(options, client, parts.targets, error)
-                 : choose_host(options, parts.targets, error)) ||
+                 : choose_here(options, parts.targets, error)) ||
         !list_settings(h, options, job.max_error, &parts, error))
         return NULL;
     g_autofree char *identity = identify(&parts, job.db_path);
@@ -190,8 +213,10 @@ static json_t *list_tasks(hone *h, const hone_option *options, GError **error) {
     if (!option_target(options, NULL, &target, error))
         return NULL;
     g_autoptr(GPtrArray) inputs = inputs_open(options, &target, &h->observer, error);
-    json_t *rows = inputs ? json_array() : NULL;
-    for (guint i = 0; inputs && i < inputs->len; i++) {
+    if (!inputs || !inputs_suit(inputs, options, &target, error))
+        return NULL;
+    json_t *rows = json_array();
+    for (guint i = 0; i < inputs->len; i++) {
         const GArray *tasks = ((const Input *)inputs->pdata[i])->tasks;
         const Task *first = (const Task *)tasks->data;
         double total = 0;

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/runtime/hone_device.h"
 
 typedef struct {
     const char *name;     /* such as "avx2" */
@@ -16,6 +17,9 @@ typedef struct {
 
 /* Best first; ends with a NULL name. */
 extern const Isa ISAS[];
+
+/* Stands for every OpenCL device. It adds no flags, as only a device's host code is C. */
+extern const Isa OPENCL_ISA;
 
 /* NULL for an unknown name. */
 const Isa *isa_find(const char *name);
@@ -32,7 +36,20 @@ typedef struct {
     const Isa *isa;
     int cores;          /* physical cores that this process may use */
     int64_t l1, l2, l3; /* data cache sizes in bytes; l3 is 0 where there is none */
+
+    /* Of a device, which has one core and so is tuned for one thread: the caller's. */
+    hone_device_info device;
+    int position; /* among this machine's devices, if it was found here */
 } Target;
+
+static inline bool target_is_device(const Target *target) {
+    return target->isa == &OPENCL_ISA;
+}
+
+Target target_of_device(const hone_device_info *device, int position);
+
+/* How many of this machine's cores a run with so many threads keeps busy. */
+int target_busy_cores(const Target *target, int threads);
 
 /* The names that its records may be under, its own first. Returns how many. */
 int target_names(const Target *target, const char *names[MAX_TARGET_NAMES]);

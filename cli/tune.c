@@ -85,11 +85,29 @@ void print_tasks(const json_t *tasks) {
                                         {0}});
 }
 
+static void print_targets(const json_t *targets) {
+    g_autoptr(json_t) rows = json_deep_copy(targets);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        json_object_set(row, "device", json_object_get(row, "cpu"));
+    }
+    table_print(rows, (const Column[]){{"select", "--target", CELL_TEXT},
+                                       {"name", "in the records", CELL_TEXT},
+                                       {"device", "hardware", CELL_TEXT},
+                                       {"driver", "driver", CELL_TEXT},
+                                       {0}});
+}
+
 void print_target(const json_t *target) {
+    if (json_is_array(target)) {
+        print_targets(target);
+        return;
+    }
+    int width = json_object_get(target, "driver") ? 15 : 10;
     const char *name;
     json_t *value;
     json_object_foreach((json_t *)target, name, value) {
         g_autofree char *cell = table_cell(value, CELL_COUNT);
-        printf("%-10s%s\n", name, cell);
+        printf("%-*s%s\n", width, name, cell);
     }
 }

@@ -173,6 +173,9 @@ static const char *operation_text(Scope *scope, Expr x) {
     const char *args[3] = {0};
     for (int i = 0; i < x->count; i++)
         args[i] = scope_value(scope, x->args[i]);
+    const char *own = scope->dialect ? scope->dialect->operation(code, x, args) : NULL;
+    if (own)
+        return own;
     if (x->op == EXPR_LOAD) {
         bool computed = scope->computed && g_hash_table_contains(scope->computed, x->value);
         return c_loaded(
@@ -204,7 +207,8 @@ static const char *new_name(Scope *scope) {
 
 static const char *declare(Scope *scope, Expr x, const char *text) {
     const char *name = new_name(scope);
-    code_line(scope->code, "const %s %s = %s;", c_arithmetic_type(x->dtype), name, text);
+    const char *own = scope->dialect ? scope->dialect->type(x) : NULL;
+    code_line(scope->code, "const %s %s = %s;", own ?: c_arithmetic_type(x->dtype), name, text);
     return scope_remember(scope, x, 0, name);
 }
 
@@ -240,7 +244,8 @@ const char *scope_value(Scope *scope, Expr x) {
         return known;
     switch (x->op) {
     case EXPR_CONST:
-        return constant_text(scope->code, x);
+        known = scope->dialect ? scope->dialect->operation(scope->code, x, NULL) : NULL;
+        return known ?: constant_text(scope->code, x);
     case EXPR_SYMBOL:
         return code_format(scope->code, "%s[%d]", scope->symbols, x->number);
     case EXPR_AXIS:

@@ -5,6 +5,12 @@
 #include "ir/code.h"
 #include "ir/nest.h"
 
+/* Where a language that is close to C differs. Either function may give NULL for C's own way. */
+typedef struct {
+    const char *(*type)(Expr x); /* of its variable */
+    const char *(*operation)(Code *code, Expr x, const char *const *arguments); /* or constant */
+} Dialect;
+
 /* Axis i is the variable iN, and EXPR_TOTAL is `total`. A load has one index, and reads the array
  * xN, where N is its value's id. A failed check sets `fault` to its place in `messages`, from 1. */
 typedef struct {
@@ -13,7 +19,8 @@ typedef struct {
     GHashTable *names;   /* Expr to its C text */
     GPtrArray *named;    /* those keys in order, with a NULL where each open block starts */
     GPtrArray *messages;
-    GHashTable *computed; /* unless NULL, the set of Values whose loads call elementN instead */
+    GHashTable *computed;   /* unless NULL, the set of Values whose loads call elementN instead */
+    const Dialect *dialect; /* NULL for C */
     int variables;
 } Scope;
 

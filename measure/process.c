@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib-unix.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -66,4 +67,19 @@ int process_finish(Process *process, bool kill_first) {
     close(process->output);
     process->pid = 0;
     return status;
+}
+
+char *process_describe_end(Process *process, GString *said) {
+    enum { MOST_READS = 8, WAIT_MILLISECONDS = 50, QUOTED_BYTES = 250 };
+    struct pollfd stream = {process->output, POLLIN, 0};
+    for (int i = 0; i < MOST_READS && poll(&stream, 1, WAIT_MILLISECONDS) > 0; i++)
+        if (!process_read(process, said))
+            break;
+    int status = process_finish(process, true);
+    g_autofree char *words =
+        g_strstrip(g_utf8_make_valid(said->str, (gssize)MIN(said->len, QUOTED_BYTES)));
+    g_autofree char *cause = WIFSIGNALED(status)
+                                 ? g_strdup(g_strsignal(WTERMSIG(status)))
+                                 : g_strdup_printf("exited with status %d", WEXITSTATUS(status));
+    return g_strconcat(cause, *words ? ": " : "", words, NULL);
 }

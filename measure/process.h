@@ -29,3 +29,7 @@ bool process_read(Process *process, GString *text);
 
 /* Waits for its end, first killing its group if asked to, and returns the wait status. */
 int process_finish(Process *process, bool kill_first);
+
+/* Finishes one that has stopped answering, and says how it ended, with the start of what it said.
+ */
+char *process_describe_end(Process *process, GString *said);

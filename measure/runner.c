@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { POLL_MILLISECONDS = 50 };
@@ -29,14 +28,11 @@ Runner *runner_new(Device *device) {
     return g_memdup2(&(Runner){.device = device}, sizeof(Runner));
 }
 
-static int stop_process(Runner *runner) {
-    close(runner->socket);
-    return process_finish(&runner->process, true);
-}
-
 void runner_stop(Runner *runner) {
-    if (runner->process.pid)
-        stop_process(runner);
+    if (!runner->process.pid)
+        return;
+    close(runner->socket);
+    process_finish(&runner->process, true);
 }
 
 void runner_free(Runner *runner) {
@@ -58,16 +54,9 @@ static bool start_process(Runner *runner, GError **error) {
 }
 
 static void describe_end(Runner *runner, GString *said, Measurement *result) {
-    struct pollfd stream = {runner->process.output, POLLIN, 0};
-    for (int i = 0; i < 8 && poll(&stream, 1, POLL_MILLISECONDS) > 0; i++)
-        if (!process_read(&runner->process, said))
-            break;
-    int status = stop_process(runner);
-    g_autofree char *words = g_strstrip(g_utf8_make_valid(said->str, MIN(said->len, 250)));
-    g_autofree char *cause = WIFSIGNALED(status)
-                                 ? g_strdup(g_strsignal(WTERMSIG(status)))
-                                 : g_strdup_printf("exited with status %d", WEXITSTATUS(status));
-    *result = measurement_failure(STATUS_CRASH, "%s%s%s", cause, *words ? ": " : "", words);
+    g_autofree char *cause = process_describe_end(&runner->process, said);
+    close(runner->socket);
+    *result = measurement_failure(STATUS_CRASH, "%s", cause);
 }
 
 static void receive(Runner *runner, GString *said, Measurement *result) {
@@ -79,8 +68,10 @@ static void receive(Runner *runner, GString *said, Measurement *result) {
         runner_stop(runner); /* who knows what else it has done */
 }
 
-static bool exchange(Runner *runner, const Request *request, double limit, Measurement *result,
+static bool exchange(Runner *runner, Request *request, double limit, Measurement *result,
                      GError **error) {
+    request->limit = limit;
+    limit += runner->device->backend->loading_seconds;
     g_autoptr(GString) said = g_string_new(NULL);
     struct pollfd streams[] = {{runner->socket, POLLIN, 0}, {runner->process.output, POLLIN, 0}};
     send(runner->socket, request, sizeof *request, MSG_NOSIGNAL); /* a failure shows as an end */
@@ -151,10 +142,10 @@ double runner_baseline_seconds(const Runner *runner) {
 static LoadMark load_now(const Runner *runner) {
     const Device *device = runner->device;
     return load_of_process(runner->process.pid,
-                           MIN(device->options.threads, device->target->cores));
+                           target_busy_cores(device->target, device->options.threads));
 }
 
-static bool ask(Runner *runner, const Request *request, double limit, Measurement *result,
+static bool ask(Runner *runner, Request *request, double limit, Measurement *result,
                 GError **error) {
     Measurement restart = {.status = STATUS_OK};
     if (!runner->process.pid && !start_with_baseline(runner, &restart, error))
@@ -188,7 +179,9 @@ bool runner_outputs(Runner *runner, Candidate model, Measurement *result, GError
 /* A race watches its first thread, unless that may sleep, and leaves out the rounds in which it
  * lost its core. What other threads lost may have fallen on any round. */
 static void weigh_load(const Runner *runner, const RacePlan *plan, Measurement *result) {
-    if (result->busy && (runner->fixture->own_threads || runner->device->options.threads > 1))
+    const Device *device = runner->device;
+    if (result->busy && (runner->fixture->own_threads || device->options.threads > 1 ||
+                         target_is_device(device->target)))
         result->disturbed = MAX(result->disturbed, result->rounds);
     else if (result->disturbed)
         result->busy =

@@ -157,3 +157,7 @@ const char *toolchain_flags(const Toolchain *toolchain) {
 const char *toolchain_cache(const Toolchain *toolchain) {
     return toolchain->cache.root;
 }
+
+const char *toolchain_products(const Toolchain *toolchain) {
+    return toolchain->cache.products;
+}

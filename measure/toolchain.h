@@ -41,8 +41,9 @@ const char *toolchain_flags(const Toolchain *toolchain);
 /* The same flags, as any machine's toolchain would have them. */
 char *toolchain_flags_for(const Target *target, int threads);
 
-/* The cache's folder. */
+/* The cache's folder, and the one in it whose files are kept for as long as they are used. */
 const char *toolchain_cache(const Toolchain *toolchain);
+const char *toolchain_products(const Toolchain *toolchain);
 
 /* A new folder in the cache, which the caller removes. If it is killed first, a later run does. */
 char *toolchain_temporary_folder(const Toolchain *toolchain, GError **error);
@@ -78,6 +79,9 @@ typedef struct {
 bool toolchain_build(Toolchain *toolchain, Build *builds, int count, GError **error);
 void build_clear(Build *build);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Build, build_clear)
+
+/* The path of the program that is a file of measure/runner. */
+char *toolchain_build_runner(Toolchain *toolchain, const char *file, GError **error);
 
 /* Compiles a C file in its own folder, whose other files it may take in. The cache is left out. */
 bool toolchain_build_in(Toolchain *toolchain, const char *folder, const char *file,

@@ -248,6 +248,16 @@ bool toolchain_build(Toolchain *toolchain, Build *builds, int count, GError **er
     return built;
 }
 
+char *toolchain_build_runner(Toolchain *toolchain, const char *file, GError **error) {
+    g_autofree char *source = g_strdup_printf("#include \"include/%s\"\n", file);
+    Build build = {.kind = BUILD_PROGRAM, .source = source};
+    if (toolchain_build(toolchain, &build, 1, error) && !build.path)
+        g_set_error(error, HONE_ERROR, HONE_TOOLCHAIN, "the C compiler cannot build the runner: %s",
+                    build.problem);
+    g_free(build.problem);
+    return build.path;
+}
+
 void toolchain_show_progress(Toolchain *toolchain) {
     toolchain->shows_progress = true;
 }

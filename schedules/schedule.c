@@ -5,7 +5,8 @@
 #include <string.h>
 
 static bool template_applies(const Template *template, const Problem *problem) {
-    return !template->applies || template->applies(problem);
+    return target_is_device(problem->target) == (template->device_code != NULL) &&
+           (!template->applies || template->applies(problem));
 }
 
 int problem_templates(const Problem *problem, const Template *templates[MAX_TEMPLATES]) {
@@ -23,6 +24,22 @@ int problem_templates(const Problem *problem, const Template *templates[MAX_TEMP
         count++;
     }
     return count;
+}
+
+bool problem_check(const Problem *problem, GError **error) {
+    const Template *templates[MAX_TEMPLATES];
+    if (problem_templates(problem, templates) > 0)
+        return true;
+    g_autofree char *label = workload_label(&problem->workload);
+    if (!target_is_device(problem->target))
+        return fail(error, HONE_USAGE,
+                    "%s: an OpenCL kernel cannot run on %s; name a device with --target opencl",
+                    label, problem->target->name);
+    return fail(
+        error, HONE_UNSUPPORTED,
+        "%s: this cannot run on %s. A device takes formulas, einsum, .cl kernels, and dense, "
+        "batch_matmul and conv2d in f32",
+        label, problem->target->name);
 }
 
 const Template *problem_find_template(const Problem *problem, const char *name, GError **error) {

@@ -23,8 +23,11 @@ typedef struct {
 
 enum { MAX_TEMPLATES = 8 };
 
-/* The templates that apply, the default's first; returns how many, which is at least one. */
+/* The templates that apply, the default's first; returns how many. */
 int problem_templates(const Problem *problem, const Template *templates[MAX_TEMPLATES]);
+
+/* Fails if none does: a device runs only some workloads, and a few need one. */
+bool problem_check(const Problem *problem, GError **error);
 
 /* NULL, with the reason, if there is no template of that name or it does not apply. */
 const Template *problem_find_template(const Problem *problem, const char *name, GError **error);

@@ -67,6 +67,10 @@ char *schedule_source(const Schedule *schedule, const SourceForm *form) {
     const Template *template = schedule->template;
     if (template->source)
         return template->source(schedule, form);
+    if (template->device_code) {
+        g_autoptr(DeviceCode) code = template->device_code(schedule, form);
+        return device_code_source(code, form->name);
+    }
     const Workload *workload = &schedule->problem.workload;
     g_autofree char *spelling = workload_format(workload);
     GString *text = g_string_new(NULL);
@@ -80,6 +84,10 @@ char *schedule_source(const Schedule *schedule, const SourceForm *form) {
         define_packing(text, template->packing(schedule));
     g_string_append_printf(text, "#include \"include/%s\"\n", template->file);
     return g_string_free(text, FALSE);
+}
+
+DeviceCode *schedule_device_code(const Schedule *schedule, const SourceForm *form) {
+    return schedule->template->device_code(schedule, form);
 }
 
 static void further_source_clear(void *source) {

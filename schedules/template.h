@@ -2,6 +2,7 @@
  * the tests. */
 #pragma once
 
+#include "schedules/device/code.h"
 #include "schedules/kernels/hone_pack.h"
 #include "schedules/operators/operator.h"
 #include "schedules/schedule.h"
@@ -38,12 +39,15 @@ struct Template {
     /* Optional: adds to what schedule_further_sources returns. */
     void (*add_sources)(const Schedule *schedule, GArray *sources);
 
+    /* In place of `file` and `source`, for a template that applies to devices, and only to them. */
+    DeviceCode *(*device_code)(const Schedule *schedule, const SourceForm *form);
+
     /* In place of add_knobs and the four functions and counts after it, where they share a costly
      * analysis. */
     Space *(*space)(const Problem *problem);
 };
 
-extern const Template NEST_TEMPLATE;
+extern const Template NEST_TEMPLATE, DEVICE_TEMPLATE;
 
 extern const Template GEMM_TEMPLATE, DOT_TEMPLATE, BATCH_GEMM_TEMPLATE, DIRECT_TEMPLATE,
     DEPTHWISE_TEMPLATE, WINOGRAD_TEMPLATE, POOLING_TEMPLATE, SOFTMAX_TEMPLATE, LAYER_NORM_TEMPLATE,

@@ -51,6 +51,8 @@ char *template_version(const Template *template, const Problem *problem) {
         return g_strdup(template->version);
     /* Machines of one name share their records, even if their caches differ. */
     Target usual = {.isa = problem->target->isa, .l1 = 32 << 10, .l2 = 512 << 10, .l3 = 8 << 20};
+    if (target_is_device(problem->target))
+        usual = target_of_device(&problem->target->device, 0);
     Problem alike = {problem->workload, &usual, problem->threads};
     g_autoptr(Space) space = template_space(template, &alike);
     Schedule start = schedule_at(&alike, template, space, &space->start);

@@ -53,6 +53,8 @@ static bool write_library(const Staging *staging, const Variants *variants, cons
 
 /* What the records of the kernels would name, if any of them needs more than the C compiler. */
 static char *name_compilers(const Emitter *emitter, Toolchain *toolchain, GError **error) {
+    if (emitter_is_for_device(emitter))
+        return g_strdup(emitter->plan->target->device.driver);
     for (guint i = 0; i < emitter->kernels->len; i++) {
         const Workload *workload =
             &g_array_index(emitter->kernels, Kernel, i).schedule->problem.workload;

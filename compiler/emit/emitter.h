@@ -43,7 +43,7 @@ typedef struct {
     char *source;
     char **flags; /* from schedule_flags */
     const Schedule *schedule;
-    bool fixed;
+    KeySet free;
 } Kernel;
 
 /* A distinct workload of the program. */
@@ -110,6 +110,15 @@ Emitter *emitter_run(const Program *program, const Plan *plan, const CompileOpti
                      Weights *weights, GError **error);
 void emitter_free(Emitter *emitter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Emitter, emitter_free)
+
+static inline bool emitter_is_for_device(const Emitter *emitter) {
+    return target_is_device(emitter->plan->target);
+}
+
+/* Whether its kernels can be called without a handle, which a device's need for their queue. */
+static inline bool emitter_has_directs(const Emitter *emitter) {
+    return emitter->program->from_workloads && !emitter_is_for_device(emitter);
+}
 
 /* "f32[batch,3]" */
 char *value_describe(const Value *value);

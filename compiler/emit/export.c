@@ -11,7 +11,7 @@ static const Workload *usage_workload(const Emitter *emitter, guint usage) {
 }
 
 bool emitter_exports(const Emitter *emitter) {
-    return emitter->program->from_workloads && emitter->usages->len > 0 &&
+    return emitter_has_directs(emitter) && emitter->usages->len > 0 &&
            usage_workload(emitter, 0)->op->exported;
 }
 

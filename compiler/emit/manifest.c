@@ -97,7 +97,7 @@ static json_t *kernels_json(const Emitter *emitter, const GArray *usages) {
         const Usage *usage = &g_array_index(usages, Usage, i);
         const Schedule *schedule = &usage->choice->schedule;
         g_autofree char *workload = workload_format(&schedule->problem.workload);
-        json_t *functions = emitter->program->from_workloads ? functions_json(emitter, i) : NULL;
+        json_t *functions = emitter_has_directs(emitter) ? functions_json(emitter, i) : NULL;
         json_t *threads = usage->choice->threads ? json_integer(usage->choice->threads) : NULL;
         json_array_append_new(
             kernels,

@@ -80,7 +80,15 @@ static void define_step(Code *code, const Emitter *emitter, guint index) {
 
 static void define_kernel(Code *code, const Emitter *emitter, guint index) {
     const Kernel *kernel = &g_array_index(emitter->kernels, Kernel, index);
-    code_line(code, "{%s_run, %s_scratch_bytes, %d},", kernel->name, kernel->name, kernel->fixed);
+    code_line(code, "{%s_run, %s_scratch_bytes, %d},", kernel->name, kernel->name, !kernel->free);
+}
+
+static void define_device_codes(Code *code, const Emitter *emitter) {
+    code_line(code, ".device_code_count = %u,", emitter->kernels->len);
+    code_line(code, ".device_codes = (const hone_device_code *const[]){");
+    for (guint i = 0; i < emitter->kernels->len; i++)
+        code_line(code, "&%s_code,", g_array_index(emitter->kernels, Kernel, i).name);
+    code_line(code, "},");
 }
 
 static void define_band_kernel(Code *code, const Emitter *emitter, guint index) {
@@ -99,7 +107,7 @@ static void define_direct(Code *code, const Emitter *emitter, guint index) {
 }
 
 static guint direct_count(const Emitter *emitter) {
-    return emitter->program->from_workloads ? emitter->usages->len : 0;
+    return emitter_has_directs(emitter) ? emitter->usages->len : 0;
 }
 
 /* Sets the program's fields NAMEs and NAME_count. */
@@ -136,7 +144,10 @@ static void define_program(Code *code, const Emitter *emitter, bool exports) {
     define_table(code, emitter, "input", main->parameters->len, define_input);
     define_table(code, emitter, "cache_port", emitter->caches->len, define_cache);
     define_table(code, emitter, "step", emitter->steps->len, define_step);
-    define_table(code, emitter, "kernel", emitter->kernels->len, define_kernel);
+    if (emitter_is_for_device(emitter))
+        define_device_codes(code, emitter);
+    else
+        define_table(code, emitter, "kernel", emitter->kernels->len, define_kernel);
     define_table(code, emitter, "band_kernel", emitter->band_kernels->len, define_band_kernel);
     define_table(code, emitter, "direct", direct_count(emitter), define_direct);
     code_line(code, "};");
@@ -160,7 +171,11 @@ Code program_text(const Emitter *emitter, guint own_loops, bool exports) {
             code_line(&code, "HONE_INTERNAL hone_loop_body HONE_OWN(loop_%u);", i);
     }
     for (guint i = 0; i < emitter->kernels->len; i++)
-        code_line(&code, "HONE_KERNEL(%s);", g_array_index(emitter->kernels, Kernel, i).name);
+        code_line(&code,
+                  emitter_is_for_device(emitter)
+                      ? "HONE_INTERNAL extern const hone_device_code %s_code;"
+                      : "HONE_KERNEL(%s);",
+                  g_array_index(emitter->kernels, Kernel, i).name);
     code_blank(&code);
     g_string_append(code.text, emitter->functions->str);
     define_program(&code, emitter, exports);

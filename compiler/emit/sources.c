@@ -18,6 +18,7 @@ enum { LONG_PROGRAM_STEPS = 64 };
 static const char *const LONG_PROGRAM_FLAGS[] = {"-O0", "-fwrapv", NULL};
 
 static const char *const RUNTIME_FLAGS[] = {"-pthread", NULL};
+static const char *const DEVICE_RUNTIME_FLAGS[] = {"-pthread", "-ldl", NULL};
 static const char *const OPENMP_RUNTIME_FLAGS[] = {"-pthread", "-fopenmp", NULL};
 
 /* Those of the variant's target, if there is one, come first, so that a user's may undo them. */
@@ -88,7 +89,8 @@ static void add_kernel_files(GArray *files, const Emitter *emitter, const Kernel
     bool alone = only_variant && emitter_exports(emitter) && emitter->kernels->len == 1 &&
                  parts->len == 0 && op->language == LANGUAGE_C;
     bool openmp = op->own_threads && emitter->plan->threads > 1;
-    const char *sealed_in = op->exported && !alone ? kernel->name : NULL;
+    const char *sealed_in =
+        op->exported && !alone && !emitter_is_for_device(emitter) ? kernel->name : NULL;
     FurtherSource first = {op->language, g_strdup(kernel->source)};
     g_array_prepend_val(parts, first);
     for (guint i = 0; i < parts->len; i++) {
@@ -120,6 +122,8 @@ static void add_kernels(GArray *files, const Variants *variants) {
 static void add_runtime_files(GArray *files, const Variants *variants, const char *const *flags) {
     const CompileOptions *options = variants->options;
     Code runtime = start_file(options, NULL);
+    if (emitter_is_for_device(variants_first(variants)))
+        code_line(&runtime, "#define HONE_ON_DEVICE");
     code_line(&runtime, "#include \"include/hone_model.c\"");
     add_file(files, options->name, "_runtime", runtime, file_flags(NULL, false, flags));
     add_file(files, options->name, "_library", library_text(variants),
@@ -186,7 +190,8 @@ static void source_file_clear(void *pointer) {
 GArray *sources_list(const Variants *variants, const char *symbol) {
     GArray *files = g_array_new(FALSE, FALSE, sizeof(SourceFile));
     g_array_set_clear_func(files, source_file_clear);
-    const char *const *runtime_flags = RUNTIME_FLAGS;
+    const char *const *runtime_flags =
+        emitter_is_for_device(variants_first(variants)) ? DEVICE_RUNTIME_FLAGS : RUNTIME_FLAGS;
     for (guint i = 0; i < variants->emitters->len; i++) {
         add_program_files(files, variants->emitters->pdata[i], *symbol != '\0');
         if (emitter_needs_openmp(variants->emitters->pdata[i]))

@@ -2,6 +2,7 @@
 #include "compiler/emit/calls.h"
 #include "compiler/free_sizes.h"
 #include "compiler/sized.h"
+#include "schedules/device/code.h"
 #include "schedules/operators/operator.h"
 
 #include <inttypes.h>
@@ -40,7 +41,7 @@ int kernel_number(Emitter *emitter, const Schedule *schedule, KeySet free, bool 
     Kernel kernel = {.source = schedule_source(schedule, &form),
                      .flags = schedule_flags(schedule),
                      .schedule = schedule,
-                     .fixed = free == 0};
+                     .free = free};
     kernel.name = g_steal_pointer(&name);
     g_array_append_val(emitter->kernels, kernel);
     g_hash_table_insert(emitter->kernel_index, kernel.name,
@@ -139,6 +140,32 @@ const Choice *planned_choice(Emitter *emitter, const Workload *workload) {
     return choice;
 }
 
+static int position_in(const GPtrArray *values, const Value *value) {
+    guint position = 0;
+    g_ptr_array_find((GPtrArray *)values, value, &position);
+    return (int)position;
+}
+
+/* A device's kernel is a whole program, whose operands are its inputs and outputs. */
+static void call_on_device(Step *step, const Workload *workload, int kernel) {
+    const Region *main = step->emitter->program->graph->main;
+    Operand operands[MAX_OPERANDS];
+    const char *ports = NULL;
+    for (int i = 0, inputs = 0, outputs = 0, count = workload_operands(workload, operands);
+         i < count; i++) {
+        int role = device_role(&operands[i]);
+        Value *input = role & HONE_READ ? step->node->inputs[inputs++] : NULL;
+        Value *output = role & HONE_WRITTEN ? step->node->outputs[outputs++] : NULL;
+        ports = code_list(
+            step->code, ports,
+            code_format(step->code, "{%s, %s, %d, %d}", input ? step_address(step, input) : "NULL",
+                        output ? step_address(step, output) : "NULL",
+                        position_in(main->parameters, input), position_in(main->results, output)));
+    }
+    step_try(step, "hone_run_on_device(m, %d, call.sizes, (const hone_device_port[]){%s})", kernel,
+             ports);
+}
+
 static void call_kernel(Step *step, const Workload *workload, bool spare) {
     Emitter *emitter = step->emitter;
     const Choice *choice = planned_choice(emitter, workload);
@@ -150,6 +177,10 @@ static void call_kernel(Step *step, const Workload *workload, bool spare) {
     count_usage(spare ? emitter->spares : emitter->usages,
                 spare ? emitter->spare_index : emitter->usage_index,
                 (Usage){choice, .kernel = kernel});
+    if (emitter_is_for_device(emitter)) {
+        call_on_device(step, workload, kernel);
+        return;
+    }
     code_line(step->code, "call.tensors = (void *const[]){%s};",
               operand_addresses(step, &choice->schedule, kernel));
     if (choice->threads)

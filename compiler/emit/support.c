@@ -3,6 +3,7 @@
 #include "base/embedded.h"
 #include "compiler/emit/export.h"
 #include "compiler/emit/program_text.h"
+#include "schedules/device/code.h"
 
 #define RUNTIME "compiler/runtime/"
 
@@ -85,8 +86,13 @@ static bool write_header(const Staging *staging, const Emitter *emitter, GError 
     describe_caches(&ports, emitter->caches);
     if (emitter_exports(emitter))
         export_declare_call(&direct, emitter);
-    if (emitter->program->from_workloads)
+    if (emitter_has_directs(emitter))
         declare_direct_functions(&direct, emitter);
+    if (emitter_is_for_device(emitter)) {
+        g_autofree char *launch =
+            fill_template(RUNTIME "launch.h.in", (Field[]){{"NAME", emitter->options->name}, {0}});
+        g_string_append(direct.text, launch);
+    }
     const Field fields[] = {{"MARK", GENERATED_MARK},
                             {"NAME", emitter->options->name},
                             {"CACHES", code_format(&ports, "%u", emitter->caches->len)},
@@ -197,12 +203,29 @@ static bool write_includes(const Staging *staging, GError **error) {
     return true;
 }
 
+static bool write_listings(const Staging *staging, const Emitter *emitter, GError **error) {
+    for (guint i = 0; i < emitter->kernels->len && emitter_is_for_device(emitter); i++) {
+        const Kernel *kernel = &g_array_index(emitter->kernels, Kernel, i);
+        g_autoptr(DeviceCode) code =
+            schedule_device_code(kernel->schedule, &(SourceForm){.free = kernel->free});
+        g_autofree char *label = workload_label(&kernel->schedule->problem.workload);
+        if (code->problem)
+            return fail(error, HONE_UNSUPPORTED, "%s: %s", label, code->problem);
+        g_autofree char *name = g_strconcat(kernel->name, ".cl", NULL);
+        g_autofree char *text = device_code_listing(code);
+        if (!staging_write(staging, name, text, error))
+            return false;
+    }
+    return true;
+}
+
 bool support_write(const Staging *staging, const Variants *variants, const GArray *sources,
                    const char *flags, GError **error) {
     const Emitter *emitter = variants_first(variants);
     g_autofree char *loader = g_strconcat(emitter->options->name, ".py", NULL);
     g_autofree char *caches = g_strconcat(emitter->options->name, "_caches.py", NULL);
     return write_includes(staging, error) && write_header(staging, emitter, error) &&
+           write_listings(staging, emitter, error) &&
            write_makefile(staging, emitter, sources, flags, error) &&
            staging_write(staging, loader, embedded_text(RUNTIME "loader.py"), error) &&
            (!emitter->caches->len ||

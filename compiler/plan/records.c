@@ -187,6 +187,8 @@ static bool consult_records(Planner *planner, const char *text, Lookup *lookup, 
 }
 
 static char *name_compiler(const Planner *planner, const Workload *workload, GError **error) {
+    if (target_is_device(planner->plan->target))
+        return g_strdup(planner->plan->target->device.driver);
     if (!workload_needs_cxx(workload))
         return g_strdup(planner->compiler);
     g_autoptr(Toolchain) toolchain =

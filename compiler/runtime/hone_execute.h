@@ -140,7 +140,8 @@ static int run_each_step(hone_model *m, int first, int end) {
         if (step->run(m))
             return 1;
         if (seconds)
-            *seconds += seconds_now() - start;
+            *seconds += m->on_device ? m->device_seconds : seconds_now() - start;
+        m->device_seconds = 0;
         index += step->nested;
     }
     m->node = caller;

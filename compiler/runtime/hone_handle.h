@@ -5,6 +5,13 @@
 #include "hone_execute.h"
 #include "hone_variants.h"
 
+#ifdef HONE_ON_DEVICE
+#include "hone_on_device.h"
+#else
+#define open_device(m) 0
+#define close_device(m)
+#endif
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -118,11 +125,12 @@ static int open_handle(hone_model *m, const char *weights_path) {
         return hone_refuse(m, "%s", hone_this_library.cpu_refusal);
     m->variants = range.first;
     m->seed = scramble((uint64_t)(seconds_now() * 1e9)) ^ (uintptr_t)m;
-    return load_weights(m, weights_path) || allocate_workspace(m, range) ||
+    return load_weights(m, weights_path) || allocate_workspace(m, range) || open_device(m) ||
            take_threads(m, hone_threads_allowed((*range.first)->threads));
 }
 
 static void free_handle(hone_model *m) {
+    close_device(m);
     hone_helpers_dismiss(&m->helpers);
     if (m->maps_weights)
         munmap(m->weights, hone_this_library.weights.bytes);

@@ -7,6 +7,7 @@
 #define HONE_PROGRAM_H
 
 #include "hone_call.h"
+#include "hone_device.h"
 #include "hone_weights.h"
 
 #ifndef HONE_NAME
@@ -66,6 +67,7 @@ typedef struct {
     int64_t *symbols; /* the sizes known only at run time */
     uint64_t seed;
     struct hone_helpers *helpers;
+    struct hone_on_device *on_device; /* NULL in a library for CPUs */
     uint64_t
         *draws; /* for each step that draws: the keys that it has drawn since the seed was set */
 
@@ -75,6 +77,7 @@ typedef struct {
     hone_tensor *outputs;
     hone_cache *given_caches; /* NULL if all are dense */
     double *seconds;
+    double device_seconds; /* of the present step, which then count in place of the clock's */
     int status;
     char error[1024];
 } hone_model;
@@ -113,6 +116,14 @@ typedef struct {
     size_t (*scratch_bytes)(const hone_call *);
     int fixed; /* no size is left free */
 } hone_kernel;
+
+/* An operand of a kernel on a device: where it comes from and goes, and which input and output of
+ * the model it is.
+ */
+typedef struct {
+    void *input, *output;
+    int input_position, output_position;
+} hone_device_port;
 
 /* A kernel that the threads of a chain call side by side, with its size `key` as step * rows +
  * extra. Each needs its scratch, after so many other bytes. */
@@ -159,11 +170,12 @@ struct hone_program {
     int position, first_step;         /* among the library's variants, and among all their steps */
     size_t arena_bytes;
     int buffer_count, symbol_count, input_count, output_count, step_count, kernel_count;
-    int cache_port_count, band_kernel_count, draw_count, direct_count;
+    int cache_port_count, band_kernel_count, draw_count, direct_count, device_code_count;
     const hone_input *inputs;
     const hone_cache_port *cache_ports;
     const hone_step *steps;
     const hone_kernel *kernels;
+    const hone_device_code *const *device_codes; /* in place of those */
     const hone_band_kernel *band_kernels;
     const hone_direct *directs;
     int (*fill_outputs)(hone_model *);
@@ -189,6 +201,7 @@ typedef struct {
 #define hone_run_steps HONE_SYMBOL(hone_run_steps)
 #define hone_run_loop HONE_SYMBOL(hone_run_loop)
 #define hone_run_kernel HONE_SYMBOL(hone_run_kernel)
+#define hone_run_on_device HONE_SYMBOL(hone_run_on_device)
 #define hone_draw HONE_SYMBOL(hone_draw)
 #define hone_closest HONE_SYMBOL(hone_closest)
 #define hone_refuse_cpu HONE_SYMBOL(hone_refuse_cpu)
@@ -222,6 +235,10 @@ HONE_INTERNAL int hone_run_loop(hone_model *m, const hone_loop *loop);
 
 /* Gives the call its scratch and team, and fails if one of the kernel's checks does. */
 HONE_INTERNAL int hone_run_kernel(hone_model *m, int kernel, hone_call *call);
+
+/* The same on a device, with a port for each operand. */
+HONE_INTERNAL int hone_run_on_device(hone_model *m, int kernel, const int64_t *sizes,
+                                     const hone_device_port *ports);
 
 /* The variant for calls without a handle; NULL if this processor can run none. */
 HONE_INTERNAL const hone_program *hone_direct_variant(void);

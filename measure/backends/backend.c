@@ -2,10 +2,10 @@
 
 #include "schedules/operators/operator.h"
 
-extern const Backend CPU_BACKEND, COMMAND_BACKEND;
+extern const Backend CPU_BACKEND, COMMAND_BACKEND, OPENCL_BACKEND;
 
-const Backend *backend_for(G_GNUC_UNUSED const Target *target) {
-    return &CPU_BACKEND;
+const Backend *backend_for(const Target *target) {
+    return target && target_is_device(target) ? &OPENCL_BACKEND : &CPU_BACKEND;
 }
 
 const Backend *backend_of(const Problem *problem) {
@@ -27,10 +27,13 @@ void device_close(Device *device) {
 }
 
 char *device_compiler(Device *device, const Workload *workload, GError **error) {
+    if (target_is_device(device->target))
+        return g_strdup(device->target->device.driver);
     return device->toolchain ? toolchain_compiler_for(device->toolchain, workload, error)
                              : g_strdup("");
 }
 
 int64_t device_build_count(const Device *device) {
-    return device->toolchain ? toolchain_build_count(device->toolchain) : device->builds;
+    bool compiles = device->toolchain && !target_is_device(device->target);
+    return compiles ? toolchain_build_count(device->toolchain) : device->builds;
 }

@@ -33,8 +33,8 @@ typedef struct {
     const Backend *backend;
     const Target *target;
     DeviceOptions options;
-    Toolchain *toolchain; /* NULL if the back end compiles nothing ... */
-    int64_t builds;       /* ... and counts its own builds */
+    Toolchain *toolchain; /* NULL if the back end compiles nothing */
+    int64_t builds;       /* its own count, unless the toolchain builds its candidates */
     char *cache;          /* the folder */
     int64_t deadline;     /* of the present order, on the monotonic clock */
     void *state;          /* the back end's own */
@@ -54,6 +54,7 @@ struct Backend {
 
     /* The process speaks runner/hone_protocol.h on those two descriptors. */
     bool (*start_runner)(Device *device, int socket, int fixture, Process *process, GError **error);
+    double loading_seconds; /* that it gets beyond a request's limit, which it then keeps itself */
 
     /* In place of that, where a candidate is a program of its own: runner_use, runner_check and
      * runner_race. */
@@ -75,7 +76,7 @@ Device *device_open(const Backend *backend, const Target *target, const DeviceOp
 void device_close(Device *device);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Device, device_close)
 
-/* What the records name as a workload's compiler; empty if it has none. */
+/* What the records name as a workload's compiler: a device's driver, or empty if it has none. */
 char *device_compiler(Device *device, const Workload *workload, GError **error);
 
 /* How many builds it has made that were not in a cache. */

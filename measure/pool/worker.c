@@ -263,9 +263,11 @@ json_t *worker_serve(const Link *link, const WorkerOptions *options, GError **er
     if (!link_report(link, status, "join the pool", error))
         return NULL;
     announce(&worker);
-    observer_say(options->observer, HONE_EVENT_NOTICE, "joined the pool at %s as %s with %d core%s",
-                 link->server, options->target->name, options->target->cores,
-                 options->target->cores == 1 ? "" : "s");
+    const Target *target = options->target;
+    g_autofree char *cores =
+        g_strdup_printf(" with %d core%s", target->cores, target->cores == 1 ? "" : "s");
+    observer_say(options->observer, HONE_EVENT_NOTICE, "joined the pool at %s as %s%s",
+                 link->server, target->name, target_is_device(target) ? "" : cores);
     int64_t start = g_get_monotonic_time();
     GThread *thread = g_thread_new("pulse", pulse, &worker);
     work(&worker, error);

@@ -38,6 +38,7 @@ bool worker_check_cores(const Target *own, int threads, int planned_cores, GErro
 typedef json_t *ContestHolder(Harness *harness, const json_t *request, int64_t deadline,
                               const Observer *observer, GError **error);
 
-/* Serves on this machine, with a runner that may take `memory` bytes. */
-json_t *worker_serve_here(const Link *link, uint64_t memory, double idle_seconds,
-                          ContestHolder *hold, const Observer *observer, GError **error);
+/* Serves on a target of this machine, with a runner that may take `memory` bytes. */
+json_t *worker_serve_here(const Link *link, const Target *target, uint64_t memory,
+                          double idle_seconds, ContestHolder *hold, const Observer *observer,
+                          GError **error);

@@ -46,11 +46,10 @@ static json_t *measure(void *context, json_t *message, GError **error) {
     return message_write_report(report);
 }
 
-json_t *worker_serve_here(const Link *link, uint64_t memory, double idle_seconds,
-                          ContestHolder *hold, const Observer *observer, GError **error) {
-    Machine machine = {.hold = hold, .observer = observer};
-    if (!backend_for(NULL)->describe(&machine.target, error))
-        return NULL;
+json_t *worker_serve_here(const Link *link, const Target *target, uint64_t memory,
+                          double idle_seconds, ContestHolder *hold, const Observer *observer,
+                          GError **error) {
+    Machine machine = {*target, .hold = hold, .observer = observer};
     g_autoptr(Harness) harness = machine.harness = harness_new(&machine.target, memory, observer);
     const Device *device =
         harness_prepare(harness, backend_for(&machine.target), machine.target.cores, error);
@@ -59,7 +58,9 @@ json_t *worker_serve_here(const Link *link, uint64_t memory, double idle_seconds
     g_autofree char *version = message_version();
     WorkerOptions options = {.target = &machine.target,
                              .version = version,
-                             .compiler = toolchain_compiler(device->toolchain),
+                             .compiler = target_is_device(target)
+                                             ? target->device.driver
+                                             : toolchain_compiler(device->toolchain),
                              .cxx = toolchain_compiler_of(device->toolchain, LANGUAGE_CXX, NULL),
                              .parallelism = toolchain_parallelism(),
                              .idle_seconds = idle_seconds,

@@ -72,6 +72,7 @@ typedef struct {
     int32_t kind, count;
     RacePlan plan;
     int64_t memory_bytes; /* how much REQUEST_PEAKS reads */
+    double limit;         /* in seconds, for a runner that can tell loading from running */
     Entrant contestants[MAX_CONTESTANTS];
 } Request;
 

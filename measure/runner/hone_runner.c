@@ -4,39 +4,12 @@
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
 #endif
 #include "hone_check.h"
+#include "hone_loading.h"
 #include "hone_models.h"
 #include "hone_reference.h"
+#include "hone_serving.h"
 #include "hone_timing.h"
 
-#include <signal.h>
-#include <sys/resource.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-/* Global, because the fault handler has no other way to find it. */
-static Stage stage;
-
-static void answer(const Measurement *reply) {
-    if (send(RUNNER_SOCKET, reply, sizeof *reply, 0) < 0)
-        _Exit(1);
-}
-
-static void blame(const Buffer *buffer, const char *name, const char *address) {
-    if (!buffer->start || address < buffer->start - GUARD_BYTES ||
-        address >= buffer->end + GUARD_BYTES)
-        return;
-    static Measurement reply;
-    if (address >= buffer->data && address < buffer->data + buffer->bytes)
-        report(&reply, STATUS_CHANGED_INPUT, "wrote to its input %s", name);
-    else
-        report(&reply, STATUS_OVERRUN, "went %s of %s",
-               address < buffer->data ? "before the start" : "past the end", name);
-    answer(&reply);
-    _Exit(1);
-}
-
-/* A fault that is nowhere near a buffer happens again, and ends the process. */
 static void on_fault(int number, siginfo_t *fault, void *context) {
     (void)context;
     for (int i = 0; i < stage.header->operand_count; i++)
@@ -118,28 +91,15 @@ static void serve(const Request *request, Measurement *reply) {
     HANDLERS[request->kind](request, kernels, reply);
 }
 
+static void serve_whole_models(const Request *request, Measurement *reply) {
+    serve_models(request, stage.threads, reply);
+}
+
 int main(int argc, char **argv) {
-    struct stat file;
-    if (argc != 3 || fstat(RUNNER_FIXTURE, &file) != 0)
+    if (argc != 3 || !open_fixture(argv[2][0] == '1'))
         return 2;
-    stage.file = mmap(NULL, file.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE, RUNNER_FIXTURE, 0);
-    if (stage.file == MAP_FAILED)
-        return 2;
-    stage.header = (const FixtureHeader *)stage.file;
     stage.threads = (int)strtol(argv[1], NULL, 10);
-    stage_operands(&stage, argv[2][0] == '1');
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    sigaction(SIGSEGV,
-              &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_RESETHAND},
-              NULL);
-    static Request request;
-    while (recv(RUNNER_SOCKET, &request, sizeof request, 0) == sizeof request) {
-        Measurement reply = {.status = STATUS_OK};
-        if (stage.header->is_model)
-            serve_models(&request, stage.threads, &reply);
-        else
-            serve(&request, &reply);
-        answer(&reply);
-    }
+    catch_faults(on_fault);
+    serve_requests(stage.header->is_model ? serve_whole_models : serve);
     return 0;
 }

@@ -80,6 +80,18 @@ int formula_operand(const Formula *formula, const FormulaArray *array) {
     return position;
 }
 
+/* Integers wrap, and a fused multiply-add would move the ties of a comparison or an index. */
+char **formula_flags(const Formula *formula) {
+    const char *words[] = {"-fopenmp-simd",
+                           "-fwrapv",
+                           "-fno-trapping-math",
+                           "-fno-strict-aliasing",
+                           "-Wno-psabi",
+                           formula_has_jumps(formula) ? "-ffp-contract=off" : NULL,
+                           NULL};
+    return g_strdupv((char **)words);
+}
+
 bool formula_has_checks(const Formula *formula) {
     for (int i = 0; i < formula->array_count; i++)
         if (!formula->arrays[i].is_input && nest_has_checks(&formula->arrays[i].nest))
@@ -147,7 +159,7 @@ bool workload_has_checks(const Workload *workload) {
 }
 
 static NestOperator *operator_new(const NestDefinition *definition) {
-    static const Template *const TEMPLATES[] = {&NEST_TEMPLATE, NULL};
+    static const Template *const TEMPLATES[] = {&NEST_TEMPLATE, &DEVICE_TEMPLATE, NULL};
     int count = definition->size_count;
     NestOperator *nest = g_new0(NestOperator, 1);
     nest->op = (Operator){.name = g_strdup(definition->name),

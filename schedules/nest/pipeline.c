@@ -36,14 +36,18 @@ static void add_array(Pipeline *pipeline, const Formula *formula, const FormulaA
     g_ptr_array_add(pipeline->stages, stage);
 }
 
-Pipeline *pipeline_new(const Formula *formula, const Structure *structure, int threads) {
+Pipeline *pipeline_as_written(const Formula *formula) {
     Pipeline *pipeline = g_new(Pipeline, 1);
     *pipeline =
         (Pipeline){formula->interner, .numbered = g_ptr_array_new(), .stages = g_ptr_array_new()};
     formula_symbols(formula, pipeline->symbols);
     for (int i = 0; i < formula->array_count; i++)
         add_array(pipeline, formula, &formula->arrays[i]);
+    return pipeline;
+}
 
+Pipeline *pipeline_new(const Formula *formula, const Structure *structure, int threads) {
+    Pipeline *pipeline = pipeline_as_written(formula);
     /* By number, so that each step also meets the stages that it adds. */
     for (guint i = 0; i < pipeline->numbered->len; i++) {
         Stage *stage = pipeline->numbered->pdata[i];

@@ -57,6 +57,10 @@ typedef struct {
 
 /* It lives in the formula's interner. */
 Pipeline *pipeline_new(const Formula *formula, const Structure *structure, int threads);
+
+/* The same before any of its steps, with a stage for each array. */
+Pipeline *pipeline_as_written(const Formula *formula);
+
 void pipeline_free(Pipeline *pipeline);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pipeline, pipeline_free)
 
@@ -135,6 +139,7 @@ void hoist_padding(Pipeline *pipeline, Stage *stage);
 void hoist_halves(Pipeline *pipeline, Stage *stage);
 bool order_product(Pipeline *pipeline, Stage *stage, int order);
 
+void share_long_reduction(Pipeline *pipeline, Stage *stage); /* the part for many threads */
 void split_long_reduction(Pipeline *pipeline, Stage *stage, int threads);
 bool unroll_reduction(Stage *stage);
 void place_stages(Pipeline *pipeline, const Structure *structure);

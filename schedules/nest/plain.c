@@ -141,7 +141,7 @@ static void emit_array(Code *code, const Formula *formula, const Plain *plains, 
             code_line(code, "__builtin_free(x%d);", done);
 }
 
-void plain_emit(Code *code, const Formula *formula) {
+void plain_emit(Code *code, const Formula *formula, bool can_run) {
     Plain *plains = survey(formula);
     bool sampled = false;
     for (int i = 0; i < formula->array_count; i++) {
@@ -152,7 +152,7 @@ void plain_emit(Code *code, const Formula *formula) {
     }
     code_line(code, "void KERNEL(reference)(const hone_call *call);");
     code_line(code, "void KERNEL(reference)(const hone_call *call) {");
-    if (sampled)
+    if (sampled && can_run)
         code_line(code, "KERNEL(run)(call);");
     for (int i = 0; i < formula->array_count; i++)
         if (!plains[i].on_demand)

@@ -5,5 +5,6 @@
 #include "ir/formula/formula.h"
 
 /* Defines KERNEL(reference). Of an output that would take seconds it computes points spread all
- * over, and leaves the others as KERNEL(run) gives them. The formula has no free sizes. */
-void plain_emit(Code *code, const Formula *formula);
+ * over, and leaves the others as KERNEL(run) gives them. Unless it `can_run` that, they stay as
+ * they were. The formula has no free sizes. */
+void plain_emit(Code *code, const Formula *formula, bool can_run);

@@ -110,7 +110,7 @@ static void separate_finish(Pipeline *pipeline, Stage *stage) {
                    .body = expr_replace(nest->finish, totals->nest.finish, nest->body)};
 }
 
-void split_long_reduction(Pipeline *pipeline, Stage *stage, int threads) {
+void share_long_reduction(Pipeline *pipeline, Stage *stage) {
     const Nest *nest = &stage->nest;
     if (nest->kind != NEST_REDUCE || reducer_gives_position(nest->reducer))
         return;
@@ -118,9 +118,17 @@ void split_long_reduction(Pipeline *pipeline, Stage *stage, int threads) {
     int first = nest->shape.rank;
     while (first < axis_count(nest) - 1 && pipeline_extent(pipeline, nest, first) == 1)
         first++;
-    if (threads > 1 && terms >= SHARED_TERMS && nest->shape.rank < MAX_RANK &&
+    if (terms >= SHARED_TERMS && nest->shape.rank < MAX_RANK &&
         pipeline_points(pipeline, nest, shape_bits(nest)) <= FEW_RESULTS)
         share_terms(pipeline, stage, first);
+}
+
+void split_long_reduction(Pipeline *pipeline, Stage *stage, int threads) {
+    const Nest *nest = &stage->nest;
+    if (nest->kind != NEST_REDUCE)
+        return;
+    if (threads > 1)
+        share_long_reduction(pipeline, stage);
     if (nest->reducer == REDUCE_SUM && dtype_is_float(nest->body->dtype) &&
         !nest_can_accumulate(nest) &&
         shape_count(nest->interner, &nest->domain)->high > LONGEST_SUM)

@@ -97,22 +97,14 @@ static char *source(const Schedule *schedule, const SourceForm *form) {
     if (streams && (form->tuning || form->reference))
         code_line(&code, "const char KERNEL(streams) = 1;");
     if (form->reference && !form->free && !schedule->problem.workload.op->reference)
-        plain_emit(&code, lowered.formula);
+        plain_emit(&code, lowered.formula, true);
     return g_strdup(code.text->str);
 }
 
-/* Integers wrap, and a fused multiply-add would move the ties of a comparison or an index. */
 static char **flags(const Schedule *schedule) {
     LOCK_STUDIES;
     g_autoptr(Study) study = study_open(&schedule->problem);
-    const char *words[] = {"-fopenmp-simd",
-                           "-fwrapv",
-                           "-fno-trapping-math",
-                           "-fno-strict-aliasing",
-                           "-Wno-psabi",
-                           formula_has_jumps(study->formula) ? "-ffp-contract=off" : NULL,
-                           NULL};
-    return g_strdupv((char **)words);
+    return formula_flags(study->formula);
 }
 
 static char *describe(const Schedule *schedule) {

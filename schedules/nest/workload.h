@@ -30,6 +30,9 @@ int formula_operands(const Formula *formula, const FormulaArray *operands[MAX_FO
 /* The position of an array among them, or -1. */
 int formula_operand(const Formula *formula, const FormulaArray *array);
 
+/* For the C compiler, ending with NULL. */
+char **formula_flags(const Formula *formula);
+
 /* Whether an index is checked at run time, so that a call can fail. Any workload may be asked. */
 bool formula_has_checks(const Formula *formula);
 bool workload_has_checks(const Workload *workload);

@@ -11,9 +11,9 @@ static const struct {
     {"\\b(_Complex|complex|struct|long double|__attribute__)\\b|[<&]", 0, false},
     {"\\bfloat\\b", 4, true},
     {"\\bdouble\\b", 8, true},
-    {"\\b(short|u?int16_t)\\b", 2, false},
-    {"\\b(long|u?int64_t|size_t)\\b", 8, false},
-    {"\\b(int|u?int32_t)\\b", 4, false},
+    {"\\b(u?short|u?int16_t)\\b", 2, false},
+    {"\\b(u?long|u?int64_t|size_t)\\b", 8, false},
+    {"\\b(u?int|u?int32_t)\\b", 4, false},
 };
 
 /* The parameters of the function's only definition, or NULL. */

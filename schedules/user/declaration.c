@@ -227,6 +227,37 @@ static bool read_require(Reading *reading) {
     return knobs_constrain(reading->declaration, reading->origin, reading->at, reading->error);
 }
 
+/* A comma within brackets belongs to its expression. */
+static size_t expression_length(const char *text) {
+    size_t length = 0;
+    for (int depth = 0; text[length] && (text[length] != ',' || depth > 0); length++)
+        depth += (text[length] == '(') - (text[length] == ')');
+    return length;
+}
+
+static bool read_extents(Reading *reading, Extents *extents) {
+    if (extents->origin)
+        return fail(reading->error, HONE_INPUT, "a file may have one such pragma, and has '%s'",
+                    extents->origin->text);
+    extents->origin = reading->origin;
+    for (int axis = 0; axis == 0 || (axis < HONE_GRID_AXES && accept(reading, ',')); axis++) {
+        const char *text = take(reading, expression_length(reading->at));
+        if (!*text)
+            return malformed(reading);
+        if (!(extents->at[axis] = knobs_expression(reading->declaration, text, reading->error)))
+            return false;
+    }
+    return expect(reading, '\0');
+}
+
+static bool read_grid(Reading *reading) {
+    return read_extents(reading, &reading->declaration->grid);
+}
+
+static bool read_block(Reading *reading) {
+    return read_extents(reading, &reading->declaration->block);
+}
+
 static bool take_margin(Reading *reading, double *margin) {
     char *end;
     *margin = g_ascii_strtod(reading->at, &end);
@@ -318,6 +349,8 @@ static const struct {
     {"flops", read_flops, "flops 2 * N * N", .stage = 2},
     {"flags", read_flags, "flags -fno-math-errno -lm", .stage = 0},
     {"source", skip_source, "source a.c b.cpp", .stage = 0},
+    {"grid", read_grid, "grid N / TILE, N / TILE, with up to three axes", .stage = 2},
+    {"block", read_block, "block TILE, TILE, with up to three axes", .stage = 2},
 };
 
 static bool read_pragma(Reading *reading, int stage) {

@@ -1,6 +1,7 @@
 /* What the `#pragma hone` lines of a user's kernel declare. docs/kernels.md has the syntax. */
 #pragma once
 
+#include "base/runtime/hone_device.h"
 #include "ir/parse.h"
 #include "schedules/operators/operator.h"
 #include "schedules/space/space.h"
@@ -37,6 +38,12 @@ typedef struct {
     const Directive *origin;
 } Callee;
 
+/* Of a device's grid or work-group: expressions over the knobs, or NULL for an axis of 1. */
+typedef struct {
+    const Directive *origin; /* NULL if it is not declared */
+    Expr at[HONE_GRID_AXES];
+} Extents;
+
 /* Starts as zeros. It points into the pragmas that it was read from. */
 typedef struct {
     GStringChunk *strings; /* owns the names below */
@@ -53,6 +60,7 @@ typedef struct {
     GPtrArray *flags;    /* for every build; not owned */
     Tolerance tolerance; /* NAN where not declared */
     double flops;
+    Extents grid, block;
     bool any_text; /* as in its Sizing */
 } Declaration;
 

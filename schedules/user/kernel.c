@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "schedules/user/adapters.h"
 #include "schedules/user/data.h"
+#include "schedules/user/launch.h"
 #include "schedules/user/wrapper.h"
 
 #include <string.h>
@@ -31,14 +32,10 @@ static bool fill(const Workload *workload, Tensor *operands, GError **error) {
     return data_fill(declaration_of(workload), kernel_of(workload)->data, operands, error);
 }
 
-static char **flags(const Schedule *schedule) {
+char **kernel_own_flags(const Schedule *schedule) {
     const UserKernel *kernel = kernel_of(&schedule->problem.workload);
     const Declaration *declaration = declaration_of(&schedule->problem.workload);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    /* Without the first, -fPIC keeps the user's functions from being inlined. */
-    g_strv_builder_add_many(builder, "-fno-semantic-interposition", "-fopenmp-simd", NULL);
-    if (strstr(kernel->unit->code->str, "omp_"))
-        g_strv_builder_add(builder, "-fopenmp");
     for (guint i = 0; i < kernel->base.declaration.flags->len; i++)
         g_strv_builder_add(builder, kernel->base.declaration.flags->pdata[i]);
     for (int i = 0; i < declaration->space->knob_count; i++) {
@@ -50,6 +47,18 @@ static char **flags(const Schedule *schedule) {
             if (**word)
                 g_strv_builder_add(builder, *word);
     }
+    return g_strv_builder_end(builder);
+}
+
+static char **flags(const Schedule *schedule) {
+    const UserKernel *kernel = kernel_of(&schedule->problem.workload);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    /* Without the first, -fPIC keeps the user's functions from being inlined. */
+    g_strv_builder_add_many(builder, "-fno-semantic-interposition", "-fopenmp-simd", NULL);
+    if (strstr(kernel->unit->code->str, "omp_"))
+        g_strv_builder_add(builder, "-fopenmp");
+    g_auto(GStrv) own = kernel_own_flags(schedule);
+    g_strv_builder_addv(builder, (const char **)own);
     return g_strv_builder_end(builder);
 }
 
@@ -107,13 +116,13 @@ static bool mixes_languages(const UserKernel *kernel) {
 Workload kernel_describe(UserKernel *kernel) {
     Declared *base = &kernel->base;
     const Declaration *declaration = &base->declaration;
-    base->template = (Template){
-        .name = "user",
-        .source = wrapper_source,
-        .add_sources = wrapper_add_sources,
-        .version = declared_keep(base, version_of(kernel)),
-        .flags = flags,
-    };
+    base->template = declaration_is_for_device(declaration)
+                         ? (Template){.device_code = launch_code}
+                         : (Template){.source = wrapper_source,
+                                      .add_sources = wrapper_add_sources,
+                                      .flags = flags};
+    base->template.name = "user";
+    base->template.version = declared_keep(base, version_of(kernel));
     base->op = (Operator){
         .name = declared_keep(base, g_strconcat("kernel ", declaration->kernel.name, NULL)),
         .exported = declaration->kernel.name,
@@ -121,7 +130,7 @@ Workload kernel_describe(UserKernel *kernel) {
         .flops = flops,
         .tolerance = declaration->tolerance,
         .fill = fill,
-        .own_threads = true,
+        .own_threads = !declaration_is_for_device(declaration),
         .language = kernel->unit->language,
         .mixes_languages = mixes_languages(kernel),
         .operand_of = operand_of,

@@ -20,6 +20,9 @@ static inline UserKernel *kernel_of(const Workload *workload) {
 /* Fills in the operator and its template from all the rest. The workload owns the kernel. */
 Workload kernel_describe(UserKernel *kernel);
 
+/* Those that its pragmas, its options and a setting give, ending with NULL. */
+char **kernel_own_flags(const Schedule *schedule);
+
 /* The operator's `define`, in family.c. */
 json_t *kernel_define(const Workload *workload, GError **error);
 

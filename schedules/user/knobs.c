@@ -308,9 +308,7 @@ bool knobs_constrain(Declaration *declaration, const Directive *origin, const ch
                      GError **error) {
     g_autofree char *plain =
         declaration->any_text ? without_quotes(declaration, text, error) : g_strdup(text);
-    Constraint constraint = {
-        origin,
-        plain ? expr_parse(declaration->interner, plain, resolve, declaration, error) : NULL};
+    Constraint constraint = {origin, plain ? knobs_expression(declaration, plain, error) : NULL};
     if (!constraint.condition ||
         (declaration->any_text &&
          !check_fractions(declaration->space, constraint.condition, error)))
@@ -319,16 +317,25 @@ bool knobs_constrain(Declaration *declaration, const Directive *origin, const ch
     return true;
 }
 
-const Constraint *knobs_broken(const Declaration *declaration, const int64_t *values) {
+Expr knobs_expression(const Declaration *declaration, const char *text, GError **error) {
+    return expr_parse(declaration->interner, text, resolve, declaration, error);
+}
+
+bool knobs_evaluate(const Declaration *declaration, Expr x, const int64_t *values,
+                    int64_t *result) {
     int64_t variables[MAX_KNOBS];
     for (int i = 0; i < declaration->space->knob_count; i++) {
         const int64_t *meaning = declaration->notes[i].meaning;
         variables[i] = meaning ? meaning[values[i]] : values[i];
     }
+    return expr_evaluate_exactly(x, variables, result);
+}
+
+const Constraint *knobs_broken(const Declaration *declaration, const int64_t *values) {
     for (guint i = 0; i < declaration->constraints->len; i++) {
         const Constraint *constraint = &g_array_index(declaration->constraints, Constraint, i);
         int64_t holds;
-        if (!expr_evaluate_exactly(constraint->condition, variables, &holds) || !holds)
+        if (!knobs_evaluate(declaration, constraint->condition, values, &holds) || !holds)
             return constraint;
     }
     return NULL;

@@ -13,6 +13,10 @@ size_t quoted_length(const char *at);
 bool knobs_constrain(Declaration *declaration, const Directive *origin, const char *text,
                      GError **error);
 
+/* Over sizes and knobs. Evaluating it fails on overflow or division by zero. */
+Expr knobs_expression(const Declaration *declaration, const char *text, GError **error);
+bool knobs_evaluate(const Declaration *declaration, Expr x, const int64_t *values, int64_t *result);
+
 /* The first constraint that these values break, or NULL. */
 const Constraint *knobs_broken(const Declaration *declaration, const int64_t *values);
 const Constraint *knobs_broken_by(const Declaration *declaration, const Config *config);

@@ -3,6 +3,7 @@
 #include "schedules/user/checks.h"
 #include "schedules/user/further.h"
 #include "schedules/user/kernel.h"
+#include "schedules/user/launch.h"
 #include "schedules/user/size_lists.h"
 
 #include <string.h>
@@ -76,7 +77,7 @@ static bool is_cuda(const char *path) {
 }
 
 bool user_kernel_detect(const char *path) {
-    return language_of(path) != LANGUAGE_LIMIT || is_cuda(path);
+    return language_of(path) != LANGUAGE_LIMIT || device_kernel_detect(path) || is_cuda(path);
 }
 
 bool user_kernel_is_absent(const char *path, const char *const *include_folders) {
@@ -98,7 +99,7 @@ static bool read_files(UserKernel *kernel, const char *path, const UserKernelOpt
 bool user_kernel_open(const char *path, const UserKernelOptions *options, Workload *workload,
                       GError **error) {
     if (is_cuda(path))
-        return fail(error, HONE_UNSUPPORTED, "%s: hone tunes C and C++ for CPUs, not CUDA", path);
+        return fail(error, HONE_UNSUPPORTED, "%s: hone tunes C, C++ and OpenCL C, not CUDA", path);
     g_auto(GStrv) settings = list_settings(options, error);
     g_autoptr(UserKernel) kernel = g_new0(UserKernel, 1);
     if (!settings || !read_files(kernel, path, options, error) ||
@@ -113,6 +114,8 @@ bool user_kernel_open(const char *path, const UserKernelOptions *options, Worklo
     if (kernel->data)
         g_ptr_array_add(kernel->unit->files, g_strdup(kernel->data));
     take_libraries(kernel, options);
+    if (!launch_check(kernel, path, error))
+        return false;
     Workload opened = kernel_describe(kernel);
     if (!workload_check(&opened, error))
         return blame(kernel->base.declaration.kernel.origin, error);

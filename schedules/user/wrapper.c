@@ -64,16 +64,27 @@ static void define_knobs(GString *text, const Schedule *schedule, const Unit *un
     }
 }
 
-/* What comes before the user's text. A `main` there becomes NAME_main. */
-static GString *start_file(const Schedule *schedule, const Unit *unit, const char *name) {
+static void define_macros(GString *text, const Schedule *schedule, const Unit *unit) {
     const Declaration *declaration = declaration_of(&schedule->problem.workload);
-    GString *text = g_string_new(NULL);
-    g_string_append_printf(
-        text, "#define HONE 1\n#define HONE_THREADS %d\n#define main %s_main\n%s",
-        schedule->problem.threads, name, kernel_of(&schedule->problem.workload)->defines);
+    g_string_append(text, kernel_of(&schedule->problem.workload)->defines);
     for (int i = 0; i < declaration->size_count; i++)
         define_number(text, declaration->sizes[i].name, declaration->sizes[i].value);
     define_knobs(text, schedule, unit);
+}
+
+char *wrapper_device_source(const Schedule *schedule) {
+    const Unit *unit = kernel_of(&schedule->problem.workload)->unit;
+    GString *text = g_string_new("#define HONE 1\n");
+    define_macros(text, schedule, unit);
+    return g_string_free(g_string_append(text, unit->text->str), FALSE);
+}
+
+/* What comes before the user's text. A `main` there becomes NAME_main. */
+static GString *start_file(const Schedule *schedule, const Unit *unit, const char *name) {
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "#define HONE 1\n#define HONE_THREADS %d\n#define main %s_main\n",
+                    schedule->problem.threads, name);
+    define_macros(text, schedule, unit);
     if (unit->language == LANGUAGE_C)
         g_string_append(text, "#pragma GCC diagnostic error \"-Wimplicit-function-declaration\"\n"
                               "#pragma GCC diagnostic error \"-Wint-conversion\"\n");

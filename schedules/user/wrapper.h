@@ -8,3 +8,6 @@ char *wrapper_source(const Schedule *schedule, const SourceForm *form);
 
 /* Its `add_sources`: the macros and the user's text. */
 void wrapper_add_sources(const Schedule *schedule, GArray *sources);
+
+/* The same for a device's compiler. */
+char *wrapper_device_source(const Schedule *schedule);

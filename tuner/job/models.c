@@ -24,7 +24,7 @@ void models_open(Job *job) {
          platform++) {
         for (const JobInput *input = platform->inputs;
              input < platform->inputs + options->input_count; input++) {
-            if (!input->program)
+            if (!input->program || target_is_device(platform->target))
                 continue;
             Model model = {.input = input,
                            .platform = platform,

@@ -6,12 +6,7 @@
 #include "measure/backends/cpu/host.h"
 
 static char *build_runner(const Device *device, GError **error) {
-    Build build = {.kind = BUILD_PROGRAM, .source = "#include \"include/hone_runner.c\"\n"};
-    if (toolchain_build(device->toolchain, &build, 1, error) && !build.path)
-        g_set_error(error, HONE_ERROR, HONE_TOOLCHAIN, "the C compiler cannot build the runner: %s",
-                    build.problem);
-    g_free(build.problem);
-    return build.path;
+    return toolchain_build_runner(device->toolchain, "hone_runner.c", error);
 }
 
 static bool open_cpu(Device *device, GError **error) {
