@@ -21,7 +21,8 @@ static char *read_whole(const char *path, size_t *bytes) {
 }
 
 /* PoCL makes machine code for each shape of work-group at its first launch, which takes as long as
- * the build. Told the shape, it does so now, beside other builds, and puts that in the binary. */
+ * the build. Told the shape, it does so now, beside other builds, and puts that in the binary.
+ * It reads the variable once in a process. */
 static void announce_shape(const BuildRequest *request) {
     enum { SMALL_GRID = 65535 };
     bool is_small = true;

@@ -9,6 +9,9 @@
 #include "hone_opencl_peaks.h"
 #include "hone_reference.h"
 
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
 /* Devices are quick to lose their speed between launches, so samples are longer than a CPU's. */
 static const double SAMPLE_SECONDS = 1e-3, WARM_BELOW_SECONDS = 20e-3;
 enum { MOST_CALLS = 64 };
@@ -108,14 +111,40 @@ static void serve(const Request *request, Measurement *reply) {
     HANDLERS[request->kind](request, candidates, reply);
 }
 
+static void serve_build(const BuildRequest *request) {
+    BuildReply reply = {""};
+    if (!build_binary(&device.session, request))
+        memcpy(reply.problem, device.session.error, sizeof reply.problem);
+    answer(&reply, sizeof reply);
+}
+
+/* A child that dies takes this process with it, in the same way. */
+static void serve_build_in_child(const BuildRequest *request) {
+    int status = 0;
+    pid_t child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        serve_build(request);
+        _Exit(0);
+    }
+    if (child > 0 && waitpid(child, &status, 0) == child && status == 0)
+        return;
+    if (WIFSIGNALED(status) && signal(WTERMSIG(status), SIG_DFL) != SIG_ERR)
+        raise(WTERMSIG(status));
+    _Exit(1);
+}
+
+/* PoCL has each build in a copy of a process that has started its compiler, so that each can be
+ * told its own shape. A GPU's context would not survive a fork. */
 static void serve_builds(void) {
     static BuildRequest request;
-    while (recv(RUNNER_SOCKET, &request, sizeof request, 0) == sizeof request) {
-        BuildReply reply = {""};
-        if (!build_binary(&device.session, &request))
-            memcpy(reply.problem, device.session.error, sizeof reply.problem);
-        answer(&reply, sizeof reply);
-    }
+    hone_device_info info = hone_cl_describe(&device.session.cl, device.session.device);
+    bool forks = info.is_cpu && strstr(info.driver, "Portable Computing Language");
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    if (forks)
+        hone_cl_compile(&device.session, "", "__kernel void first(void) {}", "", false);
+    while (recv(RUNNER_SOCKET, &request, sizeof request, 0) == sizeof request)
+        (forks ? serve_build_in_child : serve_build)(&request);
 }
 
 static void list(void *const *devices, int count) {

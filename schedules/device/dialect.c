@@ -109,14 +109,14 @@ const char *vectors_load(const Vectors *vectors, const char *pointer) {
     Code *code = vectors->scope->code;
     return vectors->count == 1
                ? code_format(code, "*(%s)", pointer)
-               : code_format(code, "vload%" PRId64 "(0, %s)", vectors->count, pointer);
+               : code_format(code, "HONE_LOAD(%" PRId64 ", %s)", vectors->count, pointer);
 }
 
 void vectors_store(const Vectors *vectors, const char *value, const char *pointer) {
     if (vectors->count == 1)
         code_line(vectors->scope->code, "*(%s) = %s;", pointer, value);
     else
-        code_line(vectors->scope->code, "vstore%" PRId64 "(%s, 0, %s);", vectors->count, value,
+        code_line(vectors->scope->code, "HONE_STORE(%" PRId64 ", %s, %s);", vectors->count, value,
                   pointer);
 }
 

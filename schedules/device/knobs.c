@@ -49,6 +49,7 @@ typedef struct {
     Stages *variants[VARIANTS];
     Plane *planes[VARIANTS][MAX_RANK][MAX_RANK];
     Wishes start;
+    double usual_cycles;           /* by its estimate */
     const struct Row *rows[KNOBS]; /* of the space's knobs */
 } Choices;
 
@@ -122,7 +123,10 @@ static void features(const Space *space, const Config *config, float *out) {
     Wishes wishes = wishes_at(space, config);
     const Plane *plane = lead_plane(choices, &wishes);
     GroupTiling tiling = tiling_for(plane, wishes.tiling);
-    device_features(variant(choices, &wishes), plane, &tiling, &choices->device, out);
+    const Stages *stages = variant(choices, &wishes);
+    out[0] =
+        (float)(choices->usual_cycles / device_estimate(stages, plane, &tiling, &choices->device));
+    device_features(stages, plane, &tiling, &choices->device, out + 1);
 }
 
 static double rough_cost(Choices *choices, const Wishes *wishes) {
@@ -242,7 +246,8 @@ Space *device_space(const Problem *problem) {
 
     Space *space = space_new();
     *space = (Space){.valid = valid,
-                     .feature_count = DEVICE_FEATURES,
+                     .feature_count = 1 + DEVICE_FEATURES,
+                     .guesses = true,
                      .features = features,
                      .landmarks = g_array_new(FALSE, FALSE, sizeof(Config)),
                      .context = choices,
@@ -250,6 +255,11 @@ Space *device_space(const Problem *problem) {
     for (const struct Row *row = ROWS_OF_KNOBS; row < ROWS_OF_KNOBS + KNOBS; row++)
         add_knob(space, row, *wish(&most, row));
     space->start = config_of(space, choices->start);
+    Wishes rounded = wishes_at(space, &space->start);
+    const Plane *plane = lead_plane(choices, &rounded);
+    GroupTiling tiling = tiling_for(plane, rounded.tiling);
+    choices->usual_cycles =
+        device_estimate(variant(choices, &rounded), plane, &tiling, &choices->device);
     add_landmarks(space, choices);
     return space;
 }

@@ -17,6 +17,9 @@ Wishes wishes_of_schedule(const Schedule *schedule);
 Rewrites wishes_rewrites(const Wishes *wishes);
 Plane wishes_plane(const Wishes *wishes, const Stages *stages, const WholeStage *stage);
 
+double device_estimate(const Stages *stages, const Plane *plane, const GroupTiling *tiling,
+                       const hone_device_info *device);
+
 /* For the cost model. */
 enum { DEVICE_FEATURES = 26 };
 void device_features(const Stages *stages, const Plane *plane, const GroupTiling *tiling,

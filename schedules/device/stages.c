@@ -37,7 +37,7 @@ static void rewrite(Pipeline *pipeline, const Rewrites *rewrites, Rewrites *met)
         met->inlines[level] = pipeline->met.places[level] == AT_READER;
 }
 
-static double work_of(const Stages *stages, const WholeStage *stage) {
+double stage_work(const Stages *stages, const WholeStage *stage) {
     const Nest *nest = &stage->nest;
     return pipeline_points(stages->pipeline, nest, UINT32_MAX) * (expr_work(nest->body) + 1);
 }
@@ -50,7 +50,7 @@ Stages *stages_new(const Formula *formula, const Rewrites *rewrites) {
     FOR_STAGES (stage, stages->pipeline) {
         WholeStage *whole = &stages->stages[stages->count++];
         *whole = whole_stage(stage->name, stage->value, &stage->nest);
-        if (!stages->lead || work_of(stages, whole) >= work_of(stages, stages->lead))
+        if (!stages->lead || stage_work(stages, whole) >= stage_work(stages, stages->lead))
             stages->lead = whole;
     }
     return stages;
@@ -72,7 +72,7 @@ bool stage_is_like(const WholeStage *stage, const WholeStage *lead) {
 double stages_work(const Stages *stages) {
     double work = 0;
     for (int i = 0; i < stages->count; i++)
-        work += work_of(stages, &stages->stages[i]);
+        work += stage_work(stages, &stages->stages[i]);
     return work;
 }
 

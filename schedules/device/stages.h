@@ -34,6 +34,7 @@ WholeStage whole_stage(const char *name, Value *result, const Nest *nest);
 /* Whether the knobs shape it too. */
 bool stage_is_like(const WholeStage *stage, const WholeStage *lead);
 
-/* The operations of all, and the elements of those that are no operands. */
+/* The operations of one and of all, and the elements of those that are no operands. */
+double stage_work(const Stages *stages, const WholeStage *stage);
 double stages_work(const Stages *stages);
 double stages_elements(const Stages *stages);

@@ -5,7 +5,7 @@
 enum {
     MOST_THREADS = 1024,
     MOST_RESULTS = 512,     /* of a thread: all the registers of AVX-512 */
-    MOST_OPERATIONS = 3000, /* that a tile writes out */
+    MOST_OPERATIONS = 1000, /* that a tile writes out */
     MOST_PACKED = 1 << 26,  /* elements */
 };
 

@@ -37,6 +37,31 @@ typedef unsigned long uint64_t;
 #define HONE_LEAST(x, y) (((x) < (y)) | ((x) != (x)) ? (x) : (y))
 #define HONE_GREATEST(x, y) (((x) > (y)) | ((x) != (x)) ? (x) : (y))
 
+/* PoCL writes vloadN out lane by lane, and then takes several times as long over a kernel. */
+#ifdef __clang__
+#define HONE_MOVES_IN(space, T, N)                                                                 \
+    HONE_INLINE __attribute__((overloadable)) T##N hone_load##N(const space T *from) {             \
+        return *(const space hone_unaligned_##T##N *)from;                                         \
+    }                                                                                              \
+    HONE_INLINE __attribute__((overloadable)) void hone_store##N(T##N x, space T *to) {            \
+        *(space hone_unaligned_##T##N *)to = x;                                                    \
+    }
+#define HONE_MOVES_OF(T, N)                                                                        \
+    typedef T##N hone_unaligned_##T##N __attribute__((aligned(sizeof(T))));                        \
+    HONE_MOVES_IN(__global, T, N) HONE_MOVES_IN(__local, T, N) HONE_MOVES_IN(__private, T, N)
+#define HONE_MOVES(T)                                                                              \
+    HONE_MOVES_OF(T, 2) HONE_MOVES_OF(T, 4) HONE_MOVES_OF(T, 8) HONE_MOVES_OF(T, 16)
+HONE_MOVES(float)
+#ifdef HONE_F64
+HONE_MOVES(double)
+#endif
+#define HONE_LOAD(lanes, from) hone_load##lanes(from)
+#define HONE_STORE(lanes, value, to) hone_store##lanes(value, to)
+#else
+#define HONE_LOAD(lanes, from) vload##lanes(0, from)
+#define HONE_STORE(lanes, value, to) vstore##lanes(value, 0, to)
+#endif
+
 HONE_INLINE float hone_f16_to_f32(uint16_t bits) {
     return vload_half(0, (const half *)&bits);
 }
@@ -87,17 +112,20 @@ template <class T, int N> struct hone_vector {
 #define HONE_UNARY(name, function) HONE_LANEWISE(name, (hone_vector<T, N> x), function(x.at[i]))
 #define HONE_BINARY(name, lane)                                                                    \
     HONE_LANEWISE(name, (hone_vector<T, N> x, hone_vector<T, N> y), lane)
-#define HONE_MOVES(N)                                                                              \
-    template <class T> HONE_INLINE hone_vector<T, N> vload##N(int, const T *from) {                \
-        hone_vector<T, N> x;                                                                       \
-        for (int i = 0; i < N; i++)                                                                \
-            x.at[i] = from[i];                                                                     \
-        return x;                                                                                  \
-    }                                                                                              \
-    template <class T> HONE_INLINE void vstore##N(hone_vector<T, N> x, int, T *to) {               \
-        for (int i = 0; i < N; i++)                                                                \
-            to[i] = x.at[i];                                                                       \
-    }
+#define HONE_LOAD(lanes, from) hone_load<lanes>(from)
+#define HONE_STORE(lanes, value, to) hone_store(value, to)
+
+template <int N, class T> HONE_INLINE hone_vector<T, N> hone_load(const T *from) {
+    hone_vector<T, N> x;
+    for (int i = 0; i < N; i++)
+        x.at[i] = from[i];
+    return x;
+}
+
+template <class T, int N> HONE_INLINE void hone_store(hone_vector<T, N> x, T *to) {
+    for (int i = 0; i < N; i++)
+        to[i] = x.at[i];
+}
 
 /* clang-format off */
 HONE_UNARY(operator-, -) HONE_UNARY(fabs, fabs) HONE_UNARY(sqrt, sqrt) HONE_UNARY(exp, exp)
@@ -106,7 +134,6 @@ HONE_BINARY(operator+, x.at[i] + y.at[i]) HONE_BINARY(operator-, x.at[i] - y.at[
 HONE_BINARY(operator*, x.at[i] * y.at[i]) HONE_BINARY(operator/, x.at[i] / y.at[i])
 HONE_BINARY(hone_least, x.at[i] < y.at[i] || x.at[i] != x.at[i] ? x.at[i] : y.at[i])
 HONE_BINARY(hone_greatest, x.at[i] > y.at[i] || x.at[i] != x.at[i] ? x.at[i] : y.at[i])
-HONE_MOVES(2) HONE_MOVES(4) HONE_MOVES(8) HONE_MOVES(16)
 
 HONE_INLINE float hone_f16_to_f32(uint16_t bits) {
     float value;
@@ -143,10 +170,10 @@ HONE_INLINE uint16_t hone_f32_to_bf16(float value) {
 /* Stores a vector's lanes from the `first` on, `stride` elements apart. */
 #define HONE_STORE_FROM(type, lanes, value, to, stride, first)                                     \
     if ((stride) == 1 && (first) == 0) {                                                           \
-        vstore##lanes(value, 0, to);                                                               \
+        HONE_STORE(lanes, value, to);                                                              \
     } else {                                                                                       \
         type hone_lanes[lanes];                                                                    \
-        vstore##lanes(value, 0, hone_lanes);                                                       \
+        HONE_STORE(lanes, value, hone_lanes);                                                      \
         for (int hone_lane = (int)(first); hone_lane < (lanes); hone_lane++)                       \
             (to)[hone_lane * (stride)] = hone_lanes[hone_lane];                                    \
     }

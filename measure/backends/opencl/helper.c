@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -25,6 +26,16 @@ bool workplace_renew(Workplace *place, const Toolchain *toolchain, GError **erro
     return place->path != NULL;
 }
 
+/* Left free, PoCL's threads often wake on one core. But it pins them to the first cores of the
+ * machine, whichever this process was given. */
+static char **helper_environment(const Workplace *place) {
+    char **environment = g_environ_setenv(g_get_environ(), "POCL_CACHE_DIR", place->path, FALSE);
+    cpu_set_t allowed;
+    bool has_all = sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
+                   CPU_COUNT(&allowed) == sysconf(_SC_NPROCESSORS_CONF);
+    return has_all ? g_environ_setenv(environment, "POCL_AFFINITY", "1", FALSE) : environment;
+}
+
 bool helper_spawn(Toolchain *toolchain, const Workplace *place, Launch launch, Process *process,
                   GError **error) {
     g_autofree char *program = toolchain_build_runner(toolchain, "hone_opencl_runner.c", error);
@@ -34,8 +45,7 @@ bool helper_spawn(Toolchain *toolchain, const Workplace *place, Launch launch, P
     g_strv_builder_add(command, program);
     g_strv_builder_addv(command, (const char **)launch.argv);
     g_auto(GStrv) argv = g_strv_builder_end(command);
-    g_auto(GStrv) environment =
-        g_environ_setenv(g_get_environ(), "POCL_CACHE_DIR", place->path, FALSE);
+    g_auto(GStrv) environment = helper_environment(place);
     launch.argv = (const char *const *)argv;
     launch.environment = environment;
     launch.discard_stdout = true;
