@@ -1,5 +1,6 @@
 lint-kernels: $(BUILD)/hone
 	@scripts/lint_kernels.sh $< $(BUILD)/lint-kernels
 
-# The runner is built beside the embedded headers.
-measure/runner/hone_runner.c.tidy: TIDY_FLAGS := -Ibase/runtime -Ischedules/kernels
+# The runners are built beside the embedded headers.
+measure/runner/hone_runner.c.tidy measure/runner/hone_opencl_runner.c.tidy: \
+    TIDY_FLAGS := -Ibase/runtime -Ischedules/kernels

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: scripts/setup.sh [demo|test|lint|bench|pool|browser|deb|wheel]...
+# Usage: scripts/setup.sh [demo|test|lint|bench|opencl|clblast|pool|browser|deb|wheel]...
 # Installs the Debian packages that those jobs need and this machine lacks. Every job needs `build`.
 set -eu
 
@@ -21,16 +21,19 @@ packages_for() {
     demo) echo python3-numpy python3-onnx ;;
     test)
         echo libcmocka-dev libonnx-testdata python3-numpy python3-onnx python3-pytest g++ clang \
-            libomp-dev cmake dpkg-dev nats-server qemu-user zstd "$(cross_packages)"
+            libomp-dev cmake dpkg-dev nats-server qemu-user zstd "$(cross_packages)" \
+            "$(packages_for opencl)" oclgrind opencl-c-headers
         ;;
     lint) echo libcmocka-dev clang-format clang-tidy libomp-dev shellcheck python3-venv ;;
     bench) echo python3-venv zstd ;;
+    opencl) echo ocl-icd-libopencl1 pocl-opencl-icd ;;
+    clblast) echo libclblast1 ;;
     pool) echo nats-server ;;
     browser) echo chromium fonts-dejavu-core ;;
     deb) echo dpkg-dev ;;
     wheel) echo git python3-venv ;;
     *)
-        echo "$0: unknown job '$1'; the jobs are build, demo, test, lint, bench, pool, browser, deb and wheel" >&2
+        echo "$0: unknown job '$1'; the jobs are build, demo, test, lint, bench, opencl, clblast, pool, browser, deb and wheel" >&2
         exit 2
         ;;
     esac

@@ -55,7 +55,7 @@ static void on_fault(int number, siginfo_t *fault, void *context) {
     (void)context;
     for (int i = 0; i < MOST_ARRAYS; i++)
         blame(&device.arrays[i].mirror, array_name(i), fault->si_addr);
-    raise(number);
+    die_of(number);
 }
 
 /* Candidates stay loaded until the runner ends. */
@@ -87,6 +87,7 @@ static void *launch(hone_loaded *loaded, int index) {
         insist(
             hone_cl_make_kernel(session, loaded, index, load_binary(session, path, loaded->code)),
             STATUS_BUILD_ERROR);
+        catch_faults(on_fault); /* again, since a driver's compiler puts its own handler in */
     }
     void *event = NULL;
     insist(hone_cl_launch(session, loaded, index, device.arguments, stage.header->sizes, &event),
@@ -151,11 +152,9 @@ static bool has_purpose(const hone_loaded *loaded, hone_purpose purpose) {
 static void call_watched(hone_loaded *loaded, void *const *tensors, hone_purpose purpose) {
     fill_arrays(loaded, tensors);
     device.seconds = 0;
-    for (int i = 0; i < loaded->code->kernel_count; i++) {
-        catch_faults(on_fault); /* a driver's compiler puts its own handler in */
+    for (int i = 0; i < loaded->code->kernel_count; i++)
         if (hone_cl_launches(loaded, i, purpose))
             watch(launch(loaded, i));
-    }
     fetch_arrays(loaded, tensors, purpose);
 }
 

@@ -129,8 +129,8 @@ static void serve_build_in_child(const BuildRequest *request) {
     }
     if (child > 0 && waitpid(child, &status, 0) == child && status == 0)
         return;
-    if (WIFSIGNALED(status) && signal(WTERMSIG(status), SIG_DFL) != SIG_ERR)
-        raise(WTERMSIG(status));
+    if (WIFSIGNALED(status))
+        die_of(WTERMSIG(status));
     _Exit(1);
 }
 

@@ -17,7 +17,7 @@ static void on_fault(int number, siginfo_t *fault, void *context) {
     for (int i = 0; i < PACKINGS; i++)
         blame(&stage.packed[i].buffer, "the packed weights", fault->si_addr);
     blame(&stage.scratch, "its scratch memory", fault->si_addr);
-    raise(number);
+    die_of(number);
 }
 
 /* Pages touched for the first time, and cores taken away. */

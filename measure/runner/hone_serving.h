@@ -31,12 +31,15 @@ static void blame(const Buffer *buffer, const char *name, const char *address) {
     _Exit(1);
 }
 
-/* The handler runs once, so a fault that it does not explain happens again and ends the process. */
+/* For a handler that found nobody to blame. Until then it stays, as several threads may fault. */
+static void die_of(int number) {
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
 static void catch_faults(void (*handler)(int, siginfo_t *, void *)) {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    sigaction(SIGSEGV,
-              &(struct sigaction){.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_RESETHAND},
-              NULL);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = handler, .sa_flags = SA_SIGINFO}, NULL);
 }
 
 static bool open_fixture(bool tight) {

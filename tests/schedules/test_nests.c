@@ -4,6 +4,7 @@
 #include "measure/runner.h"
 #include "schedules/nest/workload.h"
 #include "schedules/template.h"
+#include "tests/support/nest_cases.h"
 #include "tests/support/properties.h"
 #include "tests/support/random_formulas.h"
 #include "tests/support/testing.h"
@@ -11,44 +12,6 @@
 #include <math.h>
 
 enum { CASES = 6, VARIANTS = 4 };
-
-/* What chance would seldom compose. */
-static const char *const FORMULAS[] = {
-    "size I = 37; size J = 21; size K = 19; size R = 24; input x f32[I][J][K]; input b f32[J][R];"
-    "input c f32[K][R]; input s f32[I]; output y[i < I][r < R] ="
-    "sum[j < J][k < K](s[i] * x[i][j][k] * b[j][r] * c[k][r])",
-    "size N = 43; input a f32[N][N]; input b f32[N][N];"
-    "output y[i < N][j < N] = min[k < N](a[i][k] + b[k][j])",
-    "size N = 29; input a f64[N][N]; output y[i < N][j < N] = max[k < N](min(a[i][k], a[j][k]))",
-    "size A = 19; size B = 35; input x f32[A][3][B][21];"
-    "output y[d < 21][b < 3][a < A][c < B] = x[a][b][c][d]",
-    "size N = 600; input x u8[N][N + 1000]; output y[j < N + 1000][i < N] = x[i][j]",
-    "size N = 530; input x f32[N + 2][N + 2]; output y[i < N][j < N] ="
-    "max[r < 3][s < 3](x[i + r][j + s])",
-    "size H = 21; size W = 45; input x f32[H + 6][W + 6];"
-    "let a[i < H + 4][j < W + 4] = x[i][j] + x[i + 2][j + 1] * x[i + 1][j + 2];"
-    "let b[i < H + 2][j < W + 2] = sum[r < 3][s < 3](a[i + r][j + s]);"
-    "output y[i < H][j < W] = b[i][j + 2] - b[i + 2][j] * a[i + 4][j + 1]",
-    "size N = 30; input x f32[N][N + 1]; let a[i < N][j < N] = x[i][j] + x[i][j + 1];"
-    "let b[i < N][j < N] = a[min(i + 2, N - 1)][j] + a[min(i + 3, N - 1)][j];"
-    "output y[i < N][j < N] = b[max(i - 9, 0)][j] * b[max(i - 8, 0)][j]",
-    "size H = 11; size W = 23; input x f64[5][H][W]; input w f64[6][5][3][3];"
-    "output y[f < 6][i < H][j < W] = max(sum[c < 5][r < 3][s < 3](w[f][c][r][s] * (i + r >= 1 && "
-    "i + r <= H && j + s >= 1 && j + s <= W ? x[c][i + r - 1][j + s - 1] : 0)), 0)",
-    "size N = 70001; input x f32[N]; input z f32[N][3]; output total = f64(sum[i < N](x[i] * "
-    "x[i]));"
-    "output top[c < 3] = max[i < N](z[i][c])",
-    "size N = 40; input a f16[N][N]; input b f16[N][N]; input c f16[N]; output y[i < N][j < N] ="
-    "sum[k < N]((a[i][k] + 100) * (b[k][j] + 100) * c[i]) / 4096",
-    "size N = 27; size K = 41; input q f32[N][K]; input v f32[N][K];"
-    "let s[i < N][j < N] = sum[k < K](q[i][k] * q[j][k]) / 8; let top[i < N] = max[j < N](s[i][j]);"
-    "let e[i < N][j < N] = exp(s[i][j] - top[i]);"
-    "output y[i < N][k < K] = sum[j < N](e[i][j] * v[j][k]) / sum[j < N](e[i][j])",
-    "size N = 50; input x f32[N][40]; input at i32[N]; input on bool[N][40];"
-    "output y[i < N][j < 40] = on[i][j] ? x[at[i]][j] : x[i][j];"
-    "output any[i < N] = max[j < 40](on[i][j] && x[i][j] > 0.9);"
-    "output lower[i < N] = sum[k < i + 1](x[k][0])",
-};
 
 typedef enum { FORM_TUNING, FORM_SHIPPING, FORM_FREE, FORMS } Form;
 
@@ -60,28 +23,12 @@ typedef struct {
     Schedule schedule;
 } Case;
 
-static Workload workload_of(const char *text) {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Formula) formula = formula_parse(text, NULL, &error);
-    Workload workload = {0};
-    if (!formula || !nest_workload(formula, &workload, &error))
-        fail_msg("%s\n%s", text, error->message);
-    return workload;
-}
-
 static Case pick_case(Problem problem, char *text, Form form, GRand *random) {
-    problem.workload = workload_of(text);
+    problem.workload = workload_of_formula(text);
     Case test = {text, form, .space = template_space(&NEST_TEMPLATE, &problem)};
     test.config = pick_config(test.space, NULL, random);
     test.schedule = schedule_at(&problem, &NEST_TEMPLATE, test.space, &test.config);
     return test;
-}
-
-static Workload resize(Workload workload, GRand *random) {
-    for (int key = 0; key < MAX_KEYS; key++)
-        if (workload_free_keys(&workload) & KEY_BIT(key))
-            workload.size[key] = g_rand_int_range(random, 1, (int)workload.size[key] * 3 / 2 + 4);
-    return workload;
 }
 
 static void assert_right(const Case *test, const Schedule *schedule, const Workload *workload,
@@ -108,8 +55,9 @@ static void run_case(Runner *runner, const Case *test, const char *library, GRan
     for (int variant = 0; variant < VARIANTS; variant++) {
         g_autoptr(GError) error = NULL;
         const Problem *problem = &test->schedule.problem;
-        Workload workload = test->form == FORM_FREE && variant ? resize(problem->workload, random)
-                                                               : problem->workload;
+        Workload workload = test->form == FORM_FREE && variant
+                                ? workload_resized(problem->workload, random)
+                                : problem->workload;
         g_autoptr(Fixture) fixture = fixture_new(&workload, false, NULL, &error);
         assert_no_error(error);
         /* The last run is checked as a job checks it, which tests the plain loops too. */
@@ -136,7 +84,7 @@ static void run_round(Toolchain *toolchain, Runner *runner, Problem problem, GRa
     Build builds[CASES];
     for (int i = 0; i < CASES; i++) {
         char *text =
-            i % 3 ? random_formula(random) : g_strdup(FORMULAS[listed++ % G_N_ELEMENTS(FORMULAS)]);
+            i % 3 ? random_formula(random) : g_strdup(RARE_FORMULAS[listed++ % RARE_FORMULA_COUNT]);
         const Case *test = &cases[i];
         cases[i] = pick_case(problem, text, (Form)g_rand_int_range(random, 0, FORMS), random);
         SourceForm form = {.name = CANDIDATE_NAME,
@@ -191,8 +139,8 @@ static void test_every_default_is_valid_and_has_finite_features(G_GNUC_UNUSED vo
         Target target;
         assert_true(target_generic(TARGETS[i % 4], &target));
         g_autofree char *text =
-            i < G_N_ELEMENTS(FORMULAS) ? g_strdup(FORMULAS[i]) : random_formula(random);
-        Problem problem = {workload_of(text), &target, g_rand_int_range(random, 1, 9)};
+            i < RARE_FORMULA_COUNT ? g_strdup(RARE_FORMULAS[i]) : random_formula(random);
+        Problem problem = {workload_of_formula(text), &target, g_rand_int_range(random, 1, 9)};
         g_autoptr(Space) space = template_space(&NEST_TEMPLATE, &problem);
         float features[MAX_FEATURES];
         space->features(space, &space->start, features);
@@ -208,10 +156,10 @@ static void test_every_default_is_valid_and_has_finite_features(G_GNUC_UNUSED vo
 static void test_a_stage_larger_than_memory_is_never_whole(G_GNUC_UNUSED void **state) {
     Target target;
     assert_true(target_generic("x86-64-v3", &target));
-    Problem problem = {
-        workload_of("size N = 131072; input p f32[N]; let r[i < N][j < N] = p[i] - p[j];"
-                    "output y[i < N] = sum[j < N](r[i][j]) / max[j < N](r[i][j] * r[i][j])"),
-        &target, 2};
+    Problem problem = {workload_of_formula(
+                           "size N = 131072; input p f32[N]; let r[i < N][j < N] = p[i] - p[j];"
+                           "output y[i < N] = sum[j < N](r[i][j]) / max[j < N](r[i][j] * r[i][j])"),
+                       &target, 2};
     g_autoptr(Space) space = template_space(&NEST_TEMPLATE, &problem);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int i = 0; i < 20; i++) {
