@@ -5,6 +5,7 @@
 #include "base/language.h"
 #include "db/exchange.h"
 #include "measure/backends/backend.h"
+#include "measure/backends/opencl/devices.h"
 #include "schedules/user/further.h"
 #include "schedules/user/open.h"
 
@@ -72,11 +73,14 @@ static bool add_json(void *digest, json_t *json, G_GNUC_UNUSED GError **error) {
     return true;
 }
 
-static bool add_machine(Digest *digest, GError **error) {
-    Target host;
-    if (!backend_for(NULL)->describe(&host, error))
+/* A device's number may come to mean another one. */
+static bool add_machine(Digest *digest, const hone_option *options, GError **error) {
+    const char *name = option_text(options, "target");
+    Target here;
+    if (name && !opencl_is_selector(name) ? !backend_for(NULL)->describe(&here, error)
+                                          : !option_local_target(options, name, &here, error))
         return false;
-    g_autoptr(json_t) description = target_to_json(&host);
+    g_autoptr(json_t) description = target_to_json(&here);
     return add_json(digest, description, error);
 }
 
@@ -125,8 +129,9 @@ char *recipe_digest(const hone_option *options, const FileDigests *files, GError
     add_toolchain(digest, files);
     for (const hone_option *option = options; option->name; option++)
         add_option(digest, files, options, option);
-    return add_machine(digest, error) && add_records(digest, options, error) ? digest_spell(digest)
-                                                                             : NULL;
+    return add_machine(digest, options, error) && add_records(digest, options, error)
+               ? digest_spell(digest)
+               : NULL;
 }
 
 /* With a slash at its end. */

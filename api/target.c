@@ -28,7 +28,7 @@ static const char *name_or_default(const hone_option *options, const char *name)
 bool option_local_target(const hone_option *options, const char *name, Target *target,
                          GError **error) {
     name = name_or_default(options, name);
-    if (name && g_str_has_prefix(name, "opencl"))
+    if (name && target_name_is_device(name))
         return opencl_find(name, target, error);
     if (!refuse_cuda(name, error) || !backend_for(NULL)->describe(target, error))
         return false;
@@ -47,7 +47,7 @@ static bool find_target(const hone_option *options, const char *name, Db *db, Ta
     if (!refuse_cuda(name, error) || !backend_for(NULL)->describe(target, error))
         return false;
     if (!name || strcmp(name, target->name) == 0 || target_generic(name, target) ||
-        (g_str_has_prefix(name, "opencl") && opencl_find(name, target, NULL)))
+        (target_name_is_device(name) && opencl_find(name, target, NULL)))
         return true;
     g_autoptr(Db) opened = db ? NULL : db_open(option_db_path(options), DB_READ, error);
     if (!db && !opened)

@@ -52,7 +52,7 @@ static char **only_device(Client *client, GError **error) {
     const char *found = NULL;
     int count = 0;
     for (char **name = names; *name; name++)
-        if (g_str_has_prefix(*name, "opencl-") && count++ == 0)
+        if (target_name_is_device(*name) && count++ == 0)
             found = *name;
     g_autofree char *list = g_strjoinv(", ", names);
     return count == 1 ? g_strsplit(found, ",", -1)

@@ -56,6 +56,10 @@ int target_names(const Target *target, const char *names[MAX_TARGET_NAMES]) {
     return count;
 }
 
+bool target_name_is_device(const char *name) {
+    return g_str_has_prefix(name, OPENCL_ISA.name);
+}
+
 Target target_of_device(const hone_device_info *device, int position) {
     Target target = {.isa = &OPENCL_ISA, .cores = 1, .device = *device, .position = position};
     g_autoptr(GRegex) others = g_regex_new("(\\((r|tm)\\)|[^a-z0-9])+", G_REGEX_RAW, 0, NULL);

@@ -46,6 +46,8 @@ static inline bool target_is_device(const Target *target) {
     return target->isa == &OPENCL_ISA;
 }
 
+bool target_name_is_device(const char *name);
+
 Target target_of_device(const hone_device_info *device, int position);
 
 /* How many of this machine's cores a run with so many threads keeps busy. */

@@ -32,8 +32,11 @@ static bool is_here(Here *here, const Target *target) {
     return strcmp(here->target.name, target->name) == 0;
 }
 
-/* Only this machine's compilers can be asked, and one that does not answer has not changed. */
+/* Only this machine's compilers can be asked, and one that does not answer has not changed.
+ * A device has the driver that its latest job found. */
 static bool has_other_compiler(Here *here, const Problem *problem, const char *recorded) {
+    if (recorded && target_is_device(problem->target))
+        return strcmp(problem->target->device.driver, recorded) != 0;
     if (!recorded || !is_here(here, problem->target))
         return false;
     for (Language language = 0; language < LANGUAGE_LIMIT; language++) {

@@ -143,8 +143,8 @@ def replay(table: FilePath, **options: Any) -> Row:
 
 
 @_options.documented("target")
-def target(**options: Any) -> Row:
-    """This machine, or another target, as the records know it."""
+def target(**options: Any) -> Any:
+    """This machine, or another target, as the records know it; with list=True, a list of all here."""
     return _call("target", options)
 
 

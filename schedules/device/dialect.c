@@ -53,6 +53,8 @@ static const char *function_name(ExprOp op) {
 }
 
 static const char *real_operation(Code *code, Expr x, const char *const *args) {
+    if (x->op == EXPR_WATCH)
+        return code_format(code, "(tripped |= !isfinite(%s), %s)", args[0], args[0]);
     if (x->op == EXPR_SIGMOID)
         return code_format(code, "(1 / (1 + exp(-%s)))", args[0]);
     const char *name = function_name(x->op);

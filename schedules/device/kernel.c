@@ -243,6 +243,13 @@ static char *frame(Writer *w, const KernelText *text, int free_sizes) {
         code_line(&preamble, "int fault = 0;");
         code_line(w->code, "if (fault) HONE_RAISE(faults, fault);");
     }
+    if (w->plan->flag != FLAG_UNUSED) {
+        list = code_list(w->code, list, "HONE_GLOBAL int *flag");
+        code_line(&preamble,
+                  w->plan->flag == FLAG_AWAITED ? "if (!*flag) return;" : "int tripped = 0;");
+    }
+    if (w->plan->flag == FLAG_TRIPPED_HERE)
+        code_line(w->code, "if (tripped) HONE_RAISE(flag, 1);");
     return g_strdup_printf("HONE_KERNEL(%" PRId64 ") %s(%s) {\n%s%s}\n", tiling_threads(w->tiling),
                            w->plan->name, list, preamble.text->str, w->code->text->str);
 }

@@ -18,6 +18,10 @@ typedef enum {
     AXIS_LANE,
 } OwnAxis;
 
+/* A factored sum that is not finite may be wrong. It trips a flag, and the kernels of the formula
+ * as it is written, which otherwise end at once, compute all of it again. */
+typedef enum { FLAG_UNUSED, FLAG_TRIPPED_HERE, FLAG_AWAITED } FlagUse;
+
 typedef struct {
     const char *name;
     const Plane *plane;
@@ -27,10 +31,11 @@ typedef struct {
     bool is_cpu;
     GHashTable *by_value; /* the Values that are scalar inputs */
     GPtrArray *messages;  /* of the checks of all the kernels */
+    FlagUse flag;
 } KernelPlan;
 
 /* What a kernel takes, in this order: its nest's operands, its packs, its result, the free sizes,
- * and where a failed check is reported. */
+ * where a failed check is reported, and the flag. */
 typedef struct {
     char *source; /* for the caller to free */
     bool has_checks;

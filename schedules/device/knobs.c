@@ -2,12 +2,15 @@
 
 #include "schedules/nest/workload.h"
 
-#include <string.h>
+#include <math.h>
 
-enum { VARIANTS = 1 << (2 + PLACEMENT_LEVELS), MOST_VALUES = 16 };
+enum { VARIANTS = PRODUCT_ORDERS << (2 + PLACEMENT_LEVELS), MOST_VALUES = 16 };
 
 /* An element that is stored and read again costs about so many operations. */
 enum { ELEMENT_COST = 24 };
+
+/* Of stages that are no operands. More are kept only where the default keeps nearly as many. */
+enum { PLENTY_OF_ELEMENTS = 1 << 26 };
 
 #define AT(member) offsetof(Wishes, member)
 #define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
@@ -19,6 +22,7 @@ static const struct Row {
     int64_t values[MOST_VALUES];
     const char *const *words;
 } ROWS_OF_KNOBS[] = {
+    {"product_order", AT(product_order), .values = {0, 1, 2, 3}},
     {"windows", AT(unrolls), WORDS("looped", "unrolled")},
     {"padding", AT(copies), WORDS("inline", "copied")},
     {"place_1", AT(inlines[0]), WORDS("whole", "inline")},
@@ -71,7 +75,10 @@ Wishes wishes_of_schedule(const Schedule *schedule) {
 }
 
 Rewrites wishes_rewrites(const Wishes *w) {
-    return (Rewrites){w->unrolls, w->copies, {w->inlines[0], w->inlines[1], w->inlines[2]}};
+    return (Rewrites){(int)w->product_order,
+                      w->unrolls,
+                      w->copies,
+                      {w->inlines[0], w->inlines[1], w->inlines[2]}};
 }
 
 Plane wishes_plane(const Wishes *wishes, const Stages *stages, const WholeStage *stage) {
@@ -82,7 +89,7 @@ Plane wishes_plane(const Wishes *wishes, const Stages *stages, const WholeStage 
 
 static int variant_number(const Wishes *w) {
     return (int)(w->unrolls | w->copies << 1 | w->inlines[0] << 2 | w->inlines[1] << 3 |
-                 w->inlines[2] << 4);
+                 w->inlines[2] << 4 | w->product_order << 5);
 }
 
 static const Stages *variant(Choices *choices, const Wishes *wishes) {
@@ -115,7 +122,10 @@ static bool valid(const Space *space, const Config *config) {
     Wishes wishes = wishes_at(space, config);
     const Plane *plane = lead_plane(choices, &wishes);
     GroupTiling tiling = tiling_for(plane, wishes.tiling);
-    return tiling_fits(plane, &tiling, &choices->device) || config_equal(config, &space->start);
+    double room = fmax(PLENTY_OF_ELEMENTS, 2 * stages_elements(variant(choices, &choices->start)));
+    return config_equal(config, &space->start) ||
+           (tiling_fits(plane, &tiling, &choices->device) &&
+            stages_elements(variant(choices, &wishes)) <= room);
 }
 
 static void features(const Space *space, const Config *config, float *out) {
@@ -145,9 +155,12 @@ static Wishes with_default_tiling(Choices *choices, Wishes wishes, bool as_for_c
     return wishes;
 }
 
-/* Each level in turn is inlined if that looks cheaper. */
+/* Factors are paired, and then each level in turn is inlined, if that looks cheaper. */
 static Wishes default_wishes(Choices *choices) {
     Wishes wishes = {.unrolls = true, .copies = choices->device.is_cpu};
+    Wishes paired = wishes;
+    paired.product_order = 1;
+    wishes = rough_cost(choices, &paired) < rough_cost(choices, &wishes) ? paired : wishes;
     for (int level = 0; level < variant(choices, &wishes)->pipeline->levels; level++) {
         Wishes inlined = wishes;
         inlined.inlines[level] = true;
@@ -168,7 +181,8 @@ static Wishes room_in(const Stages *stages) {
     const int64_t *lengths = plane.lengths, last = nest->shape.rank - 1;
     bool has_lanes = plane_suits_vectors(&plane);
     bool shares = plane.shared_counts[ROWS] + plane.shared_counts[COLUMNS] > 0;
-    Wishes most = {stages->met.unrolls, stages->met.copies, .column_axis = last, .row_axis = last};
+    Wishes most = {stages->met.product_order ? PRODUCT_ORDERS - 1 : 0, stages->met.unrolls,
+                   stages->met.copies, .column_axis = last, .row_axis = last};
     most.tiling = (GroupTiling){has_lanes ? MAX(lengths[COLUMNS], plane.terms) : 1,
                                 has_lanes && plane.terms > 1,
                                 {lengths[ROWS], lengths[COLUMNS]},
@@ -243,6 +257,7 @@ Space *device_space(const Problem *problem) {
     choices->start = default_wishes(choices);
     Wishes most = room_in(variant(choices, &choices->start));
     raise_to(&most, room_in(variant(choices, &(Wishes){.copies = true})));
+    raise_to(&most, room_in(variant(choices, &(Wishes){.product_order = 1})));
 
     Space *space = space_new();
     *space = (Space){.valid = valid,

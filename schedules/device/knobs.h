@@ -6,7 +6,7 @@
 #include "schedules/schedule.h"
 
 typedef struct {
-    int64_t unrolls, copies, inlines[PLACEMENT_LEVELS];
+    int64_t product_order, unrolls, copies, inlines[PLACEMENT_LEVELS];
     int64_t column_axis, row_axis; /* counted from the last */
     GroupTiling tiling;
 } Wishes;

@@ -1,6 +1,7 @@
 #include "schedules/device/lower.h"
 
 #include "schedules/device/kernel.h"
+#include "schedules/nest/watch.h"
 #include "schedules/nest/workload.h"
 
 /* An array of the call. One that is no operand serves one stage's result after another. */
@@ -18,20 +19,22 @@ typedef struct {
     GArray *slots;
     GHashTable *places;   /* from a Value to its slot, plus 1 */
     GHashTable *by_value; /* the Values of scalar inputs */
-    int faults;           /* a slot */
-    int stage;            /* that is being lowered */
+    int faults, flag;     /* slots */
+    FlagUse flag_use;
+    int stage; /* that is being lowered */
 } Lowering;
 
 Plane stage_plane(const Wishes *wishes, const Stages *stages, const WholeStage *stage) {
-    return stage_is_like(stage, stages->lead)
+    return wishes && stage_is_like(stage, stages->lead)
                ? wishes_plane(wishes, stages, stage)
                : plane_of(&stage->nest, stages->pipeline->symbols, NO_AXIS, NO_AXIS);
 }
 
 GroupTiling stage_tiling(const Wishes *wishes, const Stages *stages, const WholeStage *stage,
                          const Plane *plane, const hone_device_info *device) {
-    return stage_is_like(stage, stages->lead) ? tiling_within(plane, wishes->tiling, device)
-                                              : tiling_default(plane, device, device->is_cpu);
+    return wishes && stage_is_like(stage, stages->lead)
+               ? tiling_within(plane, wishes->tiling, device)
+               : tiling_default(plane, device, device->is_cpu);
 }
 
 static Dim bytes_of(const Value *value) {
@@ -94,6 +97,8 @@ static void add_kernel(Lowering *l, const KernelPlan *plan, const GPtrArray *arr
             g_array_append_vals(arguments, &(int){-1 - key}, 1);
     if (text.has_checks)
         g_array_append_val(arguments, l->faults);
+    if (plan->flag != FLAG_UNUSED)
+        g_array_append_val(arguments, l->flag);
     Dim groups = expr_select(condition, text.groups, expr_like(text.groups, 0));
     DeviceKernel kernel = {plan->name, source, .block = {tiling_threads(&plan->tiling), 1, 1},
                            .grid = {dim_evaluate(groups, l->stages->pipeline->symbols), 1, 1},
@@ -121,13 +126,23 @@ static Value *lower_pack(Lowering *l, const WholeStage *reader, const KernelPlan
     return result;
 }
 
+/* A name that does not depend on the other kernels lets the cache serve more schedules. */
+static const char *kernel_name(const Lowering *l, const WholeStage *stage) {
+    const char *name =
+        code_format(&l->code->host, "%s_%s", l->flag_use == FLAG_AWAITED ? "stage_again" : "stage",
+                    stage->name);
+    for (guint i = 0; i < l->code->kernels->len; i++)
+        if (g_str_equal(((const DeviceKernel *)l->code->kernels->pdata[i])->name, name))
+            return code_format(&l->code->host, "stage%u_%s", l->code->kernels->len, stage->name);
+    return name;
+}
+
 /* Free sizes may be too small for a thread's tile. A second kernel then takes a point at a time. */
 static void lower_stage(Lowering *l, const WholeStage *stage, const Plane *plane,
                         GroupTiling tiling, Expr condition) {
-    const char *name =
-        code_format(&l->code->host, "stage%u_%s", l->code->kernels->len, stage->name);
     KernelPlan plan = {
-        name, plane, tiling, l->code->device->is_cpu, l->by_value, l->code->messages};
+        kernel_name(l, stage), plane,      tiling, l->code->device->is_cpu, l->by_value,
+        l->code->messages,     l->flag_use};
     Expr fits = kernel_condition(&plan);
     g_autoptr(GPtrArray) arrays = g_ptr_array_copy(stage->nest.operands, NULL, NULL);
     for (int i = 0; i < kernel_pack_count(&plan); i++)
@@ -154,6 +169,7 @@ static void choose_prelude(DeviceCode *code, const Formula *formula) {
         code->problem = "it computes in f64, which the device lacks";
     g_autofree char *prelude = dialect_prelude(has_f64, formula_has_jumps(formula));
     code->prelude = device_code_keep(code, prelude);
+    code->options = "-w"; /* PoCL counts warnings aloud, on the standard error of the caller */
     code->is_exact = true;
 }
 
@@ -166,24 +182,52 @@ static void declare_symbols(Code *sizing, KeySet free) {
         code_line(sizing, "const int64_t symbols[] = {%s};", list);
 }
 
+static void lower_stages(Lowering *l, const Stages *stages, const Wishes *wishes) {
+    l->stages = stages;
+    for (guint i = 0; i < l->slots->len; i++)
+        if (!g_array_index(l->slots, Slot, i).role && (int)i != l->flag)
+            g_array_index(l->slots, Slot, i).busy_until = -1;
+    for (l->stage = 0; l->stage < stages->count; l->stage++) {
+        const WholeStage *stage = &stages->stages[l->stage];
+        Plane plane = stage_plane(wishes, stages, stage);
+        int slot = slot_of(l, stage->result);
+        if (slot < 0 || !g_array_index(l->slots, Slot, slot).role)
+            place_temporary(l, stage->result);
+        lower_stage(l, stage, &plane, stage_tiling(wishes, stages, stage, &plane, l->code->device),
+                    expr_number(stages->pipeline->interner, DTYPE_BOOL, 1));
+    }
+}
+
+static void lower_flag(Lowering *l, Interner *interner) {
+    l->flag = add_slot(l, 0, expr_int(interner, sizeof(int32_t)));
+    g_array_index(l->slots, Slot, l->flag).busy_until = INT_MAX;
+    l->flag_use = FLAG_TRIPPED_HERE;
+    DeviceKernel kernel = {
+        "stage_clear_flag",
+        "HONE_KERNEL(1) stage_clear_flag(HONE_GLOBAL int *flag) {\n    *flag = 0;\n}\n",
+        .block = {1, 1, 1}, .grid = {1, 1, 1},
+        .arguments = g_array_append_val(g_array_new(FALSE, FALSE, sizeof(int)), l->flag)};
+    device_code_add_kernel(l->code, kernel, NULL);
+}
+
 void lower_formula(DeviceCode *code, const Formula *formula, KeySet free, const Wishes *wishes) {
     Rewrites rewrites = wishes_rewrites(wishes);
     g_autoptr(Stages) stages = stages_new(formula, &rewrites);
     g_autoptr(GArray) slots = g_array_new(FALSE, FALSE, sizeof(Slot));
     g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) by_value = g_hash_table_new(NULL, NULL);
-    Lowering l = {code,     stages, free, scope_new(&code->sizing, "symbols"), slots, places,
-                  by_value, 0,      0};
+    Lowering l = {code,  stages, free,     scope_new(&code->sizing, "symbols"),
+                  slots, places, by_value, .flag = -1};
     choose_prelude(code, formula);
     declare_symbols(&code->sizing, free);
     place_operands(&l, formula);
-    for (; l.stage < stages->count; l.stage++) {
-        const WholeStage *stage = &stages->stages[l.stage];
-        Plane plane = stage_plane(wishes, stages, stage);
-        if (slot_of(&l, stage->result) < 0)
-            place_temporary(&l, stage->result);
-        lower_stage(&l, stage, &plane, stage_tiling(wishes, stages, stage, &plane, code->device),
-                    expr_number(formula->interner, DTYPE_BOOL, 1));
+    if (pipeline_is_watched(stages->pipeline))
+        lower_flag(&l, formula->interner);
+    lower_stages(&l, stages, wishes);
+    if (l.flag_use != FLAG_UNUSED) {
+        g_autoptr(Stages) written = stages_new(formula, &(Rewrites){.inlines = {true, true, true}});
+        l.flag_use = FLAG_AWAITED;
+        lower_stages(&l, written, NULL);
     }
     for (guint i = 0; i < slots->len; i++) {
         const Slot *slot = &g_array_index(slots, Slot, i);

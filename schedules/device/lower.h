@@ -4,7 +4,8 @@
 #include "schedules/device/code.h"
 #include "schedules/device/knobs.h"
 
-/* The knobs shape the heaviest stage and those like it. The others get their defaults. */
+/* The knobs shape the heaviest stage and those like it. The others get their defaults, as all do
+ * given NULL. */
 Plane stage_plane(const Wishes *wishes, const Stages *stages, const WholeStage *stage);
 GroupTiling stage_tiling(const Wishes *wishes, const Stages *stages, const WholeStage *stage,
                          const Plane *plane, const hone_device_info *device);

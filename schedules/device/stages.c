@@ -15,6 +15,7 @@ WholeStage whole_stage(const char *name, Value *result, const Nest *nest) {
 
 /* By number, so that each step also meets the stages that it adds. */
 static void rewrite(Pipeline *pipeline, const Rewrites *rewrites, Rewrites *met) {
+    guint written = pipeline->numbered->len;
     for (guint i = 0; i < pipeline->numbered->len; i++) {
         Stage *stage = pipeline->numbered->pdata[i];
         guint before = pipeline->numbered->len;
@@ -26,6 +27,8 @@ static void rewrite(Pipeline *pipeline, const Rewrites *rewrites, Rewrites *met)
             hoist_halves(pipeline, stage);
         }
         met->copies |= pipeline->numbered->len > before;
+        if (i < written && order_product(pipeline, stage, rewrites->product_order))
+            met->product_order = rewrites->product_order;
         share_long_reduction(pipeline, stage);
         met->unrolls |= rewrites->unrolls && unroll_reduction(stage);
     }

@@ -4,6 +4,7 @@
 #include "schedules/nest/pipeline.h"
 
 typedef struct {
+    int product_order;              /* as in a Structure */
     bool unrolls;                   /* short sums and windows are written out */
     bool copies;                    /* padded arrays and halves are first copied as plain floats */
     bool inlines[PLACEMENT_LEVELS]; /* by distance from the outputs */

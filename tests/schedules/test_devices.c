@@ -14,7 +14,7 @@
 #include <glib/gstdio.h>
 #include <math.h>
 
-enum { CASES = 48, RUNS = 3 };
+enum { CASES = 51, RUNS = 4 };
 
 static const char *const EXAMPLES[] = {"cost_volume", "gaussian_blur", "gemm_f64", "harris",
                                        "heat",        "l1_distance",   "min_plus", "mttkrp",
@@ -26,6 +26,7 @@ static const char *const LAYERS[] = {
     "batch_matmul b=3 m=25 n=11 k=9 bias=1 act=silu",
     "conv2d n=2 h=7 w=5 c=3 f=10 kernel=3 stride=2 pad=1 bias=1 act=relu",
     "conv2d n=1 h=6 w=7 c=9 f=9 kernel=3 pad=2 dilation=2 groups=9",
+    "einsum ij,jk,kl->il i=9 j=11 k=13 l=10",
     "einsum abc,cd->dba a=5 b=7 c=11 d=13 dtype=f64",
 };
 
@@ -141,7 +142,8 @@ static void run_case(Bench *bench, const Schedule *schedule, const SourceForm *f
             continue;
         g_autoptr(Fixture) fixture = fixture_new(&workload, false, NULL, NULL);
         if (workload_is_nest(tuned) && (is_free || run < RUNS - 1))
-            fixture_interpret(fixture, &workload, run == 1 ? NAN : 0, bench->random);
+            fixture_interpret(fixture, &workload, (double[RUNS]){0, NAN, INFINITY}[run],
+                              bench->random);
         g_autofree char *complaint = run_source(bench, schedule, source, fixture);
         if (!*complaint)
             continue;

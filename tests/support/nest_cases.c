@@ -55,6 +55,7 @@ Workload workload_resized(Workload workload, GRand *random) {
     int least = workload_has_checks(&workload) ? 2 : 1;
     for (int key = 0; key < MAX_KEYS; key++)
         if (workload_free_keys(&workload) & KEY_BIT(key))
-            workload.size[key] = g_rand_int_range(random, least, (int)workload.size[key] * 3 / 2 + 4);
+            workload.size[key] =
+                g_rand_int_range(random, least, (int)workload.size[key] * 3 / 2 + 4);
     return workload;
 }

@@ -53,6 +53,8 @@ static bool shares_general_template(const Tuning *tuning, const Trial *best) {
 static bool consider_neighbour(void *context, const Trial *best) {
     Neighbourhood *near = context;
     const Problem *problem = &near->tuning->problem;
+    if (target_name_is_device(best->key.target) != target_is_device(problem->target))
+        return true;
     Neighbour neighbour = {.threads = best->key.threads};
     g_strlcpy(neighbour.target, best->key.target, sizeof neighbour.target);
     neighbour.distance = (neighbour.threads != problem->threads ? OTHER_THREADS : 0) +
