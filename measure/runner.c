@@ -167,8 +167,12 @@ bool runner_check(Runner *runner, Candidate candidate, Measurement *result, GErr
     if (runner->device->backend->check)
         return runner->device->backend->check(runner->device, candidate, result, error);
     Request request = {.kind = REQUEST_CHECK, .count = 1, .contestants = {entrant_of(candidate)}};
-    return ask(runner, &request,
-               SLOWEST_RATIO * runner->baseline_seconds + packing_limit(candidate), result, error);
+    double limit = SLOWEST_RATIO * runner->baseline_seconds + packing_limit(candidate);
+    if (!ask(runner, &request, limit, result, error))
+        return false;
+    /* A device's check is mostly loading and copying, and its time is never used. */
+    result->busy &= !target_is_device(runner->device->target);
+    return true;
 }
 
 bool runner_outputs(Runner *runner, Candidate model, Measurement *result, GError **error) {

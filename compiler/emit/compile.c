@@ -3,6 +3,8 @@
 #include "compiler/emit/export.h"
 #include "compiler/emit/library.h"
 #include "compiler/emit/support.h"
+#include "measure/backends/backend.h"
+#include "schedules/operators/operator.h"
 
 enum { LONGEST_NAME = 64 };
 
@@ -64,6 +66,26 @@ static char *name_compilers(const Emitter *emitter, Toolchain *toolchain, GError
     return g_strdup(toolchain_compiler(toolchain));
 }
 
+/* A library builds its kernels only as it runs, which is late to hear of a slip in a user's. */
+static bool try_on_device(const Emitter *emitter, GError **error) {
+    const Schedule *schedule = g_array_index(emitter->kernels, Kernel, 0).schedule;
+    const Target *target = emitter->plan->target;
+    DeviceOptions options = {.threads = 1, .observer = emitter->options->observer};
+    g_autoptr(Device) device = schedule->problem.workload.op->fallible
+                                   ? device_open(backend_for(target), target, &options, NULL)
+                                   : NULL;
+    for (guint i = 0; device && i < emitter->kernels->len; i++) {
+        g_auto(Build) build = {0};
+        schedule = g_array_index(emitter->kernels, Kernel, i).schedule;
+        if (!device->backend->build(device, schedule, 1, 1, &build, error))
+            return false;
+        if (build.problem)
+            return fail(error, HONE_TOOLCHAIN, "%s: %s cannot build it: %s",
+                        schedule->problem.workload.op->origin, target->name, build.problem);
+    }
+    return true;
+}
+
 /* Proves that the compilers serve every variant, and learns from them what any variant would say.
  */
 static bool consult_compilers(const Variants *variants, char **compilers, char **symbol,
@@ -71,6 +93,8 @@ static bool consult_compilers(const Variants *variants, char **compilers, char *
     for (guint i = 0; i < variants->emitters->len; i++) {
         const Emitter *emitter = variants->emitters->pdata[i];
         const Plan *plan = emitter->plan;
+        if (emitter_is_for_device(emitter) && !try_on_device(emitter, error))
+            return false;
         g_autoptr(Toolchain) toolchain =
             toolchain_open(plan->target, emitter_needs_openmp(emitter) ? plan->threads : 1,
                            variants->options->observer, error);

@@ -3,6 +3,9 @@
 
 enum { MANY_ROWS = 24, GROUPS_FOR_A_CORE = 4, GPU_THREADS = 256, GPU_WARP = 32 };
 
+/* Contiguous columns of up to so many elements stay in the cache as they lie. */
+enum { SMALL_OPERAND = 1 << 14 };
+
 static bool is_product(const Plane *plane) {
     return plane->shared_counts[COLUMNS] > 0 && plane->lengths[ROWS] > 1;
 }
@@ -21,13 +24,16 @@ static int64_t native_lanes(const Plane *plane, const hone_device_info *device) 
 /* A core runs a group's threads one after another, so a group is a block for its cache. */
 static GroupTiling for_cpu(const Plane *plane, const hone_device_info *device) {
     int64_t lanes = native_lanes(plane, device);
-    bool packs =
-        is_product(plane) && plane->lengths[ROWS] >= MANY_ROWS && plane_suits_packing(plane);
+    bool is_at_hand =
+        !plane->along_columns.scattered &&
+        (double)(plane->lengths[COLUMNS] * plane->terms) * plane->outer_terms <= SMALL_OPERAND;
+    bool packs = is_product(plane) && plane->lengths[ROWS] >= MANY_ROWS && !is_at_hand &&
+                 plane_suits_packing(plane);
     GroupTiling t = {lanes, .tile = {1, 1}, .group = {4, 64}, .split = 1, .unroll = 1};
     if (!packs && reads_along_depth(plane) && plane->terms >= 2 * lanes) {
         t = (GroupTiling){lanes, true, {3, 4}, {8, 4}, 1, .unroll = 1};
     } else if (is_product(plane)) {
-        t = (GroupTiling){lanes, false, {plane->work > 3 ? 4 : 6, 2}, {32, 1}, 1, .unroll = 1};
+        t = (GroupTiling){lanes, false, {plane->work > 3 ? 4 : 6, 2}, {32, 1}, 1, .unroll = 4};
         t.from[COLUMNS] = packs ? FROM_PACKED : FROM_GLOBAL;
     } else if (plane->nest->kind == NEST_REDUCE) {
         t.tile[COLUMNS] = 4;

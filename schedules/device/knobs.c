@@ -155,9 +155,17 @@ static Wishes with_default_tiling(Choices *choices, Wishes wishes, bool as_for_c
     return wishes;
 }
 
+/* Written out, the window of a convolution would hide that its rows and columns share loads. */
+static bool is_convolution(const Stages *looped) {
+    Plane plane = plane_of(&looped->lead->nest, looped->pipeline->symbols, NO_AXIS, NO_AXIS);
+    return plane.shared_counts[ROWS] > 0 && plane.shared_counts[COLUMNS] > 0 &&
+           plane.outer_terms > 1;
+}
+
 /* Factors are paired, and then each level in turn is inlined, if that looks cheaper. */
 static Wishes default_wishes(Choices *choices) {
-    Wishes wishes = {.unrolls = true, .copies = choices->device.is_cpu};
+    Wishes wishes = {.copies = choices->device.is_cpu};
+    wishes.unrolls = !is_convolution(variant(choices, &wishes));
     Wishes paired = wishes;
     paired.product_order = 1;
     wishes = rough_cost(choices, &paired) < rough_cost(choices, &wishes) ? paired : wishes;
@@ -238,7 +246,7 @@ static void add_landmarks(Space *space, Choices *choices) {
     other.tiling.tile[COLUMNS] = other.tiling.lanes_on_depth ? 4 : 2;
     add_landmark(space, other);
     other = choices->start;
-    other.unrolls = false;
+    other.unrolls = !other.unrolls;
     add_landmark(space, with_default_tiling(choices, other, is_cpu));
 }
 
@@ -257,7 +265,7 @@ Space *device_space(const Problem *problem) {
     choices->start = default_wishes(choices);
     Wishes most = room_in(variant(choices, &choices->start));
     raise_to(&most, room_in(variant(choices, &(Wishes){.copies = true})));
-    raise_to(&most, room_in(variant(choices, &(Wishes){.product_order = 1})));
+    raise_to(&most, room_in(variant(choices, &(Wishes){.product_order = 1, .unrolls = true})));
 
     Space *space = space_new();
     *space = (Space){.valid = valid,

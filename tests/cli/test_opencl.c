@@ -176,6 +176,10 @@ static void a_kernels_mistakes_name_their_lines(G_GNUC_UNUSED void **state) {
         g_free(scratch_write(folder, CASES[i][0], text));
         assert_refused(run_hone(folder, "tune", CASES[i][0]), CASES[i][2], "");
     }
+    g_free(scratch_write(folder, "k.cl",
+                         "#pragma hone kernel f\n#pragma hone output y f32[4]\n" SHAPED BODY
+                         "slip"));
+    assert_refused(run_hone(folder, "compile", "k.cl", "-o", "out"), "cannot build it", "k.cl:6:");
 }
 
 /* Without its set-up, half of the outputs would be NaN. */

@@ -333,6 +333,5 @@ int main(void) {
         cmocka_unit_test_teardown(test_kernels_have_no_races_or_stray_accesses, forget_simulator),
         cmocka_unit_test(test_kernels_are_right_on_the_device),
     };
-    cmocka_set_test_filter(g_getenv("HONE_TEST_ONLY"));
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
