@@ -16,6 +16,8 @@ static const char CLOSING[] =
     ".SH ENVIRONMENT\n"
     ".TP\n.B HONE_DB\nThe records, unless \\-\\-db names them. The default is hone.db.\n"
     ".TP\n.B HONE_CACHE\nThe build cache. The default is hone in the user's cache folder.\n"
+    ".TP\n.B HONE_OPENCL_LIBRARY\nThe OpenCL library to load. The default is libOpenCL.so.1.\n"
+    ".TP\n.B HONE_DEVICE\nThe device that a compiled folder runs on, as opencl:N.\n"
     ".TP\n.B HONE_ISA\nHolds this machine to a lesser instruction set, such as avx2.\n"
     ".TP\n.B CC\nThe C compiler that builds kernels. The default is cc.\n"
     ".TP\n.B CXX\nThe compiler for kernels in C++. The default is c++.\n"

@@ -89,22 +89,14 @@ static inline bool hone_cl_check_limits(hone_session *session, const hone_device
                                         void *handle) {
     const hone_cl *cl = &session->cl;
     uint32_t parameters = 0;
-    int64_t most_threads = 0, local_bytes = 0;
-    int64_t threads = kernel->block[0] * kernel->block[1] * kernel->block[2];
+    int64_t local_bytes = 0;
     int64_t most_bytes = hone_cl_number(cl, session->device, HONE_CL_DEVICE_LOCAL_MEM_SIZE);
     cl->GetKernelInfo(handle, HONE_CL_KERNEL_NUM_ARGS, sizeof parameters, &parameters, NULL);
-    cl->GetKernelWorkGroupInfo(handle, session->device, HONE_CL_KERNEL_WORK_GROUP_SIZE,
-                               sizeof(size_t), &most_threads, NULL);
     cl->GetKernelWorkGroupInfo(handle, session->device, HONE_CL_KERNEL_LOCAL_MEM_SIZE,
                                sizeof local_bytes, &local_bytes, NULL);
     if ((int)parameters != kernel->argument_count)
         return hone_cl_fail(session, "%s has %u parameters, but its pragmas declare %d",
                             kernel->name, parameters, kernel->argument_count);
-    if (threads > most_threads)
-        return hone_cl_fail(session,
-                            "a work-group of %lld threads exceeds the %lld that the device allows "
-                            "for %s",
-                            (long long)threads, (long long)most_threads, kernel->name);
     return local_bytes <= most_bytes ||
            hone_cl_fail(session, "%s needs %lld bytes of local memory, and the device has %lld",
                         kernel->name, (long long)local_bytes, (long long)most_bytes);

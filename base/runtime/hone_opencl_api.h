@@ -42,7 +42,6 @@
     X(PROGRAM_BINARIES, 0x1166)                                                                    \
     X(PROGRAM_BUILD_LOG, 0x1183)                                                                   \
     X(KERNEL_NUM_ARGS, 0x1191)                                                                     \
-    X(KERNEL_WORK_GROUP_SIZE, 0x11B0)                                                              \
     X(KERNEL_LOCAL_MEM_SIZE, 0x11B2)                                                               \
     X(EVENT_COMMAND_EXECUTION_STATUS, 0x11D3)                                                      \
     X(BUFFER_CREATE_TYPE_REGION, 0x1220)                                                           \

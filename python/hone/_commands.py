@@ -144,7 +144,7 @@ def replay(table: FilePath, **options: Any) -> Row:
 
 @_options.documented("target")
 def target(**options: Any) -> Any:
-    """This machine, or another target, as the records know it; with list=True, a list of all here."""
+    """This machine, or another target, as the records know it. list=True lists all here."""
     return _call("target", options)
 
 

@@ -58,12 +58,11 @@ static Expr overlap(const Writer *w, Side side, int64_t own) {
 }
 
 void plane_place(const Plane *plane, Side side, Expr position, Expr index[MAX_AXES]) {
-    for (int axis = plane->nest->shape.rank - 1; axis >= 0; axis--) {
-        if (!(plane->axes[side] & axis_bit(axis)))
-            continue;
+    for (uint32_t left = plane->axes[side]; left;) {
+        int axis = 31 - __builtin_clz(left);
+        left &= ~axis_bit(axis);
         Dim extent = nest_extent(plane->nest, axis);
-        bool is_first = !(plane->axes[side] & (axis_bit(axis) - 1));
-        index[axis] = is_first ? position : expr_mod(position, extent);
+        index[axis] = left ? expr_mod(position, extent) : position;
         position = expr_floor_div(position, extent);
     }
 }
@@ -108,7 +107,7 @@ static Expr take_own_digit(Writer *w, OwnAxis axis, const char *name, Dim extent
 /* The grid has one axis, since CUDA's others are short. Returns its length. */
 static Dim find_group(Writer *w) {
     static const char *const NAMES[SIDES] = {"group_row", "group_column"};
-    uint32_t others = plane_other_axes(w->plane);
+    uint32_t others = plane_other_axes(w->plane) & shape_bits(w->nest);
     Dim count = expr_mul(groups_along(w, ROWS), groups_along(w, COLUMNS));
     for (int axis = 0; axis < w->nest->shape.rank; axis++)
         count = others & axis_bit(axis) ? expr_mul(count, nest_extent(w->nest, axis)) : count;
@@ -119,7 +118,7 @@ static Dim find_group(Writer *w) {
         w->groups[side] =
             take_own_digit(w, AXIS_GROUP_ALONG + side, NAMES[side], groups_along(w, side), &number);
     }
-    for (int axis = w->nest->shape.rank - 1; axis >= 0; axis--)
+    for (int axis = MAX_RANK - 1; axis >= 0; axis--)
         if (others & axis_bit(axis))
             take_digit(w, nest_axis(w->nest, axis), nest_extent(w->nest, axis), &number);
     return count;

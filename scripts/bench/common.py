@@ -1,6 +1,7 @@
 """What the benchmark drivers share: their options, and calling hone."""
 
 import argparse
+import ctypes
 import json
 import os
 import shutil
@@ -37,6 +38,15 @@ def make_parser(description: str | None, tune: float, seconds: float) -> argpars
 
 def numbers(text: str) -> list[int]:
     return [int(part) for part in text.replace(",", " ").split()]
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("dtype", ctypes.c_int32),
+        ("rank", ctypes.c_int32),
+        ("shape", ctypes.c_int64 * 8),
+    )
 
 
 @dataclass

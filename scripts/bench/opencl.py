@@ -24,7 +24,7 @@ from typing import Any
 import kernel_tuner
 import numpy as np
 import pyopencl as cl
-from common import Hone, make_parser, save, warn_if_busy
+from common import Hone, Tensor, make_parser, save, warn_if_busy
 from numpy.typing import NDArray
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "matmul.cl"
@@ -46,15 +46,6 @@ RESTRICTIONS = [f"{N} % (BLOCK_X * VECTORS * WIDTH) == 0", f"{N} % (BLOCK_Y * RO
 
 Call = Callable[[], object]
 Row = dict[str, Any]
-
-
-class Tensor(ctypes.Structure):
-    _fields_ = (
-        ("data", ctypes.c_void_p),
-        ("dtype", ctypes.c_int32),
-        ("rank", ctypes.c_int32),
-        ("shape", ctypes.c_int64 * 8),
-    )
 
 
 class Product:
@@ -115,7 +106,7 @@ def launcher(folder: Path, product: Product) -> Call:
 
 
 def clblast_ways(product: Product, m: int, n: int, k: int) -> dict[str, Call]:
-    """With and without a temporary buffer of its own, and for one row as a matrix times a vector."""
+    """With and without a temporary buffer, and for one row as a matrix times a vector."""
     library = ctypes.CDLL("libclblast.so.1")
     size, one, zero = ctypes.c_size_t, ctypes.c_float(1), ctypes.c_float(0)
     x, w, y = ((ctypes.c_void_p(buffer.int_ptr), size(0)) for buffer in product.buffers)

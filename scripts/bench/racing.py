@@ -18,7 +18,7 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from common import warn_if_busy
+from common import Tensor, warn_if_busy
 from formula import TYPES, Apply, Formula, Inexpressible, is_real, walk
 from numpy.typing import NDArray
 from runtimes import LEAST_ROUNDS, PR_SET_PDEATHSIG, Arrays, Worker, physical_cores, relative_error
@@ -79,15 +79,6 @@ def operands(formula: Formula) -> Arrays:
 def with_temporaries(formula: Formula, ports: Arrays) -> Arrays:
     lets = formula.having("let")
     return ports | {each.name: allocate(each.shape, TYPES[each.dtype]) for each in lets}
-
-
-class Tensor(ctypes.Structure):
-    _fields_ = (
-        ("data", ctypes.c_void_p),
-        ("dtype", ctypes.c_int32),
-        ("rank", ctypes.c_int32),
-        ("shape", ctypes.c_int64 * 8),
-    )
 
 
 ONNX_TYPES = {"f32": 1, "u8": 2, "i8": 3, "u16": 4, "i16": 5, "i32": 6, "i64": 7, "bool": 9}
