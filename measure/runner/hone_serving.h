@@ -5,9 +5,11 @@
 #include "hone_stage.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* Global, because the fault handler has no other way to find it. */
 static Stage stage;
@@ -22,6 +24,9 @@ static void blame(const Buffer *buffer, const char *name, const char *address) {
         address >= buffer->end + GUARD_BYTES)
         return;
     static Measurement reply;
+    static atomic_flag is_answering = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&is_answering))
+        pause(); /* another thread faulted first, and is about to end the process */
     if (address >= buffer->data && address < buffer->data + buffer->bytes)
         report(&reply, STATUS_CHANGED_INPUT, "wrote to its input %s", name);
     else
