@@ -8,6 +8,7 @@
 #include <glib/gstdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <utime.h>
 
 /* Each builder holds a context on the device, and a driver's compiler leaks. */
 enum { MOST_BUILDERS = 8, BUILDS_FOR_EACH = 200, BUILD_SECONDS = 300 };
