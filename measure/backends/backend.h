@@ -41,7 +41,7 @@ typedef struct {
 } Device;
 
 struct Backend {
-    bool (*describe)(Target *target, GError **error);  /* the device of this machine */
+    bool (*describe)(Target *target, GError **error);  /* this machine; only the CPU's */
     char *(*flags)(const Target *target, int threads); /* of its builds, for the records */
 
     bool (*open)(Device *device, GError **error); /* proves that it can measure */

@@ -215,9 +215,13 @@ static void a_kernel_is_set_up_tuned_and_compiled_at_two_sizes(G_GNUC_UNUSED voi
 static void the_example_has_no_races(G_GNUC_UNUSED void **state) {
     g_autoptr(Scratch) folder = scratch_new();
     g_autofree char *log = g_build_filename(folder, "log", NULL), *found = NULL;
-    g_autofree char *path = g_canonicalize_filename("examples/matmul.cl", NULL);
     use_simulator(log);
-    assert_succeeds(run_hone(folder, "compile", path, "--size", "N=16", "-o", "out"));
+    /* Its own default has no barriers. */
+    g_autofree char *staged =
+        outcome_text(run_program(NULL, "sed", "s/STAGED = 0, /STAGED = /", "examples/matmul.cl"));
+    assert_contains(staged, "knob STAGED = 8");
+    g_free(scratch_write(folder, "k.cl", staged));
+    assert_succeeds(run_hone(folder, "compile", "k.cl", "--size", "N=16", "-o", "out"));
     assert_succeeds(run_hone(folder, "bench", "out", "--time", "0.01s"));
     assert_true(g_file_get_contents(log, &found, NULL, NULL));
     assert_string_equal(found, "");

@@ -12,10 +12,6 @@ typedef struct {
     Workplace runner_place;
 } State;
 
-static bool describe(Target *target, GError **error) {
-    return opencl_find("opencl", target, error);
-}
-
 /* What a kernel is built with is part of its schedule. */
 static char *flags(G_GNUC_UNUSED const Target *target, G_GNUC_UNUSED int threads) {
     return g_strdup("");
@@ -78,8 +74,7 @@ static bool start_runner(Device *device, int socket, int fixture, Process *proce
            helper_spawn(device->toolchain, &state->runner_place, launch, process, error);
 }
 
-const Backend OPENCL_BACKEND = {.describe = describe,
-                                .flags = flags,
+const Backend OPENCL_BACKEND = {.flags = flags,
                                 .open = open_opencl,
                                 .close = close_opencl,
                                 .build = build,
